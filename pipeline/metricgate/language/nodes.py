@@ -1,0 +1,88 @@
+"""The tree that an expression parses into."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+Argument: TypeAlias = "int | float | str | Call"
+Arguments: TypeAlias = "tuple[tuple[str, Argument], ...]"
+
+
+@dataclass(frozen=True)
+class Call:
+    """A name with keyword arguments. Its text is how tables and messages spell it."""
+
+    name: str
+    arguments: Arguments = ()
+
+    def __str__(self) -> str:
+        listed = ", ".join(
+            f"{key}={value!r}" if isinstance(value, str) else f"{key}={value}"
+            for key, value in self.arguments
+        )
+        return f"{self.name}({listed})" if listed else self.name
+
+    def with_argument(self, key: str, value: Argument) -> Call:
+        """The same call with one more argument, in the canonical, alphabetical order."""
+        return Call(self.name, tuple(sorted({**dict(self.arguments), key: value}.items())))
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A metric's value, with the prefixes that say whose: `previous.overall.recall`."""
+
+    metric: Call
+    scopes: tuple[Call, ...] = ()
+
+    def __str__(self) -> str:
+        return ".".join(map(str, (*self.scopes, self.metric)))
+
+
+@dataclass(frozen=True)
+class Number:
+    value: float
+
+
+@dataclass(frozen=True)
+class Limit:
+    """This slice's entry in the rule's `limits`."""
+
+
+@dataclass(frozen=True)
+class Extreme:
+    """The least or greatest value over the slices that the rule's `across` names."""
+
+    which: Literal["min", "max"]
+    operand: Node
+
+
+@dataclass(frozen=True)
+class Unary:
+    operator: Literal["-", "abs"]
+    operand: Node
+
+
+@dataclass(frozen=True)
+class Arithmetic:
+    operator: Literal["+", "-", "*", "/"]
+    left: Node
+    right: Node
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One comparison. A chain such as `a < b < c` is two, joined by `and`."""
+
+    operator: Literal["<", "<=", ">", ">=", "==", "!="]
+    left: Node
+    right: Node
+
+
+@dataclass(frozen=True)
+class Logic:
+    operator: Literal["and", "or"]
+    operands: tuple[Node, ...]
+
+
+Node: TypeAlias = Reference | Number | Limit | Extreme | Unary | Arithmetic | Comparison | Logic

@@ -1,0 +1,155 @@
+"""The five tables that a run produces. The store keeps them and every output reads them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+FORMAT_VERSION = 1
+OVERALL = "overall"
+MISSING = "(missing)"
+
+_TEXT, _NUMBER, _COUNT = pl.String(), pl.Float64(), pl.Int64()
+_TEXTS, _TIME = pl.List(pl.String), pl.Datetime("us", "UTC")
+_SUBJECT = {"run_id": _TEXT, "evaluation": _TEXT, "model": _TEXT, "slice": _TEXT}
+_SLICE_PARTS = {"slice_keys": _TEXTS, "slice_values": _TEXTS}
+
+INPUT = pl.Struct({"dataset": _TEXT, "path": _TEXT, "sha256": _TEXT, "bytes": _COUNT})
+DATASET = pl.Struct({"dataset": _TEXT, "rows_read": _COUNT, "rows_set_aside": _COUNT})
+JOIN = pl.Struct({"dataset": _TEXT, "joined": _TEXT, "coverage": _NUMBER})
+EVALUATION = pl.Struct(
+    {
+        "evaluation": _TEXT,
+        "dataset": _TEXT,
+        "task": _TEXT,
+        "truth": _TEXT,
+        "positive": _TEXT,
+        "classes": _TEXTS,
+        "models": _TEXTS,
+        "baseline": _TEXT,
+        "confidence": _NUMBER,
+        "weak_segments": _TEXTS,  # the confirmed slices, worst first
+        "weak_segments_metric": _TEXT,
+    }
+)
+
+RUNS = pl.Schema(
+    {
+        "run_id": _TEXT,
+        "name": _TEXT,
+        "version": _COUNT,
+        "as_of": _TIME,
+        "started_at": _TIME,
+        "status": _TEXT,  # pass, warn, fail or error
+        "params": _TEXT,  # JSON with sorted keys
+        "config": _TEXT,  # JSON
+        "data_hash": _TEXT,  # over the content of all inputs
+        "inputs": pl.List(INPUT),
+        "rows_read": _COUNT,
+        "rows_set_aside": _COUNT,
+        "datasets": pl.List(DATASET),
+        "joins": pl.List(JOIN),
+        "evaluations": pl.List(EVALUATION),
+        "warnings": _TEXTS,
+        "errors": _TEXTS,
+        "tool_version": _TEXT,
+        "library_versions": _TEXT,  # JSON
+        "format_version": _COUNT,
+    }
+)
+
+METRICS = pl.Schema(
+    {
+        **_SUBJECT,
+        "metric": _TEXT,
+        "value": _NUMBER,
+        "low": _NUMBER,
+        "high": _NUMBER,
+        "rows": _COUNT,
+        "reason": _TEXT,  # why there is no value or, beside a value, no interval
+        "better": _TEXT,
+        "standard_error": _NUMBER,
+        "difference": _NUMBER,  # this model minus the baseline
+        "difference_low": _NUMBER,
+        "difference_high": _NUMBER,
+        "p_value": _NUMBER,
+        **_SLICE_PARTS,
+    }
+)
+
+CHECKS = pl.Schema(
+    {
+        **_SUBJECT,
+        "rule": _TEXT,
+        "status": _TEXT,
+        "outcome": _TEXT,
+        "message": _TEXT,
+        "label": _TEXT,  # the class, for a `per_class` rule
+        "guard": pl.Boolean(),
+        "metric": _TEXT,  # set where the deciding comparison has one metric on a side
+        "value": _NUMBER,
+        "operator": _TEXT,
+        "limit": _NUMBER,
+        "referenced_runs": _TEXTS,
+        **_SLICE_PARTS,
+    }
+)
+
+CONFUSION = pl.Schema({**_SUBJECT, "truth": _TEXT, "prediction": _TEXT, "count": _NUMBER})
+
+CURVES = pl.Schema(
+    {
+        **_SUBJECT,
+        "curve": _TEXT,
+        "label": _TEXT,  # the class, for multiclass scores
+        "point": _COUNT,
+        "x": _NUMBER,
+        "y": _NUMBER,
+        "threshold": _NUMBER,
+        "weight": _NUMBER,
+        "spread": _NUMBER,
+    }
+)
+
+SCHEMAS = {
+    "metrics": METRICS,
+    "checks": CHECKS,
+    "confusion": CONFUSION,
+    "curves": CURVES,
+    "runs": RUNS,
+}
+
+
+@dataclass(frozen=True)
+class Run:
+    """One run's rows of each table. `runs` has exactly one."""
+
+    runs: pl.DataFrame
+    metrics: pl.DataFrame
+    checks: pl.DataFrame
+    confusion: pl.DataFrame
+    curves: pl.DataFrame
+
+    @property
+    def record(self) -> dict[str, Any]:
+        return self.runs.row(0, named=True)
+
+    @property
+    def run_id(self) -> str:
+        return str(self.runs["run_id"].item())
+
+    @property
+    def version(self) -> int | None:
+        """None for a run that was not stored."""
+        version: int | None = self.runs["version"].item()
+        return version
+
+    @property
+    def status(self) -> str:
+        return str(self.runs["status"].item())
+
+
+def conform(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+    """The frame with exactly a table's columns and types. Columns that it lacks are null."""
+    absent = {name: pl.repeat(None, frame.height) for name in schema if name not in frame.columns}
+    return frame.with_columns(**absent).select(schema.names()).cast(schema)
