@@ -1,0 +1,7 @@
+"""The small expression language of `metrics`, `custom_metrics` and `expect`."""
+
+from metricgate.language.compiler import to_polars
+from metricgate.language.parser import parse
+from metricgate.language.trees import is_condition, map_references, references, render, walk
+
+__all__ = ["is_condition", "map_references", "parse", "references", "render", "to_polars", "walk"]

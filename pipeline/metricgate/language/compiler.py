@@ -1,0 +1,73 @@
+"""Tree to Polars expression. An undefined value is null, and null never turns into an answer."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from functools import reduce
+from math import inf, nan
+from typing import TYPE_CHECKING
+
+from metricgate.language.nodes import (
+    Arithmetic,
+    Comparison,
+    Extreme,
+    Limit,
+    Logic,
+    Node,
+    Number,
+    Reference,
+    Unary,
+)
+
+if TYPE_CHECKING:
+    import polars as pl
+
+TOLERANCE = 1e-12
+_ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+
+
+def to_polars(node: Node, leaf: Callable[[Reference | Limit | Extreme], pl.Expr]) -> pl.Expr:
+    """A Float64 or Boolean expression; `leaf` says where the values that it names are."""
+    import polars as pl  # reading a config needs the language, but not Polars
+
+    match node:
+        case Number():
+            return pl.lit(node.value, pl.Float64)
+        case Reference() | Limit() | Extreme():
+            return _finite(leaf(node).cast(pl.Float64))
+        case Unary():
+            operand = to_polars(node.operand, leaf)
+            return operand.abs() if node.operator == "abs" else -operand
+        case Arithmetic():
+            left, right = to_polars(node.left, leaf), to_polars(node.right, leaf)
+            return _finite(_ARITHMETIC[node.operator](left, right))
+        case Comparison():
+            return _compare(node.operator, to_polars(node.left, leaf), to_polars(node.right, leaf))
+        case Logic():
+            # Counted, since Polars' own `true | null` is true and `false & null` is false.
+            flags = (to_polars(operand, leaf).cast(pl.Int32) for operand in node.operands)
+            needed = len(node.operands) if node.operator == "and" else 1
+            return reduce(operator.add, flags) >= needed
+
+
+def _finite(value: pl.Expr) -> pl.Expr:
+    # `when(...).then(...)` would name the value twice, and so double the tree at every step.
+    return value.replace([inf, -inf, nan], [None, None, None])
+
+
+def _compare(symbol: str, left: pl.Expr, right: pl.Expr) -> pl.Expr:
+    gap = left - right
+    noise = TOLERANCE * left.abs().clip(lower_bound=1)
+    match symbol:
+        case ">":
+            return gap > noise
+        case ">=":
+            return gap >= -noise
+        case "<":
+            return gap < -noise
+        case "<=":
+            return gap <= noise
+        case "==":
+            return gap.abs() <= noise
+    return gap.abs() > noise
