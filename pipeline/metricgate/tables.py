@@ -30,6 +30,8 @@ EVALUATION = pl.Struct(
         "confidence": _NUMBER,
         "weak_segments": _TEXTS,  # the confirmed slices, worst first
         "weak_segments_metric": _TEXT,
+        "data_hash": _TEXT,  # over the content of its dataset and of those joined to it
+        "filter_hash": _TEXT,  # over the SQL that chose its rows, with parameters filled in
     }
 )
 
@@ -55,6 +57,8 @@ RUNS = pl.Schema(
         "tool_version": _TEXT,
         "library_versions": _TEXT,  # JSON
         "format_version": _COUNT,
+        "seen_version": _COUNT,  # the latest version that its rules could refer to
+        "digest": _TEXT,  # over all of the run's rows, set by the store
     }
 )
 

@@ -1,0 +1,72 @@
+"""What rules may ask about earlier runs. The store answers; without one there is no past."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Protocol
+
+import polars as pl
+
+from metricgate.job import Evaluation
+from metricgate.language.nodes import Call
+
+
+@dataclass(frozen=True)
+class EarlierRun:
+    run_id: str
+    version: int
+    as_of: datetime
+
+
+@dataclass(frozen=True)
+class Found:
+    """An earlier run's rows of the metrics table for one evaluation, for all models and slices.
+
+    A metric, model or slice that the run did not compute has no row.
+    """
+
+    run: EarlierRun
+    metrics: pl.DataFrame
+
+
+@dataclass(frozen=True)
+class NoneYet:
+    """The series has no such run yet. A check that needs it has the outcome `no_history`."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class Incomparable:
+    """The run measured something else, or cannot be used. A check that needs it is `undefined`."""
+
+    reason: str
+    run: EarlierRun | None = None
+
+
+class History(Protocol):
+    """The past of one series, as seen by one run. Reasons are lower-case clauses."""
+
+    @property
+    def seen_version(self) -> int | None:
+        """The latest version that the answers so far could draw on; None if nothing was asked."""
+
+    def look_up(
+        self, scope: Call, evaluation: Evaluation, metrics: Collection[str]
+    ) -> Found | NoneYet | Incomparable:
+        """The named metrics of the run that `previous`, `last_passed` or `run(...)` means."""
+
+    def same_data(self, evaluation: Evaluation) -> EarlierRun | None:
+        """The latest run with an earlier `as_of` that gave this evaluation identical data."""
+
+
+class NoHistory:
+    """The past of a run that has no store."""
+
+    seen_version = None
+
+    def look_up(self, scope: Call, evaluation: Evaluation, metrics: Collection[str]) -> NoneYet:
+        return NoneYet("there is no store to hold earlier runs")
+
+    def same_data(self, evaluation: Evaluation) -> None:
+        return None
