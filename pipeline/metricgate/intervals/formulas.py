@@ -1,0 +1,146 @@
+"""The interval of a formula over several values, recovered from the values' own intervals.
+
+This is the method of variance estimates recovery (Newcombe 1998; Zou and Donner 2008). The ends
+of the values' intervals and their correlations span an ellipsoid, and the formula is evaluated
+at the two points of it where the formula is least and greatest.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+import polars as pl
+
+from metricgate.intervals.estimates import Estimates, deviations, estimate, numbers
+from metricgate.intervals.quantiles import Floats, normal_quantile, normal_tails
+
+Formula = Callable[[Sequence[pl.Expr]], pl.Expr]
+
+_LARGEST_Z = 8.0  # so the least p-value is 1.2e-15
+_SMALLEST_Z = 1e-6
+_UNBOUNDED = "no interval: the formula divides by a value that may be 0"
+_CONSTANT = "no interval: the values move together in every row"
+
+
+@np.errstate(all="ignore")
+def spread(
+    expression: Formula, operands: Sequence[pl.DataFrame], confidence: float | pl.Series
+) -> pl.DataFrame:
+    """A formula's `value`, two-sided `low` and `high`, `p_value` against 0, and `reason`.
+
+    `expression` builds the formula from one expression per operand. The operands are row-aligned
+    frames: rows of `add_intervals(measured).values` with all their columns, or rows of an earlier
+    run's metrics table, which count as an independent sample. A frame may hold further columns;
+    `expression` can read those of the first, such as a limit for each row. `confidence` is one
+    level or one per row. Where `low` is null, `reason` says why.
+    """
+    estimates = [estimate(operand) for operand in operands]
+    surface = _surface(expression, operands, estimates)
+    z = normal_quantile(np.broadcast_to(np.asarray(confidence, np.float64), operands[0].height))
+    value = surface.at(np.array([each.value for each in estimates]))
+    low = np.minimum(surface.end(z, np.full_like(z, -1)), value)
+    high = np.maximum(surface.end(z, np.full_like(z, 1)), value)
+    uncertain = np.any([each.error > 0 for each in estimates], axis=0)
+    reason = pl.coalesce(
+        *(pl.lit(each.reason) for each in estimates),
+        pl.when(pl.Series(np.isnan(high - low))).then(pl.lit(_UNBOUNDED)),
+        pl.when(pl.Series(uncertain & (high - low <= 1e-13 * abs(value)))).then(pl.lit(_CONSTANT)),
+    )
+    found = {"value": value, "low": low, "high": high, "p_value": _p_value(surface, z)}
+    return (
+        pl.DataFrame(found, nan_to_null=True)
+        .with_columns(reason=reason)
+        .with_columns(pl.when(pl.col("reason").is_null()).then(pl.col("low", "high", "p_value")))
+    )
+
+
+@dataclass(frozen=True)
+class _Surface:
+    """A formula around its operands' centres. Arrays run over operands first and rows last."""
+
+    at: Callable[[Floats], Floats]
+    estimates: Sequence[Estimates]
+    centres: Floats
+    middle: Floats
+    slopes: Floats
+    correlations: Floats  # NaN where unknown
+
+    def end(self, z: Floats, side: Floats) -> Floats:
+        """The low (side -1) or high (side 1) end of the interval at the normal quantile z."""
+        below, above = np.array([each.arms(z) for each in self.estimates]).swapaxes(0, 1)
+        arms = np.where(side * self.slopes > 0, above, below)
+        effects = side * self.slopes * arms
+        worst = np.sign(effects[:, None] * effects[None, :])
+        correlations = np.where(np.isnan(self.correlations), worst, self.correlations)
+        joint = np.einsum("ijn,jn->in", correlations, effects)
+        reach = np.sqrt(np.maximum((effects * joint).sum(axis=0), 0))
+        step = np.where(reach == 0, 0, arms * joint / reach)
+        end, nearly = self.at(self.centres + step), self.at(self.centres + 0.999 * step)
+        # `abs` turns back on the way, and the tangent is then the safe bound. A pole jumps back.
+        turned, jumped = side * (end - nearly) < 0, side * (end - self.middle) < -1e-9 * reach
+        return np.where(turned, self.middle + side * reach, np.where(jumped, np.nan, end))
+
+
+def _surface(
+    expression: Formula, operands: Sequence[pl.DataFrame], estimates: Sequence[Estimates]
+) -> _Surface:
+    def at(points: Floats) -> Floats:
+        columns = [pl.Series(f"operand {i}", row, nan_to_null=True) for i, row in enumerate(points)]
+        formula = expression([pl.col(column.name) for column in columns])
+        found = numbers(operands[0].with_columns(columns).with_columns(value=formula), "value")
+        return np.where(np.isfinite(found), found, np.nan)
+
+    centres = np.array([each.centre for each in estimates])
+    errors = np.nan_to_num([each.error for each in estimates])
+    # Slopes are taken a little aside, by unequal steps, to be off the corner of `abs(a - b)`.
+    aside = centres + errors * 1e-3 / np.sqrt(np.arange(2, len(operands) + 2))[:, None]
+    steps, base = errors * 1e-5, at(aside)
+    rises = np.array([at(aside + steps * only[:, None]) - base for only in np.eye(len(operands))])
+    slopes = np.where(steps > 0, rises / ((aside + steps) - aside), 0.0)
+    correlations = np.ones((len(operands), *centres.shape))
+    for i, j in combinations(range(len(operands)), 2):
+        correlations[i, j] = correlations[j, i] = _correlation(
+            operands[i], operands[j], estimates[i], estimates[j]
+        )
+    return _Surface(at, estimates, centres, at(centres), slopes, correlations)
+
+
+def _correlation(one: pl.DataFrame, other: pl.DataFrame, a: Estimates, b: Estimates) -> Floats:
+    live = ["replicates" in frame.columns for frame in (one, other)]
+    if not all(live):
+        # Nothing stored says how two values of the same earlier run move together.
+        return np.full(one.height, 0.0 if any(live) else np.nan)
+    x, y = (np.nan_to_num(deviations(frame)) for frame in (one, other))
+    x, y = x - x.mean(axis=1, keepdims=True), y - y.mean(axis=1, keepdims=True)
+    scale = np.sqrt(np.einsum("ij,ij->i", x, x) * np.einsum("ij,ij->i", y, y))
+    found = np.where(scale > 0, np.einsum("ij,ij->i", x, y) / scale, 0.0)
+
+    # Newcombe's correction: two proportions that agree on every row may yet differ on the next.
+    counts = np.sqrt(a.trials * a.value * (1 - a.value) * b.trials * b.value * (1 - b.value))
+    found = np.where(counts > 0, np.sign(found) * np.maximum(abs(found) - 0.5 / counts, 0), found)
+
+    alike = (one["slice"] == other["slice"]) & (one["metric"] == other["metric"])
+    for model, baseline in ((one, other), (other, one)):
+        paired = (alike & (model["baseline"] == baseline["model"])).fill_null(False).to_numpy()
+        delong = numbers(model, "covariance") / (a.error * b.error)
+        found = np.where(paired & np.isfinite(delong), delong, found)
+    return np.clip(found, -1, 1)
+
+
+def _p_value(surface: _Surface, z: Floats) -> Floats:
+    """The level at which the interval just reaches 0, by the secant method on log scales."""
+    side = np.where(surface.middle > 0, -1.0, 1.0)
+
+    def excess(log_z: Floats) -> Floats:
+        reach = abs(surface.end(np.exp(log_z), side) - surface.middle)
+        return np.log(reach / abs(surface.middle))
+
+    here, slope = np.log(z), np.ones_like(z)
+    gap = excess(here)
+    for _ in range(6):
+        there = np.clip(here - gap / slope, np.log(_SMALLEST_Z), np.log(_LARGEST_Z))
+        next_gap = excess(there)
+        slope = np.clip(np.nan_to_num((next_gap - gap) / (there - here), nan=1.0), 0.2, 5)
+        here, gap = there, next_gap
+    return np.where(surface.middle == 0, 1.0, normal_tails(np.exp(here)))

@@ -1,0 +1,66 @@
+"""The interval of every measured value, and of its difference from the baseline's."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from metricgate.intervals.estimates import estimate
+from metricgate.intervals.formulas import spread
+from metricgate.intervals.quantiles import normal_quantile
+
+if TYPE_CHECKING:
+    from metricgate.metrics import Measured
+
+_NOTHING = pl.lit(None, pl.Float64)
+_ADDED = ("low", "high", "standard_error", "difference", "difference_low", "difference_high")
+
+
+def add_intervals(measured: Measured) -> Measured:
+    """The same values, in the same order, with the metrics table's columns on uncertainty."""
+    evaluation = measured.evaluation
+    values = measured.values.with_columns(
+        **dict.fromkeys((*_ADDED, "p_value"), _NOTHING),
+        baseline=pl.lit(evaluation.baseline, pl.String),
+    )
+    if evaluation.needs_replicates:
+        values = _with_bounds(values, evaluation.confidence)
+    if evaluation.baseline is not None:
+        values = _with_differences(values, evaluation.confidence)
+    return replace(measured, values=values)
+
+
+@np.errstate(all="ignore")
+def _with_bounds(values: pl.DataFrame, confidence: float | None) -> pl.DataFrame:
+    found = estimate(values)
+    error = pl.when(found.reason.is_null()).then(pl.Series(found.error))
+    values = values.with_columns(standard_error=error)
+    if confidence is None:  # only rules ask; those of later runs will need the standard error
+        return values
+    below, above = found.arms(normal_quantile(np.array([confidence])).repeat(values.height))
+    low = pl.Series(np.minimum(found.centre - below, found.value), nan_to_null=True)
+    high = pl.Series(np.maximum(found.centre + above, found.value), nan_to_null=True)
+    return values.with_columns(
+        low=pl.lit(low).clip("least", "most"),
+        high=pl.lit(high).clip("least", "most"),
+        reason=found.reason,
+    )
+
+
+def _with_differences(values: pl.DataFrame, confidence: float | None) -> pl.DataFrame:
+    keys = ["slice", "metric"]
+    is_baseline = pl.col("model") == pl.col("baseline")
+    baselines = values.select(keys).join(
+        values.filter(is_baseline), on=keys, how="left", maintain_order="left"
+    )
+    found = {"difference": values["value"] - baselines["value"]}
+    if confidence is not None:
+        paired = spread(lambda pair: pair[0] - pair[1], [values, baselines], confidence)
+        found |= {f"difference_{end}": paired[end] for end in ("low", "high")}
+        found["p_value"] = paired["p_value"]
+    return values.with_columns(
+        **{name: pl.when(~is_baseline).then(column) for name, column in found.items()}
+    )
