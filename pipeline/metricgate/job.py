@@ -146,3 +146,4 @@ class Job:
     evaluations: tuple[Evaluation, ...]
     record: str = ""  # JSON that rebuilds this job without its files; it holds no secret
     secrets: tuple[str, ...] = field(default=(), repr=False)
+    stale_input: Literal["warn", "fail"] | None = "warn"  # that guard's severity; None is off
