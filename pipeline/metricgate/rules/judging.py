@@ -1,0 +1,117 @@
+"""From outcomes to statuses, and from statuses to the verdict."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Literal
+
+import polars as pl
+
+from metricgate.history import History
+from metricgate.job import Evaluation, Job, Rule, Status
+from metricgate.rules import alarms
+from metricgate.rules.guards import STALE_INPUT
+from metricgate.rules.outcomes import decide
+from metricgate.rules.references import Context, recall_past
+from metricgate.tables import CHECKS, OVERALL, conform
+
+if TYPE_CHECKING:
+    from metricgate.metrics import Measured
+
+_SCHEMA = pl.Schema({name: dtype for name, dtype in CHECKS.items() if name != "run_id"})
+_ON_ALL_ROWS = {"slice": OVERALL, "slice_keys": [], "slice_values": []}
+_SKIPPED_FOR = {
+    "too_few_rows": "too few rows",
+    "no_history": "no earlier run",
+    "undefined": "an undefined value",
+    "inconclusive": "too little evidence",
+}
+
+
+def judge(measured: Measured, history: History) -> pl.DataFrame:
+    """The checks of an evaluation's rules: the checks table without `run_id`."""
+    past = recall_past(measured, history)
+    checks = [
+        _checks(Context(measured, rule, model, past))
+        for rule in measured.evaluation.rules
+        for model in measured.evaluation.models
+        if model.name in rule.models
+    ]
+    return pl.concat([_SCHEMA.to_frame(), *checks], rechunk=True)
+
+
+def judge_input(job: Job, evaluations: Iterable[Evaluation], history: History) -> pl.DataFrame:
+    """A `stale_input` check for each dataset that an earlier `as_of` had too, byte for byte."""
+    checks: dict[str, dict[str, object]] = {}
+    for evaluation in evaluations if job.as_of_given and job.stale_input else ():
+        if evaluation.dataset not in checks and (earlier := history.same_data(evaluation)):
+            checks[evaluation.dataset] = {
+                **_ON_ALL_ROWS,
+                "evaluation": evaluation.name,
+                "model": evaluation.models[0].name,
+                "rule": STALE_INPUT,
+                "status": job.stale_input,
+                "outcome": "violated",
+                "message": alarms.stale_input(evaluation.dataset, earlier),
+                "guard": True,
+                "referenced_runs": [earlier.run_id],
+            }
+    return pl.DataFrame(list(checks.values()), _SCHEMA)
+
+
+def verdict(checks: pl.DataFrame) -> Literal["pass", "warn", "fail"]:
+    """The status of the worst check."""
+    statuses = set(checks["status"].unique())
+    return "fail" if "fail" in statuses else "warn" if "warn" in statuses else "pass"
+
+
+def _checks(context: Context) -> pl.DataFrame:
+    rule = context.rule
+    runs = dict.fromkeys(run.run_id for run in context.earlier_runs(rule.expect).values())
+    checks = decide(context).with_columns(
+        evaluation=pl.lit(context.measured.evaluation.name),
+        model=pl.lit(context.model.name),
+        rule=pl.lit(rule.name),
+        status=pl.col("outcome").replace_strict(_statuses(rule)),
+        guard=rule.guard,
+        referenced_runs=pl.lit(list(runs), CHECKS["referenced_runs"]),
+    )
+    checks = conform(checks, _SCHEMA)
+    if rule.guard:
+        if checks["outcome"].item() != "violated":
+            return checks
+        message = alarms.alarm(rule.name, context.measured, context.model.name)
+        return checks.with_columns(message=pl.lit(message))
+    return checks.vstack(_undecided(checks)) if (checks["status"] == "skip").all() else checks
+
+
+def _statuses(rule: Rule) -> dict[str, Status]:
+    # A guard looks for one fault, and an undefined value is not that fault.
+    if_undefined: Status = "skip" if rule.guard else rule.severity
+    # Among many slices or classes there is nearly always one too small to prove anything.
+    if_inconclusive: Status = "warn" if rule.for_each or rule.per_class else rule.severity
+    return {
+        "met": "pass",
+        "violated": rule.severity,
+        "undefined": rule.if_undefined or if_undefined,
+        "inconclusive": rule.if_inconclusive or if_inconclusive,
+        "too_few_rows": "skip",
+        "no_history": "skip",
+    }
+
+
+def _undecided(skipped: pl.DataFrame) -> pl.DataFrame:
+    """The warning that stands for a rule all of whose checks were skipped."""
+    outcomes = skipped["outcome"].unique(maintain_order=True)
+    causes = " or ".join(_SKIPPED_FOR[outcome] for outcome in outcomes)
+    which = "its check was" if skipped.height == 1 else f"all {skipped.height:,} checks were"
+    check = {
+        **skipped.select("evaluation", "model", "rule", "guard", "referenced_runs").row(
+            0, named=True
+        ),
+        **_ON_ALL_ROWS,
+        "status": "warn",
+        "outcome": "undecided",
+        "message": f"This rule decided nothing: {which} skipped for {causes}.",
+    }
+    return pl.DataFrame([check], _SCHEMA)

@@ -1,0 +1,124 @@
+"""A comparison in plain words: the value against its limit, and how sure that is."""
+
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from metricgate.language import references, render
+from metricgate.language.nodes import Comparison, Extreme, Limit, Node, Number, Reference, Unary
+from metricgate.rules.numbers import counted, decimals_for, fixed
+from metricgate.rules.operands import group_column, leaves, value_column
+from metricgate.rules.references import Context, run_scope
+
+_MIRRORED: dict[str, Any] = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
+_IF_TRUE_AND_IF_FALSE = {
+    ">=": ("not below", "below"),
+    ">": ("above", "not above"),
+    "<=": ("not above", "above"),
+    "<": ("below", "not below"),
+    "==": ("equal to", "not equal to"),
+    "!=": ("not equal to", "equal to"),
+}
+_MOST_GROWTH = 1e6
+_NOTHING = pl.lit("")
+
+# The sentences read these columns: a comparison's two sides and how many decimals to show.
+_LEFT, _RIGHT, _DECIMALS = pl.col("left"), pl.col("right"), pl.col("decimals")
+
+
+def subject_first(comparison: Comparison) -> Comparison:
+    """The same comparison with what it is about on the left: `0.8 <= recall` turns round."""
+    if _prominence(comparison.right) <= _prominence(comparison.left):
+        return comparison
+    mirrored = _MIRRORED[comparison.operator]
+    return replace(comparison, operator=mirrored, left=comparison.right, right=comparison.left)
+
+
+def statement(comparison: Comparison) -> pl.Expr:
+    """Such as `recall is 0.712, below the limit of 0.800.`"""
+    left, right = comparison.left, comparison.right
+    if_true, if_false = _IF_TRUE_AND_IF_FALSE[comparison.operator]
+    limit = "the limit of" if _is_plain_limit(right) else f"{render(right)} ="
+    parts = [
+        pl.lit(f"{render(left)} is "),
+        fixed(_LEFT, _DECIMALS),
+        pl.when("holds").then(pl.lit(f", {if_true} ")).otherwise(pl.lit(f", {if_false} ")),
+        pl.lit(f"{limit} "),
+        fixed(_RIGHT, _DECIMALS),
+    ]
+    if ingredients := _ingredients(comparison):
+        parts += [pl.lit(" ("), pl.concat_str(ingredients, separator="; "), pl.lit(")")]
+    return pl.concat_str(*parts, pl.lit("."))
+
+
+def assurance(comparison: Comparison, confidence: float) -> pl.Expr:
+    """What the interval adds to the statement. It reads the columns of `certainty.EVIDENCE`."""
+    # Against a fixed limit the value's own interval says the same, and is easier to read.
+    against_limit = not references(comparison.right)
+    origin = _RIGHT if against_limit else pl.lit(0.0)
+    low, high = pl.col("low") + origin, pl.col("high") + origin
+    decimals = pl.max_horizontal(decimals_for(low, origin), decimals_for(high, origin))
+    chances = pl.col("chances")
+    interval = pl.concat_str(
+        pl.lit(f" The {confidence * 100:g}% interval" + ("" if against_limit else " of the gap")),
+        (" for " + pl.col("groups")).fill_null(""),
+        pl.when(chances > 1)
+        .then(", widened for " + counted(chances, "comparison") + ",")
+        .otherwise(_NOTHING),
+        pl.format(" is {} to {}", fixed(low, decimals), fixed(high, decimals)),
+    )
+    growth = pl.col("growth")
+    more = (pl.col("rows") * (growth - 1)).clip(lower_bound=1).ceil().round_sig_figs(2)
+    where = " in both runs" if any(map(run_scope, references(comparison))) else ""
+    advice = (
+        pl.when(growth < _MOST_GROWTH)
+        .then("Roughly " + counted(more, "more row") + f"{where} would settle it.")
+        .otherwise(pl.lit("It is too close for more rows to be likely to settle it."))
+    )
+    reason = pl.col("no_interval").str.strip_prefix("no interval: ").str.strip_suffix(".")
+    return (
+        pl.when("proved")
+        .then(interval + ".")
+        .when(pl.col("low").is_null())
+        .then(" That is not proved, as there is no interval: " + reason + ".")
+        .otherwise(interval + ", which proves neither side. " + advice)
+    )
+
+
+def provenance(context: Context) -> str:
+    """Which runs the rule's `previous`, `last_passed` and `run(...)` turned out to be."""
+    return "".join(
+        f" {scope} is version {run.version}, as of {run.as_of:%Y-%m-%d}."
+        for scope, run in context.earlier_runs(context.rule.expect).items()
+    )
+
+
+def _ingredients(comparison: Comparison) -> list[pl.Expr]:
+    """The values inside a side that is a formula, and the group that each extreme comes from."""
+    told = []
+    for leaf in leaves(comparison):
+        is_side = leaf in (comparison.left, comparison.right)
+        if is_side and not isinstance(leaf, Extreme):
+            continue
+        value = pl.col(value_column(leaf))
+        parts = [pl.lit(f"{render(leaf)} is")]
+        if not is_side:
+            parts.append(fixed(value, pl.max_horizontal(_DECIMALS, decimals_for(value, value))))
+        if isinstance(leaf, Extreme):
+            parts.append("in " + pl.col(group_column(leaf)))
+        told.append(pl.concat_str(parts, separator=" "))
+    return told
+
+
+def _prominence(side: Node) -> int:
+    """Highest for this model's own metric on this slice, lowest for a side that measures nothing."""
+    named = references(side)
+    own = any(not reference.scopes for reference in named)
+    return bool(named) + own + (own and isinstance(side, Reference))
+
+
+def _is_plain_limit(side: Node) -> bool:
+    if isinstance(side, Unary) and side.operator == "-":
+        return isinstance(side.operand, Number)
+    return isinstance(side, Number | Limit)

@@ -1,0 +1,40 @@
+"""Numbers as text for messages, a whole column at a time."""
+
+import polars as pl
+
+_USUAL_DECIMALS = 3
+_EXACT_DIGITS = 15  # what a Float64 holds
+_NOISE = 1e-12
+
+
+def decimals_for(value: pl.Expr, limit: pl.Expr) -> pl.Expr:
+    """Enough decimals to tell a value from its limit, and none for two whole numbers."""
+    gap = (value - limit).abs()
+    differ = gap > _NOISE * value.abs().clip(lower_bound=1)
+    size = pl.max_horizontal(value.abs(), limit.abs())
+    needed = pl.max_horizontal(
+        _USUAL_DECIMALS,
+        pl.when(differ).then((-(gap * 0.99).log10()).ceil()),
+        pl.when(size > _NOISE).then(1 - size.log10().floor()),
+    )
+    whole = (value == value.round()) & (limit == limit.round()) & (size > 1)
+    return pl.when(whole).then(0).otherwise(needed).cast(pl.Int32)
+
+
+def fixed(value: pl.Expr, decimals: pl.Expr) -> pl.Expr:
+    """The value with that many decimals, or as a float prints where that takes too many digits."""
+    scaled = (value.abs() * pl.lit(10.0).pow(decimals)).round()
+    digits = scaled.cast(pl.Int64, strict=False).cast(pl.String).str.zfill(decimals + 1)
+    text = pl.concat_str(
+        pl.when(value < 0, scaled > 0).then(pl.lit("-")).otherwise(pl.lit("")),
+        digits.str.head(digits.str.len_bytes().cast(pl.Int32) - decimals),
+        pl.when(decimals > 0).then("." + digits.str.tail(decimals)).otherwise(pl.lit("")),
+    )
+    return pl.when(scaled < 10.0**_EXACT_DIGITS).then(text).otherwise(value.cast(pl.String))
+
+
+def counted(count: pl.Expr, noun: str) -> pl.Expr:
+    """Such as `1 row` and `12,000 rows`."""
+    backwards = count.cast(pl.Int64).cast(pl.String).str.reverse()
+    grouped = backwards.str.replace_all(r"(\d{3})", "${1},").str.strip_suffix(",").str.reverse()
+    return grouped + pl.when(count == 1).then(pl.lit(f" {noun}")).otherwise(pl.lit(f" {noun}s"))

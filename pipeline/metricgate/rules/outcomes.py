@@ -1,0 +1,138 @@
+"""One rule on one model: each check's outcome and message."""
+
+import operator
+from collections.abc import Mapping
+from functools import reduce
+
+import polars as pl
+
+from metricgate.language import render, walk
+from metricgate.language.nodes import Comparison, Logic, Node, Reference
+from metricgate.rules import certainty, messages
+from metricgate.rules.numbers import decimals_for
+from metricgate.rules.operands import Table, evaluate, lay_out
+from metricgate.rules.references import Context
+
+_NO_TEXT = pl.lit(None, pl.String)
+
+
+def decide(context: Context) -> pl.DataFrame:
+    """A row per check, with the columns of the checks table that depend on the data."""
+    rule = context.rule
+    comparisons = list(dict.fromkeys(n for n in walk(rule.expect) if isinstance(n, Comparison)))
+    ready = [comparison for comparison in comparisons if not context.awaited(comparison)]
+    laid_out, members = lay_out(context)
+    checks = _with_obstacles(laid_out, ready)
+    accounts = [_account(context, comparison, checks, members) for comparison in ready]
+
+    # Three-valued logic: null is a comparison that is not proved, or that awaits an earlier run.
+    known = {each: pl.lit(account["known"]) for each, account in zip(ready, accounts, strict=True)}
+    frame = checks.frame.with_columns(answer=_combine(rule.expect, known))
+    answer = pl.col("answer")
+    awaited = context.awaited(rule.expect)
+    outcome = (
+        pl.when(pl.col("obstacle").is_not_null())
+        .then("obstacle")
+        .when(answer.is_null())
+        .then(pl.lit("no_history" if awaited else "inconclusive"))
+        .when(answer)
+        .then(pl.lit("met"))
+        .otherwise(pl.lit("violated"))
+    )
+
+    # A message tells of the comparisons that came out as the whole rule did.
+    telling = [pl.lit(each["known"]).eq_missing(answer) & pl.col("judged") for each in accounts]
+    sentences = [
+        pl.when(tells).then(each["sentence"]) for tells, each in zip(telling, accounts, strict=True)
+    ]
+    story = pl.concat_str(_NO_TEXT, *sentences, separator=" ", ignore_nulls=True)
+    story += messages.provenance(context)
+    if rule.across:
+        story += pl.col("compared")
+    if awaited:
+        waiting = pl.lit(f"There is nothing to compare with yet: {awaited}.")
+        story = pl.when(answer.is_null()).then(waiting).otherwise(story)
+    message = pl.coalesce("absent", "too_few", "undefined", story)
+    if rule.per_class:
+        message = pl.format('Class "{}": ', "label").fill_null("") + message
+    return frame.select(
+        "slice",
+        "slice_keys",
+        "slice_values",
+        "label",
+        **_deciding(accounts, telling),
+        outcome=outcome,
+        message=message,
+    )
+
+
+def _with_obstacles(checks: Table, comparisons: list[Comparison]) -> Table:
+    """Mark the checks that cannot be judged, with the outcome that they get instead."""
+    by_zero = [
+        pl.when(evaluate(side).is_null()).then(
+            pl.lit(f"{render(side)} is undefined: it divides by zero.")
+        )
+        for comparison in comparisons
+        for side in (comparison.left, comparison.right)
+    ]
+    undefined = pl.coalesce("undefined", *by_zero)
+    obstacle = (
+        pl.when(pl.col("absent").is_not_null())
+        .then(pl.lit("undefined"))
+        .when(pl.col("too_few").is_not_null())
+        .then(pl.lit("too_few_rows"))
+        .when(pl.col("undefined").is_not_null())
+        .then(pl.lit("undefined"))
+    )
+    frame = checks.frame.with_columns(undefined=undefined)
+    return Table(frame.with_columns(obstacle=obstacle, judged=obstacle.is_null()), checks.read)
+
+
+def _account(
+    context: Context, comparison: Comparison, checks: Table, members: Table | None
+) -> pl.DataFrame:
+    """For each check: the comparison's sides, whether it is `known` to hold, and a `sentence`."""
+    comparison = messages.subject_first(comparison)
+    subject = comparison.left
+    metric = _NO_TEXT
+    if isinstance(subject, Reference) and not subject.scopes:
+        metric = context.metric_name(subject)
+    frame = checks.frame.with_columns(
+        left=evaluate(comparison.left), right=evaluate(comparison.right), holds=evaluate(comparison)
+    ).with_columns(decimals=decimals_for(pl.col("left"), pl.col("right")))
+    known, sentence = pl.col("holds"), messages.statement(comparison)
+    confidence = context.rule.confidence
+    if confidence and not certainty.is_exact(comparison):
+        frame = frame.hstack(certainty.weigh(comparison, checks, members, confidence))
+        known = pl.when("proved").then(known)
+        sentence += messages.assurance(comparison, confidence)
+    return frame.with_columns(
+        known=known,
+        sentence=sentence,
+        metric=metric,
+        value="left",
+        operator=pl.lit(comparison.operator),
+        limit="right",
+    )
+
+
+def _combine(node: Node, known: Mapping[Comparison, pl.Expr]) -> pl.Expr:
+    if isinstance(node, Logic):
+        parts = (_combine(operand, known) for operand in node.operands)
+        return reduce(operator.and_ if node.operator == "and" else operator.or_, parts)
+    assert isinstance(node, Comparison)
+    return known.get(node, pl.lit(None, pl.Boolean))
+
+
+def _deciding(accounts: list[pl.DataFrame], telling: list[pl.Expr]) -> dict[str, pl.Expr]:
+    """The figures of the first comparison that the message tells of, else of the very first."""
+    if not accounts:
+        return {}
+    figures = {name: pl.lit(accounts[0][name]) for name in ("metric", "value", "operator", "limit")}
+    if len(accounts) > 1:
+        for tells, account in zip(reversed(telling), reversed(accounts), strict=True):
+            figures = {
+                name: pl.when(tells).then(account[name]).otherwise(later)
+                for name, later in figures.items()
+            }
+    return figures

@@ -1,0 +1,141 @@
+"""Finds the value that a reference means: whose model, which slice, which run."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from metricgate.history import EarlierRun, Found, History, Incomparable, NoneYet
+from metricgate.job import Model, Rule
+from metricgate.language import references
+from metricgate.language.nodes import Call, Node, Reference
+from metricgate.rules.subjects import explain_absence, slice_text, slices
+from metricgate.tables import METRICS, OVERALL
+
+if TYPE_CHECKING:
+    from metricgate.metrics import Measured
+
+Past = Mapping[Call, Found | NoneYet | Incomparable]
+
+_RUN_SCOPES = ("previous", "last_passed", "run")
+
+
+def run_scope(reference: Reference) -> Call | None:
+    return _scope(reference, *_RUN_SCOPES)
+
+
+def recall_past(measured: Measured, history: History) -> Past:
+    """Ask once about each earlier run that the evaluation's rules name."""
+    wanted: defaultdict[Call, set[str]] = defaultdict(set)
+    for rule in measured.evaluation.rules:
+        for reference in references(rule.expect):
+            if scope := run_scope(reference):
+                wanted[scope].add(str(reference.metric))
+                if rule.per_class:
+                    wanted[scope].update(_class_names(measured, reference.metric).values())
+    return {
+        scope: history.look_up(scope, measured.evaluation, sorted(metrics))
+        for scope, metrics in wanted.items()
+    }
+
+
+@dataclass(frozen=True)
+class Context:
+    """One rule on one model, with all that its references can reach."""
+
+    measured: Measured
+    rule: Rule
+    model: Model
+    past: Past
+
+    def read(self, reference: Reference, subjects: pl.DataFrame) -> pl.DataFrame:
+        """The reference's row of values for each subject. `undefined` says why one has no value.
+
+        A reference to a run that does not exist yet has no value, but is not undefined.
+        """
+        model = self.model.name
+        if _scope(reference, "baseline"):
+            model = str(self.measured.evaluation.baseline)
+        place, absence = self._place(reference)
+        values, absence = self._source(reference, model, absence)
+        if self.rule.confidence is None:  # replicates are large, and only intervals read them
+            values = values.select(pl.col("^(model|slice|metric|value|reason|support)$"))
+        wanted = subjects.with_columns(slice=place, metric=self.metric_name(reference))
+        names = self.class_names(reference).values() or [str(reference.metric)]
+        rows = wanted.select("slice", "metric").join(
+            values.filter(pl.col("model") == model, pl.col("metric").is_in(list(names))),
+            on=["slice", "metric"],
+            how="left",
+            maintain_order="left",
+            validate="m:1",
+        )
+        reason = pl.col("reason").fill_null("it has no value").str.strip_suffix(".") + "."
+        why = pl.when(pl.col("model").is_null()).then(absence).otherwise(reason)
+        undefined = pl.when(pl.col("value").is_null()).then(f"{reference} is undefined: " + why)
+        return rows.with_columns(undefined=undefined)
+
+    def class_names(self, reference: Reference) -> Mapping[str, str]:
+        """Its metric's name for each class, if this rule reads it class by class."""
+        by_class = self.rule.per_class and reference.metric in self.model.class_metrics
+        return _class_names(self.measured, reference.metric) if by_class else {}
+
+    def metric_name(self, reference: Reference) -> pl.Expr:
+        if names := self.class_names(reference):
+            return pl.col("label").replace_strict(names, default=None, return_dtype=pl.String)
+        return pl.lit(str(reference.metric))
+
+    def awaited(self, node: Node) -> str | None:
+        """Why an earlier run that the expression needs is not there yet, if one is not."""
+        answers = self._answers(node).values()
+        return next((answer.reason for answer in answers if isinstance(answer, NoneYet)), None)
+
+    def earlier_runs(self, node: Node) -> dict[Call, EarlierRun]:
+        return {
+            scope: answer.run
+            for scope, answer in self._answers(node).items()
+            if not isinstance(answer, NoneYet) and answer.run
+        }
+
+    def _answers(self, node: Node) -> Past:
+        return {scope: self.past[scope] for scope in map(run_scope, references(node)) if scope}
+
+    def _place(self, reference: Reference) -> tuple[pl.Expr, pl.Expr]:
+        """The slice to read, and what to say if this run has no value there."""
+        absence = pl.format("it was not computed for {}.", "slice")
+        scope = _scope(reference, "overall", "slice")
+        if scope is None:
+            return pl.col("slice"), absence
+        if scope.name == "overall":
+            return pl.lit(OVERALL), absence
+        wanted = {column: str(value) for column, value in scope.arguments}
+        if slices(self.measured, wanted).is_empty():
+            sentence = explain_absence(self.measured, wanted)
+            absence = pl.lit(sentence[0].lower() + sentence[1:])
+        return pl.lit(slice_text(self.measured, wanted)), absence
+
+    def _source(
+        self, reference: Reference, model: str, absence: pl.Expr
+    ) -> tuple[pl.DataFrame, pl.Expr]:
+        scope = run_scope(reference)
+        match self.past[scope] if scope else None:
+            case Found(run=run, metrics=metrics):
+                lacks = pl.format("{} for {}", "metric", "slice")
+                owner = f' of model "{model}"' if len(self.measured.evaluation.models) > 1 else ""
+                return metrics, f"version {run.version} has no " + lacks + f"{owner}."
+            case Incomparable(reason=reason):
+                return METRICS.to_frame(), pl.lit(f"{reason}.")
+            case NoneYet():
+                return METRICS.to_frame(), pl.lit(None, pl.String)
+        return self.measured.values, absence
+
+
+def _scope(reference: Reference, *names: str) -> Call | None:
+    return next((scope for scope in reference.scopes if scope.name in names), None)
+
+
+def _class_names(measured: Measured, metric: Call) -> dict[str, str]:
+    return {label: str(metric.with_argument("label", label)) for label in measured.classes}

@@ -1,0 +1,148 @@
+"""What a rule looks at: a row for each slice and class that it makes a check of."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from metricgate.errors import did_you_mean
+from metricgate.job import Rule
+from metricgate.tables import MISSING, OVERALL
+
+if TYPE_CHECKING:
+    from metricgate.metrics import Measured
+
+_TEXTS = pl.List(pl.String)
+_NO_TEXT = pl.lit(None, pl.String)
+# Spelling is compared in Python, one pair at a time.
+_MOST_SUGGESTIONS, _MOST_SPELLINGS = 20, 1000
+
+
+def subjects(measured: Measured, rule: Rule) -> pl.DataFrame:
+    """One row per check, numbered by `check`. `absent` says why a subject has no rows."""
+    found = slices(measured, rule.slice, rule.for_each).with_columns(absent=_NO_TEXT)
+    if found.is_empty():
+        found = _absent_slice(measured, rule)
+    if rule.per_class:
+        found = found.join(_classes(measured), how="cross", maintain_order="left_right")
+    else:
+        found = found.with_columns(label=_NO_TEXT)
+    if rule.limits is not None:
+        found = _with_limits(found, rule, rule.limits)
+    return found.with_row_index("check")
+
+
+def groups(measured: Measured, rule: Rule, checks: pl.DataFrame) -> pl.DataFrame:
+    """The slices that `across` names within each check's own."""
+    found = slices(measured, rule.slice, (*rule.for_each, *rule.across))
+    found = found.with_columns(group=_spelt(rule.across))
+    shared = [_key(column) for column in rule.for_each]
+    owners = checks.select("check", *shared, pl.col("^(label|limit)$"))
+    if not shared:
+        return owners.join(found, how="cross", maintain_order="left_right")
+    return owners.join(found, on=shared, maintain_order="left_right")
+
+
+def slices(measured: Measured, fixed: Mapping[str, str], free: Sequence[str] = ()) -> pl.DataFrame:
+    """The slices on just these columns that have the `fixed` values, with a column per key."""
+    keys = _in_slicing_order(measured, [*fixed, *free])
+    if not keys:
+        return measured.slices.head(1)
+    on_these_keys = pl.col("slice_keys").list.join("\0") == "\0".join(keys)
+    values = {
+        _key(column): pl.col("slice_values").list.get(position).fill_null(MISSING)
+        for position, column in enumerate(keys)
+    }
+    found = measured.slices.filter(on_these_keys).with_columns(**values)
+    return found.filter(True, *(pl.col(_key(column)) == text for column, text in fixed.items()))
+
+
+def slice_text(measured: Measured, values: Mapping[str, str]) -> str:
+    keys = _in_slicing_order(measured, list(values))
+    return ", ".join(f"{column}={values[column]}" for column in keys) or OVERALL
+
+
+def explain_absence(measured: Measured, wanted: Mapping[str, str]) -> str:
+    """That a slice has no rows, with the nearest spelling of a value that no row has."""
+    present = slices(measured, {}, list(wanted))
+    sentence = f"No row has {slice_text(measured, wanted)}."
+    for column, text in wanted.items():
+        if present.height and text not in present[_key(column)]:
+            known = present[_key(column)].unique(maintain_order=True).head(_MOST_SPELLINGS)
+            return sentence + did_you_mean(text, known)
+    return sentence
+
+
+def _absent_slice(measured: Measured, rule: Rule) -> pl.DataFrame:
+    keys = _in_slicing_order(measured, list(rule.slice))
+    return pl.select(
+        slice=pl.lit(slice_text(measured, rule.slice)),
+        slice_keys=pl.lit(keys, _TEXTS),
+        slice_values=pl.lit([rule.slice[column] for column in keys], _TEXTS),
+        rows=pl.lit(0, measured.slices.schema["rows"]),
+        absent=pl.lit(explain_absence(measured, rule.slice)),
+        **{_key(column): pl.lit(text) for column, text in rule.slice.items()},
+        **{_key(column): _NO_TEXT for column in rule.for_each},
+    )
+
+
+def _classes(measured: Measured) -> pl.DataFrame:
+    return pl.DataFrame({"label": measured.classes}, {"label": pl.String})
+
+
+def _with_limits(
+    found: pl.DataFrame, rule: Rule, limits: Mapping[tuple[str, ...], float]
+) -> pl.DataFrame:
+    """Each subject with its limit, then a subject for each limit that no row answers to."""
+    width = len(next(iter(limits)))
+    columns = list(rule.for_each or rule.slice)
+    by_class = rule.per_class and (width == 1 or width > len(columns))
+    columns = columns[: width - by_class]
+    keys = [*map(_key, columns), *["label"] * by_class]
+    table = pl.DataFrame(
+        [*map(list, zip(*limits, strict=True)), list(limits.values())],
+        {**dict.fromkeys(keys, pl.String), "limit": pl.Float64},
+        orient="col",
+    )
+    found = found.join(table, on=keys, how="left", maintain_order="left")
+    unused = table.join(found, on=keys, how="anti", maintain_order="left")
+    if unused.is_empty():
+        return found
+
+    entry = pl.concat_str(keys, separator=", ")
+    spellings = found.filter(pl.col("limit").is_null()).select(entry.unique(maintain_order=True))
+    known = spellings.to_series().drop_nulls().head(_MOST_SPELLINGS).to_list()
+    first = unused.head(_MOST_SUGGESTIONS).select(entry).to_series()
+    hint = entry.replace_strict({text: did_you_mean(text, known) for text in first}, default="")
+    named = list(dict.fromkeys([*rule.slice, *columns]))
+    unused = unused.with_columns(
+        **{_key(name): pl.lit(text) for name, text in rule.slice.items() if name not in columns}
+    ).with_columns(
+        slice=_spelt(named) if named else pl.lit(OVERALL),
+        slice_keys=pl.lit(named, _TEXTS),
+        slice_values=pl.concat_list(map(_key, named)) if named else pl.lit([], _TEXTS),
+        rows=0,
+        absent=pl.format('There is a limit for "{}", but no row has that value.{}', entry, hint),
+    )
+    return pl.concat([found, unused], how="diagonal_relaxed")
+
+
+def _in_slicing_order(measured: Measured, columns: Sequence[str]) -> list[str]:
+    """A rule may list a cross's columns in any order; slices are named in the declared one."""
+    for slicing in measured.evaluation.slicings:
+        declared = [key.column for key in slicing]
+        if sorted(declared) == sorted(set(columns)):
+            return declared
+    return list(dict.fromkeys(columns))
+
+
+def _spelt(columns: Sequence[str]) -> pl.Expr:
+    return pl.concat_str(
+        (f"{column}=" + pl.col(_key(column)) for column in columns), separator=", "
+    )
+
+
+def _key(column: str) -> str:
+    return f"key {column}"
