@@ -1,0 +1,244 @@
+"""Checks one batch at a time, from any thread or worker."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, reduce
+from operator import or_
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from metricgate.contract import Column
+from metricgate.errors import DataError
+from metricgate.job import Evaluation, Job
+from metricgate.sources import ROW, Source, unparsed_columns
+from metricgate.validation import binary, clustering, contracts, multiclass, uniqueness
+from metricgate.validation.findings import (
+    EXAMPLES,
+    Fault,
+    Findings,
+    Offenders,
+    first_rows,
+    merge_findings,
+)
+from metricgate.validation.labels import distinct, is_text, label_column, label_columns
+from metricgate.validation.requirements import (
+    FILLED_IN,
+    Requirement,
+    blank_column,
+    blanks,
+    probability_sets,
+    task_requirements,
+    wrong_sums,
+)
+from metricgate.validation.wording import show
+
+if TYPE_CHECKING:
+    from metricgate.validation.schema import Schema
+
+REASON = "__reason"
+# Stands for what `source.expected` says, which a worker's checker does not know.
+PARSED = "<parsed>"
+
+# A fault, a mask of the rows that have it, and the values to quote.
+_Failure = tuple[Fault, pl.Series, pl.Series]
+
+
+@dataclass(frozen=True)
+class Checker:
+    label: str
+    evaluations: tuple[Evaluation, ...]
+    positive_given: frozenset[str] = frozenset()  # the evaluations whose config names it
+    max_invalid: float = 0.0
+    contract_columns: Mapping[str, Column] = field(default_factory=dict)
+    absent_columns: tuple[str, ...] = ()  # those that the contract requires and the data lacks
+    repeats: Mapping[uniqueness.Key, pl.Series] = field(default_factory=dict)
+
+    def check(self, batch: pl.DataFrame) -> tuple[pl.DataFrame, Findings]:
+        """The batch's good rows with their canonical labels, and what was wrong with the rest."""
+        unparsed = unparsed_columns(batch.columns)
+        good = labelled = batch.hstack(list(self._twins(batch)))
+        failures = list(self._failures(labelled, unparsed))
+        findings = Findings(rows_read=batch.height, refused=bool(self.absent_columns))
+        if failures:
+            good, findings = self._separate(labelled, failures)
+        if unparsed:
+            good = good.drop(unparsed.values())
+        if floats := [name for name in self.slice_columns if good[name].dtype.is_float()]:
+            good = good.with_columns(good[name].fill_nan(None) for name in floats)
+        return good, merge_findings([findings, *self._observe(labelled, good)])
+
+    @cached_property
+    def requirements(self) -> list[Requirement]:
+        found = [each for evaluation in self.evaluations for each in task_requirements(evaluation)]
+        for name, column in self.contract_columns.items():
+            found += contracts.column_requirements(name, column)
+        return found
+
+    @cached_property
+    def slice_columns(self) -> list[str]:
+        keys = [key for each in self.evaluations for slicing in each.slicings for key in slicing]
+        searches = [each.weak_segments for each in self.evaluations if each.weak_segments]
+        searched = [column for search in searches for column in search.columns]
+        return list(dict.fromkeys([*(key.column for key in keys), *searched]))
+
+    @cached_property
+    def _schema(self) -> "Schema":
+        # Importing Pandera takes a tenth of a second, which commands that read no data skip.
+        from metricgate.validation.schema import Schema
+
+        return Schema(self.requirements)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+    def _twins(self, batch: pl.DataFrame) -> Iterator[pl.Series]:
+        for evaluation in self.evaluations:
+            if evaluation.task == "regression":
+                continue
+            columns = label_columns(evaluation)
+            if evaluation.task == "binary":
+                twins = [binary.encode(evaluation, batch[column]) for column in columns]
+            elif evaluation.task == "multiclass":
+                twins = multiclass.encode(evaluation, batch)
+            else:
+                twins = [clustering.encode(batch[column]) for column in columns]
+            for column, twin in zip(columns, twins, strict=True):
+                yield twin.alias(label_column(evaluation.name, column))
+
+    def _derived(self, batch: pl.DataFrame) -> Iterator[pl.Series]:
+        """The columns that requirements look at beside the batch's own."""
+        units = [evaluation.unit for evaluation in self.evaluations if evaluation.unit]
+        for name in {*units, *self.contract_columns}:
+            yield blanks(batch[name]).alias(blank_column(name))
+        for name, column in self.contract_columns.items():
+            if contracts.is_typed(column):
+                yield contracts.as_typed(batch[name], column).alias(contracts.typed_column(name))
+        for columns in {each for one in self.evaluations for each in probability_sets(one)}:
+            yield wrong_sums(batch, columns)
+
+    def _failures(self, batch: pl.DataFrame, unparsed: Mapping[str, str]) -> Iterator[_Failure]:
+        """Each fault of the batch. A cell that is unparsed or empty has that fault alone."""
+        for name, texts in unparsed.items():
+            if batch[texts].count():
+                yield Fault(name, PARSED), batch[texts].is_not_null(), batch[texts]
+        rows = batch.hstack(list(self._derived(batch)))
+        for requirement, failed in self._schema.failures(rows):
+            fault, values = requirement.fault, rows[requirement.quotes]
+            if requirement.quotes in unparsed:
+                failed &= batch[unparsed[requirement.quotes]].is_null()
+            empty = values.is_null() if values.dtype.is_float() else blanks(values)
+            yield fault._replace(must_be=FILLED_IN), failed & empty, values
+            yield fault, failed & ~empty, values
+        for key, repeated in self.repeats.items():
+            yield (
+                Fault(uniqueness.subject(key), "unique"),
+                uniqueness.among(batch[ROW], repeated),
+                batch.select(key).to_struct(),
+            )
+
+    def _separate(
+        self, batch: pl.DataFrame, failures: list[_Failure]
+    ) -> tuple[pl.DataFrame, Findings]:
+        # Two evaluations, or an evaluation and the contract, may ask for the same thing.
+        merged: dict[Fault, tuple[pl.Series, pl.Series]] = {}
+        for fault, failed, values in failures:
+            if failed.any():
+                before, values = merged.get(fault, (failed, values))
+                merged[fault] = before | failed, values
+        faults = {fault: _offenders(batch[ROW], *each) for fault, each in merged.items()}
+        barring = {fault: each for fault, each in sorted(merged.items()) if not fault.only_warns}
+        good, set_aside = batch, None
+        if barring:
+            bad = reduce(or_, (failed for failed, _ in barring.values()))
+            good = batch.filter(~bad)
+            set_aside = _with_reasons(batch, bad, barring) if self.max_invalid else None
+        return good, Findings(
+            rows_read=batch.height,
+            bad_rows=batch.height - good.height,
+            refused=bool(self.absent_columns) or (bool(barring) and not self.max_invalid),
+            faults=faults,
+            set_aside=set_aside,
+        )
+
+    def _observe(self, labelled: pl.DataFrame, good: pl.DataFrame) -> Iterator[Findings]:
+        for evaluation in self.evaluations:
+            if evaluation.task == "binary":
+                yield binary.observe(evaluation, labelled)
+            elif evaluation.task == "multiclass":
+                yield multiclass.observe(evaluation, good)
+            elif evaluation.task == "clustering":
+                yield clustering.observe(evaluation, good)
+        texts = [good[name] for name in self.slice_columns if is_text(good[name])]
+        yield Findings(spellings={each.name: distinct(each).cast(pl.String) for each in texts})
+
+
+def _offenders(ids: pl.Series, failed: pl.Series, values: pl.Series) -> Offenders:
+    places = failed.arg_true()
+    first = places.gather(ids.gather(places).arg_sort().head(EXAMPLES))
+    quoted = values.gather(first)
+    if quoted.dtype == pl.Float32:  # 1.7, where widening would show 1.7000000476837158
+        quoted = quoted.cast(pl.String).cast(pl.Float64)
+    return Offenders(len(places), list(zip(ids.gather(first), map(show, quoted), strict=True)))
+
+
+def _with_reasons(
+    batch: pl.DataFrame, bad: pl.Series, faults: Mapping[Fault, tuple[pl.Series, pl.Series]]
+) -> pl.DataFrame:
+    """The bad rows as text, each cell as it was read, and all that is wrong with each row."""
+    rows = batch.filter(bad)
+    unparsed = unparsed_columns(rows.columns)
+    cells = [
+        rows[name].cast(pl.String) if not rows[name].dtype.is_nested() else rows[name]
+        for name in rows.columns
+        if not name.startswith("__")
+    ]
+    cells = [
+        cell.fill_null(rows[unparsed[cell.name]]) if cell.name in unparsed else cell
+        for cell in cells
+    ]
+    reasons = [
+        pl.when(failed.filter(bad)).then(pl.lit(str(fault)))
+        for fault, (failed, _) in faults.items()
+    ]
+    reason = pl.select(pl.concat_str(reasons, separator="; ", ignore_nulls=True)).to_series()
+    return first_rows(pl.DataFrame([rows[ROW], reason.alias(REASON), *cells]))
+
+
+def prepare(job: Job, source: Source) -> Checker:
+    """A checker for one dataset. This reads its first rows, or all if a key must be unique."""
+    dataset = job.datasets[source.name]
+    given = [evaluation for evaluation in job.evaluations if evaluation.dataset == source.name]
+    settled = []
+    problems: list[str] = []
+    for evaluation in given:
+        try:
+            settled.append(_settle(evaluation, source))
+        except DataError as error:
+            problems += error.problems
+    if problems:
+        raise DataError(*dict.fromkeys(problems))
+    contract = dataset.contract
+    required = (
+        [name for name in contract.reads if name not in contract.optional] if contract else []
+    )
+    return Checker(
+        label=source.label,
+        evaluations=tuple(settled),
+        positive_given=frozenset(each.name for each in given if each.positive is not None),
+        max_invalid=dataset.max_invalid,
+        contract_columns=contracts.present_columns(contract, source.columns),
+        absent_columns=tuple(name for name in required if name not in source.columns),
+        repeats=uniqueness.find_repeats(contract, source),
+    )
+
+
+def _settle(evaluation: Evaluation, source: Source) -> Evaluation:
+    match evaluation.task:
+        case "binary":
+            return binary.settle(evaluation, source)
+        case "multiclass":
+            return multiclass.settle(evaluation, source)
+        case "clustering":
+            return clustering.settle(evaluation)
+    return evaluation

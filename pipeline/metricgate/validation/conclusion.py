@@ -1,0 +1,136 @@
+"""The verdict on a dataset once all its batches are checked: accepted, or refused with reasons."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+import polars as pl
+
+from metricgate.errors import DataError
+from metricgate.sources import ROW, Source
+from metricgate.sources.rows import POSITION_BITS
+from metricgate.validation import binary, clustering, multiclass
+from metricgate.validation.checker import PARSED, REASON, Checker
+from metricgate.validation.findings import Fault, Findings, Review
+from metricgate.validation.labels import case_clashes
+from metricgate.validation.requirements import FILLED_IN
+from metricgate.validation.wording import shown
+
+MOST_FAULTS_TOLD = 50
+
+
+@dataclass(frozen=True)
+class Accepted:
+    rows_read: int
+    rows_set_aside: int
+    warnings: list[str]
+    # file, row (counted from 1, without a header), reason, and the cells as text under values
+    set_aside: pl.DataFrame
+
+
+def conclude(checker: Checker, source: Source, findings: Findings) -> Accepted:
+    """Accept the dataset, or raise a DataError that holds all of its faults."""
+    reviews = list(_reviews(checker, findings))
+    explained = {fault for review in reviews for fault in review.explains}
+    barring = [each for each in findings.faults if not each.only_warns and each not in explained]
+    bad, read = findings.bad_rows, findings.rows_read
+    share = f"{bad:,} of {read:,} rows" + (f" ({100 * bad / read:.3g}%)" if read else "")
+
+    problems = [
+        f"the contract requires the column {name}, which is not there."
+        for name in checker.absent_columns
+    ]
+    problems += [problem for review in reviews for problem in review.problems]
+    if not read:
+        problems.append("there are no rows to evaluate.")
+    elif problems or bad == read or bad / read > checker.max_invalid:
+        problems += _describe(barring, checker, source, findings)
+        if checker.max_invalid and barring and bad / read > checker.max_invalid:
+            problems.append(
+                f"{share} are bad, and max_invalid allows {100 * checker.max_invalid:g}%."
+            )
+    if problems:
+        raise DataError(*_placed(problems, source))
+
+    set_aside = _set_aside(findings, source)
+    warnings = []
+    if bad:
+        kept = f" The first {set_aside.height:,} are listed." if set_aside.height < bad else ""
+        warnings.append(f"{share} {'was' if bad == 1 else 'were'} set aside.{kept}")
+    warnings += _describe(list(findings.faults), checker, source, findings)
+    warnings += [warning for review in reviews for warning in review.warnings]
+    warnings += [
+        f"{column} has {shown(clash)}, which differ only in case and are separate slices."
+        for column in checker.slice_columns
+        for clash in case_clashes(findings.spellings_of(column))
+    ]
+    return Accepted(read, bad, _placed(warnings, source), set_aside)
+
+
+def write_set_aside(accepted: Accepted, file: str | Path | IO[bytes]) -> None:
+    """Write the rows that were set aside as Parquet, in which no cell can act as a formula."""
+    accepted.set_aside.write_parquet(file)
+
+
+def _placed(sentences: list[str], source: Source) -> list[str]:
+    return [f"{source.label}: {sentence}" for sentence in dict.fromkeys(sentences)]
+
+
+def _reviews(checker: Checker, findings: Findings) -> Iterator[Review]:
+    for evaluation in checker.evaluations:
+        if evaluation.task == "binary":
+            given = evaluation.name in checker.positive_given
+            yield binary.review(evaluation, findings, positive_given=given)
+        elif evaluation.task == "multiclass":
+            yield multiclass.review(evaluation, findings)
+        elif evaluation.task == "clustering":
+            yield clustering.review(evaluation, findings)
+
+
+def _describe(
+    faults: list[Fault], checker: Checker, source: Source, findings: Findings
+) -> list[str]:
+    """A sentence for each fault, in the order in which the rows show them."""
+    hints = {each.fault: each.hint for each in checker.requirements if each.hint}
+    faults = sorted(faults, key=lambda fault: (findings.faults[fault].examples[0][0], fault))
+    sentences = []
+    for fault in faults[:MOST_FAULTS_TOLD]:
+        rows, examples = findings.faults[fault]
+        places = [
+            source.locate(row) + ("" if fault.must_be == FILLED_IN else f": {value}")
+            for row, value in examples
+        ]
+        sentence = (
+            f"{_worded(fault, source)}, but {rows:,} of {findings.rows_read:,} rows"
+            f" {'is' if rows == 1 else 'are'} not ({', '.join(places)})."
+        )
+        if fault in hints and 2 * rows > findings.rows_read:
+            sentence += f" {hints[fault]}"
+        sentences.append(sentence)
+    if untold := len(faults[MOST_FAULTS_TOLD:]):
+        sentences.append(f"and {untold:,} more fault{'s' * (untold > 1)}.")
+    return sentences
+
+
+def _worded(fault: Fault, source: Source) -> str:
+    if fault.must_be == PARSED:
+        fault = fault._replace(must_be=source.expected(fault.subject))
+    return str(fault)
+
+
+def _set_aside(findings: Findings, source: Source) -> pl.DataFrame:
+    if findings.set_aside is None:
+        return pl.DataFrame(schema={"file": pl.String, "row": pl.UInt64, "reason": pl.String})
+    rows = findings.set_aside.sort(ROW)
+    wordings = {str(fault): _worded(fault, source) for fault in findings.faults}
+    return pl.DataFrame(
+        {
+            "file": pl.Series(source.file_names).gather(rows[ROW] // 2**POSITION_BITS),
+            "row": rows[ROW] % 2**POSITION_BITS + 1,
+            "reason": rows[REASON].str.replace_many(
+                {old: new for old, new in wordings.items() if old != new}
+            ),
+            "values": rows.drop(ROW, REASON).to_struct(),
+        }
+    )

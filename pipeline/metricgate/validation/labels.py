@@ -1,0 +1,117 @@
+"""When two cells hold the same label, and how a column of labels is rewritten cheaply."""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+import polars as pl
+
+from metricgate.job import Evaluation
+
+# 7.0 and 7,0 are 7, but 07 is a code of its own, and 7,000 may be seven thousand.
+_ZERO_FRACTION = r"^(-?(?:0|[1-9][0-9]*))(?:\.0+|,00?)$"
+_EXPONENT_FORM = r"^-?[0-9](?:\.[0-9]+)?e\+[0-9]{2}$"  # as NumPy and R write whole numbers
+_MAY_CHANGE = r"^\s|\s$|^$|[.,]0|e\+|^-0$"
+
+
+def label_column(evaluation: str, column: str) -> str:
+    """The name of the canonical twin of an evaluation's truth or prediction column."""
+    return f"__label:{len(evaluation)}:{evaluation}:{column}"
+
+
+def label_columns(evaluation: Evaluation) -> list[str]:
+    """The truth, then each column of predictions."""
+    predictions = [model.prediction for model in evaluation.models if model.prediction]
+    return list(dict.fromkeys([evaluation.truth, *predictions]))
+
+
+def is_text(values: pl.Series) -> bool:
+    return isinstance(values.dtype, pl.String | pl.Categorical | pl.Enum)
+
+
+def spell(values: pl.Series) -> pl.Series:
+    """Labels as text, however they are typed: 1, 1.0 and " 1.0" are "1". A blank is null."""
+    if values.dtype.is_float():
+        return _spell_numbers(values)
+    text = values.cast(pl.String)
+    if values.dtype.is_integer() or not text.str.contains(_MAY_CHANGE).any():
+        return text
+    text = text.str.strip_chars().str.replace(_ZERO_FRACTION, "$1")
+    if (exponent_form := text.str.contains(_EXPONENT_FORM).fill_null(False)).any():
+        text = _spell_numbers(text.cast(pl.Float64, strict=False)).zip_with(exponent_form, text)
+    return text.replace({"": None, "-0": "0"})
+
+
+def _spell_numbers(numbers: pl.Series) -> pl.Series:
+    whole = whole_numbers(numbers).cast(pl.String)
+    return whole.zip_with(whole.is_not_null(), numbers.fill_nan(None).cast(pl.String))
+
+
+def whole_numbers(floats: pl.Series) -> pl.Series:
+    """Floats as Int64, null where they have a fraction or do not fit."""
+    return floats.cast(pl.Int64, strict=False).set(floats != floats.floor(), None)
+
+
+def fold(text: pl.Series) -> pl.Series:
+    """Text without what a reader would not count as a difference: case, and how é is encoded."""
+    return text.str.normalize("NFC").str.to_lowercase()
+
+
+def binary_keys(values: pl.Series) -> pl.Series:
+    """What identifies a binary label: case does not count, true is 1 and false is 0."""
+    return fold(spell(values)).replace({"true": "1", "false": "0"})
+
+
+@lru_cache(maxsize=1024, typed=True)
+def binary_key(value: object) -> str | None:
+    key: str | None = binary_keys(pl.Series([value])).item()
+    return key
+
+
+def distinct(values: pl.Series) -> pl.Series:
+    """Each value but null once, in no fixed order."""
+    values = values.drop_nulls()
+    if not isinstance(values.dtype, pl.Categorical | pl.Enum):
+        return values.unique()
+    # Counting the codes is several times quicker than hashing them.
+    codes = values.to_physical()
+    present = np.flatnonzero(np.bincount(codes.to_numpy()))
+    return pl.Series(values.name, present, dtype=codes.dtype).cat.to(values.dtype)
+
+
+def recode(values: pl.Series, rewrite: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """`rewrite(values)`, worked out once for each distinct value."""
+    old = distinct(values)
+    return substitute(values, old, rewrite(old))
+
+
+def substitute(values: pl.Series, old: pl.Series, new: pl.Series) -> pl.Series:
+    """Replace each of the distinct values `old` by its counterpart in `new`."""
+    if old.is_empty():
+        return pl.Series(values.name, dtype=new.dtype).extend_constant(None, len(values))
+    if isinstance(values.dtype, pl.Categorical | pl.Enum):
+        codes = old.to_physical().to_numpy()
+        places = np.zeros(int(codes.max()) + 1, dtype=np.uint32)
+        places[codes] = np.arange(len(codes))
+        return new.gather(pl.Series(places).gather(values.to_physical()))
+    places_of_old = pl.int_range(len(old), dtype=pl.UInt32, eager=True)
+    return new.gather(values.replace_strict(old, places_of_old, default=None))
+
+
+def respell(values: pl.Series) -> pl.Series:
+    """A text column with each label as `spell` gives it; String stays String."""
+    old = distinct(values)
+    new = spell(old)
+    dtype = pl.Categorical() if isinstance(values.dtype, pl.Enum) else values.dtype
+    if new.equals(old.cast(pl.String)):
+        return values.cast(dtype)
+    return substitute(values, old, new.cast(dtype))
+
+
+def case_clashes(spellings: pl.Series) -> list[list[str]]:
+    """Among distinct texts, the groups that differ only in case, in a fixed order."""
+    folded = fold(spellings)
+    clashing = pl.DataFrame({"text": spellings, "key": folded}).filter(folded.is_duplicated())
+    groups = clashing.sort("key", "text").group_by("key", maintain_order=True).agg("text")
+    clashes: list[list[str]] = groups["text"].head(20).to_list()
+    return clashes
