@@ -1,0 +1,138 @@
+"""One of the `evaluations` of a config."""
+
+from collections import Counter
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
+
+from metricgate.config.entry import Entry, unknown
+from metricgate.config.files import Files
+from metricgate.config.formulas import read_custom_metrics
+from metricgate.config.guards import GuardSettings, guard_rules, read_guards
+from metricgate.config.models import LONE_MODEL, read_models
+from metricgate.config.plan import Plan
+from metricgate.config.rules import read_rules
+from metricgate.config.sections import EvaluationSection, SegmentsSection
+from metricgate.config.slices import read_slices
+from metricgate.errors import ConfigError
+from metricgate.job import Evaluation, SegmentSearch
+from metricgate.language import parse, references
+from metricgate.language.nodes import Call, Reference
+from metricgate.metrics import default_metrics, direction, registry
+
+
+def read_evaluation(
+    entry: Entry, name: str, datasets: Collection[str], shared_guards: GuardSettings, files: Files
+) -> tuple[Evaluation, GuardSettings] | None:
+    """The evaluation and its own guard settings, or None where not even its task is known."""
+    if not (section := entry.read(EvaluationSection)):
+        return None
+    model_names = list(section.models) or [LONE_MODEL]
+    _check_labels_and_baseline(entry, section, model_names)
+    custom_metrics = read_custom_metrics(entry["custom_metrics"], section.custom_metrics)
+    evaluation = Evaluation(
+        name=name,
+        dataset=_dataset(entry, section.dataset, datasets),
+        task=section.task,
+        truth=section.truth,
+        models=read_models(entry, section),
+        baseline=section.baseline,
+        positive=section.positive,
+        classes=tuple(section.classes),
+        noise=section.noise,
+        weight=section.weight,
+        unit=section.unit,
+        confidence=section.confidence,
+        custom_metrics=custom_metrics,
+    )
+    faulty = section.custom_metrics.keys() - custom_metrics.keys() - registry().keys()
+    plan = Plan(evaluation, read_slices(entry["slices"].each(section.slices)), model_names, faulty)
+    _check_formulas(entry["custom_metrics"], plan)
+    _plan_metrics(entry["metrics"], section.metrics, plan)
+    rules = read_rules(entry["rules"].each(section.rules), plan, files)
+    search = None if section.weak_segments is None else _search(entry["weak_segments"], plan)
+    own_guards = read_guards(entry["guards"], section.guards, section.task)
+    rules += guard_rules(plan, shared_guards, own_guards)
+    complete = replace(
+        evaluation,
+        models=plan.models(),
+        slicings=plan.slicings.all(),
+        rules=tuple(rules),
+        weak_segments=search,
+    )
+    return complete, own_guards
+
+
+def _dataset(entry: Entry, name: str | None, datasets: Collection[str]) -> str:
+    if name is None and len(datasets) == 1:
+        return next(iter(datasets))
+    if not datasets:
+        entry["dataset"].report("there is no dataset. Add one, as datasets: {scored: scored.csv}.")
+    elif name is None and not entry.is_spoilt("dataset"):
+        entry.report(f'"dataset" is missing. Choose from: {", ".join(datasets)}.')
+    elif name and name not in datasets:
+        entry["dataset"].report(unknown("dataset", name, datasets))
+    return name or ""
+
+
+def _check_labels_and_baseline(entry: Entry, section: EvaluationSection, models: list[str]) -> None:
+    for label, count in Counter(section.classes).items():
+        if count > 1:
+            entry["classes"].report(f'the class "{label}" is listed twice.')
+    if section.baseline is None or entry.is_spoilt("models"):
+        return
+    if len(models) < 2:
+        entry["baseline"].report("a baseline is one of two or more models: list them under models.")
+    elif section.baseline not in models:
+        entry["baseline"].report(unknown("model", section.baseline, models))
+
+
+def _check_formulas(entry: Entry, plan: Plan) -> None:
+    """Reports a wrong metric in the formula that holds it, and not again wherever that is used."""
+    customs = plan.evaluation.custom_metrics
+    for name, custom in customs.items():  # a formula comes after those that it rests on
+        for reference in references(custom.formula):
+            with entry[name]["formula"].reporting():
+                if plan.canonical(reference.metric, plan.evaluation.models, for_all=False):
+                    continue
+            plan.faulty_metrics.add(name)
+
+
+def _plan_metrics(entry: Entry, listed: list[str] | None, plan: Plan) -> None:
+    models = plan.evaluation.models
+    for item in entry.each(listed or []):
+        with item.reporting():
+            plan.compute(plan.canonical(_metric_call(item.value), models, for_all=False))
+    if listed == []:
+        entry.report("metrics is empty. List some, or remove the key to get the default set.")
+    if listed is None:
+        for model in models:
+            for call in default_metrics(plan.evaluation, model):
+                plan.compute({model.name: call})
+        for name in plan.evaluation.custom_metrics:
+            with suppress(ConfigError):  # no one model has all that it needs
+                plan.compute(plan.canonical(Call(name), models, for_all=False))
+
+
+def _metric_call(text: object) -> Call:
+    if isinstance(text, str):
+        match parse(text):
+            case Reference(metric=call, scopes=()):
+                return call
+    raise ConfigError(
+        "this must be one metric, such as recall or fbeta(beta=2). A formula belongs under "
+        "custom_metrics, and a condition under rules."
+    )
+
+
+def _search(entry: Entry, plan: Plan) -> SegmentSearch | None:
+    if not (section := entry.read(SegmentsSection)) or entry.is_faulty:
+        return None
+    with entry["metric"].reporting():
+        calls = plan.canonical(_metric_call(section.metric), plan.evaluation.models, for_all=True)
+        plan.compute(calls)
+        for call in calls.values():
+            if direction(call, plan.evaluation) is None:
+                raise ConfigError(f"{call} is neither better high nor low, so no segment is weak.")
+            return SegmentSearch(tuple(dict.fromkeys(section.columns)), call)
+    return None

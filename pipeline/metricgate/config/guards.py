@@ -1,0 +1,112 @@
+"""The `guards` of a config: which built-in rules are on, and with what settings."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import cache
+from typing import Any, Literal
+
+from pydantic import TypeAdapter, ValidationError, create_model
+
+from metricgate.config.entry import Entry, unknown
+from metricgate.config.plan import Plan
+from metricgate.config.rules import plan_reference
+from metricgate.config.sections import Section, Share, key
+from metricgate.errors import ConfigError
+from metricgate.job import Model, Rule, Task
+from metricgate.language import map_references, parse, references
+from metricgate.language.nodes import Node
+from metricgate.rules.guards import GUARDS, STALE_INPUT
+
+# For each guard that a config mentions: the settings that it gives, or None if it is off.
+GuardSettings = Mapping[str, dict[str, Any] | None]
+
+GUARD_DOCS = {
+    **{name: guard.doc for name, guard in GUARDS.items()},
+    STALE_INPUT: "A later, explicit as_of has the same data as an earlier run.",
+}
+
+
+@cache
+def guard_section(name: str) -> type[Section]:
+    settings = GUARDS[name].settings if name in GUARDS else {}
+    fields: dict[str, Any] = {
+        "severity": (Literal["warn", "fail"], key("The status of a violation.", "warn")),
+        **{s: (Share, key(GUARD_DOCS[name], default)) for s, default in settings.items()},
+    }
+    return create_model(name, __base__=Section, **fields)
+
+
+def read_guards(entry: Entry, given: object, task: Task | None) -> GuardSettings:
+    if given is None:
+        return {}
+    if (switch := _switch(given)) is not None:
+        return {name: {} if switch else None for name in GUARD_DOCS}
+    if not isinstance(given, dict):
+        entry.report("guards must be false, or a mapping such as {inverted_scores: false}.")
+        return {}
+    settings: dict[str, dict[str, Any] | None] = {}
+    for name, value in given.items():
+        if name not in GUARD_DOCS:
+            entry[name].report(unknown("guard", name, GUARD_DOCS))
+        elif (switch := _switch(value)) is not None:
+            settings[name] = {} if switch else None
+        elif task and name in GUARDS and task not in GUARDS[name].expect:
+            entry[name].report(f"the guard {name} does not apply to {task} evaluations.")
+        elif section := entry[name].read(guard_section(name), "severity"):
+            settings[name] = section.model_dump(exclude_unset=True)
+    return settings
+
+
+def guard_rules(plan: Plan, shared: GuardSettings, own: GuardSettings) -> list[Rule]:
+    """The guards that are on, each for the models that have what it needs."""
+    rules = []
+    task, models = plan.evaluation.task, plan.models()
+    for name, guard in GUARDS.items():
+        settings = _in_force(name, shared, own)
+        if settings is None or task not in guard.expect:
+            continue
+        expect = parse(guard.expression(task, settings))
+        if judged := [m for m in models if guard.applies(m) and _has_metrics(expect, m, plan)]:
+            rules.append(
+                Rule(
+                    name=name,
+                    expect=_planned(expect, judged, plan),
+                    severity=settings.get("severity", "warn"),
+                    models=tuple(model.name for model in judged),
+                    guard=True,
+                )
+            )
+    return rules
+
+
+def stale_input_severity(
+    shared: GuardSettings, evaluations: Iterable[GuardSettings]
+) -> Literal["warn", "fail"] | None:
+    """This guard judges the whole run, so the strictest of the evaluations' settings holds."""
+    settings = [_in_force(STALE_INPUT, shared, own) for own in evaluations]
+    severities = {given.get("severity") for given in settings if given is not None}
+    return "fail" if "fail" in severities else "warn" if severities else None
+
+
+def _in_force(name: str, shared: GuardSettings, own: GuardSettings) -> dict[str, Any] | None:
+    inherited = shared.get(name, {})
+    if name not in own:
+        return inherited
+    return None if (settings := own[name]) is None else (inherited or {}) | settings
+
+
+def _switch(given: object) -> bool | None:
+    with suppress(ValidationError):
+        return TypeAdapter(bool).validate_python(given)
+    return None
+
+
+def _has_metrics(expect: Node, model: Model, plan: Plan) -> bool:
+    try:
+        return all(plan.canonical(r.metric, [model], for_all=True) for r in references(expect))
+    except ConfigError:
+        return False
+
+
+def _planned(expect: Node, models: list[Model], plan: Plan) -> Node:
+    return map_references(expect, lambda r: plan_reference(r, models, plan, per_class=False)[0])

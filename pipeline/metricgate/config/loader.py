@@ -1,0 +1,216 @@
+"""Reads a config from a file, a mapping or a stored run, and assembles the Job."""
+
+import json
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime
+from pathlib import Path
+from typing import Any
+
+from metricgate.config.datasets import read_datasets, without_passwords
+from metricgate.config.document import as_document, as_text
+from metricgate.config.entry import Entry, Problems, unknown
+from metricgate.config.evaluations import read_evaluation
+from metricgate.config.files import Files, locate, open_document
+from metricgate.config.guards import read_guards, stale_input_severity
+from metricgate.config.parameters import NAME, Parameters, named_parameters, read_as_of
+from metricgate.config.sections import ConfigSection
+from metricgate.errors import ConfigError
+from metricgate.job import Job
+
+Config = str | Path | Mapping[str, Any]
+
+_SOURCE_KEYS = ("path", "query", "connection")
+
+
+@dataclass(frozen=True)
+class _Origin:
+    root: Entry
+    files: Files
+    default_name: str
+
+
+def load_job(
+    config: Config,
+    *,
+    params: Mapping[str, object] = {},
+    as_of: str | date | None = None,
+    store: str | Path | None = None,
+    frames: Collection[str] = (),
+) -> Job:
+    """The checked job, or a ConfigError with all that is wrong.
+
+    `frames` names datasets that are given in memory, which need no path or even an entry.
+    """
+    moment = None if as_of is None else read_as_of(as_of)
+    return _assemble(_open(config), params, moment, store, frames)
+
+
+def restore_job(record: str, folder: Path | None = None, *, inputs_kept: bool = False) -> Job:
+    """The job of a stored run, from `Job.record` alone.
+
+    Relative paths start at `folder`, else where they did. With `inputs_kept` the datasets have no
+    source, so the secrets that opened it are not needed.
+    """
+    try:
+        stored = json.loads(record)
+        document = as_document(stored["config"], "the stored config")
+        files = Files((folder or Path(stored["folder"])).resolve(), dict(stored["files"]))
+        origin = _Origin(Entry(document, document.data, Problems()), files, stored["name"])
+        frames = [*stored["frames"], *(document.data.get("datasets") or () if inputs_kept else ())]
+        settings = (stored["params"], read_as_of(stored["as_of"]), stored["store"], frames)
+        as_of_given = bool(stored["as_of_given"])
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise ConfigError("the stored config is damaged, and cannot be read.") from None
+    return replace(_assemble(origin, *settings), as_of_given=as_of_given, record=record)
+
+
+def locate_store(
+    config: Config, *, params: Mapping[str, object] = {}, store: str | Path | None = None
+) -> tuple[str, str, dict[str, str]]:
+    """The name, store and params of a config whose other parts may be broken or need secrets."""
+    origin = _open(config)
+    root = origin.root
+    root.problems.messages.clear()
+    parameters = _parameters(root, params, datetime.now(UTC))
+    head = {key: root.value[key] for key in ("name", "store") if key in root.value}
+    if store is not None:
+        head.pop("store", None)
+    head = parameters.fill(root.holding(head))
+    section = root.holding({**head, "evaluations": {"": None}}).read(ConfigSection)
+    root.problems.raise_any()
+    assert section
+    location = _store(origin, section, store)
+    root.problems.raise_any()
+    return section.name or origin.default_name, location, _series_params(parameters)
+
+
+def _open(config: Config) -> _Origin:
+    problems = Problems()
+    if isinstance(config, Mapping):
+        document = as_document(config, "config")
+        origin = _Origin(Entry(document, document.data, problems), Files(Path.cwd()), "metricgate")
+    else:
+        file = Path(config)
+        root = open_document(file, str(config), problems)
+        origin = _Origin(root, Files(file.parent.resolve(), shown_as=file.parent), file.stem)
+    if not isinstance(origin.root.value, dict):
+        raise ConfigError(
+            f"{origin.root.document.place(())}: this is no config, which has the keys datasets and "
+            "evaluations. To get one for a data file, run: metricgate init FILE"
+        )
+    return origin
+
+
+def _assemble(
+    origin: _Origin,
+    params: Mapping[str, object],
+    as_of: datetime | None,
+    store: str | Path | None,
+    frames: Collection[str],
+) -> Job:
+    started_at = datetime.now(UTC)
+    written = origin.root
+    parameters = _parameters(written, params, as_of or started_at)
+    needed = _without_overridden(written.value, store, frames)
+    root = written.holding(parameters.fill(written.holding(needed)))
+    _check_params_are_known(written, params)
+    section = root.read(ConfigSection) or _without_evaluations(root)
+    datasets = read_datasets(root["datasets"], section.datasets, frames, origin.files)
+    guards = read_guards(root["guards"], section.guards, task=None)
+    evaluations = [
+        read_evaluation(root["evaluations"][name], name, datasets, guards, origin.files)
+        for name in section.evaluations
+    ]
+    location = _store(origin, section, store)
+    root.problems.raise_any()
+
+    name = section.name or origin.default_name
+    config, passwords = without_passwords(written.value, datasets.values())
+    secrets = sorted({*parameters.secrets, *passwords} - {""}, key=lambda s: (-len(s), s))
+    record = {
+        "config": config,
+        "files": origin.files.inlined,
+        "name": name,
+        "params": _series_params(parameters),
+        "as_of": parameters.as_of.isoformat(),
+        "as_of_given": as_of is not None,
+        "folder": str(origin.files.folder),
+        "store": "results" if any(secret in location for secret in secrets) else location,
+        "frames": sorted(frames),
+    }
+    complete = [read for read in evaluations if read]
+    return Job(
+        name=name,
+        store=location,
+        params=_series_params(parameters),
+        as_of=parameters.as_of,
+        as_of_given=as_of is not None,
+        started_at=started_at,
+        datasets=datasets,
+        evaluations=tuple(evaluation for evaluation, _ in complete),
+        stale_input=stale_input_severity(guards, [own for _, own in complete]),
+        record=json.dumps(record, ensure_ascii=False),
+        secrets=tuple(secrets),
+    )
+
+
+def _without_evaluations(root: Entry) -> ConfigSection:
+    """What can still be checked of a config whose evaluations cannot be read."""
+    datasets = root.value.get("datasets")
+    return ConfigSection.model_construct(
+        evaluations={}, datasets=datasets if isinstance(datasets, dict) else {}
+    )
+
+
+def _without_overridden(
+    written: dict[str, Any], store: str | Path | None, frames: Collection[str]
+) -> dict[str, Any]:
+    """The config without what the caller replaces, so that its secrets need not be set."""
+    config = dict(written)
+    if store is not None:
+        config.pop("store", None)
+    if isinstance(config.get("datasets"), dict):
+        config["datasets"] = datasets = dict(config["datasets"])
+        for name in datasets.keys() & frames:
+            keys = datasets[name] if isinstance(datasets[name], dict) else {}
+            datasets[name] = {key: keys[key] for key in keys if key not in _SOURCE_KEYS}
+    return config
+
+
+def _parameters(root: Entry, overrides: Mapping[str, object], as_of: datetime) -> Parameters:
+    declared = root.value.get("params")
+    given: dict[str, str | None] = {}
+    for name, value in declared.items() if isinstance(declared, dict) else ():
+        entry = root["params"][name]
+        if not NAME.fullmatch(name) or name == "as_of":
+            entry.report(f'"{name}" cannot name a parameter: use letters, digits and _, not as_of.')
+        elif isinstance(value, str) and "${" in value:
+            entry.report_unfilled("a parameter is plain text: write ${...} where it is needed.")
+        given[name] = value if isinstance(value, str) else None
+    texts = as_document({str(name): as_text(value) for name, value in overrides.items()}, "params")
+    return Parameters(given | texts.data, as_of)
+
+
+def _check_params_are_known(root: Entry, overrides: Mapping[str, object]) -> None:
+    """A misspelt --param would judge the default's data under another series' name."""
+    declared = root.value.get("params")
+    known = {*(declared if isinstance(declared, dict) else ()), *named_parameters(root.value)}
+    for name in map(str, overrides):
+        if name == "as_of":
+            root.problems.add("as_of is no parameter: give it with --as-of.")
+        elif name not in known:
+            problem = unknown("parameter", name, sorted(known))
+            root.problems.add(f"{root.document.name}: was given the {problem}")
+
+
+def _series_params(parameters: Parameters) -> dict[str, str]:
+    return {name: value for name, value in sorted(parameters.given.items()) if value is not None}
+
+
+def _store(origin: _Origin, section: ConfigSection, override: str | Path | None) -> str:
+    if override is not None:
+        return locate(str(override), str(Path.cwd()))
+    with origin.root["store"].reporting():
+        return locate(section.store, str(origin.files.folder))
+    return ""

@@ -1,0 +1,140 @@
+"""The `rules` of an evaluation. A key that would have no effect is an error, never ignored."""
+
+from collections.abc import Iterator
+
+from metricgate.config.entry import Entry, unknown
+from metricgate.config.files import Files
+from metricgate.config.limits import read_limits
+from metricgate.config.plan import Plan
+from metricgate.config.scopes import checked_scopes
+from metricgate.config.sections import RuleSection
+from metricgate.errors import ConfigError
+from metricgate.job import Model, Rule
+from metricgate.language import is_condition, map_references, parse, references, walk
+from metricgate.language.nodes import Extreme, Limit, Node, Reference
+from metricgate.metrics import takes_label
+
+
+def read_rules(entries: list[Entry], plan: Plan, files: Files) -> list[Rule]:
+    rules = []
+    names: set[str] = set()
+    for entry in entries:
+        if not (section := entry.read(RuleSection, "expect")):
+            continue
+        if section.name in names:
+            entry["name"].report(f'another rule is already named "{section.name}".')
+        elif section.name:
+            names.add(section.name)
+        if section.expect != "?":  # which stands in for one that is missing
+            with entry["expect"].reporting():
+                rules.append(_rule(entry, section, plan, files))
+    return rules
+
+
+def _rule(entry: Entry, section: RuleSection, plan: Plan, files: Files) -> Rule:
+    written = parse(section.expect)
+    for key, problem in _mismatches(written, section, plan):
+        if not entry.is_spoilt("across", "limits", "for_each", "slice", "confidence", "per_class"):
+            entry[key].report(problem)
+    models = _judged_models(entry["models"], section.models, plan)
+    for_each, across = tuple(dict.fromkeys(section.for_each)), tuple(dict.fromkeys(section.across))
+    plan.slicings.need([*section.slice, *for_each])
+    plan.slicings.need([*section.slice, *for_each, *across])
+
+    by_class: list[bool] = []
+
+    def canonical(reference: Reference) -> Reference:
+        with entry["expect"].reporting():
+            planned, per_class = plan_reference(reference, models, plan, section.per_class)
+            by_class.append(per_class)
+            return planned
+        return reference
+
+    expect = map_references(written, canonical)
+    is_sound = models and not entry.is_faulty and not plan.faulty_metrics
+    if is_sound and section.per_class and not any(by_class):
+        entry["per_class"].report("per_class needs a metric that a class has, such as recall.")
+    limits = None
+    if section.limits is not None and not entry.is_faulty:
+        keys = [*(for_each or section.slice), *(["class"] if section.per_class else [])]
+        limits = read_limits(entry["limits"], keys, files)
+    return Rule(
+        name=section.name or " ".join(section.expect.split()),
+        expect=expect,
+        severity=section.severity,
+        slice=section.slice,
+        for_each=for_each,
+        across=across,
+        per_class=section.per_class,
+        limits=limits,
+        min_rows=section.min_rows,
+        confidence=section.confidence,
+        if_undefined=section.if_undefined,
+        if_inconclusive=section.if_inconclusive,
+        models=tuple(model.name for model in models),
+    )
+
+
+def plan_reference(
+    reference: Reference, models: list[Model], plan: Plan, per_class: bool
+) -> tuple[Reference, bool]:
+    """Has its value computed. Gives its canonical form, and whether it is read for each class."""
+    scopes = checked_scopes(reference)
+    for scope in scopes:
+        if scope.name == "slice":
+            plan.slicings.need(column for column, _ in scope.arguments)
+        elif scope.name == "baseline":
+            if plan.evaluation.baseline is None:
+                raise ConfigError("baseline. needs models, and one of them named as the baseline.")
+            models = [m for m in plan.evaluation.models if m.name == plan.evaluation.baseline]
+    calls = plan.canonical(reference.metric, models, for_all=True)
+    if not calls:
+        return reference, False
+    call = next(iter(calls.values()))
+    by_class = per_class and takes_label(call, plan.evaluation)
+    plan.compute(calls, per_class=by_class)
+    return Reference(call, scopes), by_class
+
+
+def _judged_models(entry: Entry, named: list[str], plan: Plan) -> list[Model]:
+    for name in named:
+        if name not in plan.model_names:
+            entry.report(unknown("model", name, plan.model_names))
+    others = [name for name in plan.model_names if name != plan.evaluation.baseline]
+    return [model for model in plan.evaluation.models if model.name in (named or others)]
+
+
+def _mismatches(expect: Node, section: RuleSection, plan: Plan) -> Iterator[tuple[str, str]]:
+    """Where the expression and the rule's keys do not fit: the key to blame, and why."""
+    parts = list(walk(expect))
+    extremes = [part for part in parts if isinstance(part, Extreme)]
+    has_limit = Limit() in parts
+    if not is_condition(expect):
+        yield "expect", "a rule must be a condition, such as recall >= 0.8."
+    elif not references(expect):
+        yield "expect", "this rule names no metric, so no data could change its outcome."
+    if extremes and not section.across:
+        yield "expect", "min and max compare slices: name their column, as across: region."
+    if section.across and not extremes:
+        yield "across", "across needs min(...) or max(...). To judge each slice, use for_each."
+    if any(isinstance(p, Extreme | Limit) for e in extremes for p in walk(e.operand)):
+        yield "expect", "min and max cannot hold limit, or each other."
+    if has_limit and section.limits is None:
+        yield "expect", "limit needs limits: a mapping or a CSV file with one for each slice."
+    if section.limits is not None and not has_limit:
+        yield "limits", "limits has no effect unless expect uses limit, as in recall >= limit."
+    if section.limits is not None and not (section.for_each or section.slice or section.per_class):
+        yield "limits", "limits needs for_each or per_class, to say what each limit is for."
+    if section.per_class and plan.evaluation.task != "multiclass":
+        yield "per_class", f"per_class is for multiclass, but this is {plan.evaluation.task}."
+    if section.if_inconclusive and not section.confidence:
+        yield "if_inconclusive", "only a rule with its own confidence can be inconclusive."
+    if (
+        set(section.across) & {*section.for_each, *section.slice}
+        or section.slice.keys() & section.for_each
+    ):
+        yield "expect", "a column can be in only one of slice, for_each and across."
+    if plan.evaluation.baseline in section.models and any(
+        scope.name == "baseline" for reference in references(expect) for scope in reference.scopes
+    ):
+        yield "models", "this would compare the baseline with itself."

@@ -1,0 +1,185 @@
+"""The keys of a config and the types that they take. Each description is an editor's hover help.
+
+A section inside another is a `Later`: it is read on its own, so that its errors hide no others.
+"""
+
+from typing import Annotated, Any, Literal, TypeAlias, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SkipValidation
+
+from metricgate.job import Direction, ScoreType, Task
+
+T = TypeVar("T")
+
+
+def _as_list(given: object) -> object:
+    return given if isinstance(given, list) else [given]
+
+
+def _type_name(given: object) -> object:
+    return _TYPE_ALIASES.get(given.lower(), given.lower()) if isinstance(given, str) else given
+
+
+_TYPE_ALIASES = {
+    **dict.fromkeys(("str", "string"), "text"),
+    **dict.fromkeys(("float", "float64"), "number"),
+    **dict.fromkeys(("int", "int64"), "integer"),
+    "bool": "boolean",
+}
+
+Later: TypeAlias = Annotated[T, SkipValidation]
+OneOrMore: TypeAlias = Annotated[
+    list[T], BeforeValidator(_as_list), Field(json_schema_extra={"or_one": True})
+]
+Text = Annotated[str, Field(min_length=1)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Confidence = Annotated[float, Field(ge=0.5, lt=1)]
+MetricName = Annotated[str, Field(json_schema_extra={"defined_as": "Metric"})]
+Guards = Annotated[Any, Field(json_schema_extra={"defined_as": "Guards"})]
+ColumnType = Annotated[
+    Literal["text", "number", "integer", "boolean", "date", "datetime"], BeforeValidator(_type_name)
+]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+def key(help_text: str, default: Any = None, **constraints: Any) -> Any:
+    """An optional key."""
+    return Field(default, description=help_text, **constraints)
+
+
+def required(help_text: str, **constraints: Any) -> Any:
+    return Field(description=help_text, **constraints)
+
+
+class ReadSection(Section):
+    format: Literal["csv", "tsv", "parquet", "arrow", "jsonl", "excel", "delta"] | None = key(
+        "The file's format, where its name does not tell."
+    )
+    separator: Text | None = key('The character between cells, such as ";" or "\\t".')
+    decimal: Literal[".", ","] | None = key("The decimal mark.")
+    thousands: Text | None = key("The mark between groups of digits.", max_length=1)
+    encoding: Text | None = key("The text encoding, such as utf-8 or windows-1252.")
+    date_format: Text | None = key('How dates are written, such as "%d/%m/%Y".')
+    sheet: Text | None = key("The name of the Excel sheet.")
+
+
+class JoinSection(Section):
+    dataset: Text = required("The dataset whose columns are added to each row.")
+    key: OneOrMore[Text] = required("The column or columns that both sides share.", min_length=1)
+    min_coverage: Share = Field(1.0, description="The least share of rows that must find a match.")
+    fill: dict[str, str] = Field({}, description="The value of a joined column where none matches.")
+
+
+class DatasetSection(Section):
+    path: Text | None = key("A file, glob, folder or s3:// address, relative to this file.")
+    query: Text | None = key("SQL that gives the rows, run on `connection`.")
+    connection: Text | None = key("A database URL. Take its password from ${env.NAME}.")
+    read: Later[ReadSection] | None = key("Settles what a file leaves ambiguous.")
+    types: dict[str, ColumnType] = key("The type of a column, where the file leaves it open.", {})
+    schema_: Later[str | dict[str, Any]] | None = key(
+        "A data contract in Pandera's vocabulary: a YAML file, or its content.", alias="schema"
+    )
+    join: OneOrMore[Later[JoinSection]] = key("Adds other datasets' columns, such as labels.", [])
+    columns: dict[str, Text] = key("New columns, each an SQL expression. After `join`.", {})
+    where: Text | None = key("An SQL condition that picks the rows. After `columns`.")
+    max_invalid: float = key("The share of bad rows that may be set aside.", 0.0, ge=0, lt=1)
+
+
+class ModelSection(Section):
+    prediction: Text | None = key("The column of predicted labels, values or clusters.")
+    score: Text | None = key("Binary: the column of scores.")
+    scores: Any = key(
+        'Multiclass: the score column of each class, or a pattern such as "p_{class}".',
+        json_schema_extra={"type": ["string", "object"]},
+    )
+    threshold: float | None = key(
+        "Binary: positive when score >= threshold. Default 0.5 for a probability, 0 for a logit."
+    )
+    score_type: ScoreType = key("What a score is; a rank is any number.", "probability")
+    higher_is: Literal["positive", "negative"] = key(
+        "Binary: the class that a higher score points to.", "positive"
+    )
+
+
+class CustomMetricSection(Section):
+    formula: Text = required("Arithmetic on other metrics, such as (5 * fn + fp) / total_weight.")
+    better: Direction | None = key("Which way is better.")
+
+
+class SliceSection(Section):
+    column: Text = required("The column that splits the rows.")
+    bins: OneOrMore[float] = key("Rising edges; a bin includes its lower edge.", [], min_length=1)
+    every: Text | None = key("The length of a time window: 6h, 1d, 1w, 1mo, 1q or 1y.")
+    timezone: Text = key("The zone in which windows begin, such as Europe/Berlin.", "UTC")
+
+
+class RuleSection(Section):
+    expect: Text = required("A condition, such as recall >= overall.recall - 0.1.")
+    name: Text | None = key("How results name the rule. Default: its condition.")
+    severity: Literal["fail", "warn"] = key("The status of a violation.", "fail")
+    slice: dict[str, Text] = key("Judge one slice, such as {split: test}.", {}, min_length=1)
+    for_each: OneOrMore[Text] = key("Judge each slice of these columns.", [], min_length=1)
+    across: OneOrMore[Text] = key("The slices that min() and max() compare.", [], min_length=1)
+    per_class: bool = key("Multiclass: judge each class against the rest.", False)
+    limits: Later[str | dict[str, Any]] | None = key(
+        "The value of `limit` for each slice or class: a mapping, or a CSV file."
+    )
+    min_rows: int = key("Skip slices with fewer rows.", 0, ge=0, lt=2**63)
+    confidence: Confidence | None = key("Judge by an interval at this level, such as 0.95.")
+    if_undefined: Literal["fail", "warn", "skip"] | None = key(
+        "The status when a value is undefined. Default: the severity."
+    )
+    if_inconclusive: Literal["fail", "warn", "skip", "pass"] | None = key(
+        "The status when neither side is proven. Default: the severity; over many slices, warn."
+    )
+    models: OneOrMore[Text] = key(
+        "The models to judge. Default: all but the baseline.", [], min_length=1
+    )
+
+
+class SegmentsSection(Section):
+    columns: OneOrMore[Text] = required("The columns to search, alone and in pairs.", min_length=1)
+    metric: MetricName = required("The metric by which a segment is weak.")
+
+
+class EvaluationSection(ModelSection):
+    dataset: Text | None = key("The dataset to read. May be left out when there is only one.")
+    task: Task = required("The kind of prediction.")
+    truth: Text = required("The column of true labels or values.")
+    positive: Text | None = key("Binary: the positive label, unless labels are 0/1 or true/false.")
+    classes: list[Text] = key("Multiclass: all labels, in order.", [], min_length=2)
+    noise: Text | None = key("Clustering: the label of unassigned points.")
+    weight: Text | None = key("The column of row weights.")
+    unit: Text | None = key("A column whose rows are not independent, such as a customer id.")
+    confidence: Confidence | None = key("Puts an interval at this level on every value.")
+    models: dict[str, Later[ModelSection]] = key(
+        "Several models on the same rows. Each takes the evaluation's keys unless it sets its own.",
+        {},
+        min_length=1,
+    )
+    baseline: Text | None = key("The model that the others are compared with.")
+    metrics: OneOrMore[Later[MetricName]] | None = key(
+        "What to report. Default: a set for the task."
+    )
+    custom_metrics: dict[str, Later[str | CustomMetricSection]] = key("Metrics by formula.", {})
+    slices: OneOrMore[Later[str | SliceSection | list[str | SliceSection]]] = key(
+        "Groups to report on: a column, bins or time windows of one, or a list of these to cross.",
+        [],
+    )
+    rules: OneOrMore[Later[str | RuleSection]] = key("The conditions that decide the verdict.", [])
+    guards: Guards = key("Tunes or turns off the built-in rules, for this evaluation.")
+    weak_segments: Later[SegmentsSection] | None = key("Searches for where the model does worst.")
+
+
+class ConfigSection(Section):
+    name: Text | None = key("The name that runs are stored under. Default: this file's stem.")
+    store: Text = key("The folder or s3:// address of the results.", "results")
+    params: dict[str, str | None] = key("Defaults for ${name}; --param overrides them.", {})
+    datasets: dict[str, Later[str | DatasetSection | None]] = key("The inputs, by name.", {})
+    evaluations: dict[str, Later[EvaluationSection]] = required(
+        "What to measure and judge, by name.", min_length=1
+    )
+    guards: Guards = key("Tunes or turns off the built-in rules, for all evaluations.")
