@@ -58,6 +58,7 @@ RUNS = pl.Schema(
         "library_versions": _TEXT,  # JSON
         "format_version": _COUNT,
         "seen_version": _COUNT,  # the latest version that its rules could refer to
+        "kept_inputs": pl.List(INPUT),  # copies of the used columns, by path within the store
         "digest": _TEXT,  # over all of the run's rows, set by the store
     }
 )

@@ -1,0 +1,122 @@
+"""The calls to deltalake, which is imported on first use.
+
+A table is opened anew for each task. That takes a few milliseconds, and threads share nothing.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from metricgate.errors import MetricgateError, StoreError
+from metricgate.store import files
+from metricgate.tables import RUNS, SCHEMAS
+
+if TYPE_CHECKING:
+    from deltalake import DeltaTable
+
+DETAILS = ("metrics", "checks", "confusion", "curves")
+POSITION = "position"  # a detail row's place within its run: Delta Lake keeps no row order
+STORED = {
+    **{name: pl.Schema({**SCHEMAS[name], POSITION: pl.Int64()}) for name in DETAILS},
+    "runs": RUNS,
+}
+# Statistics of other columns would only swell the log, which every command reads.
+_PROPERTIES = {"delta.dataSkippingStatsColumns": "run_id"}
+
+
+@contextmanager
+def reported(location: str, action: str) -> Iterator[None]:
+    """Turn a library's failure into a StoreError. Some of deltalake's are a plain Exception."""
+    try:
+        yield
+    except MetricgateError:
+        raise
+    except Exception as error:
+        cause = " ".join(str(error).split())
+        raise StoreError(f"{location}: the store could not be {action}: {cause}") from error
+
+
+def find(location: str, name: str) -> DeltaTable | None:
+    from deltalake import DeltaTable
+    from deltalake.exceptions import TableNotFoundError
+
+    try:
+        return DeltaTable(f"{location}/{name}")
+    except TableNotFoundError:
+        return None
+
+
+def load(location: str, name: str) -> DeltaTable:
+    table = find(location, name)
+    if table is None:
+        raise StoreError(f"{location}: the store has lost its table {name}. Restore a backup.")
+    return table
+
+
+def create(location: str, name: str) -> None:
+    """Make an empty table, unless it is there or another process makes it first."""
+    from deltalake import CommitProperties, DeltaTable
+
+    if files.holds_files(f"{location}/{name}"):
+        if find(location, name) is None:  # compacting would delete what the log does not list
+            raise StoreError(
+                f"{location}/{name} holds files but is no Delta table. "
+                "Give the store a folder of its own."
+            )
+        return
+    try:
+        DeltaTable.create(
+            f"{location}/{name}",
+            STORED[name],
+            configuration=_PROPERTIES,
+            commit_properties=CommitProperties(max_commit_retries=0),
+        )
+    except Exception:
+        if find(location, name) is None:
+            raise
+
+
+def scan(table: DeltaTable) -> pl.LazyFrame:
+    return pl.scan_delta(table)
+
+
+def append(table: DeltaTable, rows: pl.DataFrame) -> None:
+    """Add rows after whatever other writers have added meanwhile."""
+    from deltalake import write_deltalake
+
+    write_deltalake(table, rows, mode="append", **_commit_options(retries=1000))
+
+
+def append_if_unchanged(
+    table: DeltaTable, rows: pl.DataFrame | None, marks: Mapping[str, int]
+) -> bool:
+    """Add rows and set marks in one commit, unless anyone has committed since `table` was opened.
+
+    A mark is a Delta transaction identifier: a named number that lives in the table's log.
+    """
+    from deltalake import write_deltalake
+    from deltalake.exceptions import CommitFailedError
+
+    options = _commit_options(retries=0, marks=marks)
+    with suppress(CommitFailedError):
+        if rows is None:
+            table.create_write_transaction([], "append", table.schema(), **options)
+        else:
+            write_deltalake(table, rows, mode="append", **options)
+        return True
+    return False
+
+
+def _commit_options(retries: int, marks: Mapping[str, int] = {}) -> dict[str, Any]:
+    from deltalake import CommitProperties, PostCommitHookProperties, Transaction
+
+    transactions = [Transaction(name, number) for name, number in marks.items()]
+    return {
+        "commit_properties": CommitProperties(None, retries, transactions),
+        # A checkpoint that fails must not fail its commit, so `compaction` writes them afterwards.
+        "post_commithook_properties": PostCommitHookProperties(False, False),
+    }

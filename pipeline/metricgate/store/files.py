@@ -1,0 +1,75 @@
+"""Plain files beside the tables, named by their content: kept inputs and rows set aside."""
+
+import hashlib
+import os
+import secrets
+import shutil
+from pathlib import Path
+from typing import Any
+
+from metricgate.errors import StoreError
+
+
+def is_remote(location: str) -> bool:
+    return location.startswith("s3://")
+
+
+def holds_files(folder: str) -> bool:
+    """Whether there are files, not hidden, directly in the folder."""
+    if is_remote(folder):
+        paths = [entry["path"] for entry in _bucket(folder).list_with_delimiter()["objects"]]
+        names = [path.rpartition("/")[2] for path in paths]
+    else:
+        names = [path.name for path in Path(folder).glob("*")]
+    return any(name and not name.startswith(("_", ".")) for name in names)
+
+
+def put(location: str, folder: str, source: Path) -> dict[str, Any]:
+    """Copy a Parquet file into the store, once per content. Returns its path there and its hash."""
+    sha256 = _sha256(source)
+    path = f"{folder}/{sha256}.parquet"
+    if is_remote(location):
+        try:
+            _bucket(location).head(path)
+        except FileNotFoundError:
+            _bucket(location).put(path, source)
+    elif not Path(location, path).exists():
+        _copy_whole(source, Path(location, path))
+    return {"path": path, "sha256": sha256, "bytes": source.stat().st_size}
+
+
+def fetch(location: str, path: str, sha256: str, scratch: Path) -> Path:
+    """A local file with the content that `put` stored. Raises FileNotFoundError if it is gone."""
+    local = Path(location, path)
+    if is_remote(location):
+        local = scratch / f"{secrets.token_hex(8)}.parquet"
+        with local.open("wb") as file:
+            file.writelines(_bucket(location).get(path))
+    if _sha256(local) != sha256:
+        raise StoreError(f"{location}/{path} was edited: its content no longer has its hash.")
+    return local
+
+
+def _copy_whole(source: Path, target: Path) -> None:
+    """The target's name appears only once all of its content is on the disk."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(f".{secrets.token_hex(8)}.partial")
+    try:
+        with source.open("rb") as reader, partial.open("wb") as writer:
+            shutil.copyfileobj(reader, writer)
+            writer.flush()
+            os.fsync(writer.fileno())
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _bucket(url: str) -> Any:
+    from obstore.store import S3Store
+
+    return S3Store.from_url(url)

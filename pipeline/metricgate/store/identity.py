@@ -1,0 +1,91 @@
+"""Names and hashes that say which run, which data and which stored values."""
+
+import hashlib
+import json
+import re
+import secrets
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import polars as pl
+
+from metricgate.job import Dataset, Evaluation, Job
+from metricgate.tables import SCHEMAS, Run
+
+Inputs = Sequence[Mapping[str, Any]]  # rows shaped like tables.INPUT
+
+_RUN_ID = re.compile(r"([0-9]{8}T[0-9]{6})-[0-9a-f]{12}")
+_TIME_FORMAT = "%Y%m%dT%H%M%S"
+
+
+def new_run_id() -> str:
+    """The time comes first, so that a file's least and greatest id tell which runs it holds."""
+    return f"{datetime.now(UTC):{_TIME_FORMAT}}-{secrets.token_hex(6)}"
+
+
+def minted_at(run_id: str) -> datetime | None:
+    """When `new_run_id` made this id; None for any other text."""
+    match = _RUN_ID.fullmatch(run_id)
+    return datetime.strptime(match[1], _TIME_FORMAT).replace(tzinfo=UTC) if match else None
+
+
+def data_hash(inputs: Inputs) -> str:
+    """One hash of the inputs' content, whatever their names and order."""
+    return _hash_json(sorted({entry["sha256"] for entry in inputs}))
+
+
+def identify_data(job: Job, evaluation: Evaluation, inputs: Inputs) -> dict[str, str]:
+    """Hashes of what one evaluation read, and of the SQL that chose its rows from that."""
+    datasets = {dataset.name: dataset for dataset in _with_joined(job, evaluation.dataset)}
+    filters = [[each.where, dict(each.columns)] for each in datasets.values() if each.where]
+    return {
+        "data_hash": data_hash([entry for entry in inputs if entry["dataset"] in datasets]),
+        "filter_hash": _hash_json(filters),
+    }
+
+
+def digest(run: Run) -> str:
+    """SHA-256 of every value of a run, in an encoding that no library's version can change."""
+    hashed = hashlib.sha256()
+    for table in sorted(SCHEMAS):
+        frame: pl.DataFrame = getattr(run, table).drop("digest", strict=False)
+        for column in sorted(frame.columns):
+            for piece in _encode(f"{table}.{column}", frame[column]):
+                hashed.update(piece)
+    return hashed.hexdigest()
+
+
+def _encode(name: str, values: pl.Series) -> Iterator[bytes]:
+    present = values.drop_nulls()
+    if present.is_empty():  # so a column added by a later release leaves old digests valid
+        return
+    yield f"{name}:{len(values)}:".encode()
+    yield values.is_null().to_numpy().tobytes()
+    if values.dtype == pl.String:
+        yield _numbers(present.str.len_bytes())
+        yield present.str.join().item().encode()
+    elif values.dtype == pl.List:
+        lengths = present.list.len()
+        yield _numbers(lengths)
+        yield from _encode(name, present.filter(lengths > 0).explode())
+    elif values.dtype == pl.Struct:
+        for field in sorted(present.struct.fields):
+            yield from _encode(f"{name}.{field}", present.struct.field(field))
+    else:
+        yield _numbers(present.to_physical())
+
+
+def _numbers(values: pl.Series) -> bytes:
+    return values.to_numpy().astype("<f8" if values.dtype.is_float() else "<i8").tobytes()
+
+
+def _with_joined(job: Job, name: str) -> Iterator[Dataset]:
+    dataset = job.datasets[name]
+    yield dataset
+    for join in dataset.joins:
+        yield from _with_joined(job, join.dataset)
+
+
+def _hash_json(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

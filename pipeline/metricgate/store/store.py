@@ -1,0 +1,239 @@
+"""Appending runs to a store, and reading them back."""
+
+import json
+from collections.abc import Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from datetime import timedelta
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Lock
+
+import polars as pl
+
+from metricgate.errors import ConfigError, StoreError, did_you_mean
+from metricgate.history import History
+from metricgate.job import Job
+from metricgate.store import compaction, delta, files
+from metricgate.store.catalog import Catalog, attempts, read_index, select_series, version_mark
+from metricgate.store.identity import Inputs, digest, new_run_id
+from metricgate.store.series import Series
+from metricgate.tables import FORMAT_VERSION, METRICS, OVERALL, RUNS, SCHEMAS, Run, conform
+
+Params = Mapping[str, str] | None
+
+
+def open_store(location: str | Path) -> "Store":
+    """The store in a folder or under an s3:// prefix. Nothing is read or created yet."""
+    text = str(location)
+    if "://" in text and not files.is_remote(text):
+        raise ConfigError(f"The store must be a folder or an s3:// URL, not {text.split(':')[0]}.")
+    return Store(text.rstrip("/") if files.is_remote(text) else str(Path(text).resolve()))
+
+
+class Store:
+    """Threads may share one, and any number of processes may use the same location."""
+
+    def __init__(self, location: str) -> None:
+        self.location = location
+        self._lock = Lock()
+        self._last_index: tuple[tuple[object, int], pl.DataFrame] | None = None
+
+    def warm(self) -> None:
+        """Do ahead of time what `append` would do first: create the tables and list the runs."""
+        with delta.reported(self.location, "written"):
+            self._catalog_to_write()
+
+    def append(self, run: Run) -> Run:
+        """Store a run under a new id and its name's next version, and return it as stored.
+
+        The run exists once its row is in `runs`, so that row is written last.
+        """
+        with delta.reported(self.location, "written"), ThreadPoolExecutor() as pool:
+            self._catalog_to_write()
+            stored = None
+            while stored is None:
+                run = _stamp(run, new_run_id())
+                filled = [name for name in delta.DETAILS if getattr(run, name).height]
+                list(pool.map(self._write_details, filled, [getattr(run, n) for n in filled]))
+                stored = self._commit(run)
+            return stored
+
+    def history(self, job: Job, inputs: Inputs, *, until_version: int | None = None) -> History:
+        """The job's past, for its rules: as it is now, or as it was at `until_version`."""
+
+        def index() -> pl.DataFrame:
+            runs = self._index()
+            return runs if until_version is None else runs.filter(pl.col.version <= until_version)
+
+        return Series(job, inputs, index, cache(lambda run_id: self._rows("metrics", run_id)))
+
+    def read(self, name: str, which: int | str | None = None, *, params: Params = None) -> Run:
+        """A run by its version, its id or the start of its id; else the series' latest."""
+        runs = self._series(name, params if which is None else None)
+        text = str(which)
+        if which is None:
+            found = runs.tail(1)
+        elif text.isdecimal():
+            found = runs.filter(pl.col("version").cast(pl.String) == text.lstrip("0"))
+        else:
+            found = runs.filter(pl.col("run_id").str.starts_with(text))
+        if found.height > 1:
+            raise ConfigError(f'"{text}" fits {found.height} runs of "{name}". Give the whole id.')
+        if found.is_empty():
+            raise ConfigError(
+                f'"{name}" has no run "{text}". Its latest version is {runs["version"][-1]}.'
+            )
+        run_id = found["run_id"].item()
+        return Run(**{table: self._rows(table, run_id) for table in SCHEMAS})
+
+    def run_before(self, run: Run) -> Run:
+        """The preceding version in the run's series that reached a verdict."""
+        name = run.record["name"]
+        earlier = self._series(name, json.loads(run.record["params"])).filter(
+            pl.col("version") < run.version, pl.col("status") != "error"
+        )
+        if earlier.is_empty():
+            raise ConfigError(f'"{name}" has no run before version {run.version} to compare with.')
+        return self.read(name, earlier["version"][-1])
+
+    def runs(self, name: str, params: Params = None) -> pl.DataFrame:
+        """The rows of `runs` in order of version, with `superseded` true where rerun since."""
+        listed = self._series(name, params).select("run_id", "superseded")
+        rows = conform(self._collect("runs", pl.col("name") == name), RUNS)
+        return rows.join(listed, on="run_id").sort("version")
+
+    def metric_history(
+        self,
+        name: str,
+        metrics: Collection[str],
+        *,
+        params: Params = None,
+        slice: str | None = OVERALL,
+    ) -> pl.DataFrame:
+        """Some metrics' rows in every run, in order of `as_of`, on one slice or (None) on all."""
+        runs = self._series(name, params).drop("name", "evaluations")
+        committed = pl.col("run_id").is_in(runs["run_id"].to_list())
+        wanted = pl.col("metric").is_in(list(metrics)) & committed
+        if slice is not None:
+            wanted &= pl.col("slice") == slice
+        rows = self._collect("metrics", wanted)
+        judged = runs.filter(pl.col("status") != "error")
+        if rows.is_empty() and metrics and judged.height:
+            raise _never_measured(name, metrics, slice, self._rows("metrics", judged["run_id"][-1]))
+        rows = conform(rows.sort(delta.POSITION), METRICS)
+        joined = rows.join(runs, on="run_id", maintain_order="left")
+        return joined.sort("as_of", "version", maintain_order=True)
+
+    def put_set_aside(self, rows: pl.DataFrame) -> str:
+        """Keep the rows that validation set aside in a Parquet file, and say where."""
+        with delta.reported(self.location, "written"), TemporaryDirectory() as scratch:
+            file = Path(scratch, "rows.parquet")
+            rows.write_parquet(file)
+            return f"{self.location}/{files.put(self.location, 'set_aside', file)['path']}"
+
+    def compact(self, grace: timedelta = timedelta(hours=1)) -> compaction.Compaction:
+        """Merge small files, and remove the rows of runs that have not committed within `grace`."""
+        with delta.reported(self.location, "compacted"):
+            if self._catalog() is None:
+                raise ConfigError(f"{self.location} holds no store yet.")
+            return compaction.compact(self.location, self._catalog_to_write, grace)
+
+    def _write_details(self, name: str, rows: pl.DataFrame) -> None:
+        table = delta.load(self.location, name)
+        delta.append(table, rows.with_columns(pl.int_range(pl.len()).alias(delta.POSITION)))
+        compaction.tidy(name, table)
+
+    def _commit(self, run: Run) -> Run | None:
+        """Write the run's row in `runs`. None if `compact` has given up on the run meanwhile."""
+        name, stored = run.record["name"], run
+        for _ in attempts(self.location):
+            catalog = self._catalog_to_write()
+            if catalog.holds(run.run_id):  # the last attempt landed, but its answer was lost
+                break
+            if catalog.has_abandoned(run.run_id):
+                return None
+            version = catalog.next_version(name)
+            stored = _seal(run, version)
+            try:
+                if delta.append_if_unchanged(
+                    catalog.table, stored.runs, {version_mark(name): version}
+                ):
+                    compaction.tidy("runs", catalog.table)
+                    break
+            except Exception:
+                if not self._catalog_to_write().holds(run.run_id):
+                    raise
+        return stored
+
+    def _catalog(self) -> Catalog | None:
+        table = delta.find(self.location, "runs")
+        if table is None:
+            return None
+        moment = (table.metadata().id, table.version())
+        with self._lock:
+            if self._last_index is None or self._last_index[0] != moment:
+                self._last_index = moment, read_index(self.location, table)
+            return Catalog(table, self._last_index[1])
+
+    def _catalog_to_write(self) -> Catalog:
+        while (catalog := self._catalog()) is None:
+            for name in delta.STORED:  # `runs` comes last, so it vouches for the others
+                delta.create(self.location, name)
+        return catalog
+
+    def _index(self) -> pl.DataFrame:
+        with delta.reported(self.location, "read"):
+            catalog = self._catalog()
+        return catalog.index if catalog else pl.DataFrame(schema=RUNS)
+
+    def _series(self, name: str, params: Params) -> pl.DataFrame:
+        index = self._index()
+        runs = select_series(index, name, params)
+        if runs.height:
+            return runs
+        if name not in index["name"]:
+            hint = did_you_mean(name, index["name"].unique())
+            raise ConfigError(f'{self.location} holds no run of "{name}" yet.{hint}')
+        latest = index.filter(pl.col("name") == name)["params"][-1]
+        raise ConfigError(
+            f'"{name}" has no run with the params {json.dumps(dict(params or {}))}. '
+            f"Its latest run has {latest}."
+        )
+
+    def _rows(self, table: str, run_id: str) -> pl.DataFrame:
+        rows = self._collect(table, pl.col("run_id") == run_id)
+        if table == "runs" and rows.height != 1:
+            raise StoreError(f"{self.location}: `runs` has {rows.height} rows for run {run_id}.")
+        return conform(rows if table == "runs" else rows.sort(delta.POSITION), SCHEMAS[table])
+
+    def _collect(self, table: str, wanted: pl.Expr) -> pl.DataFrame:
+        with delta.reported(self.location, "read"):
+            return delta.scan(delta.load(self.location, table)).filter(wanted).collect()
+
+
+def _stamp(run: Run, run_id: str) -> Run:
+    def stamped(table: str) -> pl.DataFrame:
+        rows = conform(getattr(run, table), SCHEMAS[table])
+        return rows.with_columns(run_id=pl.lit(run_id))
+
+    return Run(**{table: stamped(table) for table in SCHEMAS})
+
+
+def _seal(run: Run, version: int) -> Run:
+    runs = run.runs.with_columns(
+        version=pl.lit(version, pl.Int64), format_version=pl.lit(FORMAT_VERSION, pl.Int64)
+    )
+    return replace(run, runs=runs.with_columns(digest=pl.lit(digest(replace(run, runs=runs)))))
+
+
+def _never_measured(
+    name: str, metrics: Collection[str], slice: str | None, latest: pl.DataFrame
+) -> ConfigError:
+    metric = next(iter(metrics))
+    if slice is not None and metric in latest["metric"]:
+        hint = did_you_mean(slice, latest["slice"].unique())
+        return ConfigError(f'No run of "{name}" has {metric} on the slice "{slice}".{hint}')
+    hint = did_you_mean(metric, latest["metric"].unique())
+    return ConfigError(f'No run of "{name}" has the metric "{metric}".{hint}')

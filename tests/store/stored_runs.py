@@ -1,0 +1,71 @@
+"""Small synthetic jobs and runs, built without the engine."""
+
+import hashlib
+import json
+from datetime import UTC, datetime
+
+import polars as pl
+
+from metricgate.job import Dataset, Evaluation, Job, Model
+from metricgate.store import data_hash, identify_data
+from metricgate.tables import SCHEMAS, Run, conform
+
+
+def day(number, hour=0, minute=0):
+    return datetime(2025, 3, number, hour, minute, tzinfo=UTC)
+
+
+def make_job(as_of=None, *, name="churn", params=None, given=True, where=None, **keys):
+    keys = {"task": "binary", "truth": "y", "positive": "1", **keys}
+    evaluation = Evaluation(
+        keys.pop("evaluation", "main"), "scored", models=(Model("model"),), **keys
+    )
+    as_of = as_of or day(1)
+    datasets = {"scored": Dataset("scored", where=where)}
+    return Job(name, "", params or {}, as_of, given, as_of, datasets, (evaluation,))
+
+
+def make_inputs(**contents):
+    return [
+        {"dataset": name, "path": f"{name}.csv", "sha256": hashlib.sha256(text.encode()).hexdigest()}
+        for name, text in contents.items()
+    ]
+
+
+def make_run(job=None, inputs=None, *, status="pass", recall=0.8, slices=2):
+    job, inputs = job or make_job(), inputs or make_inputs(scored="data")
+    evaluations = [
+        {"evaluation": each.name, "task": each.task, "truth": each.truth, "positive": each.positive}
+        | identify_data(job, each, inputs)
+        for each in job.evaluations
+    ]
+    record = {
+        "name": job.name,
+        "as_of": job.as_of,
+        "started_at": job.started_at,
+        "status": status,
+        "params": json.dumps(dict(job.params), sort_keys=True),
+        "config": "{}",
+        "data_hash": data_hash(inputs),
+        "inputs": inputs,
+        "evaluations": evaluations,
+        "warnings": [],
+        "tool_version": "1.0",
+        "library_versions": "{}",
+    }
+    names = ["overall", *(f"region={number}" for number in range(slices))]
+    subjects = pl.DataFrame({"evaluation": [each.name for each in job.evaluations]}).join(
+        pl.DataFrame({"model": "model", "slice": names}), how="cross", maintain_order="left_right"
+    )
+    subjects = subjects.head(0 if status == "error" else subjects.height)
+    values = pl.DataFrame({"metric": ["recall", "precision"], "value": [recall, None]})
+    details = {
+        "metrics": subjects.join(values, how="cross", maintain_order="left_right"),
+        "checks": subjects.with_columns(rule=pl.lit("recall >= 0.5"), status=pl.lit(status)),
+        "confusion": subjects.with_columns(truth=pl.lit("1"), prediction=pl.lit("1"), count=4.0),
+        "curves": subjects.with_columns(curve=pl.lit("roc"), point=0, x=0.25, y=recall),
+    }
+    return Run(
+        runs=pl.DataFrame([record], schema=SCHEMAS["runs"]),
+        **{name: conform(rows, SCHEMAS[name]) for name, rows in details.items()},
+    )
