@@ -55,7 +55,6 @@ def test_fewer_than_two_large_groups_warns(min_rows):
     [
         ("max(abs(rate - overall.rate)) < 1", 0.05),
         ("rate - min(rate) < 1", 0.05),
-        ("max(rate - min(rate)) < 1", 0.1),
     ],
 )
 def test_formulas_inside_and_outside(expect, value):

@@ -73,14 +73,10 @@ def test_random_conditions_agree_with_python():
     draw = random.Random(1)
     slices = {f"g={i}": {"a": draw.randint(0, 4), "b": draw.randint(0, 4)} for i in range(30)}
     symbols = ["<", "<=", ">", ">=", "==", "!="]
+    link = [["a", "a - b", "2"], symbols, ["b", "-b + 3"]]
+    joint = ["and", "or"]
     for _ in range(25):
-        parts = [
-            f"{draw.choice(['a', 'a - b', '2'])} {draw.choice(symbols)} {draw.choice(['b', '-b + 3'])}"
-            for _ in range(3)
-        ]
-        expect = "({} {} {}) {} {}".format(
-            parts[0], draw.choice(["and", "or"]), parts[1], draw.choice(["and", "or"]), parts[2]
-        )
+        expect = " ".join(map(draw.choice, [["("], *link, joint, *link, [")"], joint, *link]))
         found = checks(expect, slices, for_each=("g",))
         assert (found["outcome"] == "met").to_list() == [
             eval(expect, {}, s) for s in slices.values()

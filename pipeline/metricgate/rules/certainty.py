@@ -69,9 +69,9 @@ def weigh(
 
 def _obstacle(margin: Node, extremes: Sequence[Extreme], members: Table) -> str | None:
     for node in walk(margin):
-        encloses = isinstance(node, Extreme) or (isinstance(node, Unary) and node.operator == "abs")
-        if encloses and any(isinstance(part, Extreme) for part in list(walk(node))[1:]):
-            return "no interval: min or max inside abs, min or max cannot be judged by groups"
+        is_abs = isinstance(node, Unary) and node.operator == "abs"
+        if is_abs and any(isinstance(part, Extreme) for part in walk(node)):
+            return "no interval: abs around min or max hides which groups to compare"
     sizes = members.frame.group_by("check").len()["len"].cast(pl.Float64)
     if len(extremes) > 1 and (sizes ** len(extremes)).sum() > MOST_PAIRS:
         return f"no interval: the groups form more than {MOST_PAIRS:,} pairs"

@@ -112,7 +112,7 @@ def _ingredients(comparison: Comparison) -> list[pl.Expr]:
 
 
 def _prominence(side: Node) -> int:
-    """Highest for this model's own metric on this slice, lowest for a side that measures nothing."""
+    """Highest for this model's own metric on this slice, lowest for a mere number."""
     named = references(side)
     own = any(not reference.scopes for reference in named)
     return bool(named) + own + (own and isinstance(side, Reference))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from metricgate.language import references, render, to_polars, walk
+from metricgate.language import render, to_polars
 from metricgate.language.nodes import (
     Arithmetic,
     Comparison,
@@ -30,7 +30,7 @@ _NO_TEXT = pl.lit(None, pl.String)
 class Table:
     """Subjects with a column for each leaf, and the whole rows that references read for them.
 
-    `size` is the rows that `min_rows` counts, and `undefined` says why a leaf has no value.
+    Its column `undefined` says why a leaf has no value.
     """
 
     frame: pl.DataFrame
@@ -64,6 +64,13 @@ def evaluate(node: Node) -> pl.Expr:
     return to_polars(node, lambda leaf: pl.col(value_column(leaf)))
 
 
+def by_zero(node: Node) -> pl.Expr:
+    """Why a formula has no value where all of its leaves have one."""
+    return pl.when(evaluate(node).is_null()).then(
+        pl.lit(f"{render(node)} is undefined: it divides by zero.")
+    )
+
+
 def lay_out(context: Context) -> tuple[Table, Table | None]:
     """A rule's checks and, if it has `across`, the groups that they compare.
 
@@ -71,15 +78,17 @@ def lay_out(context: Context) -> tuple[Table, Table | None]:
     """
     rule = context.rule
     checks = _table(context, subjects(context.measured, rule), leaves(rule.expect))
-    unit = "Only " + counted(pl.col("size"), "row") + (" of this class" if rule.per_class else "")
-    too_few = pl.when(pl.col("size") < rule.min_rows).then(
-        unit + f", and the rule needs {rule.min_rows:,}."
-    )
-    frame = checks.frame.with_columns(too_few=too_few if rule.min_rows else _NO_TEXT)
-    if not rule.across:
-        return Table(frame, checks.read), None
-    frame, members = _with_extremes(context, frame)
-    return Table(frame, checks.read), members
+    if rule.across:
+        frame, members = _with_extremes(context, checks.frame)
+        return Table(frame, checks.read), members
+    too_few = _NO_TEXT
+    if rule.min_rows:
+        size, whose = context.size(checks.frame), " of this class" if rule.per_class else ""
+        shortfall = (
+            "Only " + counted(size, "row") + f"{whose}, and the rule needs {rule.min_rows:,}."
+        )
+        too_few = pl.when(size < rule.min_rows).then(shortfall)
+    return Table(checks.frame.with_columns(too_few=too_few), checks.read), None
 
 
 def _table(context: Context, frame: pl.DataFrame, named: list[Leaf]) -> Table:
@@ -92,37 +101,24 @@ def _table(context: Context, frame: pl.DataFrame, named: list[Leaf]) -> Table:
     frame = frame.with_columns(
         *(rows["value"].alias(value_column(leaf)) for leaf, rows in read.items()),
         undefined=pl.coalesce(*reasons, _NO_TEXT),
-        size=_size(context, frame),
     )
     return Table(frame, read)
 
 
-def _size(context: Context, frame: pl.DataFrame) -> pl.Expr:
-    """The slice's rows or, class by class, those of them that truly are of the class."""
-    own = (Reference(reference.metric) for reference in references(context.rule.expect))
-    by_class = next(filter(context.class_names, own), None) if context.rule.min_rows else None
-    if by_class is None:
-        return pl.col("rows")
-    return pl.lit(context.read(by_class, frame)["support"]).fill_null(0)
-
-
 def _with_extremes(context: Context, checks: pl.DataFrame) -> tuple[pl.DataFrame, Table]:
     rule = context.rule
-    parts = reversed(list(walk(rule.expect)))  # inner ones first, as outer ones read them
-    extremes = list(dict.fromkeys(part for part in parts if isinstance(part, Extreme)))
+    extremes = [leaf for leaf in leaves(rule.expect) if isinstance(leaf, Extreme)]
     found = groups(context.measured, rule, checks)
-    found = found.with_columns(size=_size(context, found))
+    found = found.with_columns(size=context.size(found))
     large = pl.col("size") >= rule.min_rows
     inside = [leaf for extreme in extremes for leaf in leaves(extreme.operand)]
     members = _table(context, found.filter(large), list(dict.fromkeys(inside)))
 
-    frame = members.frame
-    for extreme in extremes:
-        frame = _with_extreme(frame, extreme, awaited=bool(context.awaited(extreme)))
-    reached = frame.group_by("check").agg(
-        pl.col(*map(value_column, extremes), *map(group_column, extremes)).first(),
-        inside=pl.format("In {}, {}", "group", "undefined").drop_nulls().first(),
-    )
+    summaries = [
+        _extreme(members.frame, extreme, awaited=bool(context.awaited(extreme)))
+        for extreme in extremes
+    ]
+    causes = [pl.col(f"cause of {render(extreme)}") for extreme in extremes]
     sized = pl.format("{} ({})", "group", counted(pl.col("size"), "row"))
     named = (
         found.with_columns(sized=sized)
@@ -132,7 +128,7 @@ def _with_extremes(context: Context, checks: pl.DataFrame) -> tuple[pl.DataFrame
             pl.col("sized").filter(~large).alias("left_out"),
         )
     )
-    for summary in (reached, named):
+    for summary in (*summaries, named):
         checks = checks.join(summary, on="check", how="left", maintain_order="left")
 
     kept, left_out = (pl.col(name).list.len().fill_null(0) for name in ("kept", "left_out"))
@@ -148,24 +144,28 @@ def _with_extremes(context: Context, checks: pl.DataFrame) -> tuple[pl.DataFrame
         compared=" Compared: " + _listed("kept") + "." + omitted,
         absent=pl.coalesce("absent", pl.when(kept + left_out < 2).then(alone_text + omitted)),
         too_few=pl.when(kept < 2).then(alone_text + omitted),
-        undefined=pl.coalesce("undefined", "inside"),
+        undefined=pl.coalesce("undefined", *causes),
     )
-    return checks, Table(frame, members.read)
+    return checks, members
 
 
-def _with_extreme(members: pl.DataFrame, extreme: Extreme, *, awaited: bool) -> pl.DataFrame:
-    own = pl.col("own")
+def _extreme(members: pl.DataFrame, extreme: Extreme, *, awaited: bool) -> pl.DataFrame:
+    """For each check: the extreme's value, its group, and the cause if a group has no value."""
+    own, cause = pl.col("own"), pl.col("undefined")
     position = own.arg_min() if extreme.which == "min" else own.arg_max()
-    value = own.min() if extreme.which == "min" else own.max()
-    undefined = pl.col("undefined")
     if not awaited:
-        cause = pl.lit(f"{render(extreme.operand)} is undefined: it divides by zero.")
-        undefined = undefined.fill_null(pl.when(own.is_null()).then(cause))
-    return members.with_columns(own=evaluate(extreme.operand)).with_columns(
-        # Polars' own `min` and `max` pass over nulls.
-        pl.when(own.null_count() == 0).then(value).over("check").alias(value_column(extreme)),
-        pl.col("group").get(position).over("check").alias(group_column(extreme)),
-        undefined=undefined,
+        cause = cause.fill_null(by_zero(extreme.operand))
+    return (
+        members.with_columns(
+            own=evaluate(extreme.operand), cause=pl.format("In {}, {}", "group", cause)
+        )
+        .group_by("check")
+        .agg(
+            # Polars' own `min` and `max` pass over nulls.
+            pl.when(own.null_count() == 0).then(own.get(position)).alias(value_column(extreme)),
+            pl.col("group").get(position).alias(group_column(extreme)),
+            pl.col("cause").drop_nulls().first().alias(f"cause of {render(extreme)}"),
+        )
     )
 
 

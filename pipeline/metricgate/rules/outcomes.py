@@ -6,11 +6,11 @@ from functools import reduce
 
 import polars as pl
 
-from metricgate.language import render, walk
+from metricgate.language import walk
 from metricgate.language.nodes import Comparison, Logic, Node, Reference
 from metricgate.rules import certainty, messages
 from metricgate.rules.numbers import decimals_for
-from metricgate.rules.operands import Table, evaluate, lay_out
+from metricgate.rules.operands import Table, by_zero, evaluate, lay_out
 from metricgate.rules.references import Context
 
 _NO_TEXT = pl.lit(None, pl.String)
@@ -68,14 +68,8 @@ def decide(context: Context) -> pl.DataFrame:
 
 def _with_obstacles(checks: Table, comparisons: list[Comparison]) -> Table:
     """Mark the checks that cannot be judged, with the outcome that they get instead."""
-    by_zero = [
-        pl.when(evaluate(side).is_null()).then(
-            pl.lit(f"{render(side)} is undefined: it divides by zero.")
-        )
-        for comparison in comparisons
-        for side in (comparison.left, comparison.right)
-    ]
-    undefined = pl.coalesce("undefined", *by_zero)
+    sides = [side for comparison in comparisons for side in (comparison.left, comparison.right)]
+    undefined = pl.coalesce("undefined", *map(by_zero, sides))
     obstacle = (
         pl.when(pl.col("absent").is_not_null())
         .then(pl.lit("undefined"))

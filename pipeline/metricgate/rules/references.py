@@ -78,9 +78,20 @@ class Context:
         undefined = pl.when(pl.col("value").is_null()).then(f"{reference} is undefined: " + why)
         return rows.with_columns(undefined=undefined)
 
+    def size(self, subjects: pl.DataFrame) -> pl.Expr:
+        """What `min_rows` counts: the slice's rows or, class by class, those of the class."""
+        by_class = next(filter(self.class_names, references(self.rule.expect)), None)
+        if by_class is None or not self.rule.min_rows:
+            return pl.col("rows")
+        owner = tuple(scope for scope in by_class.scopes if scope.name == "baseline")
+        return pl.lit(self.read(Reference(by_class.metric, owner), subjects)["support"]).fill_null(
+            0
+        )
+
     def class_names(self, reference: Reference) -> Mapping[str, str]:
         """Its metric's name for each class, if this rule reads it class by class."""
-        by_class = self.rule.per_class and reference.metric in self.model.class_metrics
+        models = self.measured.evaluation.models if self.rule.per_class else ()
+        by_class = any(reference.metric in model.class_metrics for model in models)
         return _class_names(self.measured, reference.metric) if by_class else {}
 
     def metric_name(self, reference: Reference) -> pl.Expr:

@@ -30,7 +30,7 @@ def subjects(measured: Measured, rule: Rule) -> pl.DataFrame:
     else:
         found = found.with_columns(label=_NO_TEXT)
     if rule.limits is not None:
-        found = _with_limits(found, rule, rule.limits)
+        found = _with_limits(found, measured, rule, rule.limits)
     return found.with_row_index("check")
 
 
@@ -39,7 +39,7 @@ def groups(measured: Measured, rule: Rule, checks: pl.DataFrame) -> pl.DataFrame
     found = slices(measured, rule.slice, (*rule.for_each, *rule.across))
     found = found.with_columns(group=_spelt(rule.across))
     shared = [_key(column) for column in rule.for_each]
-    owners = checks.select("check", *shared, pl.col("^(label|limit)$"))
+    owners = checks.select("check", "label", *shared)
     if not shared:
         return owners.join(found, how="cross", maintain_order="left_right")
     return owners.join(found, on=shared, maintain_order="left_right")
@@ -78,13 +78,13 @@ def explain_absence(measured: Measured, wanted: Mapping[str, str]) -> str:
 def _absent_slice(measured: Measured, rule: Rule) -> pl.DataFrame:
     keys = _in_slicing_order(measured, list(rule.slice))
     return pl.select(
+        *(pl.lit(text).alias(_key(column)) for column, text in rule.slice.items()),
+        *(_NO_TEXT.alias(_key(column)) for column in rule.for_each),
         slice=pl.lit(slice_text(measured, rule.slice)),
         slice_keys=pl.lit(keys, _TEXTS),
         slice_values=pl.lit([rule.slice[column] for column in keys], _TEXTS),
         rows=pl.lit(0, measured.slices.schema["rows"]),
         absent=pl.lit(explain_absence(measured, rule.slice)),
-        **{_key(column): pl.lit(text) for column, text in rule.slice.items()},
-        **{_key(column): _NO_TEXT for column in rule.for_each},
     )
 
 
@@ -93,14 +93,11 @@ def _classes(measured: Measured) -> pl.DataFrame:
 
 
 def _with_limits(
-    found: pl.DataFrame, rule: Rule, limits: Mapping[tuple[str, ...], float]
+    found: pl.DataFrame, measured: Measured, rule: Rule, limits: Mapping[tuple[str, ...], float]
 ) -> pl.DataFrame:
     """Each subject with its limit, then a subject for each limit that no row answers to."""
-    width = len(next(iter(limits)))
-    columns = list(rule.for_each or rule.slice)
-    by_class = rule.per_class and (width == 1 or width > len(columns))
-    columns = columns[: width - by_class]
-    keys = [*map(_key, columns), *["label"] * by_class]
+    columns = rule.for_each or tuple(rule.slice)
+    keys = [*map(_key, columns), *(["label"] if rule.per_class else [])]
     table = pl.DataFrame(
         [*map(list, zip(*limits, strict=True)), list(limits.values())],
         {**dict.fromkeys(keys, pl.String), "limit": pl.Float64},
@@ -116,7 +113,7 @@ def _with_limits(
     known = spellings.to_series().drop_nulls().head(_MOST_SPELLINGS).to_list()
     first = unused.head(_MOST_SUGGESTIONS).select(entry).to_series()
     hint = entry.replace_strict({text: did_you_mean(text, known) for text in first}, default="")
-    named = list(dict.fromkeys([*rule.slice, *columns]))
+    named = _in_slicing_order(measured, [*rule.slice, *rule.for_each])
     unused = unused.with_columns(
         **{_key(name): pl.lit(text) for name, text in rule.slice.items() if name not in columns}
     ).with_columns(
@@ -133,9 +130,9 @@ def _in_slicing_order(measured: Measured, columns: Sequence[str]) -> list[str]:
     """A rule may list a cross's columns in any order; slices are named in the declared one."""
     for slicing in measured.evaluation.slicings:
         declared = [key.column for key in slicing]
-        if sorted(declared) == sorted(set(columns)):
+        if sorted(declared) == sorted(columns):
             return declared
-    return list(dict.fromkeys(columns))
+    return list(columns)
 
 
 def _spelt(columns: Sequence[str]) -> pl.Expr:
