@@ -45,7 +45,7 @@ def slices_of(slices):
     return pl.DataFrame(rows, schema, orient="row")
 
 
-def checks(expect, slices, *, baseline=None, classes=(), history=None, **keys):
+def checks(expect, slices, *, baseline=None, classes=(), history=None, values_of=values_of, **keys):
     """The checks of one rule. With `classes`, recall is the metric that is read per class."""
     table = slices_of(slices)
     crosses = table["slice_keys"].unique(maintain_order=True).to_list()[1:]
