@@ -1,1 +1,28 @@
 """Judge a model's predictions: a YAML file in, a verdict and versioned tables out."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from metricgate.errors import ConfigError, DataError, MetricgateError, StoreError
+
+if TYPE_CHECKING:
+    from metricgate.api import run
+    from metricgate.metrics import metric
+    from metricgate.tables import Run
+
+__version__ = "0.1.0"
+__all__ = ["ConfigError", "DataError", "MetricgateError", "Run", "StoreError", "metric", "run"]
+
+# These need Polars, so they are imported at first use.
+_HOMES = {"run": "api", "metric": "metrics", "Run": "tables"}
+
+if not TYPE_CHECKING:  # a type checker would take it as leave for any misspelt name
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

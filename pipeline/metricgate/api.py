@@ -1,0 +1,78 @@
+"""`metricgate run` as a function."""
+
+import re
+from collections.abc import Mapping
+from datetime import date
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any
+
+from metricgate.config import load_job
+from metricgate.errors import ConfigError
+from metricgate.runner import run_job
+from metricgate.store import open_store
+from metricgate.tables import Run
+
+
+def run(
+    config: str | PathLike[str] | Mapping[str, Any],
+    data: Mapping[str, object] | None = None,
+    *,
+    params: Mapping[str, object] | None = None,
+    as_of: str | date | None = None,
+    store: str | PathLike[str] | bool | None = True,
+    keep_inputs: bool = False,
+    memory: int | str | None = None,
+    cluster: str | None = None,
+) -> Run:
+    """Evaluate a config, and return its `status` and its tables as Polars frames.
+
+    A rule that fails is a result, not an exception.
+
+    Args:
+        config: The path of a YAML file, or a mapping with the same keys.
+        data: Polars, pandas or Arrow frames by dataset name. Each replaces that dataset's files.
+        params: Values that override the config's `params`.
+        as_of: The time that the run stands for. The default is now.
+        store: True for the config's store, a folder or `s3://` address for another, and
+            False or None to store nothing.
+        keep_inputs: Keep the columns that were used in the store, for `metricgate verify`.
+        memory: Bytes, or a size such as "1GB", past which rankings spill to disk.
+        cluster: The address of a Dask scheduler, or "local".
+
+    Raises:
+        ConfigError: The config or an argument is wrong.
+        DataError: The data was refused or could not be read.
+        StoreError: The store or the disk could not be read or written.
+    """
+    if not isinstance(data, Mapping | None):
+        raise ConfigError('data must name its frames, as in data={"scored": frame}.')
+    if keep_inputs and not store:
+        raise ConfigError("keep_inputs needs a store to keep them in.")
+    frames = data or {}
+    job = load_job(
+        config if isinstance(config, Mapping) else Path(config),
+        params={key: str(value) for key, value in (params or {}).items()},
+        as_of=as_of.isoformat() if isinstance(as_of, date) else as_of,
+        store=None if isinstance(store, bool | None) else fspath(store),
+        frames=frames.keys(),
+    )
+    return run_job(
+        job,
+        frames=frames,
+        store=open_store(job.store) if store else None,
+        keep_inputs=keep_inputs,
+        memory=memory_bytes(memory),
+        cluster=cluster,
+    )
+
+
+def memory_bytes(size: int | str | None) -> int | None:
+    """A unit is required in text, since a bare `--memory 2` would hardly mean two bytes."""
+    if size is None or (isinstance(size, int) and size > 0):
+        return size
+    found = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([KMGT])(I?)B?", str(size).strip().upper())
+    if not found or not float(found[1]):
+        raise ConfigError(f'memory must be a size such as 500MB or 2GiB, not "{size}".')
+    unit: int = (1024 if found[3] else 1000) ** (" KMGT".index(found[2]))
+    return round(float(found[1]) * unit)

@@ -1,0 +1,122 @@
+"""All that reaches stdout and stderr: results on the first, errors and progress on the second."""
+
+import os
+import re
+import shutil
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TextIO
+
+import click
+
+from metricgate.errors import StoreError
+from metricgate.outputs import terminal
+from metricgate.outputs.blocks import Block
+from metricgate.outputs.text import counted, printable
+
+_QUIET_SECONDS = 1.0  # shorter work shows no progress
+_secrets: set[str] = set()
+
+
+@contextmanager
+def session() -> Iterator[None]:
+    try:
+        yield
+    finally:
+        _secrets.clear()
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            try:
+                stream.flush()
+            except OSError:  # or Python would try again as it exits, and change the exit code
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def hide(secrets: Iterable[str]) -> None:
+    """Keep these out of all later errors, also as a traceback would quote them."""
+    _secrets.update(form for each in secrets if each for form in (each, repr(each)[1:-1]))
+
+
+def hide_environment(config: str) -> None:
+    """The same for the variables that a config's text names, where no job is loaded from it."""
+    hide(os.environ.get(name, "") for name in re.findall(r"\$\{\s*env\.(\w+)", config))
+
+
+def redact(text: str) -> str:
+    for secret in sorted(_secrets, key=len, reverse=True):
+        text = text.replace(secret, "***")
+    return text
+
+
+def show(blocks: Iterable[Block], gap: bool = False) -> None:
+    page = "\n" * gap + terminal.draw(blocks, _screen(sys.stdout))
+    with _writing():
+        click.echo(page, color=_colour())
+
+
+def emit(text: str) -> None:
+    """JSON or CSV, in UTF-8 whatever the locale."""
+    with _writing():
+        click.echo(text.removesuffix("\n").encode())
+
+
+@contextmanager
+def _writing() -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise StoreError(f"cannot write to standard output: {error.strerror}.") from None
+
+
+def complain(lines: Iterable[str]) -> None:
+    """Not wrapped, so that an editor can follow each `file:line`."""
+    for line in lines:
+        text = printable(redact(line))
+        if text.startswith("error:"):
+            text = click.style("error:", fg="red", bold=True) + text.removeprefix("error:")
+        click.echo(text, err=True, color=_colour())
+
+
+def _colour() -> bool | None:
+    """None leaves it to click, which colours only a terminal."""
+    if os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
+        return False
+    return True if os.environ.get("FORCE_COLOR") else None
+
+
+def _screen(stream: TextIO) -> terminal.Screen:
+    width = max(shutil.get_terminal_size().columns, 40)
+    return terminal.Screen(width, getattr(stream, "encoding", None) or "utf-8")
+
+
+@contextmanager
+def progress(task: str) -> Iterator[Callable[[str, int], None]]:
+    """A line on a terminal that counts seconds, and the rows that the caller reports."""
+    started, done, state = time.monotonic(), threading.Event(), [task]
+
+    def tick() -> None:
+        screen, pause = _screen(sys.stderr), _QUIET_SECONDS
+        with suppress(OSError):
+            while not done.wait(pause):
+                text = screen.wrap(f"{time.monotonic() - started:.0f} s  {state[0]}", margin=1)[0]
+                click.echo(f"\r{text}\x1b[K", err=True, nl=False)
+                pause = 0.2
+            if pause != _QUIET_SECONDS:
+                click.echo("\r\x1b[K", err=True, nl=False)
+
+    def update(dataset: str, rows: int) -> None:
+        state[0] = f"{task}: {counted(rows, 'row')} of {dataset} read"
+
+    ticker = threading.Thread(target=tick, daemon=True)
+    if sys.stderr and sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+        ticker.start()
+    try:
+        yield update
+    finally:
+        done.set()
+        if ticker.is_alive():
+            ticker.join()

@@ -1,0 +1,80 @@
+"""The one place where outcomes become exit codes."""
+
+import io
+import signal
+import threading
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from enum import IntEnum
+from types import FrameType
+
+import click
+
+from metricgate.cli import console
+from metricgate.errors import ConfigError, DataError, MetricgateError
+
+
+class Exit(IntEnum):
+    """Of several outcomes, the highest stands."""
+
+    PASSED = 0
+    FAILED = 1
+    WRONG_CONFIG = 2
+    REFUSED_DATA = 3
+    OTHER = 4
+
+
+def judged(status: str, strict: bool = False) -> Exit:
+    passed = status in ("pass", "reproduced") or (status == "warn" and not strict)
+    return Exit.PASSED if passed else Exit.FAILED
+
+
+def report_failure(error: BaseException) -> Exit:
+    """Say what went wrong, if stderr can still be written, and return its code."""
+    with suppress(OSError):
+        console.complain(_explain(error))
+    if isinstance(error, ConfigError | click.ClickException):
+        return Exit.WRONG_CONFIG
+    return Exit.REFUSED_DATA if isinstance(error, DataError) else Exit.OTHER
+
+
+def _explain(error: BaseException) -> list[str]:
+    match error:
+        case MetricgateError():
+            return [f"error: {problem}" for problem in error.problems]
+        case click.ClickException():
+            usage = io.StringIO()
+            error.show(usage)
+            return usage.getvalue().splitlines()
+        case KeyboardInterrupt():
+            return [f"error: stopped by {str(error) or 'an interrupt'}."]
+        case BrokenPipeError():
+            return []
+        case MemoryError():
+            return ["error: out of memory. Try a lower --memory."]
+    lines = console.redact("".join(traceback.format_exception(error))).splitlines()
+    return [*lines, "error: metricgate crashed, so there is no verdict. The cause is above."]
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """Makes a scheduler's request to stop unwind like Ctrl-C, so that spill files are removed."""
+    names = ("SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
+    # A signal that is ignored, as under nohup, stays ignored.
+    numbers = [
+        n for n in signal.Signals if n.name in names and signal.getsignal(n) == signal.SIG_DFL
+    ]
+
+    def stop(number: int, frame: FrameType | None) -> None:
+        for each in numbers:
+            signal.signal(each, signal.SIG_IGN)  # a repeat must not cut the clean-up short
+        raise KeyboardInterrupt(signal.Signals(number).name)
+
+    for number in numbers:
+        signal.signal(number, stop)
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)

@@ -1,0 +1,195 @@
+"""The commands that read data: `run` and `validate`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from metricgate.cli import console, files, options
+from metricgate.cli.exits import Exit, judged, report_failure
+from metricgate.errors import ConfigError, MetricgateError
+from metricgate.outputs.blocks import Verdict
+
+if TYPE_CHECKING:
+    from metricgate.job import Job
+    from metricgate.tables import Run
+
+
+@click.command(short_help="Evaluate a config, judge its rules and store the run.")
+@options.configs
+@options.store
+@options.params
+@options.as_of
+@options.as_json
+@click.option("--strict", is_flag=True, help="Exit 1 on a warning too.")
+@click.option("--junit", metavar="FILE", type=options.PATH, help="Write the checks as JUnit XML.")
+@click.option("--markdown", metavar="FILE", type=options.PATH, help="Write a pull request comment.")
+@click.option("--report", metavar="FILE", type=options.PATH, help="Write the HTML report.")
+@click.option("--keep-inputs", is_flag=True, help="Store the columns that were used, for verify.")
+@click.option(
+    "--memory", metavar="SIZE", help="Spill rankings to disk past this size, such as 1GB."
+)
+@click.option("--cluster", metavar="ADDRESS", help='Run on this Dask scheduler, or on "local".')
+def run(
+    configs: Sequence[Path],
+    store: str | None,
+    params: Sequence[str],
+    as_of: str | None,
+    as_json: bool,
+    strict: bool,
+    junit: Path | None,
+    markdown: Path | None,
+    report: Path | None,
+    keep_inputs: bool,
+    memory: str | None,
+    cluster: str | None,
+) -> Exit:
+    """Evaluate each CONFIG, judge its rules and store the run.
+
+    A folder stands for the YAML files in it. Of several configs, all are run, and the highest
+    exit code stands.
+    """
+    configs = options.find_configs(configs)
+    if report and len(configs) > 1:
+        raise ConfigError("--report writes the page of one run: give one config.")
+    files.reserve((junit, markdown, report), configs)
+    unfinished = [Verdict("error", f"{config}: the run did not finish.") for config in configs]
+    outputs = _Outputs(configs, list(unfinished), strict, junit, markdown, report)
+    outputs.write(finished=False)
+
+    from metricgate.api import memory_bytes
+    from metricgate.outputs.export import failure_json, run_json
+    from metricgate.outputs.summary import terminal_page, verdicts_page
+    from metricgate.runner import run_job
+    from metricgate.store import open_store
+
+    codes, pages = [], 0
+    try:
+        given, budget = options.parse_params(params), memory_bytes(memory)
+        for position, config in enumerate(configs):
+            try:
+                job = _load(config, given, as_of, store)
+                opened = open_store(job.store)
+                with console.progress(job.name) as progress:
+                    result = run_job(
+                        job,
+                        store=opened,
+                        keep_inputs=keep_inputs,
+                        memory=budget,
+                        cluster=cluster,
+                        progress=progress,
+                    )
+            except MetricgateError as error:
+                codes.append(report_failure(error))
+                problems = [console.redact(problem) for problem in error.problems]
+                outputs.results[position] = Verdict("error", f"{config}: {' '.join(problems)}")
+                if as_json:
+                    console.emit(failure_json(config, problems))
+                continue
+            outputs.results[position] = result
+            codes.append(judged(result.status, strict))
+            if as_json:
+                console.emit(run_json(result))
+            else:
+                console.show(terminal_page(result, strict), gap=pages > 0)
+                pages += 1
+    finally:
+        outputs.write(finished=True)
+    if len(configs) > 1 and not as_json:
+        console.show(verdicts_page(outputs.results, strict), gap=pages > 0)
+    if report and not isinstance(only := outputs.results[0], Verdict):
+        from metricgate.cli.stored import write_page
+
+        write_page(only, opened, report)
+    return max(codes)
+
+
+@dataclass
+class _Outputs:
+    """Written before the work too, so that not even a kill leaves an earlier run's pass."""
+
+    configs: Sequence[Path]
+    results: list[Run | Verdict]
+    strict: bool
+    junit: Path | None
+    markdown: Path | None
+    report: Path | None
+
+    def write(self, finished: bool) -> None:
+        texts = {}
+        if self.junit:
+            from metricgate.outputs.junit import to_junit
+
+            named = [
+                (str(each), result) for each, result in zip(self.configs, self.results, strict=True)
+            ]
+            texts[self.junit] = to_junit(named, self.strict)
+        if self.markdown:
+            from metricgate.outputs.markdown import draw
+            from metricgate.outputs.summary import comment_page
+
+            texts[self.markdown] = draw(comment_page(self.results, self.strict))
+        if self.report and isinstance(failure := self.results[0], Verdict):
+            from html import escape
+
+            from metricgate.outputs.text import printable
+
+            said = escape(printable(failure.text))
+            texts[self.report] = (
+                f'<!doctype html><meta charset="utf-8"><h1>No verdict</h1><p>{said}'
+            )
+        for path, text in texts.items():
+            if finished or path.is_file():  # a pipe can be written only once
+                with files.writing(path):
+                    path.write_text(text, encoding="utf-8")
+
+
+@click.command(short_help="Check a config and all of its data, and store nothing.")
+@options.configs
+@options.params
+@options.as_of
+@options.as_json
+@click.option("--no-data", is_flag=True, help="Check only the config.")
+def validate(
+    configs: Sequence[Path], params: Sequence[str], as_of: str | None, as_json: bool, no_data: bool
+) -> Exit:
+    """Check each CONFIG and every row of its data, report all faults, and store nothing."""
+    from dataclasses import asdict
+
+    from metricgate.outputs.export import failure_json, to_json
+    from metricgate.outputs.summary import validation_page
+    from metricgate.runner import validate_job
+
+    given, codes, pages = options.parse_params(params), [Exit.PASSED], 0
+    for config in options.find_configs(configs):
+        try:
+            job = _load(config, given, as_of, None)
+            with console.progress(job.name) as progress:
+                reports = [] if no_data else validate_job(job, progress=progress)
+        except MetricgateError as error:
+            codes.append(report_failure(error))
+            if as_json:
+                console.emit(failure_json(config, list(map(console.redact, error.problems))))
+            continue
+        datasets = [
+            {**asdict(each), "warnings": list(map(console.redact, each.warnings))}
+            for each in reports
+        ]
+        if as_json:
+            console.emit(to_json({"name": job.name, "status": "valid", "datasets": datasets}))
+        else:
+            console.show(validation_page(str(config), datasets), gap=pages > 0)
+            pages += 1
+    return max(codes)
+
+
+def _load(config: Path, params: dict[str, str], as_of: str | None, store: str | None) -> Job:
+    from metricgate.config import load_job
+
+    job = load_job(config, params=params, as_of=as_of, store=store)
+    console.hide(job.secrets)
+    return job

@@ -1,0 +1,1 @@
+"""A run's tables as people and other programs read them."""

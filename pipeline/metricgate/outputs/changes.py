@@ -1,0 +1,156 @@
+"""What `diff` and `verify` found."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from metricgate.audit import Diff, Verification
+from metricgate.outputs.blocks import Block, Column, Heading, Item, Paragraph, Table, Verdict
+from metricgate.outputs.export import to_json
+from metricgate.outputs.summary import title
+from metricgate.outputs.text import counted, moment, number, signed
+from metricgate.outputs.verdict import STATUS, subject
+from metricgate.tables import OVERALL, Run
+
+Row = Mapping[str, Any]
+
+_MOST_ROWS = 20
+_OUTCOMES = {
+    "reproduced": "every value agrees within {tolerance:g}, and every check has the same result.",
+    "input_changed": "the data is not what the run read.",
+    "input_missing": "the data that the run read is gone.",
+    "results_differ": "the same data and config now give other results.",
+    "edited": "the stored rows are not those that the run wrote.",
+}
+
+
+def diff_json(diff: Diff) -> str:
+    parts = ("data_changed", "config_changed", "tool_changed")
+    frames = ("values", "checks", "inputs", "config", "versions")
+    sides = {"before": _identify(diff.before), "after": _identify(diff.after)}
+    return to_json(sides | {name: getattr(diff, name) for name in (*parts, *frames)})
+
+
+def verification_json(found: Verification) -> str:
+    parts = ("outcome", "reproduced", "tolerance", "problems", "notes", "values", "checks")
+    return to_json(_identify(found.run) | {name: getattr(found, name) for name in parts})
+
+
+def _identify(run: Run) -> dict[str, object]:
+    return {key: run.record[key] for key in ("run_id", "name", "version", "as_of", "status")}
+
+
+def diff_page(diff: Diff, everything: bool) -> Iterator[Block]:
+    before, after = diff.before, diff.after
+    yield Heading(after.record["name"], f"version {before.version} to {after.version}", level=1)
+    yield Table(
+        [Column("version"), Column("as of", "text"), Column("status", "status")],
+        [[str(run.version), moment(run.record["as_of"]), run.status] for run in (before, after)],
+    )
+    yield Heading("Data", "changed" if diff.data_changed else "the same")
+    yield from _before_and_after(diff.inputs, "path", everything, lambda sha256: sha256[:12])
+    yield Heading("Config", "changed" if diff.config_changed else "the same")
+    yield from _before_and_after(diff.config, "key", everything)
+    yield Heading("Tool", "changed" if diff.tool_changed else "the same")
+    yield from _before_and_after(diff.versions, "key", everything)
+    for name, moved, table in (("Values", diff.values, _values), ("Checks", diff.checks, _checks)):
+        yield Heading(name, f"{moved.height:,} moved" if moved.height else "the same")
+        yield from table(moved, after, everything)
+
+
+def verification_page(found: Verification) -> Iterator[Block]:
+    yield title(found.run)
+    yield from _values(found.values, found.run, everything=False, sides=("stored", "now"))
+    yield from _checks(found.checks, found.run, everything=False)
+    yield from (Item("note", note) for note in found.notes)
+    yield from (Item("fail", problem) for problem in found.problems[:_MOST_ROWS])
+    if len(found.problems) > _MOST_ROWS:
+        yield Paragraph(f"... and {len(found.problems) - _MOST_ROWS:,} more; --json lists them")
+    said = _OUTCOMES[found.outcome].format(tolerance=found.tolerance)
+    yield Verdict(found.outcome.replace("_", " "), f"{found.run.record['name']}: {said}")
+
+
+def _before_and_after(
+    moved: pl.DataFrame, key: str, everything: bool, shorten: Callable[[str], str] = str
+) -> Iterator[Table]:
+    def cells(row: Row) -> list[str]:
+        sides = (row["before"], row["after"])
+        return [row[key] or row["dataset"], *("-" if x is None else shorten(x) for x in sides)]
+
+    columns = [Column(header, "text") for header in (key, "before", "after")]
+    yield from _table(moved, columns, cells, everything, keys=3)
+
+
+def _values(
+    moved: pl.DataFrame, run: Run, everything: bool, sides: Sequence[str] = ("before", "after")
+) -> Iterator[Table]:
+    """All rows first; then the slices that got worse, by how far they moved for their size."""
+    if moved.is_empty():
+        return
+    sliced = pl.col("slice") != OVERALL
+    distance = pl.col("difference").abs() / (pl.col("before").abs() + pl.col("after").abs())
+    ordered = moved.sort(
+        sliced,
+        sliced & pl.col("effect").ne_missing("worse"),
+        pl.when(sliced).then(-distance),
+        nulls_last=True,
+        maintain_order=True,
+    )
+    whose = _namer(run)
+
+    def cells(row: Row) -> list[str]:
+        metric, change = row["metric"], row["difference"]
+        before, after = number(row["before"], metric), number(row["after"], metric)
+        return [
+            whose(row),
+            metric,
+            "-" if row["change"] == "added" else before,
+            "-" if row["change"] == "removed" else after,
+            "" if change is None else signed(change, metric),
+            row["effect"] or "",
+        ]
+
+    columns = [Column("slice", "text"), Column("metric", "text"), *map(Column, sides)]
+    columns += [Column("change"), Column("", "text")]
+    yield from _table(ordered, columns, cells, everything, keys=2)
+
+
+def _checks(moved: pl.DataFrame, run: Run, everything: bool) -> Iterator[Block]:
+    if moved.is_empty():
+        return
+    ordered = moved.sort(pl.col("after").cast(STATUS), nulls_last=True, maintain_order=True)
+    shown, whose = ordered if everything else ordered.head(_MOST_ROWS), _namer(run)
+    for row in shown.iter_rows(named=True):
+        was = row["before"] if row["before"] != row["after"] else row["outcome_before"]
+        change = "new" if row["change"] == "added" else f"was {was}"
+        said = f"{whose(row)}: {row['message']}"
+        yield Item(row["after"] or "gone", f"{row['rule']} ({change})", [said])
+    if moved.height > shown.height:
+        yield Paragraph(f"... and {counted(moved.height - shown.height, 'more check')}")
+
+
+def _namer(run: Run) -> Callable[[Row], str]:
+    """Names a row by its slice, and by its evaluation and model where the run has several."""
+    models = {each["evaluation"]: each["models"] for each in run.record["evaluations"] or ()}
+
+    def name(row: Row) -> str:
+        name = row["evaluation"]
+        evaluation = None if list(models) == [name] else name
+        about = subject(row, several_models=models.get(name) != [row["model"]])
+        return ", ".join(filter(None, (evaluation, about))) or OVERALL
+
+    return name
+
+
+def _table(
+    moved: pl.DataFrame,
+    columns: Sequence[Column],
+    cells: Callable[[Row], list[str]],
+    everything: bool,
+    keys: int,
+) -> Iterator[Table]:
+    if shown := (moved if everything else moved.head(_MOST_ROWS)).to_dicts():
+        rest = moved.height - len(shown)
+        notes = [f"... and {rest:,} more"] if rest else []
+        yield Table(columns, list(map(cells, shown)), keys, notes=notes).without_empty_columns()

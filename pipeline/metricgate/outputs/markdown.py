@@ -1,0 +1,67 @@
+"""Draws blocks as GitHub's Markdown, short enough for a pull request comment."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from metricgate.outputs.blocks import Block, Heading, Item, Paragraph, Table, Verdict
+from metricgate.outputs.text import printable
+
+# GitHub refuses a comment of more than 65,536 characters.
+LONGEST_PAGE = 60_000
+_LONGEST_TEXT = 1_000
+
+_MARKUP = re.compile(
+    r"""[\\`*\[\]<|&~$\#]
+    | (?<![^\W_])_ | _(?![^\W_])    # within a word, an underscore is only text
+    | :(?=\S) | (?<=www)\.          # links and emoji
+    | ^[-+=>] | (?<=\d)[.)](?=\s|$) # what starts a list or a quote
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+
+
+def draw(blocks: Iterable[Block]) -> str:
+    page = ""
+    previous: Block | None = None
+    for block in blocks:
+        joined = previous is None or (isinstance(previous, Item) and isinstance(block, Item))
+        text = ("" if joined else "\n") + "\n".join(_lines(block)) + "\n"
+        if len(page) + len(text) > LONGEST_PAGE:
+            return page + "\nThe rest is too long for a comment: see `metricgate show`.\n"
+        page += text
+        previous = block
+    return page
+
+
+def escape(text: str) -> str:
+    """Markdown that shows as this text, and neither links nor mentions anyone."""
+    if len(text) > _LONGEST_TEXT:
+        text = text[:_LONGEST_TEXT] + "..."
+    escaped = _MARKUP.sub(r"\\\g<0>", printable(text).strip())
+    # GitHub finds @names and #numbers after it has read the escapes; a word joiner stops it.
+    return re.sub(r"[@#](?=\w)", r"\g<0>&#8288;", escaped)
+
+
+def _lines(block: Block) -> Iterator[str]:
+    match block:
+        case Heading(title, detail, level):
+            yield f"{'#' * (level + 1)} {escape(title)}"
+            if detail:
+                yield f"\n{escape(detail)}"
+        case Paragraph(text):
+            yield escape(text)
+        case Item(status, title, details):
+            yield f"- {status if status == 'pass' else f'**{status}**'}: {escape(title)}"
+            yield from (f"  - {escape(detail)}" for detail in details)
+        case Verdict(status, text):
+            yield f"**{status.upper()}** {escape(text)}"
+        case Table(columns=columns, rows=rows, notes=notes):
+            yield _row(escape(column.header) for column in columns)
+            yield _row("--:" if column.kind == "number" else ":--" for column in columns)
+            for row in rows:
+                yield _row([f"*{escape(row)}*"] if isinstance(row, str) else map(escape, row))
+            yield from (f"\n{escape(note)}" for note in notes)
+
+
+def _row(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(cells)} |"

@@ -1,0 +1,98 @@
+"""A run on one page."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from metricgate.outputs.blocks import Block, Heading, Item, Verdict
+from metricgate.outputs.confusion import confusion_tables
+from metricgate.outputs.text import counted, moment
+from metricgate.outputs.values import value_tables
+from metricgate.outputs.verdict import check_items, verdict, worst_first
+from metricgate.tables import Run
+
+_MOST_WARNINGS = 10
+
+
+def terminal_page(run: Run, strict: bool = False, everything: bool = False) -> list[Block]:
+    """The verdict comes last, where the eye rests when the command ends."""
+    values, findings = _values(run, everything), _findings(run, everything)
+    return [title(run), *values, *findings, verdict(run, strict)]
+
+
+def comment_page(results: Sequence[Run | Verdict], strict: bool = False) -> Iterator[Block]:
+    """All verdicts come first, as a comment is read from the top and may be cut short."""
+    yield from (verdict(each, strict) if isinstance(each, Run) else each for each in results)
+    for run in results:
+        if isinstance(run, Run):
+            yield title(run)
+            yield from _findings(run, everything=False)
+            yield from _values(run, everything=False)
+
+
+def verdicts_page(results: Sequence[Run | Verdict], strict: bool = False) -> Iterator[Block]:
+    yield Heading(counted(len(results), "config"), level=1)
+    yield from (
+        Item(*(verdict(each, strict) if isinstance(each, Run) else each)) for each in results
+    )
+
+
+def validation_page(config: str, datasets: Sequence[Mapping[str, Any]]) -> Iterator[Block]:
+    for each in datasets:
+        yield from (
+            Item("note", note) for note in (*_set_aside(each["name"], each), *each["warnings"])
+        )
+    rows = sum(each["rows_read"] - each["rows_set_aside"] for each in datasets)
+    read = f"{counted(rows, 'good row')} in {counted(len(datasets), 'dataset')}"
+    yield Verdict("valid", f"{config}: {read if datasets else 'its data was not read'}.")
+
+
+def title(run: Run) -> Heading:
+    record = run.record
+    parts = [] if run.version is None else [f"version {run.version}"]
+    parts += [f"as of {moment(record['as_of'])}", params_text(record["params"])]
+    return Heading(record["name"], ", ".join(filter(None, parts)), level=1)
+
+
+def params_text(params: str | None) -> str:
+    return ", ".join(f"{key}={value}" for key, value in json.loads(params or "{}").items())
+
+
+def _values(run: Run, everything: bool) -> Iterator[Block]:
+    if run.status == "error":
+        return
+    record, checks = run.record, worst_first(run.checks)
+    datasets = {each["dataset"]: each for each in record["datasets"]}
+    for evaluation in record["evaluations"]:
+        name = evaluation["evaluation"]
+        yield Heading(name, _describe(evaluation, datasets[evaluation["dataset"]]))
+        own = run.metrics.filter(evaluation=name), checks.filter(evaluation=name)
+        yield from value_tables(*own, evaluation, everything)
+        yield from confusion_tables(run.confusion.filter(evaluation=name), evaluation)
+
+
+def _describe(evaluation: Mapping[str, Any], dataset: Mapping[str, Any]) -> str:
+    rows = counted(dataset["rows_read"] - dataset["rows_set_aside"], "row")
+    text = f"{evaluation['task']}, {rows}, truth {evaluation['truth']}"
+    if evaluation["task"] == "binary":
+        text += f', positive "{evaluation["positive"]}"'
+    return text
+
+
+def _findings(run: Run, everything: bool) -> Iterator[Block]:
+    record = run.record
+    yield from (Item("error", problem) for problem in record["errors"] or ())
+    notes = [
+        note for each in record["datasets"] or () for note in _set_aside(each["dataset"], each)
+    ]
+    notes += record["warnings"] or []
+    shown = notes if everything else notes[:_MOST_WARNINGS]
+    yield from (Item("note", note) for note in shown)
+    if len(notes) > len(shown):
+        yield Item("note", f"... and {len(notes) - len(shown):,} more")
+    yield from check_items(run, everything)
+
+
+def _set_aside(name: str, dataset: Mapping[str, Any]) -> Iterator[str]:
+    if count := dataset["rows_set_aside"]:
+        yield f"{name}: {count:,} of {counted(dataset['rows_read'], 'row')} set aside as invalid."

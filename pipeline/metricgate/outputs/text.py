@@ -1,0 +1,48 @@
+"""Words and numbers as every output writes them."""
+
+import math
+import re
+from datetime import datetime, time
+
+# Controls, line separators, direction overrides, and what XML or UTF-8 cannot hold.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_COUNTS = {"rows", "total_weight", "tp", "fp", "fn", "tn"}
+
+
+def printable(text: str) -> str:
+    """The text with each control character spelt out, so that no reader acts on it."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def number(value: float | None, metric: str = "") -> str:
+    """A value to three decimals, or more where it would otherwise read as 0 or 1."""
+    if value is None:
+        return "undefined"
+    size = abs(value)
+    if size >= 1e12 or 0 < size < 1e-5 or not math.isfinite(value):
+        return f"{value:.2e}"
+    if size >= 10_000 or (metric.partition("(")[0] in _COUNTS and value == int(value)):
+        return f"{value:,.0f}"
+    gap = min(size, abs(1 - size))
+    decimals = 3 if not 1e-9 < gap < 0.001 else 1 - math.floor(math.log10(gap))
+    return f"{value + 0.0:,.{1 if size >= 100 else decimals}f}"
+
+
+def signed(value: float | None, metric: str = "") -> str:
+    return ("+" if value and value > 0 else "") + number(value, metric)
+
+
+def interval(low: float | None, high: float | None, metric: str = "") -> str:
+    if low is None or high is None:
+        return ""
+    return f"[{number(low, metric)}, {number(high, metric)}]"
+
+
+def counted(count: int, noun: str) -> str:
+    """As in "1 row", "1,200 rows" and "3 classes"."""
+    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
+
+
+def moment(when: datetime) -> str:
+    """A UTC time to the minute, or just the date at midnight."""
+    return f"{when:%Y-%m-%d}" if when.time() == time() else f"{when:%Y-%m-%d %H:%M} UTC"
