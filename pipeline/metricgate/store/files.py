@@ -7,8 +7,6 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from metricgate.errors import StoreError
-
 
 def is_remote(location: str) -> bool:
     return location.startswith("s3://")
@@ -25,29 +23,36 @@ def holds_files(folder: str) -> bool:
 
 
 def put(location: str, folder: str, source: Path) -> dict[str, Any]:
-    """Copy a Parquet file into the store, once per content. Returns its path there and its hash."""
-    sha256 = _sha256(source)
+    """Copy a Parquet file into the store, once per content, and describe it like an input."""
+    sha256, size = _sha256(source), source.stat().st_size
     path = f"{folder}/{sha256}.parquet"
-    if is_remote(location):
-        try:
-            _bucket(location).head(path)
-        except FileNotFoundError:
+    if _size(location, path) != size:
+        if is_remote(location):
             _bucket(location).put(path, source)
-    elif not Path(location, path).exists():
-        _copy_whole(source, Path(location, path))
-    return {"path": path, "sha256": sha256, "bytes": source.stat().st_size}
+        else:
+            _copy_whole(source, Path(location, path))
+    return {"path": path, "sha256": sha256, "bytes": size}
 
 
-def fetch(location: str, path: str, sha256: str, scratch: Path) -> Path:
-    """A local file with the content that `put` stored. Raises FileNotFoundError if it is gone."""
+def fetch(location: str, path: str, sha256: str, scratch: Path) -> Path | None:
+    """A local file with the content that `put` stored, if the store still has that content."""
+    if _size(location, path) is None:
+        return None
     local = Path(location, path)
     if is_remote(location):
         local = scratch / f"{secrets.token_hex(8)}.parquet"
         with local.open("wb") as file:
             file.writelines(_bucket(location).get(path))
-    if _sha256(local) != sha256:
-        raise StoreError(f"{location}/{path} was edited: its content no longer has its hash.")
-    return local
+    return local if _sha256(local) == sha256 else None
+
+
+def _size(location: str, path: str) -> int | None:
+    try:
+        if is_remote(location):
+            return int(_bucket(location).head(path)["size"])
+        return Path(location, path).stat().st_size
+    except FileNotFoundError:
+        return None
 
 
 def _copy_whole(source: Path, target: Path) -> None:

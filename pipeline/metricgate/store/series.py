@@ -87,7 +87,7 @@ class Series:
             return self._pinned(int(str(arguments["version"])), evaluation)
         past = self._past(evaluation)
         if "as_of" in arguments:
-            moment = self._moment(str(arguments["as_of"]))
+            moment = self._moment(str(arguments["as_of"]).strip())
             chosen = _latest(past.filter(pl.col("as_of") <= moment))
             return chosen or NoneYet(f"no earlier run is as old as {arguments['as_of']}")
         if past.is_empty():

@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Lock
+from typing import Any
 
 import polars as pl
 
@@ -29,7 +30,10 @@ def open_store(location: str | Path) -> "Store":
     text = str(location)
     if "://" in text and not files.is_remote(text):
         raise ConfigError(f"The store must be a folder or an s3:// URL, not {text.split(':')[0]}.")
-    return Store(text.rstrip("/") if files.is_remote(text) else str(Path(text).resolve()))
+    text = text.rstrip("/") if files.is_remote(text) else str(Path(text).resolve())
+    if not set("[]|").isdisjoint(text):  # deltalake panics on them
+        raise ConfigError(f"{text}: a store's path cannot hold [, ] or |. Choose another store.")
+    return Store(text)
 
 
 class Store:
@@ -132,6 +136,19 @@ class Store:
             file = Path(scratch, "rows.parquet")
             rows.write_parquet(file)
             return f"{self.location}/{files.put(self.location, 'set_aside', file)['path']}"
+
+    def put_kept_inputs(self, copies: Mapping[str, Path]) -> list[dict[str, Any]]:
+        """Keep each dataset's Parquet copy, and return the run's `kept_inputs`."""
+        with delta.reported(self.location, "written"):
+            return [
+                {"dataset": dataset, **files.put(self.location, "inputs", Path(copy))}
+                for dataset, copy in copies.items()
+            ]
+
+    def fetch_kept_input(self, entry: Mapping[str, Any], scratch: Path) -> Path | None:
+        """A local file with an entry of `kept_inputs`. None if it is gone or was altered."""
+        with delta.reported(self.location, "read"):
+            return files.fetch(self.location, entry["path"], entry["sha256"], scratch)
 
     def compact(self, grace: timedelta = timedelta(hours=1)) -> compaction.Compaction:
         """Merge small files, and remove the rows of runs that have not committed within `grace`."""

@@ -1,0 +1,123 @@
+"""Proves a stored run again, from its stored config and the past as its rules saw it."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Literal
+
+import polars as pl
+
+from metricgate.audit.diff import (
+    CHECK_KEYS,
+    METRIC_KEYS,
+    SUBJECT,
+    TOLERANCE,
+    changed_versions,
+    differing,
+    moved_checks,
+    moved_values,
+)
+from metricgate.audit.evidence import Evidence, Lost, compare_inputs, find_evidence
+from metricgate.errors import ConfigError, DataError
+from metricgate.store import Store, digest
+from metricgate.tables import METRICS, Run
+
+Outcome = Literal["reproduced", "input_changed", "input_missing", "results_differ", "edited"]
+
+# Messages and the thinned curves are presentation, which a later release may improve.
+_COMPARED = {
+    "metrics": (METRIC_KEYS, ["rows", *(name for name in METRICS if METRICS[name].is_float())]),
+    "checks": (CHECK_KEYS, ["status", "outcome", "value", "limit", "referenced_runs"]),
+    "confusion": ((*SUBJECT, "truth", "prediction"), ["count"]),
+    "runs": (("name",), ["status", "rows_read", "rows_set_aside"]),
+}
+
+
+@dataclass(frozen=True)
+class Verification:
+    """`values` and `checks` are shaped as in a Diff: stored is before, and recomputed is after."""
+
+    run: Run
+    outcome: Outcome
+    problems: tuple[str, ...] = ()  # sentences: why the run was not reproduced
+    notes: tuple[str, ...] = ()  # sentences: what else a reader should know
+    values: pl.DataFrame = field(default_factory=pl.DataFrame)
+    checks: pl.DataFrame = field(default_factory=pl.DataFrame)
+    tolerance: float = TOLERANCE
+
+    @property
+    def reproduced(self) -> bool:
+        return self.outcome == "reproduced"
+
+
+def verify(store: Store, run: Run, *, config_dir: Path | None = None) -> Verification:
+    """`config_dir` is where the config lies now: a project that moved has its data near it."""
+    edits = _edits(store, run)
+    try:
+        with TemporaryDirectory() as scratch:
+            evidence = find_evidence(store, run, config_dir, Path(scratch))
+            if isinstance(evidence, Lost):
+                result = Verification(run, evidence.outcome, evidence.problems)
+            else:
+                result = _recompute(store, run, evidence)
+    except Exception:
+        if not edits:
+            raise
+        result = Verification(run, "edited", ("It cannot be recomputed from what is stored.",))
+    return replace(result, outcome="edited", problems=edits + result.problems) if edits else result
+
+
+def _edits(store: Store, run: Run) -> tuple[str, ...]:
+    """What was altered since it was stored: in the run, and in the runs that it was judged by."""
+    if digest(run) != run.record["digest"]:
+        return (f"The stored rows of version {run.version} were edited: their digest differs.",)
+    edits = []
+    for run_id in run.checks["referenced_runs"].explode().drop_nulls().unique().sort():
+        try:
+            earlier = store.read(run.record["name"], run_id)
+        except ConfigError:
+            edits.append(f"The run {run_id}, which its rules referred to, was deleted.")
+            continue
+        if digest(earlier) != earlier.record["digest"]:
+            edits.append(f"Version {earlier.version}, which its rules referred to, was edited.")
+    return tuple(edits)
+
+
+def _recompute(store: Store, run: Run, evidence: Evidence) -> Verification:
+    from metricgate.runner import run_job
+
+    record, notes = run.record, evidence.notes
+    history = store.history(
+        evidence.job, record["inputs"], until_version=record["seen_version"] or 0
+    )
+    try:
+        again = run_job(evidence.job, store=None, history=history, kept=evidence.kept)
+    except DataError as error:
+        return _refused(run, error, notes)
+    if not record["inputs"]:
+        return Verification(run, "input_changed", ("The data was refused then, and is not now.",))
+    if not evidence.kept and (lost := compare_inputs(record["inputs"], again.record["inputs"])):
+        return Verification(run, lost.outcome, lost.problems)
+    notes += tuple(
+        f"The run used {key} {before}; this is {after}."
+        for key, before, after in changed_versions(run, again).drop("change").drop_nulls().rows()
+    )
+    problems = tuple(
+        f"{count:,} {'row' if count == 1 else 'rows'} of the table {table} came out differently."
+        for table, (keys, compared) in _COMPARED.items()
+        if (count := differing(getattr(run, table), getattr(again, table), keys, compared).height)
+    )
+    outcome: Outcome = "results_differ" if problems else "reproduced"
+    return Verification(
+        run, outcome, problems, notes, moved_values(run, again), moved_checks(run, again)
+    )
+
+
+def _refused(run: Run, error: DataError, notes: tuple[str, ...]) -> Verification:
+    if run.status != "error":
+        return Verification(run, "results_differ", ("The data is refused now.", *error.problems))
+    if run.record["inputs"] or list(error.problems) == run.record["errors"]:
+        return Verification(
+            run, "reproduced", notes=(*notes, "The data is refused, as it was then.")
+        )
+    return Verification(run, "input_changed", ("It is refused for another cause.", *error.problems))
