@@ -24,6 +24,7 @@ _TYPE_ALIASES = {
     **dict.fromkeys(("str", "string"), "text"),
     **dict.fromkeys(("float", "float64"), "number"),
     **dict.fromkeys(("int", "int64"), "integer"),
+    **dict.fromkeys(("date", "datetime", "timestamp"), "time"),
     "bool": "boolean",
 }
 
@@ -37,7 +38,7 @@ Confidence = Annotated[float, Field(ge=0.5, lt=1)]
 MetricName = Annotated[str, Field(json_schema_extra={"defined_as": "Metric"})]
 Guards = Annotated[Any, Field(json_schema_extra={"defined_as": "Guards"})]
 ColumnType = Annotated[
-    Literal["text", "number", "integer", "boolean", "date", "datetime"], BeforeValidator(_type_name)
+    Literal["text", "number", "integer", "boolean", "time"], BeforeValidator(_type_name)
 ]
 
 
@@ -55,7 +56,7 @@ def required(help_text: str, **constraints: Any) -> Any:
 
 
 class ReadSection(Section):
-    format: Literal["csv", "tsv", "parquet", "arrow", "jsonl", "excel", "delta"] | None = key(
+    format: Literal["csv", "parquet", "ipc", "jsonl", "excel", "delta"] | None = key(
         "The file's format, where its name does not tell."
     )
     separator: Text | None = key('The character between cells, such as ";" or "\\t".')

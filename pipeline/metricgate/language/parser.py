@@ -45,7 +45,7 @@ _SLIPS = {
     r"\d\s*%": "Shares are fractions: write 0.8, not 80%.",
     r"=>|=<|[≥≤]": "Write >= or <=.",
     r"&|\||\bAND\b|\bOR\b": "Join conditions with and, or.",
-    r"(?<![=(,])\s\d+,\d": "Write decimals with a point.",
+    r"\d,\d": "Write decimals with a point.",
     r"^[^(]*[^<>=!]=[^=]": "To compare, write ==, >= or <=.",
 }
 
