@@ -155,6 +155,13 @@ class Checks(_Strict):
     str_endswith: Operand | None = None
     str_length: Length | None = None
 
+    @model_validator(mode="after")
+    def _none_is_empty(self) -> Self:
+        for name in Checks.model_fields:
+            if name in self.model_fields_set and getattr(self, name) is None:
+                raise ValueError(f"{name} needs a value")
+        return self
+
 
 def _drop_unset(given: Any, model: type[BaseModel]) -> Any:
     """A mapping without the keys that Pandera writes out although they say nothing."""
@@ -222,6 +229,10 @@ class Column(Checks):
             if self.kind in ("text", "boolean") and _orders(name):
                 raise ValueError(f"{name} needs numbers or times: give such a dtype")
             values = [self.convert(text) for text in _operands(check)]
+            if isinstance(check, Members) and self.kind == "integer":
+                least, most = self.integer_range
+                if not all(isinstance(each, int) and least <= each <= most for each in values):
+                    raise ValueError(f"{name} lists a value that is no {self.dtype}")
             if isinstance(check, Range) and values != sorted(values):
                 raise ValueError("in_range has its min_value above its max_value")
         return self

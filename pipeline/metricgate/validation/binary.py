@@ -33,8 +33,7 @@ def settle(evaluation: Evaluation, source: Source) -> Evaluation:
         positive = "true" if words else "1"
         negative = None
     else:
-        declared = [name for name in evaluation.classes if binary_key(name) != binary_key(positive)]
-        negative = declared[0] if declared else _commonest_but(positive, evaluation, source)
+        negative = _commonest_but(positive, evaluation, source)
     negative = negative or _OPPOSITE.get(positive.lower(), f"not {positive}")
     return replace(evaluation, positive=positive, classes=(negative, positive))
 

@@ -69,6 +69,9 @@ def as_typed(values: pl.Series, column: Column) -> pl.Series:
         case "time":
             return _as_times(values)
         case "number" if dtype.is_float():
+            if dtype != pl.Float64 and any(isinstance(c, Members) for _, c in column.all_checks):
+                # Pandera widens for a list, and Float32's 0.1 is not Float64's.
+                values = values.cast(pl.String).cast(pl.Float64)
             return values.fill_nan(None)
         case "number":
             numbers = values if dtype.is_numeric() else values.cast(pl.String)

@@ -168,20 +168,23 @@ def review(evaluation: Evaluation, findings: Findings) -> Review:
         )
     truth = labels.pop(evaluation.truth)
     for column, names in labels.items():
-        if review.problems or names.is_empty() or names.is_in(truth.implode()).any():
+        if review.problems or names.is_empty():
             continue
-        text = (
-            f"{column} and {evaluation.truth} have no label in common:"
-            f" {shown(names.head(11))} against {shown(truth.head(11))}."
-        )
-        # A model can be wrong on every row, but not by answering 2 or 0.83 where the truth is cat.
-        (review.warnings if _form(names) == _form(truth) else review.problems).append(text)
+        both = f"{shown(names.head(11))} against {shown(truth.head(11))}"
+        if not names.is_in(truth.implode()).any():
+            # A model can be wrong on every row, but not by answering 2 where the truth is cat.
+            (review.warnings if _form(names) == _form(truth) else review.problems).append(
+                f"{column} and {evaluation.truth} have no label in common: {both}."
+            )
+        elif (_form(names), _form(truth)) == ("fractions", "whole numbers"):
+            review.problems.append(
+                f"{column} has fractions where {evaluation.truth} has whole numbers: {both}."
+                ' If they are labels and no scores, list them under "classes".'
+            )
     return review
 
 
-def _form(labels: pl.Series) -> tuple[bool, bool]:
-    """Whether all labels are numbers, and whether all are whole."""
-    return (
-        not labels.cast(pl.Float64, strict=False).has_nulls(),
-        not labels.cast(pl.Int128, strict=False).has_nulls(),
-    )
+def _form(labels: pl.Series) -> str:
+    if labels.cast(pl.Float64, strict=False).has_nulls():
+        return "names"
+    return "fractions" if labels.cast(pl.Int128, strict=False).has_nulls() else "whole numbers"

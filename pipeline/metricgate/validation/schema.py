@@ -1,13 +1,14 @@
 """Requirements as a Pandera schema: all that the rest of the package knows of Pandera."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from functools import partial
 from threading import Lock
-from typing import Any
 
 import pandera.polars as pa
 import polars as pl
 from pandera.config import ValidationDepth, config_context
+from pandera.errors import SchemaError
 
 from metricgate.validation.requirements import BuiltIn, Requirement
 
@@ -16,28 +17,30 @@ _FIRST_USE = Lock()
 
 
 class Schema:
-    """Pandera spends a millisecond or two on each column and check, whatever the row count. So
-    the expressions go to it as one check, and are taken singly only for a batch that fails."""
+    """Finds the rows that fail each requirement.
+
+    Pandera spends a millisecond or two on each column and check, whatever the row count. So all
+    expressions go to it as one check, and are taken singly only for a batch that fails.
+    """
 
     def __init__(self, requirements: Sequence[Requirement]) -> None:
-        self._requirements = requirements
-        self._built_in: dict[int, tuple[pa.Check, str]] = {}
-        by_column: dict[str, list[pa.Check]] = {}
-        self._expressions: dict[int, pl.Expr] = {}
+        self._expressions: list[tuple[Requirement, pl.Expr]] = []
+        self._built_in: list[tuple[Requirement, str, pa.DataFrameSchema]] = []
+        checks: defaultdict[str, list[pa.Check]] = defaultdict(list)
         with _FIRST_USE:
             for place, requirement in enumerate(requirements):
                 if isinstance(holds := requirement.holds, BuiltIn):
                     check = getattr(pa.Check, holds.name)(**holds.arguments)
-                    self._built_in[place] = check, holds.column
-                    by_column.setdefault(holds.column, []).append(check)
+                    checks[holds.column].append(check)
+                    alone = {holds.column: pa.Column(checks=check, nullable=True)}
+                    self._built_in.append((requirement, holds.column, pa.DataFrameSchema(alone)))
                 else:
-                    self._expressions[place] = holds.fill_null(False).alias(str(place))
-            everywhere = [holds.all() for holds in self._expressions.values()]
+                    self._expressions.append(
+                        (requirement, holds.fill_null(False).alias(str(place)))
+                    )
+            everywhere = [holds.all() for _, holds in self._expressions]
             self._schema = pa.DataFrameSchema(
-                {
-                    name: pa.Column(checks=checks, nullable=True)
-                    for name, checks in by_column.items()
-                },
+                {name: pa.Column(checks=each, nullable=True) for name, each in checks.items()},
                 checks=pa.Check(partial(_all_hold, everywhere), name="task"),
             )
             self._schema.get_backend(pl.DataFrame())
@@ -50,20 +53,26 @@ class Schema:
         ):
             try:
                 self._schema.validate(rows)
-            except (pa.errors.SchemaError, pa.errors.SchemaErrors):
-                return self._diagnose(rows)
+            except SchemaError:
+                if failures := list(self._diagnose(rows)):
+                    return failures
+                raise  # a check that could not run must not pass
         return []
 
-    def _diagnose(self, rows: pl.DataFrame) -> list[tuple[Requirement, pl.Series]]:
-        held = dict(zip(self._expressions, rows.select(self._expressions.values()), strict=True))
-        for place, (check, column) in self._built_in.items():
-            held[place] = check(rows.lazy(), column).check_output.collect().to_series()
-        return [
-            (self._requirements[place], ~mask) for place, mask in held.items() if not mask.all()
-        ]
+    def _diagnose(self, rows: pl.DataFrame) -> Iterator[tuple[Requirement, pl.Series]]:
+        masks = rows.select(holds for _, holds in self._expressions)
+        for (requirement, _), held in zip(self._expressions, masks, strict=True):
+            if not held.all():
+                yield requirement, ~held
+        for requirement, name, alone in self._built_in:
+            try:
+                alone.validate(rows)
+            except SchemaError as error:
+                if not isinstance(cases := error.failure_cases, pl.DataFrame):
+                    raise
+                # A built-in check sees nothing but the value, so equal values fail alike.
+                yield requirement, rows[name].is_in(cases.to_series().implode(), nulls_equal=True)
 
 
-def _all_hold(conditions: list[pl.Expr], data: Any) -> bool:
-    return not conditions or all(
-        data.lazyframe.select(conditions).collect(engine="in-memory").row(0)
-    )
+def _all_hold(conditions: list[pl.Expr], data: pa.PolarsData) -> bool:
+    return all(data.lazyframe.select(conditions).collect(engine="in-memory").row(0))
