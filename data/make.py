@@ -1,0 +1,157 @@
+"""Rebuilds the example data beside this file. Needs scikit-learn: python data/make.py"""
+
+from datetime import date, datetime, timedelta
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from scipy.special import expit
+from sklearn import datasets
+from sklearn.cluster import KMeans
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict, train_test_split
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+FOLDER = Path(__file__).parent
+SEED = 0
+
+
+def save(name, columns, decimals=6):
+    path = FOLDER / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    table = pl.DataFrame(columns).with_columns(pl.selectors.float().round(decimals))
+    table.write_csv(path, float_scientific=False, datetime_format="%Y-%m-%dT%H:%M:%SZ")
+
+
+def scaled(model):
+    return make_pipeline(StandardScaler(), model)
+
+
+def out_of_fold_probabilities(model, data):
+    folds = StratifiedKFold(5, shuffle=True, random_state=SEED)
+    return cross_val_predict(model, data.data, data.target, cv=folds, method="predict_proba")
+
+
+def breast_cancer():
+    data = datasets.load_breast_cancer()
+    malignant = list(data.target_names).index("malignant")
+    models = {
+        "p_forest": RandomForestClassifier(300, random_state=SEED),
+        "p_logistic": scaled(LogisticRegression()),
+    }
+    scores = {
+        name: out_of_fold_probabilities(model, data)[:, malignant] for name, model in models.items()
+    }
+    diagnosis = data.target_names[data.target]
+    save("breast_cancer.csv", {"diagnosis": diagnosis, **scores, "mean_radius": data.data[:, 0]})
+
+
+def digits():
+    data = datasets.load_digits()
+    scores = out_of_fold_probabilities(scaled(LogisticRegression(max_iter=1000)), data)
+    columns = {f"p_{digit}": scores[:, digit] for digit in range(10)}
+    save("digits.csv", {"digit": data.target, **columns})
+
+
+def diabetes():
+    features, progression = datasets.load_diabetes(return_X_y=True, scaled=False)
+    folds = KFold(5, shuffle=True, random_state=SEED)
+    predicted = cross_val_predict(scaled(Ridge()), features, progression, cv=folds)
+    patients = {"age": features[:, 0].astype(int), "bmi": features[:, 2]}
+    save("diabetes.csv", {"progression": progression, "predicted": predicted, **patients}, 2)
+
+    rows = np.arange(len(progression))
+    train, _ = train_test_split(rows, test_size=0.3, random_state=SEED)
+    models = {"ridge": scaled(Ridge()), "forest": RandomForestRegressor(300, random_state=SEED)}
+    predictions = {
+        name: model.fit(features[train], progression[train]).predict(features)
+        for name, model in models.items()
+    }
+    split = np.where(np.isin(rows, train), "train", "test")
+    save("diabetes_split.csv", {"split": split, "progression": progression, **predictions}, 2)
+
+
+def wine():
+    data = datasets.load_wine()
+    clusters = scaled(KMeans(3, n_init=10, random_state=SEED)).fit_predict(data.data)
+    save("wine_clusters.csv", {"cultivar": data.target_names[data.target], "cluster": clusters})
+
+
+def synthetic_screening():
+    save(
+        "synthetic/screening.csv",
+        {"condition": ["healthy"] * 98 + ["sick"] * 2, "predicted": ["healthy"] * 100},
+    )
+
+
+def synthetic_loans(rows=4000):
+    """Scores are noisier in Spain, and too high for group B."""
+    random = np.random.default_rng(SEED)
+    country = random.choice(["DE", "FR", "ES", "LU"], rows, p=[0.4, 0.33, 0.25, 0.02])
+    group = random.choice(["A", "B"], rows, p=[0.7, 0.3])
+    risk = random.normal(-1.8, 1.5, rows)
+    noise = random.normal(0, np.where(country == "ES", 1.3, 0.5))
+    score = expit(risk + noise + 0.75 * (group == "B"))
+    save(
+        "synthetic/loans.csv",
+        {
+            "country": country,
+            "group": group,
+            "outcome": np.where(random.random(rows) < expit(risk), "defaulted", "repaid"),
+            "p_default": score,
+            "decision": np.where(score < 0.25, "approved", "rejected"),
+        },
+        4,
+    )
+
+
+def synthetic_churn(rows=2000):
+    """Outcomes have arrived for all but 3% of the customers who were scored."""
+    random = np.random.default_rng(SEED)
+    customers = [f"C{number:05}" for number in range(rows)]
+    risk = random.normal(-1.3, 1.6, rows)
+    scored = {
+        "customer_id": customers,
+        "plan": random.choice(["basic", "plus", "pro"], rows, p=[0.5, 0.3, 0.2]),
+        "tenure_months": random.integers(0, 72, rows),
+        "p_churn": expit(risk + random.normal(0, 0.4, rows)),
+    }
+    save("synthetic/churn_scored.csv", scored, 4)
+    churned = np.where(random.random(rows) < expit(risk), "yes", "no")
+    outcomes = pl.DataFrame({"customer_id": customers, "churned": churned})
+    save("synthetic/churn_outcomes.csv", outcomes[random.permutation(rows)[: rows * 97 // 100]])
+
+
+def synthetic_deliveries(days=5, rows=600):
+    """A file a day. Estimates for bicycles in the north are three times as far off as the rest."""
+    random = np.random.default_rng(SEED)
+    for day in (date(2025, 3, 3) + timedelta(days=number) for number in range(days)):
+        opening = datetime(day.year, day.month, day.day, 7)
+        seconds = np.sort(random.integers(0, 14 * 3600, rows))
+        region = random.choice(["north", "south", "east", "west"], rows)
+        vehicle = random.choice(["bicycle", "scooter", "van"], rows)
+        distance = random.gamma(4, 1, rows)
+        estimate = 20 + 3 * distance
+        spread = np.where((region == "north") & (vehicle == "bicycle"), 9, 3)
+        columns = {
+            "ordered_at": [opening + timedelta(seconds=int(second)) for second in seconds],
+            "region": region,
+            "vehicle": vehicle,
+            "distance_km": distance,
+            "minutes": np.maximum(estimate + random.normal(0, spread), 3),
+            "estimate": estimate,
+        }
+        save(f"synthetic/deliveries/{day}.csv", columns, 1)
+
+
+if __name__ == "__main__":
+    breast_cancer()
+    digits()
+    diabetes()
+    wine()
+    synthetic_screening()
+    synthetic_loans()
+    synthetic_churn()
+    synthetic_deliveries()
