@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from deltalake import DeltaTable
 
 PATIENCE_SECONDS = 300
-_INDEX = pl.Schema(
+INDEX = pl.Schema(
     {
         name: RUNS[name]
         for name in ("run_id", "name", "version", "as_of", "status", "params", "evaluations")
@@ -56,7 +56,7 @@ def abandoned_mark(run_id: str) -> str:
 
 
 def read_index(location: str, table: DeltaTable) -> pl.DataFrame:
-    wanted = pl.selectors.by_name(*_INDEX, "format_version", require_all=False)
+    wanted = pl.selectors.by_name(*INDEX, "format_version", require_all=False)
     index = delta.scan(table).select(wanted).collect()
     if "format_version" not in index.columns:
         raise StoreError(f"{location}/runs is another program's table. Choose another store.")
@@ -66,7 +66,7 @@ def read_index(location: str, table: DeltaTable) -> pl.DataFrame:
             f"{location}: the store has format_version {newest}, and this metricgate knows only "
             f"up to {FORMAT_VERSION}. Upgrade metricgate."
         )
-    return conform(index, _INDEX).sort("version")
+    return conform(index, INDEX).sort("version")
 
 
 def select_series(runs: pl.DataFrame, name: str, params: Mapping[str, str] | None) -> pl.DataFrame:

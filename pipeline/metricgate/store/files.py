@@ -13,9 +13,10 @@ def is_remote(location: str) -> bool:
 
 
 def holds_files(folder: str) -> bool:
-    """Whether there are files, not hidden, directly in the folder."""
+    """Whether the folder holds anything but a Delta log and hidden files."""
     if is_remote(folder):
-        paths = [entry["path"] for entry in _bucket(folder).list_with_delimiter()["objects"]]
+        listing = _bucket(folder).list_with_delimiter()
+        paths = [*listing["common_prefixes"], *(entry["path"] for entry in listing["objects"])]
         names = [path.rpartition("/")[2] for path in paths]
     else:
         names = [path.name for path in Path(folder).glob("*")]

@@ -17,7 +17,14 @@ from metricgate.errors import ConfigError, StoreError, did_you_mean
 from metricgate.history import History
 from metricgate.job import Job
 from metricgate.store import compaction, delta, files
-from metricgate.store.catalog import Catalog, attempts, read_index, select_series, version_mark
+from metricgate.store.catalog import (
+    INDEX,
+    Catalog,
+    attempts,
+    read_index,
+    select_series,
+    version_mark,
+)
 from metricgate.store.identity import Inputs, digest, new_run_id
 from metricgate.store.series import Series
 from metricgate.tables import FORMAT_VERSION, METRICS, OVERALL, RUNS, SCHEMAS, Run, conform
@@ -203,7 +210,7 @@ class Store:
     def _index(self) -> pl.DataFrame:
         with delta.reported(self.location, "read"):
             catalog = self._catalog()
-        return catalog.index if catalog else pl.DataFrame(schema=RUNS)
+        return catalog.index if catalog else INDEX.to_frame()
 
     def _series(self, name: str, params: Params) -> pl.DataFrame:
         index = self._index()
