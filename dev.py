@@ -1,7 +1,8 @@
-"""Runs the examples or the tests, after setting up .venv with what they need.
+"""Runs a task, after setting up .venv with what it needs.
 
-python3 dev.py examples [options of `metricgate run`]
-python3 dev.py test [options of pytest]
+python3 dev.py examples [OPTIONS]   run every config in configs/
+python3 dev.py test [OPTIONS]       run the tests
+python3 dev.py lint                 check style and types
 """
 
 import hashlib
@@ -16,10 +17,11 @@ ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 
-# What each task installs, and the module that it then runs.
+# What each task installs, and the modules that it then runs.
 TASKS = {
-    "examples": (".", ["metricgate", "run", "configs"]),
-    "test": (".[test]", ["pytest", "--numprocesses=2"]),
+    "examples": (".", ["metricgate run configs"]),
+    "test": (".[test]", ["pytest --numprocesses=2"]),
+    "lint": (".[test,lint]", ["ruff check", "ruff format --check", "mypy"]),
 }
 
 
@@ -46,12 +48,13 @@ def main(task=None, *arguments):
         sys.exit("metricgate needs Python 3.11 or newer.")
     if task not in TASKS:
         sys.exit(__doc__)
-    requirement, command = TASKS[task]
+    requirement, commands = TASKS[task]
     install(task, requirement)
     # As if the environment were activated, for tests that call `metricgate` by name.
     path = os.pathsep.join([str(PYTHON.parent), os.environ.get("PATH", os.defpath)])
     environment = {**os.environ, "PATH": path}
-    return subprocess.call([PYTHON, "-m", *command, *arguments], cwd=ROOT, env=environment)
+    calls = ([PYTHON, "-m", *command.split(), *arguments] for command in commands)
+    return max((subprocess.call(call, cwd=ROOT, env=environment) for call in calls), key=abs)
 
 
 if __name__ == "__main__":

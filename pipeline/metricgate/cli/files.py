@@ -11,19 +11,22 @@ _INPUT_SUFFIXES = {".yaml", ".yml", ".csv", ".tsv", ".parquet", ".jsonl", ".xlsx
 
 
 def reserve(paths: Iterable[Path | None], configs: Iterable[Path]) -> None:
-    """Refuse, before any work, an output that cannot be written or would destroy an input."""
-    taken = {config.resolve() for config in configs}
+    """Empty each output, and refuse those that cannot be written or would destroy an input."""
+    taken, problems = {config.resolve() for config in configs}, []
     for path in filter(None, paths):
         if path.suffix.lower() in _INPUT_SUFFIXES or path.resolve() in taken:
-            raise ConfigError(f"{path}: this names an input or another output. Choose a new name.")
+            problems.append(f"{path}: this looks like an input or another output. Rename it.")
+            continue
         taken.add(path.resolve())
         try:
             if not path.parent.exists():
                 path.parent.mkdir(parents=True, exist_ok=True)
             if not path.is_fifo():
-                path.open("a").close()
+                path.write_bytes(b"")
         except OSError as error:
-            raise ConfigError(f"{path}: cannot write this file: {error.strerror}.") from None
+            problems.append(_unwritable(path, error))
+    if problems:
+        raise ConfigError(*problems)
 
 
 @contextmanager
@@ -31,4 +34,8 @@ def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise StoreError(f"{path}: cannot write this file: {error.strerror}.") from None
+        raise StoreError(_unwritable(path, error)) from None
+
+
+def _unwritable(path: Path, error: OSError) -> str:
+    return f"{path}: cannot write this file: {error.strerror}."

@@ -54,12 +54,12 @@ def run(
     exit code stands.
     """
     configs = options.find_configs(configs)
-    if report and len(configs) > 1:
-        raise ConfigError("--report writes the page of one run: give one config.")
     files.reserve((junit, markdown, report), configs)
     unfinished = [Verdict("error", f"{config}: the run did not finish.") for config in configs]
     outputs = _Outputs(configs, list(unfinished), strict, junit, markdown, report)
     outputs.write(finished=False)
+    if report and len(configs) > 1:
+        raise ConfigError("--report writes the page of one run: give one config.")
 
     from metricgate.api import memory_bytes
     from metricgate.outputs.export import failure_json, run_json

@@ -41,6 +41,7 @@ class Table(NamedTuple):
     rows: Sequence[Sequence[str] | str]  # a bare text is a remark between rows
     keys: int = 1  # the leading columns that say what a row is about
     spare: int = 0  # the trailing columns that may be left out where there is no room
+    caption: str = ""
     notes: Sequence[str] = ()
 
     def without_empty_columns(self) -> "Table":

@@ -17,7 +17,7 @@ Row = Mapping[str, Any]
 
 _MOST_ROWS = 20
 _OUTCOMES = {
-    "reproduced": "every value agrees within {tolerance:g}, and every check has the same result.",
+    "reproduced": "the same checks, and the same values to within {tolerance:.0e}.",
     "input_changed": "the data is not what the run read.",
     "input_missing": "the data that the run read is gone.",
     "results_differ": "the same data and config now give other results.",

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from metricgate.outputs.blocks import Column, Table
-from metricgate.outputs.text import counted, number
+from metricgate.outputs.text import number
 from metricgate.tables import OVERALL
 
 _MOST_CLASSES = 12
@@ -15,23 +15,26 @@ _MOST_CELLS = 8
 
 def confusion_tables(confusion: pl.DataFrame, evaluation: Mapping[str, Any]) -> Iterator[Table]:
     """One table for each model. `confusion` holds this evaluation's rows."""
-    clustering = evaluation["task"] == "clustering"
-    predicted = "cluster" if clustering else "prediction"
+    clustering, classes = evaluation["task"] == "clustering", evaluation["classes"] or []
+    side = "cluster" if clustering else "prediction"
     for model in evaluation["models"]:
         cells = confusion.filter(model=model, slice=OVERALL).select("truth", "prediction", "count")
         if cells.is_empty():
             continue
-        whose = f"{model}'s {predicted}" if len(evaluation["models"]) > 1 else predicted
-        truths, predictions = (set(cells[side].unique()) for side in ("truth", "prediction"))
-        classes = evaluation["classes"] or []
+        whose = f": {model}" if len(evaluation["models"]) > 1 else ""
+        truths, predictions = set(cells["truth"]), set(cells["prediction"])
         if not clustering:
             truths = predictions = truths | predictions | set(classes)
         if max(len(truths), len(predictions)) <= _MOST_CLASSES:
-            yield _matrix(cells, _ordered(truths, classes), _ordered(predictions, classes), whose)
+            caption = "Classes in each cluster" if clustering else "Confusion matrix"
+            table = _matrix(cells, _ordered(truths, classes), _ordered(predictions, classes), side)
         elif clustering:
-            yield _largest(cells, whose, "largest cells")
-        elif not (mistakes := cells.filter(pl.col("truth") != pl.col("prediction"))).is_empty():
-            yield _largest(mistakes, whose, "commonest mistakes")
+            caption, table = "Largest overlaps of a class and a cluster", _largest(cells, side)
+        else:
+            mistakes = cells.filter(pl.col("truth") != pl.col("prediction"))
+            caption, table = "Commonest mistakes", _largest(mistakes, side)
+        if table.rows:
+            yield table._replace(caption=caption + whose)
 
 
 def _ordered(labels: set[str], classes: list[str]) -> list[str]:
@@ -40,10 +43,10 @@ def _ordered(labels: set[str], classes: list[str]) -> list[str]:
     return [label for label in classes if label in labels] + others
 
 
-def _matrix(cells: pl.DataFrame, truths: list[str], predictions: list[str], whose: str) -> Table:
+def _matrix(cells: pl.DataFrame, truths: list[str], predictions: list[str], side: str) -> Table:
     counts = {(truth, prediction): count for truth, prediction, count in cells.iter_rows()}
     return Table(
-        [Column(f"truth \\ {whose}", "text"), *map(Column, predictions)],
+        [Column(f"truth \\ {side}", "text"), *map(Column, predictions)],
         [
             [truth, *(number(counts.get((truth, each), 0), "rows") for each in predictions)]
             for truth in truths
@@ -51,14 +54,7 @@ def _matrix(cells: pl.DataFrame, truths: list[str], predictions: list[str], whos
     )
 
 
-def _largest(cells: pl.DataFrame, whose: str, what: str) -> Table:
-    top = cells.sort("count", "truth", "prediction", descending=[True, False, False]).head(
-        _MOST_CELLS
-    )
-    return Table(
-        [Column("truth", "text"), Column(whose, "text"), Column("count")],
-        [[truth, prediction, number(count, "rows")] for truth, prediction, count in top.rows()],
-        keys=2,
-        notes=[f"... the {what}; {counted(cells.height - top.height, 'more stored cell')}"]
-        * (cells.height > top.height),
-    )
+def _largest(cells: pl.DataFrame, side: str) -> Table:
+    ordered = cells.sort("count", "truth", "prediction", descending=[True, False, False])
+    rows = [[*pair, number(count, "rows")] for *pair, count in ordered.head(_MOST_CELLS).rows()]
+    return Table([Column("truth", "text"), Column(side, "text"), Column("count")], rows, keys=2)

@@ -43,7 +43,7 @@ def run_json(run: Run) -> str:
 
 def failure_json(config: Path, problems: Sequence[str]) -> str:
     """What takes a run's place where there is no verdict."""
-    absent = {"run_id": None, "version": None, "metrics": [], "checks": []}
+    absent: dict[str, object] = {"run_id": None, "version": None, "metrics": [], "checks": []}
     return to_json({"status": "error", "config": str(config), "errors": problems, **absent})
 
 

@@ -30,7 +30,7 @@ def to_junit(results: Sequence[tuple[str, Run | Verdict]], strict: bool = False)
         _count(suite)
     _count(root)
     ElementTree.indent(root)
-    return ElementTree.tostring(root, encoding="utf-8", xml_declaration=True).decode() + "\n"
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
 
 
 def _cases(run: Run, strict: bool) -> Iterator[Element]:

@@ -14,7 +14,7 @@ _MARKUP = re.compile(
     r"""[\\`*\[\]<|&~$\#]
     | (?<![^\W_])_ | _(?![^\W_])    # within a word, an underscore is only text
     | :(?=\S) | (?<=www)\.          # links and emoji
-    | ^[-+=>] | (?<=\d)[.)](?=\s|$) # what starts a list or a quote
+    | ^> | ^[-+](?!\d)              # what starts a quote or a list
     """,
     re.VERBOSE | re.IGNORECASE,
 )
@@ -38,6 +38,7 @@ def escape(text: str) -> str:
     if len(text) > _LONGEST_TEXT:
         text = text[:_LONGEST_TEXT] + "..."
     escaped = _MARKUP.sub(r"\\\g<0>", printable(text).strip())
+    escaped = re.sub(r"^(\d+)([.)])(?!\S)", r"\1\\\2", escaped)  # a numbered list
     # GitHub finds @names and #numbers after it has read the escapes; a word joiner stops it.
     return re.sub(r"[@#](?=\w)", r"\g<0>&#8288;", escaped)
 
@@ -55,7 +56,9 @@ def _lines(block: Block) -> Iterator[str]:
             yield from (f"  - {escape(detail)}" for detail in details)
         case Verdict(status, text):
             yield f"**{status.upper()}** {escape(text)}"
-        case Table(columns=columns, rows=rows, notes=notes):
+        case Table(columns=columns, rows=rows, caption=caption, notes=notes):
+            if caption:
+                yield f"{escape(caption)}\n"
             yield _row(escape(column.header) for column in columns)
             yield _row("--:" if column.kind == "number" else ":--" for column in columns)
             for row in rows:

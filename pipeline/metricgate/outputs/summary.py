@@ -76,6 +76,8 @@ def _describe(evaluation: Mapping[str, Any], dataset: Mapping[str, Any]) -> str:
     text = f"{evaluation['task']}, {rows}, truth {evaluation['truth']}"
     if evaluation["task"] == "binary":
         text += f', positive "{evaluation["positive"]}"'
+    if evaluation["baseline"]:
+        text += f", baseline {evaluation['baseline']}"
     return text
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import click
 
 from metricgate.outputs.blocks import Block, Heading, Item, Paragraph, Table, Verdict
-from metricgate.outputs.text import counted, printable
+from metricgate.outputs.text import printable
 
 _COLOURS = {"pass": "green", "warn": "yellow", "fail": "red", "error": "red"}
 _COLOURS |= {"valid": "green", "reproduced": "green", "note": "cyan"}
@@ -96,11 +96,11 @@ def _table(table: Table, screen: Screen) -> Iterator[str]:
     widths = _fit(table, [max(map(_width, cells)) for cells in columns], screen.width)
     kinds = [column.kind for column in table.columns]
 
-    left_out = 0
+    if table.caption:
+        yield from screen.wrap(table.caption)
     for count, part in enumerate(_parts(table, widths, screen.width)):
         if count and part[table.keys] >= len(columns) - table.spare:
-            left_out += sum(kinds[at] != "aside" for at in part[table.keys :])
-            continue
+            break
         header, *rows = zip(
             *(_cells(columns[at], widths[at], kinds[at]) for at in part), strict=True
         )
@@ -113,8 +113,7 @@ def _table(table: Table, screen: Screen) -> Iterator[str]:
                 yield from (_GAP + _quiet(line) for line in screen.wrap(row, len(_GAP)))
             else:
                 yield (_GAP + _GAP.join(next(remaining))).rstrip()
-    unseen = [f"No room for {counted(left_out, 'more column')}."] if left_out else []
-    for note in (*table.notes, *unseen):
+    for note in table.notes:
         yield from (_GAP + _quiet(line) for line in screen.wrap(note, len(_GAP)))
 
 

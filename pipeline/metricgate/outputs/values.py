@@ -1,7 +1,7 @@
 """One evaluation's values as tables: overall, against the baseline, by slice and by segment."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -13,9 +13,23 @@ Row = Mapping[str, Any]
 
 _ALL_UP_TO = 12  # a group of slices or classes this small is shown whole, in its own order
 _WORST = 8
-_MOST_SPARE_METRICS = 6
+_MOST_METRICS_BY_SLICE = 7
+_LABEL = r"""label=('(\\.|[^'\\])*'|"(\\.|[^"\\])*")"""
 
-_BADNESS = pl.when(pl.col("better") == "lower").then(pl.col("value")).otherwise(-pl.col("value"))
+
+class _Choice(NamedTuple):
+    """The names of a table's rows, and the remark that follows some of them."""
+
+    names: list[str]
+    remarks: Mapping[str, str] = {}
+
+    def rows(self, cells: Callable[[str], Iterable[str]]) -> list[Sequence[str] | str]:
+        rows: list[Sequence[str] | str] = []
+        for name in self.names:
+            rows.append([name, *cells(name)])
+            if name in self.remarks:
+                rows.append(self.remarks[name])
+        return rows
 
 
 def value_tables(
@@ -25,120 +39,93 @@ def value_tables(
     overall = metrics.filter(slice=OVERALL)
     if overall.is_empty():
         return
-    names = _metric_rows(overall, everything)
-    yield _overall(overall, names, evaluation)
+    per_class = overall.with_columns(group=pl.col("metric").str.replace(_LABEL, "label"))
+    listed = _choose(per_class, "metric", "class", everything)
+    shown = overall.filter(pl.col("metric").is_in(listed.names)).to_dicts()
+    yield _overall(shown, listed, evaluation)
     for model in evaluation["models"]:
-        if evaluation["baseline"] not in (None, model):
-            yield from _differences(overall.filter(model=model), names, evaluation)
-    segments = evaluation["weak_segments"] or []
-    ranked = _by_interest(overall, checks)
-    sliced = metrics.filter(
-        pl.col("metric") == ranked[0], ~pl.col("slice").is_in([OVERALL, *segments])
+        # A bare difference can be read off the table above.
+        paired = [row for row in shown if row["model"] == model and row["difference"] is not None]
+        if any(row["difference_low"] is not None for row in paired):
+            yield _differences(paired, evaluation)
+    if overall.height == metrics.height:
+        return
+
+    segments, ranked = evaluation["weak_segments"] or [], _by_interest(overall, checks)
+    sliced = metrics.filter(metric=ranked[0]).with_columns(
+        group=pl.col("slice_keys").list.join(",")
     )
+    # A weak segment stays among the slices only where the config asked for its columns too.
+    sliced = sliced.filter(~pl.col("slice").is_in([OVERALL, *segments]).all().over("group"))
     if not sliced.is_empty():
-        yield _slices(metrics, _slice_rows(sliced, everything), ranked, evaluation, "slice")
+        chosen = _choose(sliced, "slice", "slice", everything)
+        yield _slices(metrics, chosen, ranked, evaluation, "By slice")
     if segments:
         searched = [evaluation["weak_segments_metric"]]
-        yield _slices(metrics, [*segments, OVERALL], searched, evaluation, "weak segment")
+        yield _slices(metrics, _Choice([*segments, OVERALL]), searched, evaluation, "Weak segments")
 
 
-class _Remark(str):
-    """A line between the names of a table's rows."""
-
-
-def _metric_rows(overall: pl.DataFrame, everything: bool) -> list[str]:
-    """The metrics to list. One that is given for very many classes shows its worst."""
-    family = pl.col("metric").str.replace(r"""label=('(\\.|[^'\\])*'|"(\\.|[^"\\])*")""", "label")
-    return _choose(overall, "metric", family, "class", everything)
-
-
-def _slice_rows(sliced: pl.DataFrame, everything: bool) -> list[str]:
-    return _choose(sliced, "slice", pl.col("slice_keys").list.join(", "), "slice", everything)
-
-
-def _choose(
-    values: pl.DataFrame, name: str, group: pl.Expr, noun: str, everything: bool
-) -> list[str]:
-    """The names to show of each group: all of a small one, else the worst and a count."""
-    small = (pl.len() <= _ALL_UP_TO) | pl.lit(everything)
-    worst = pl.col(name).sort_by(
-        "badness", "rows", descending=True, nulls_last=True, maintain_order=True
+def _choose(values: pl.DataFrame, name: str, noun: str, everything: bool) -> _Choice:
+    """The names to show of each `group`: all of a small one, else the worst and a count."""
+    badness = pl.when(pl.col("better") == "lower").then("value").otherwise(-pl.col("value"))
+    distinct = values.with_columns(badness=badness.max().over(name)).unique(
+        name, keep="first", maintain_order=True
     )
-    groups = (
-        values.lazy()
-        .group_by(name, maintain_order=True)
-        .agg(pl.col("rows").first(), group=group.first(), badness=_BADNESS.max())
-        .group_by("group", maintain_order=True)
-        .agg(
-            pl.len(),
-            whole=pl.col(name).filter(small),
-            worst=worst.head(_WORST),
-            undefined=pl.col("badness").null_count(),
+    if everything or distinct.height <= _ALL_UP_TO:
+        return _Choice(distinct[name].to_list())
+    names, remarks = [], {}
+    for group in distinct.select(name, "group", "badness", "rows", "better").partition_by("group"):
+        if group.height <= _ALL_UP_TO:
+            names += group[name].to_list()
+            continue
+        ordered = group.sort(
+            "badness", "rows", descending=True, nulls_last=True, maintain_order=True
         )
-        .collect()
-    )
-    names: list[str] = []
-    for _, count, whole, worst_names, undefined in groups.iter_rows():
-        names += whole or worst_names
-        if not whole:
-            rest = counted(count - _WORST, f"more {noun}")
-            unseen = min(undefined, count - _WORST)
-            tail = f", {unseen:,} of them undefined" if unseen else ""
-            names.append(_Remark(f"... the {_WORST} worst; {rest}{tail}"))
-    return names
+        names += ordered[name].head(_WORST).to_list()
+        rest = ordered["badness"][_WORST:]
+        remarks[names[-1]] = (
+            f"... the {_WORST} {'worst' if group['better'][0] else 'lowest'}; "
+            + counted(len(rest), f"more {noun}")
+            + (f", {rest.null_count():,} of them undefined" if rest.has_nulls() else "")
+        )
+    return _Choice(names, remarks)
 
 
 def _by_interest(overall: pl.DataFrame, checks: pl.DataFrame) -> list[str]:
     """Metrics to show by slice: those that rules judge, then those with a better direction."""
-    directed = overall.filter(pl.col("better").is_not_null())["metric"].to_list()
     judged = checks.filter(~pl.col("guard"), pl.col("metric").is_in(overall["metric"].implode()))
     by_slice = judged.sort(pl.col("slice") == OVERALL, maintain_order=True)["metric"]
+    directed = overall["metric"].filter(overall["better"].is_not_null())
     ranked = dict.fromkeys([*by_slice.unique(maintain_order=True), *directed])
-    return list(ranked)[: 1 + _MOST_SPARE_METRICS] or [overall["metric"][0]]
+    return list(ranked)[:_MOST_METRICS_BY_SLICE] or [overall["metric"][0]]
 
 
-def _overall(overall: pl.DataFrame, names: Sequence[str], evaluation: Row) -> Table:
-    models, baseline = evaluation["models"], evaluation["baseline"]
-    shown = overall.filter(pl.col("metric").is_in(names)).to_dicts()
+def _overall(shown: Sequence[Row], listed: _Choice, evaluation: Row) -> Table:
+    models = evaluation["models"]
     found = {(row["metric"], row["model"]): row for row in shown}
     columns = [Column("metric", "text")]
     for model in models:
-        header = f"{model} (baseline)" if model == baseline else model
-        columns += _value_columns(header if len(models) > 1 else "value", evaluation)
-    rows = [
-        name
-        if isinstance(name, _Remark)
-        else [name, *(cell for model in models for cell in _value(found.get((name, model))))]
-        for name in names
-    ]
-    return Table(
-        columns, rows, notes=_reasons(shown, several_models=len(models) > 1)
-    ).without_empty_columns()
+        columns += [Column(model if len(models) > 1 else "value"), _interval_column(evaluation)]
+    rows = listed.rows(lambda name: (x for each in models for x in _value(found.get((name, each)))))
+    notes = _reasons(shown, several_models=len(models) > 1)
+    return Table(columns, rows, notes=notes).without_empty_columns()
 
 
 def _reasons(rows: Sequence[Row], several_models: bool) -> list[str]:
     """Why a value or an interval is absent, each reason once."""
-    names: dict[tuple[str, str], list[str]] = {}
+    names: dict[tuple[str, str], dict[str, None]] = {}
     for row in rows:
         if row["reason"]:
-            what = "Undefined" if row["value"] is None else "No interval"
-            name = f"{row['metric']} of {row['model']}" if several_models else row["metric"]
-            names.setdefault((what, row["reason"].rstrip(".")), []).append(name)
+            what, name = "No interval", row["metric"]
+            if row["value"] is None:
+                what, name = "No value", f"{name} of {row['model']}" if several_models else name
+            names.setdefault((what, row["reason"].rstrip(".")), {})[name] = None
     return [f"{what} for {', '.join(each)}: {why}." for (what, why), each in names.items()]
 
 
-def _differences(values: pl.DataFrame, names: Sequence[str], evaluation: Row) -> Iterator[Table]:
-    """Only where there are intervals: a bare difference can be read off the table above."""
-    shown = values.filter(pl.col("metric").is_in(names), pl.col("difference").is_not_null())
-    if not shown["difference_low"].is_not_null().any():
-        return
-    columns = [
-        Column(f"{shown['model'][0]} minus {evaluation['baseline']}", "text"),
-        Column("difference"),
-        _interval_column(evaluation),
-        Column("p-value"),
-        Column("", "text"),
-    ]
+def _differences(paired: Sequence[Row], evaluation: Row) -> Table:
+    columns = [Column("metric", "text"), Column("difference"), _interval_column(evaluation)]
+    columns += [Column("p-value"), Column("", "text")]
     rows = [
         [
             row["metric"],
@@ -147,9 +134,10 @@ def _differences(values: pl.DataFrame, names: Sequence[str], evaluation: Row) ->
             _p_value(row["p_value"]),
             _proven(row),
         ]
-        for row in shown.iter_rows(named=True)
+        for row in paired
     ]
-    yield Table(columns, rows).without_empty_columns()
+    caption = f"{paired[0]['model']} minus {evaluation['baseline']}"
+    return Table(columns, rows, caption=caption).without_empty_columns()
 
 
 def _p_value(p: float | None) -> str:
@@ -164,36 +152,33 @@ def _proven(row: Row) -> str:
 
 
 def _slices(
-    metrics: pl.DataFrame, names: Sequence[str], ranked: Sequence[str], evaluation: Row, header: str
+    metrics: pl.DataFrame, chosen: _Choice, ranked: Sequence[str], evaluation: Row, caption: str
 ) -> Table:
     """The first ranked metric for every model; beside a lone model's, as many others as fit."""
     (lead, *others), models = ranked, evaluation["models"]
     spare = others if len(models) == 1 else []
-    shown = metrics.filter(pl.col("slice").is_in(names), pl.col("metric").is_in([lead, *spare]))
+    shown = metrics.filter(
+        pl.col("slice").is_in(chosen.names), pl.col("metric").is_in([lead, *spare])
+    ).select("slice", "model", "metric", "rows", "value", "low", "high")
     found = {(row["slice"], row["model"], row["metric"]): row for row in shown.to_dicts()}
     sizes = dict(shown.select("slice", "rows").iter_rows())
 
-    columns = [
-        Column(header if len(models) == 1 else f"{lead} by {header}", "text"),
-        Column("rows"),
-    ]
+    columns = [Column("slice", "text"), Column("rows")]
     for model in models:
-        columns += _value_columns(model if len(models) > 1 else lead, evaluation)
+        columns += [Column(model if len(models) > 1 else lead), _interval_column(evaluation)]
     columns += map(Column, spare)
 
     def cells(name: str) -> Iterator[str]:
-        yield from (name, f"{sizes[name]:,}")
+        yield f"{sizes[name]:,}"
         for model in models:
-            yield from _value(found.get((name, model, lead)))
+            value, bounds = _value(found.get((name, model, lead)))
+            yield from (value, bounds if len(models) <= 2 else "")  # more would not fit in a row
         for metric in spare:
             yield _value(found.get((name, models[0], metric)))[0]
 
-    rows = [name if isinstance(name, _Remark) else list(cells(name)) for name in names]
-    return Table(columns, rows, spare=len(spare)).without_empty_columns()
-
-
-def _value_columns(header: str, evaluation: Row) -> list[Column]:
-    return [Column(header), _interval_column(evaluation)]
+    caption += f": {lead}" if len(models) > 1 else ""
+    table = Table(columns, chosen.rows(cells), spare=len(spare), caption=caption)
+    return table.without_empty_columns()
 
 
 def _interval_column(evaluation: Row) -> Column:
