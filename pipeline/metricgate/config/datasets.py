@@ -11,13 +11,9 @@ from urllib.parse import unquote
 
 from metricgate.config.entry import Entry, unknown
 from metricgate.config.files import Files, locate, open_document
+from metricgate.config.parameters import PASSWORD
 from metricgate.config.sections import DatasetSection, JoinSection, ReadSection
 from metricgate.job import Dataset, Join, ReadOptions
-
-_PASSWORD = re.compile(
-    r"(?P<before>^[\w+]+://[^:/@]*):(?P<password>.*)(?=@)|(?<=[?&\s])\w*password=(?P<option>[^&\s]*)",
-    re.DOTALL | re.IGNORECASE,
-)
 
 
 def read_datasets(
@@ -44,15 +40,17 @@ def without_passwords(config: Any, datasets: Iterable[Dataset]) -> tuple[Any, li
     passwords = [
         found["password"] or found["option"] or ""
         for dataset in datasets
-        for found in _PASSWORD.finditer(dataset.connection or "")
+        for found in PASSWORD.finditer(dataset.connection or "")
     ]
 
     def drop(found: re.Match[str]) -> str:
-        from_environment = re.fullmatch(r"\$\{[^{}]*\}", found["password"] or found["option"] or "")
+        from_environment = re.fullmatch(
+            r"(\$\{[^{}]*\})+", found["password"] or found["option"] or ""
+        )
         return found[0] if from_environment else found["before"] or ""
 
     cleaned = {
-        name: {**keys, "connection": _PASSWORD.sub(drop, keys["connection"])}
+        name: {**keys, "connection": PASSWORD.sub(drop, keys["connection"])}
         for name, keys in (config.get("datasets") or {}).items()
         if isinstance(keys, dict) and isinstance(keys.get("connection"), str)
     }

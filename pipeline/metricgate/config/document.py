@@ -219,7 +219,7 @@ def _unclosed(text: str) -> int:
 
 
 def _cuts_quotes(text: str) -> bool:
-    return any(quote in QUOTED.sub("", text) for quote in "'\"")
+    return any(quoted["unclosed"] for quoted in QUOTED.finditer(text))
 
 
 def _line(event: Any) -> int:
@@ -231,9 +231,11 @@ def _explain(error: yaml.MarkedYAMLError, name: str, content: bytes) -> str:
     line = error.problem_mark.line if error.problem_mark else 0
     text = b"".join(content.split(b"\n")[line : line + 1]).replace(b"\0", b"")
     context = error.context or ""
+    if "nesting depth" in str(error.problem):  # the parser reads ahead, and may get there first
+        return f"{name}:{line + 1}: {_TOO_DEEP}"
     if b"\t" in text:
         hint = "Indent with spaces, not tabs."
-    elif "double-quoted" in context or "escape" in str(error.problem):
+    elif "quoted" in context and b"\\" in text:
         hint = "Between double quotes a backslash begins an escape: use single quotes."
     elif "flow" in context:
         hint = "Close each bracket, and inside [] or {} quote a value that holds ${...} or a comma."

@@ -15,6 +15,7 @@ from metricgate.config.document import Document, KeyPath
 from metricgate.errors import ConfigError, did_you_mean
 
 MAX_PROBLEMS = 100
+STAND_IN = "?"  # for a required value that is missing
 
 Section = TypeVar("Section", bound=BaseModel)
 
@@ -188,7 +189,7 @@ def _mended(section: type[Section], given: dict[str, Any]) -> Section | None:
             for detail in error.errors(include_url=False):
                 key = str(detail["loc"][0])
                 if detail["type"] == "missing":
-                    given[key] = "?"
+                    given[key] = STAND_IN
                 elif meant := _nearest(str(detail["input"]), _choices(detail)):
                     given[key] = meant
                 else:

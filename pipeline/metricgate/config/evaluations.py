@@ -2,14 +2,13 @@
 
 from collections import Counter
 from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import replace
 
 from metricgate.config.entry import Entry, unknown
 from metricgate.config.files import Files
 from metricgate.config.formulas import read_custom_metrics
 from metricgate.config.guards import GuardSettings, guard_rules, read_guards
-from metricgate.config.models import LONE_MODEL, read_models
+from metricgate.config.models import read_models
 from metricgate.config.plan import Plan
 from metricgate.config.rules import read_rules
 from metricgate.config.sections import EvaluationSection, SegmentsSection
@@ -27,8 +26,7 @@ def read_evaluation(
     """The evaluation and its own guard settings, or None where not even its task is known."""
     if not (section := entry.read(EvaluationSection)):
         return None
-    model_names = list(section.models) or [LONE_MODEL]
-    _check_labels_and_baseline(entry, section, model_names)
+    _check_labels_and_baseline(entry, section)
     custom_metrics = read_custom_metrics(entry["custom_metrics"], section.custom_metrics)
     evaluation = Evaluation(
         name=name,
@@ -46,7 +44,7 @@ def read_evaluation(
         custom_metrics=custom_metrics,
     )
     faulty = section.custom_metrics.keys() - custom_metrics.keys() - registry().keys()
-    plan = Plan(evaluation, read_slices(entry["slices"].each(section.slices)), model_names, faulty)
+    plan = Plan(evaluation, read_slices(entry["slices"].each(section.slices)), faulty)
     _check_formulas(entry["custom_metrics"], plan)
     _plan_metrics(entry["metrics"], section.metrics, plan)
     rules = read_rules(entry["rules"].each(section.rules), plan, files)
@@ -75,16 +73,16 @@ def _dataset(entry: Entry, name: str | None, datasets: Collection[str]) -> str:
     return name or ""
 
 
-def _check_labels_and_baseline(entry: Entry, section: EvaluationSection, models: list[str]) -> None:
+def _check_labels_and_baseline(entry: Entry, section: EvaluationSection) -> None:
     for label, count in Counter(section.classes).items():
         if count > 1:
             entry["classes"].report(f'the class "{label}" is listed twice.')
     if section.baseline is None or entry.is_spoilt("models"):
         return
-    if len(models) < 2:
+    if len(section.models) < 2:
         entry["baseline"].report("a baseline is one of two or more models: list them under models.")
-    elif section.baseline not in models:
-        entry["baseline"].report(unknown("model", section.baseline, models))
+    elif section.baseline not in section.models:
+        entry["baseline"].report(unknown("model", section.baseline, section.models))
 
 
 def _check_formulas(entry: Entry, plan: Plan) -> None:
@@ -109,9 +107,6 @@ def _plan_metrics(entry: Entry, listed: list[str] | None, plan: Plan) -> None:
         for model in models:
             for call in default_metrics(plan.evaluation, model):
                 plan.compute({model.name: call})
-        for name in plan.evaluation.custom_metrics:
-            with suppress(ConfigError):  # no one model has all that it needs
-                plan.compute(plan.canonical(Call(name), models, for_all=False))
 
 
 def _metric_call(text: object) -> Call:

@@ -43,5 +43,7 @@ def locate(path: str, folder: str) -> str:
                 f"a path is local or begins with s3://, not {scheme[1]}://. "
                 "A database needs query and connection."
             )
+        if "@" in path.split("/")[2]:
+            raise ConfigError("an s3:// address holds no credentials: set the AWS_* variables.")
         return path
     return os.path.normpath(Path(folder, os.path.expanduser(path)))  # noqa: PTH111

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from metricgate.config.entry import Entry
+from metricgate.config.entry import STAND_IN, Entry
 from metricgate.config.sections import EvaluationSection, ModelSection
 from metricgate.job import Model, Task
 
@@ -20,25 +20,30 @@ _DEFAULT_THRESHOLDS = {"probability": 0.5, "logit": 0.0}
 
 
 def read_models(entry: Entry, section: EvaluationSection) -> tuple[Model, ...]:
-    """The models that can be measured. One that cannot has been reported."""
     shared = _own_keys(entry, section, section)
     if not section.models:
-        models = [_model(entry, entry, LONE_MODEL, shared, section)]
+        models = {LONE_MODEL: _model(entry, entry, LONE_MODEL, dict(shared), section)}
     else:
-        models = []
+        models = dict.fromkeys(section.models)
         for name in section.models:
             place = entry["models"][name]
             if own_section := place.read(ModelSection):
                 own = _own_keys(place, own_section, section)
-                models.append(_model(place, entry, name, shared | own, section))
-                _check_settings_apply(place, own, [models[-1]])
+                models[name] = _model(place, entry, name, shared | own, section)
+                _check_settings_apply(place, own, [models[name]])
                 if "threshold" in own and "prediction" in shared and "prediction" not in own:
                     place["threshold"].report(
                         "this threshold would be ignored, since the model takes the evaluation's "
                         "prediction. Move prediction to the models that have one."
                     )
-    _check_settings_apply(entry, shared, models)
-    return tuple(model for model in models if model)
+    _check_settings_apply(entry, shared, list(models.values()))
+    return tuple(model or _stand_in(name, section.task) for name, model in models.items())
+
+
+def _stand_in(name: str, task: Task) -> Model:
+    """In place of a faulty model, one with every column, so that its metrics are still checked."""
+    score = STAND_IN if task == "binary" else None
+    return Model(name, STAND_IN, score, scores="{class}" if task == "multiclass" else None)
 
 
 def _own_keys(entry: Entry, section: ModelSection, evaluation: EvaluationSection) -> dict[str, Any]:
@@ -88,10 +93,11 @@ def _model(
             "set score_type to logit or rank."
         )
     decides = "score" in keys and "prediction" not in keys
-    return Model(name, **keys | {"threshold": threshold if decides else None})
+    keys["threshold"] = threshold if decides else None
+    return Model(name, **keys)
 
 
 def _check_settings_apply(entry: Entry, keys: dict[str, Any], models: list[Model | None]) -> None:
-    if all(model and not (model.score or model.scores) for model in models) and models:
+    if all(model and not (model.score or model.scores) for model in models):
         for key in keys.keys() & _SCORE_SETTINGS:
             entry[key].report(f'"{key}" needs a score, but there is only a prediction.')

@@ -13,10 +13,17 @@ from urllib.parse import quote
 from metricgate.config.document import MAX_BYTES, KeyPath
 from metricgate.config.entry import Entry
 from metricgate.errors import ConfigError, did_you_mean
+from metricgate.language.parser import QUOTED
 
 MAX_PLACEHOLDERS = 200
 
 NAME = re.compile(r"[^\W\d]\w*")
+# In a connection URL: after the user's name (but no port), or as an option.
+PASSWORD = re.compile(
+    r"(?P<before>^[\w+]+://[^:/]*):(?!\d+/[^@]*\?)(?P<password>[^?]*(?=@)|.*(?=@))"
+    r"|(?<=[?&\s])\w*password=(?P<option>[^&\s]*)",
+    re.DOTALL | re.IGNORECASE,
+)
 _PLACEHOLDER = re.compile(r"\$\$\{|\$\{([^{}]*)(\}?)")
 _AS_OF = re.compile(r"as_of(?:\s*([+-])\s*(\d{1,6})(mo|[hdwy]))?(?::(.+))?")
 _NUMBER = re.compile(r"-?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
@@ -24,13 +31,11 @@ _HOURS = {"h": 1, "d": 24, "w": 168}
 
 # Where a placeholder stands is decided on the text with each placeholder blanked out.
 _SQL_PARTS = re.compile(
-    r"(?P<unusual>\b[eExXbB]'|&'|\$\w*\$|\[[^]['\"`]*['\"`])"
+    r"(?P<unusual>\b[A-Za-z]{1,2}'|&'|\$\w*\$|\[[^]['\"`]*['\"`])"
     r"|(?P<single>'[^']*'?)|(?P<double>\"[^\"]*\"?)|(?P<backtick>`[^`]*`?)"
     r"|(?P<comment>--[^\r\n]*|/\*(?:(?!/\*|\*/).)*+\*/)|(?P<nested>/\*)",
     re.DOTALL,
 )
-_EXPRESSION_PARTS = re.compile(r"""(?P<quoted>'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?)""", re.S)
-_CREDENTIALS = re.compile(r"^[\w+]+://(?P<user>[^:/@]*)(?::(?P<password>.*))?@", re.DOTALL)
 _QUOTES = {"single": "'", "double": '"', "backtick": "`"}
 
 # Given the blanked text, a placeholder's position and its value: the text to put there.
@@ -76,11 +81,15 @@ class Parameters:
                     f"${{{name}}} would be stored with the results here. The environment is for "
                     "store, path, connection, query, where and columns; elsewhere use params."
                 )
-            if embed is _in_url and not is_secret and _is_password(blanked, found.start()):
+            value = self._secret(name[4:]) if is_secret else self._value(name)
+            if (
+                embed is _in_url
+                and not is_secret
+                and _gives_password(blanked, found.start(), value)
+            ):
                 raise ConfigError(
                     "params are stored with the run: take a password from ${env.NAME}."
                 )
-            value = self._secret(name[4:]) if is_secret else self._value(name)
             try:
                 is_all = found[0] == text and embed in (_in_path, _in_url)
                 embedded = value if is_all else embed(blanked, found.start(), value)
@@ -177,15 +186,13 @@ def _in_path(text: str, position: int, value: str) -> str:
 
 
 def _in_url(text: str, position: int, value: str) -> str:
-    credentials = _CREDENTIALS.match(text)
-    inside = credentials and credentials.start("user") <= position < credentials.end()
-    return quote(value, safe="") if inside or "?" in text[:position] else value
+    is_credential = "://" in text[:position] and "@" in text[position:].partition("?")[0]
+    return quote(value, safe="") if is_credential or "?" in text[:position] else value
 
 
-def _is_password(text: str, position: int) -> bool:
-    credentials = _CREDENTIALS.match(text)
-    inside = credentials and position in range(*credentials.span("password"))
-    return bool(inside) or text[:position].lower().endswith("password=")
+def _gives_password(text: str, position: int, value: str) -> bool:
+    spans = (found.span(str(found.lastgroup)) for found in PASSWORD.finditer(text))
+    return any(position in range(*span) for span in spans) or bool(PASSWORD.search(value))
 
 
 def _in_sql(text: str, position: int, value: str) -> str:
@@ -205,7 +212,7 @@ def _in_sql(text: str, position: int, value: str) -> str:
 
 
 def _in_expression(text: str, position: int, value: str) -> str:
-    if any(position in range(*part.span()) for part in _EXPRESSION_PARTS.finditer(text)):
+    if any(position in range(*part.span()) for part in QUOTED.finditer(text)):
         return re.sub(r"""[\\'"]""", r"\\\g<0>", value).replace("\n", r"\n").replace("\r", r"\r")
     return _only_number(value)
 

@@ -8,31 +8,36 @@ from metricgate.config.slices import Slicings
 from metricgate.errors import ConfigError
 from metricgate.job import Evaluation, Model
 from metricgate.language.nodes import Call, Reference
-from metricgate.metrics import resolve
+from metricgate.metrics import resolve, takes_label
 
 
 @dataclass
 class Plan:
     evaluation: Evaluation  # so far without metrics, slicings and rules
     slicings: Slicings
-    model_names: Collection[str]  # with those that are faulty
     faulty_metrics: set[str]  # custom metrics whose fault has been reported
     metrics: dict[tuple[str, Call], None] = field(default_factory=dict)
     class_metrics: dict[tuple[str, Call], None] = field(default_factory=dict)
+    resolved: dict[tuple[Call, str, bool], Call] = field(default_factory=dict)
 
-    def canonical(self, call: Call, models: Collection[Model], *, for_all: bool) -> dict[str, Call]:
+    def canonical(
+        self, call: Call, models: Collection[Model], *, for_all: bool, per_class: bool = False
+    ) -> dict[str, Call]:
         """The call for each model that can have it. It is an error if none can, or `for_all`."""
         if self.faulty_metrics.intersection(names_in(Reference(call))):
             return {}
+        by_class = per_class and takes_label(call, self.evaluation)
         calls, problems = {}, []
         for model in models:
             try:
-                calls[model.name] = resolve(call, self.evaluation, model)
+                if (key := (call, model.name, by_class)) not in self.resolved:
+                    self.resolved[key] = resolve(call, self.evaluation, model, per_class=by_class)
+                calls[model.name] = self.resolved[key]
             except ConfigError as error:
                 problems.append((model.name, str(error)))
         if problems and (for_all or not calls):
             name, problem = problems[0]
-            is_general = len(self.model_names) == 1 or len(problems) == len(self.evaluation.models)
+            is_general = len(problems) == len(self.evaluation.models)
             raise ConfigError(problem if is_general else f'model "{name}": {problem}')
         return calls
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from metricgate.config.entry import Entry, unknown
+from metricgate.config.entry import STAND_IN, Entry, unknown
 from metricgate.config.files import Files
 from metricgate.config.limits import read_limits
 from metricgate.config.plan import Plan
@@ -25,7 +25,7 @@ def read_rules(entries: list[Entry], plan: Plan, files: Files) -> list[Rule]:
             entry["name"].report(f'another rule is already named "{section.name}".')
         elif section.name:
             names.add(section.name)
-        if section.expect != "?":  # which stands in for one that is missing
+        if not (section.expect == STAND_IN and entry.is_faulty):
             with entry["expect"].reporting():
                 rules.append(_rule(entry, section, plan, files))
     return rules
@@ -87,20 +87,24 @@ def plan_reference(
             if plan.evaluation.baseline is None:
                 raise ConfigError("baseline. needs models, and one of them named as the baseline.")
             models = [m for m in plan.evaluation.models if m.name == plan.evaluation.baseline]
-    calls = plan.canonical(reference.metric, models, for_all=True)
+    calls = plan.canonical(reference.metric, models, for_all=True, per_class=per_class)
     if not calls:
         return reference, False
     call = next(iter(calls.values()))
-    by_class = per_class and takes_label(call, plan.evaluation)
-    plan.compute(calls, per_class=by_class)
+    by_class = per_class and takes_label(reference.metric, plan.evaluation)
+    if per_class and not by_class and takes_label(call, plan.evaluation):
+        # Without its default, recall(average='macro') would be read as each class's own recall.
+        call = call.with_argument("average", "macro")
+    plan.compute(dict.fromkeys(calls, call), per_class=by_class)
     return Reference(call, scopes), by_class
 
 
 def _judged_models(entry: Entry, named: list[str], plan: Plan) -> list[Model]:
+    known = [model.name for model in plan.evaluation.models]
     for name in named:
-        if name not in plan.model_names:
-            entry.report(unknown("model", name, plan.model_names))
-    others = [name for name in plan.model_names if name != plan.evaluation.baseline]
+        if name not in known:
+            entry.report(unknown("model", name, known))
+    others = [name for name in known if name != plan.evaluation.baseline]
     return [model for model in plan.evaluation.models if model.name in (named or others)]
 
 

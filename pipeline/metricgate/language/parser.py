@@ -25,7 +25,7 @@ from metricgate.language.trees import is_condition, render
 
 MAX_LENGTH = 4000
 MAX_DEPTH = 64
-QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
+QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|(?P<unclosed>['"].*)""", re.DOTALL)
 
 _ARITHMETIC: dict[type[ast.operator], Literal["+", "-", "*", "/"]] = {
     ast.Add: "+",
