@@ -163,6 +163,8 @@ LAUGHS = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
         (SMALL + "    metrics: [fbeta(beta=2]", "is not closed"),
         (SMALL + "---\nname: x", "job.yaml:8: a second document"),
         ("name: !!python/name:os.getcwd", "tags are not allowed"),
+        (SMALL.replace(" churned", ""), 'job.yaml:5: "truth" has no value'),
+        (SMALL.replace("task: ", "task:\N{NO-BREAK SPACE}"), "no-break spaces"),
         ("a: &a [*a]", "no anchor &a"),
         ("? [a]\n: b", "a key must be plain text"),
         (LAUGHS, "more than 50,000 values"),

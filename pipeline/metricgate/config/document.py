@@ -235,6 +235,8 @@ def _explain(error: yaml.MarkedYAMLError, name: str, content: bytes) -> str:
         return f"{name}:{line + 1}: {_TOO_DEEP}"
     if b"\t" in text:
         hint = "Indent with spaces, not tabs."
+    elif "\N{NO-BREAK SPACE}".encode() in content:
+        hint = "The file holds no-break spaces, as pasted text may: replace them with plain ones."
     elif "quoted" in context and b"\\" in text:
         hint = "Between double quotes a backslash begins an escape: use single quotes."
     elif "flow" in context:

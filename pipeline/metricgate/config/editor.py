@@ -52,7 +52,6 @@ def _tidied(schema: Any) -> Any:
         if key != "title" and not (key == "default" and value in (None, [], {}))
     }
     if shared := tidy.pop("defined_as", None):
-        tidy.pop("type", None)
         tidy["anyOf"] = [{"$ref": f"#/$defs/{shared}"}]
     if tidy.pop("or_one", False):
         many = {key: tidy.pop(key) for key in ("type", "items", "minItems") if key in tidy}

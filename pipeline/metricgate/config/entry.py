@@ -148,6 +148,8 @@ class Entry:
                 entry = self
                 for step in detail["loc"]:
                     entry = entry[step]
+                if detail["type"] == "missing" and entry.value is None and entry.is_faulty:
+                    continue  # it is there, and was reported as empty
                 key = next((s for s in reversed(entry.path) if isinstance(s, str)), "the file")
                 entry.report(_in_plain_words(detail, key, section))
         return None

@@ -35,7 +35,7 @@ OneOrMore: TypeAlias = Annotated[
 Text = Annotated[str, Field(min_length=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Confidence = Annotated[float, Field(ge=0.5, lt=1)]
-MetricName = Annotated[str, Field(json_schema_extra={"defined_as": "Metric"})]
+MetricName = Annotated[Any, Field(json_schema_extra={"defined_as": "Metric"})]
 Guards = Annotated[Any, Field(json_schema_extra={"defined_as": "Guards"})]
 ColumnType = Annotated[
     Literal["text", "number", "integer", "boolean", "time"], BeforeValidator(_type_name)
@@ -162,9 +162,7 @@ class EvaluationSection(ModelSection):
         min_length=1,
     )
     baseline: Text | None = key("The model that the others are compared with.")
-    metrics: OneOrMore[Later[MetricName]] | None = key(
-        "What to report. Default: a set for the task."
-    )
+    metrics: OneOrMore[MetricName] | None = key("What to report. Default: a set for the task.")
     custom_metrics: dict[str, Later[str | CustomMetricSection]] = key("Metrics by formula.", {})
     slices: OneOrMore[Later[str | SliceSection | list[str | SliceSection]]] = key(
         "Groups to report on: a column, bins or time windows of one, or a list of these to cross.",
