@@ -27,19 +27,22 @@ def make_job(as_of=None, *, name="churn", params=None, given=True, where=None, *
 
 def make_inputs(**contents):
     return [
-        {"dataset": name, "path": f"{name}.csv", "sha256": hashlib.sha256(text.encode()).hexdigest()}
+        {
+            "dataset": name,
+            "path": f"{name}.csv",
+            "sha256": hashlib.sha256(text.encode()).hexdigest(),
+        }
         for name, text in contents.items()
     ]
 
 
-def make_run(job=None, inputs=None, *, status="pass", recall=0.8, slices=2):
-    job, inputs = job or make_job(), inputs or make_inputs(scored="data")
+def make_record(job, inputs, status):
     evaluations = [
         {"evaluation": each.name, "task": each.task, "truth": each.truth, "positive": each.positive}
         | identify_data(job, each, inputs)
         for each in job.evaluations
     ]
-    record = {
+    return {
         "name": job.name,
         "as_of": job.as_of,
         "started_at": job.started_at,
@@ -53,6 +56,11 @@ def make_run(job=None, inputs=None, *, status="pass", recall=0.8, slices=2):
         "tool_version": "1.0",
         "library_versions": "{}",
     }
+
+
+def make_run(job=None, inputs=None, *, status="pass", recall=0.8, slices=2):
+    job = job or make_job()
+    record = make_record(job, inputs or make_inputs(scored="data"), status)
     names = ["overall", *(f"region={number}" for number in range(slices))]
     subjects = pl.DataFrame({"evaluation": [each.name for each in job.evaluations]}).join(
         pl.DataFrame({"model": "model", "slice": names}), how="cross", maintain_order="left_right"

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -76,16 +76,15 @@ def _abandon(location: str, read_catalog: Callable[[], Catalog], grace: timedelt
 
 def _rewrite(location: str, name: str, abandoned: list[str]) -> int:
     """Drop abandoned rows, merge files and delete those no longer needed. Returns how many."""
-    from deltalake.exceptions import CommitFailedError
-
     listed = ", ".join(f"'{run_id}'" for run_id in abandoned)  # `minted_at` vouched for each
-    for _ in attempts(location):
-        table = delta.load(location, name)
-        with suppress(CommitFailedError):  # a running job merged the same files
-            if abandoned and name in delta.DETAILS:
-                table.delete(f"run_id IN ({listed})")
-            table.optimize.compact(target_size=COMPACT_BYTES)
-            break
+    table = delta.load(location, name)
+    steps = [partial(table.optimize.compact, target_size=COMPACT_BYTES)]
+    if abandoned and name in delta.DETAILS:
+        steps.insert(0, partial(table.delete, f"run_id IN ({listed})"))
+    for step in steps:
+        for _ in attempts(location):
+            if delta.wins(table, step):
+                break
     deleted = table.vacuum(READER_HOURS, dry_run=False, enforce_retention_duration=False)
     # A file that no commit lists may be a writer's next one, so it gets Delta's full week.
     deleted += table.vacuum(dry_run=False, full=True)

@@ -5,9 +5,11 @@ A table is opened anew for each task. That takes a few milliseconds, and threads
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
 
 import polars as pl
 
@@ -26,6 +28,7 @@ STORED = {
 }
 # Statistics of other columns would only swell the log, which every command reads.
 _PROPERTIES = {"delta.dataSkippingStatsColumns": "run_id"}
+_DECORATION = re.compile(r"\x1b\[[0-9;]*m")  # deltalake colours its messages
 
 
 @contextmanager
@@ -36,7 +39,7 @@ def reported(location: str, action: str) -> Iterator[None]:
     except MetricgateError:
         raise
     except Exception as error:
-        cause = " ".join(str(error).split())
+        cause = " ".join(_DECORATION.sub(" ", str(error)).split())
         raise StoreError(f"{location}: the store could not be {action}: {cause}") from error
 
 
@@ -81,14 +84,15 @@ def create(location: str, name: str) -> None:
 
 
 def scan(table: DeltaTable) -> pl.LazyFrame:
+    # scan_delta escapes an S3 prefix such as "team a" twice, and then finds no file.
+    if files.is_remote(table.table_uri) and "%" in table.table_uri and (uris := table.file_uris()):
+        return pl.scan_parquet([unquote(uri) for uri in uris], glob=False)
     return pl.scan_delta(table)
 
 
-def append(table: DeltaTable, rows: pl.DataFrame) -> None:
-    """Add rows after whatever other writers have added meanwhile."""
-    from deltalake import write_deltalake
-
-    write_deltalake(table, rows, mode="append", **_commit_options(retries=1000))
+def append(table: DeltaTable, rows: pl.DataFrame) -> bool:
+    """Add rows after whatever others have added meanwhile. False if others have deleted rows."""
+    return _commit(table, rows, retries=1000, marks={})
 
 
 def append_if_unchanged(
@@ -98,25 +102,37 @@ def append_if_unchanged(
 
     A mark is a Delta transaction identifier: a named number that lives in the table's log.
     """
-    from deltalake import write_deltalake
+    return _commit(table, rows, retries=0, marks=marks)
+
+
+def wins(table: DeltaTable, commit: Callable[[], object]) -> bool:
+    """False if another writer's commit got in the way. A commit that fails otherwise raises."""
     from deltalake.exceptions import CommitFailedError
 
-    options = _commit_options(retries=0, marks=marks)
-    with suppress(CommitFailedError):
-        if rows is None:
-            table.create_write_transaction([], "append", table.schema(), **options)
-        else:
-            write_deltalake(table, rows, mode="append", **options)
-        return True
-    return False
+    version = table.version()
+    try:
+        commit()
+    except CommitFailedError:
+        table.update_incremental()
+        if table.version() == version:
+            raise
+        return False
+    return True
 
 
-def _commit_options(retries: int, marks: Mapping[str, int] = {}) -> dict[str, Any]:
-    from deltalake import CommitProperties, PostCommitHookProperties, Transaction
+def _commit(
+    table: DeltaTable, rows: pl.DataFrame | None, retries: int, marks: Mapping[str, int]
+) -> bool:
+    from deltalake import CommitProperties, PostCommitHookProperties, Transaction, write_deltalake
 
     transactions = [Transaction(name, number) for name, number in marks.items()]
-    return {
+    options: dict[str, Any] = {
         "commit_properties": CommitProperties(None, retries, transactions),
         # A checkpoint that fails must not fail its commit, so `compaction` writes them afterwards.
         "post_commithook_properties": PostCommitHookProperties(False, False),
     }
+    if rows is None:
+        return wins(
+            table, lambda: table.create_write_transaction([], "append", table.schema(), **options)
+        )
+    return wins(table, lambda: write_deltalake(table, rows, mode="append", **options))

@@ -57,26 +57,28 @@ def digest(run: Run) -> str:
 
 
 def _encode(name: str, values: pl.Series) -> Iterator[bytes]:
-    present = values.drop_nulls()
-    if present.is_empty():  # so a column added by a later release leaves old digests valid
+    nulls = values.null_count()
+    if nulls == len(values):  # so a column added by a later release leaves old digests valid
         return
-    yield f"{name}:{len(values)}:".encode()
-    yield values.is_null().to_numpy().tobytes()
+    yield f"{name}:{len(values)}:{nulls}:".encode()
+    if nulls:
+        yield values.is_null().to_numpy().tobytes()
+        values = values.drop_nulls()
     if values.dtype == pl.String:
-        yield _numbers(present.str.len_bytes())
-        yield present.str.join().item().encode()
+        yield _numbers(values.str.len_bytes())
+        yield "".join(values.to_list()).encode()
     elif values.dtype == pl.List:
-        lengths = present.list.len()
-        yield _numbers(lengths)
-        yield from _encode(name, present.filter(lengths > 0).explode())
+        yield _numbers(values.list.len())
+        yield from _encode(name, values.explode(empty_as_null=False))
     elif values.dtype == pl.Struct:
-        for field in sorted(present.struct.fields):
-            yield from _encode(f"{name}.{field}", present.struct.field(field))
+        for field in sorted(values.struct.unnest(), key=lambda field: field.name):
+            yield from _encode(f"{name}.{field.name}", field)
     else:
-        yield _numbers(present.to_physical())
+        yield _numbers(values)
 
 
 def _numbers(values: pl.Series) -> bytes:
+    """Times count microseconds."""
     return values.to_numpy().astype("<f8" if values.dtype.is_float() else "<i8").tobytes()
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import timedelta
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Lock
@@ -63,12 +63,13 @@ class Store:
         """
         with delta.reported(self.location, "written"), ThreadPoolExecutor() as pool:
             self._catalog_to_write()
-            stored = None
-            while stored is None:
+            # An attempt that `compact` gets in the way of is left to it, and made again in full.
+            for _ in attempts(self.location):
                 run = _stamp(run, new_run_id())
-                filled = [name for name in delta.DETAILS if getattr(run, name).height]
-                list(pool.map(self._write_details, filled, [getattr(run, n) for n in filled]))
-                stored = self._commit(run)
+                written = list(pool.map(partial(self._write_details, run), delta.DETAILS))
+                if all(written) and (stored := self._commit(run)):
+                    break
+            assert stored
             return stored
 
     def history(self, job: Job, inputs: Inputs, *, until_version: int | None = None) -> History:
@@ -164,10 +165,14 @@ class Store:
                 raise ConfigError(f"{self.location} holds no store yet.")
             return compaction.compact(self.location, self._catalog_to_write, grace)
 
-    def _write_details(self, name: str, rows: pl.DataFrame) -> None:
+    def _write_details(self, run: Run, name: str) -> bool:
+        rows = getattr(run, name).with_columns(pl.int_range(pl.len()).alias(delta.POSITION))
+        if rows.is_empty():
+            return True
         table = delta.load(self.location, name)
-        delta.append(table, rows.with_columns(pl.int_range(pl.len()).alias(delta.POSITION)))
-        compaction.tidy(name, table)
+        if written := delta.append(table, rows):
+            compaction.tidy(name, table)
+        return written
 
     def _commit(self, run: Run) -> Run | None:
         """Write the run's row in `runs`. None if `compact` has given up on the run meanwhile."""
