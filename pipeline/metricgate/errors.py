@@ -32,3 +32,9 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     spellings = {name.casefold(): name for name in known}
     nearest = get_close_matches(word.casefold(), spellings, n=1)
     return f' Did you mean "{spellings[nearest[0]]}"?' if nearest else ""
+
+
+def without_secrets(text: str, secrets: Iterable[str]) -> str:
+    for secret in sorted(filter(None, secrets), key=len, reverse=True):
+        text = text.replace(secret, "***")
+    return text

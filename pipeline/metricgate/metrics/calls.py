@@ -1,0 +1,236 @@
+"""A metric call such as `recall(label='cat')`: what it may say, and what it stands for."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from metricgate.errors import ConfigError, did_you_mean
+from metricgate.job import Direction, Evaluation
+from metricgate.language import parse, references, to_polars
+from metricgate.language.nodes import Call, Reference
+from metricgate.metrics.operating_points import OPERATING_POINTS, Goal, confusion_at
+from metricgate.metrics.parameters import Parameter
+from metricgate.metrics.registry import Metric, find, names_for
+from metricgate.metrics.views import Clusters, Confusion, Estimate, Matrix, Ranked, Rows
+from metricgate.metrics.views.estimate import as_estimate
+from metricgate.metrics.views.matrix import EACH_CLASS, ManyClasses, TwoClasses, matrix_of
+from metricgate.metrics.views.ranked import average_over_classes, ranking_of
+
+_AVERAGES = ("macro", "micro", "weighted")
+_SIZES = ("rows", "total_weight")
+_CHOICES = {"label", "average", *OPERATING_POINTS}
+
+
+def declaration(name: str, evaluation: Evaluation) -> Metric:
+    found = find(name)
+    if found is None:
+        known = [*names_for(evaluation.task), *evaluation.custom_metrics]
+        raise ConfigError(f'unknown metric "{name}".{did_you_mean(name, known)}')
+    if evaluation.task not in found.tasks:
+        raise ConfigError(
+            f"{name} is a metric for {' and '.join(found.tasks)}, not for {evaluation.task}."
+        )
+    return found
+
+
+def built_in_calls(call: Call, evaluation: Evaluation) -> Iterator[Call]:
+    """The call itself or, for a custom metric, all that its formula comes down to."""
+    if call.name not in evaluation.custom_metrics:
+        yield call
+        return
+    for reference in references(evaluation.custom_metrics[call.name].formula):
+        yield from built_in_calls(reference.metric, evaluation)
+
+
+def is_of_labels(call: Call, evaluation: Evaluation) -> bool:
+    """Whether one confusion matrix is all that it needs, so that any such matrix will do."""
+    parts = [each for each in built_in_calls(call, evaluation) if each.name not in _SIZES]
+    return bool(parts) and all(
+        declaration(each.name, evaluation).view in (Confusion, Matrix) and not _chooses(each)
+        for each in parts
+    )
+
+
+def takes_label(call: Call, evaluation: Evaluation) -> bool:
+    """Whether it can be asked of one class."""
+    parts = [each for each in built_in_calls(call, evaluation) if each.name not in _SIZES]
+    if evaluation.task != "multiclass" or not parts or any(map(_chooses, [call, *parts])):
+        return False
+    declared = [declaration(each.name, evaluation) for each in parts]
+    return all(each.by_class or each.view in (Confusion, Matrix, Ranked) for each in declared)
+
+
+def direction(call: Call, evaluation: Evaluation) -> Direction | None:
+    custom = evaluation.custom_metrics.get(call.name)
+    return custom.better if custom else declaration(call.name, evaluation).better
+
+
+def parameters(name: str, evaluation: Evaluation) -> dict[str, Parameter]:
+    """What a metric takes in this task: its own parameters, and a choice of class or point."""
+    taken: dict[str, Parameter] = {}
+    if name not in evaluation.custom_metrics:
+        declared = declaration(name, evaluation)
+        taken |= declared.parameters
+        is_averaged = declared.view in (Confusion, Ranked) and declared.over_classes == "average"
+        if is_averaged and evaluation.task == "multiclass":
+            averages = (*_AVERAGES, "ovo") if name in ("roc_auc", "gini") else _AVERAGES
+            taken["average"] = Parameter("average", averages, "macro")
+    if takes_label(Call(name), evaluation):
+        taken["label"] = Parameter("label", None)
+    if evaluation.task == "binary" and is_of_labels(Call(name), evaluation):
+        taken |= OPERATING_POINTS
+    return taken
+
+
+def canonical(call: Call, evaluation: Evaluation) -> Call:
+    """The call with its arguments checked and sorted, and those at their default left out."""
+    taken, name = parameters(call.name, evaluation), call.name
+    given: dict[str, int | float | str] = {}
+    for key, value in call.arguments:
+        if key not in taken:
+            listed = f"it takes {', '.join(taken)}" if taken else "it takes none"
+            hint = did_you_mean(key, taken)
+            raise ConfigError(
+                f'{name} has no argument "{key}" in a {evaluation.task} task: {listed}.{hint}'
+            )
+        given[key] = taken[key].read(value, name)
+    for key, parameter in taken.items():
+        if parameter.required and key not in given:
+            raise ConfigError(f"{name} needs {key}, {parameter.wording}: {name}({key}=...).")
+    if len(chosen := sorted(_CHOICES & given.keys())) > 1:
+        raise ConfigError(f"{name} takes only one of {' and '.join(chosen)}.")
+    if "metric" in given and name == "best_threshold":
+        given["metric"] = str(canonical(_as_call(str(given["metric"])), evaluation))
+    return Call(name, tuple(sorted(i for i in given.items() if i[1] != taken[i[0]].default)))
+
+
+def goal_of(metric: str, rows: Rows) -> Goal:
+    """A label metric as something to choose a threshold by."""
+    call = _as_call(metric)
+    if _chooses(call) or not is_of_labels(call, rows.evaluation):
+        raise ConfigError(f"takes a label metric such as f1, or a formula of them, not {call}.")
+    if goal := _goal(call, rows):
+        return goal
+    raise ConfigError(f"needs to know if a higher or a lower {call} is better: it has no `better`.")
+
+
+def estimate(call: Call, rows: Rows, matrix: TwoClasses | None = None) -> Estimate:
+    """The call as expressions over terms. Label metrics read `matrix` in place of the model's."""
+    arguments: dict[str, Any] = dict(canonical(call, rows.evaluation).arguments)
+    if "label" in arguments:
+        rows = replace(rows, label=arguments.pop("label"))
+    if points := OPERATING_POINTS.keys() & arguments.keys():
+        target = arguments.pop(key := points.pop())
+        plain = Call(call.name, tuple(arguments.items()))
+        counts, reason = confusion_at(rows, key, target, _goal(plain, rows))
+        found = estimate(plain, rows, TwoClasses(counts))
+        # Rows that choose their own threshold are no longer independent trials.
+        trials = found.trials if key == "threshold" else None
+        value = pl.when(reason.is_null()).then(found.value)
+        return replace(found, value=value, trials=trials, reason=pl.coalesce(reason, found.reason))
+    if call.name in rows.evaluation.custom_metrics:
+        return _custom(call.name, rows, matrix)
+    declared = declaration(call.name, rows.evaluation)
+    if rows.evaluation.weight and (not declared.weighs or rows.evaluation.noise is not None):
+        _refuse_weight(declared, rows.evaluation)
+    found = _apply(declared, arguments, rows, matrix)
+    usual = pl.lit(declared.undefined or "the result is not a finite number")
+    return replace(
+        found,
+        reason=pl.coalesce(found.reason, usual),
+        no_interval=found.no_interval or declared.no_interval,
+    )
+
+
+def _apply(
+    declared: Metric, arguments: dict[str, Any], rows: Rows, given: TwoClasses | None
+) -> Estimate:
+    """Hand a formula the view that it takes, once for each class where it is averaged."""
+    average = arguments.pop("average", "macro")
+
+    def formula(view: object) -> Estimate:
+        return as_estimate(declared.formula(view, **arguments))
+
+    if declared.view is Rows:
+        return formula(rows)
+    if declared.view is Clusters:
+        return formula(Clusters(rows.terms.counts_of(rows.truth, rows.prediction)))
+    if declared.view is Ranked:
+        if not rows.is_binary:
+            return Estimate(average_over_classes(rows, lambda each: formula(each).value, average))
+        is_plain = not (rows.evaluation.weight or rows.evaluation.unit)
+        return formula(Ranked(ranking_of(rows), rows.terms.with_replicates and is_plain))
+    matrix = given or matrix_of(rows)
+    if declared.view is Matrix:
+        return formula(matrix)
+    if not isinstance(matrix, ManyClasses):
+        return formula(matrix.positive)
+    if declared.over_classes == "never":
+        raise ConfigError(f"is about one class: write {declared.name}(label='...').")
+    if declared.over_classes == "sum" or average == "micro":
+        return Estimate(formula(matrix.pooled()).value)
+    of_class = formula(EACH_CLASS).value
+    return Estimate(matrix.average(of_class, declared.if_missed, weighted=average == "weighted"))
+
+
+def _custom(name: str, rows: Rows, matrix: TwoClasses | None) -> Estimate:
+    formula = rows.evaluation.custom_metrics[name].formula
+    parts = {each: estimate(each.metric, rows, matrix) for each in references(formula)}
+    reasons = [
+        pl.when(~part.value.is_finite().fill_null(False)).then(
+            f"{each} is undefined: " + part.reason
+        )
+        for each, part in parts.items()
+        if part.reason is not None
+    ]
+    barred = [
+        f"{each} has none: {part.no_interval}"
+        for each, part in parts.items()
+        if part.no_interval and each.metric.name not in _SIZES
+    ]
+
+    def leaf(node: object) -> pl.Expr:
+        assert isinstance(node, Reference)
+        return parts[node].value
+
+    return Estimate(
+        to_polars(formula, leaf),
+        reason=pl.coalesce(*reasons, pl.lit("the formula divides by zero")),
+        no_interval=barred[0] if barred else None,
+    )
+
+
+def _goal(call: Call, rows: Rows) -> Goal | None:
+    better = direction(call, rows.evaluation)
+    if better is None:
+        return None
+
+    def merit(counts: Confusion) -> pl.Expr:
+        value = estimate(call, rows, TwoClasses(counts)).value
+        return value if better == "higher" else -value
+
+    if call.name in rows.evaluation.custom_metrics:
+        return Goal(merit, None, any_score=True)
+    return Goal(merit, declaration(call.name, rows.evaluation).gains_from, any_score=False)
+
+
+def _refuse_weight(declared: Metric, evaluation: Evaluation) -> None:
+    if not declared.weighs:
+        raise ConfigError("counts rows, so `weight` has no meaning for it. Remove one of the two.")
+    if declared.view is Clusters and declared.name not in ("purity", "noise_share"):
+        raise ConfigError(
+            "makes each `noise` row a cluster of one, so `weight` has no meaning for it."
+        )
+
+
+def _as_call(text: str) -> Call:
+    node = parse(text)
+    if not isinstance(node, Reference) or node.scopes:
+        raise ConfigError(f'"{text}" is not a metric. Give a formula a name in `custom_metrics`.')
+    return node.metric
+
+
+def _chooses(call: Call) -> bool:
+    return any(key in _CHOICES for key, _ in call.arguments)

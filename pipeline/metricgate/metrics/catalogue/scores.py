@@ -1,0 +1,189 @@
+"""Metrics of scores: how well they rank, and how good they are as probabilities."""
+
+from dataclasses import replace
+from functools import partial
+from math import e, inf, log
+from typing import Annotated
+
+import polars as pl
+
+from metricgate.metrics import operating_points
+from metricgate.metrics.calls import goal_of
+from metricgate.metrics.parameters import SOME_SHARE, Accepts, whole_number
+from metricgate.metrics.registry import metric
+from metricgate.metrics.views import Estimate, Ranked, Rows, proportion
+from metricgate.metrics.views.ranked import OUTRANKED
+from metricgate.metrics.views.rows import calibration_bin
+from metricgate.summaries.terms import (
+    FP,
+    NEGATIVES,
+    POSITIVES,
+    TIED_NEGATIVES,
+    TIED_POSITIVES,
+    TP,
+    Slopes,
+)
+
+score_metric = partial(metric, "binary", "multiclass")
+
+ONE_CLASS = "the truth has only one class"
+LOG_BASE = Accepts("a number above 1", lambda base: base > 1)
+
+
+@score_metric(
+    better="higher",
+    range=(0, 1),
+    undefined=ONE_CLASS,
+    misleads="Where positives are rare it can be high although most alarms are false.",
+)
+def roc_auc(ranked: Ranked, max_fpr: Annotated[float, SOME_SHARE] = 1) -> Estimate:
+    """The chance that a positive outscores a negative, with ties counting half. It is exact.
+
+    area under recall against fpr; up to `max_fpr`, rescaled so that chance is 0.5 (McClish)
+    """
+    if max_fpr == 1:
+        slopes = Slopes(fp=1 / NEGATIVES, tied_negatives=-0.5 / NEGATIVES, by_rate=True)
+        misranking = ranked.steps.mean(OUTRANKED, slopes)
+        return Estimate(1 - misranking, delong=ranked.delong(misranking))
+    room, width = max_fpr - (FP - TIED_NEGATIVES) / NEGATIVES, TIED_NEGATIVES / NEGATIVES
+    inside = (room / width).fill_nan(0).clip(0, 1)
+    slopes = Slopes(
+        fp=-inside / NEGATIVES, tied_negatives=inside * (1 - inside / 2) / NEGATIVES, by_rate=True
+    )
+    area = ranked.steps.mean(inside * (room - inside * width / 2), slopes)
+    by_chance = max_fpr**2 / 2
+    return Estimate((1 + (area - by_chance) / (max_fpr - by_chance)) / 2)
+
+
+@score_metric(
+    better="higher",
+    range=(-1, 1),
+    undefined=ONE_CLASS,
+    misleads="It is ROC AUC on another scale, and says nothing more.",
+)
+def gini(ranked: Ranked) -> Estimate:
+    """The Gini coefficient, or accuracy ratio, of credit scoring.
+
+    2 * roc_auc - 1
+    """
+    auc = roc_auc(ranked)
+    return Estimate(2 * auc.value - 1, delong=auc.delong and replace(auc.delong, scale=2))
+
+
+@score_metric(
+    better="higher",
+    range=(0, 1),
+    undefined="no row is positive",
+    misleads="Chance scores the prevalence, so it does not compare across populations.",
+)
+def average_precision(ranked: Ranked) -> pl.Expr:
+    """The area under the precision-recall curve, in steps and not in trapezoids.
+
+    mean over positives of the precision at that row's score
+    """
+    flagged = TP + FP
+    square = flagged * flagged
+    return ranked.steps.mean(TP / flagged, Slopes(tp=FP / square, fp=-TP / square))
+
+
+@score_metric(
+    better="higher",
+    range=(0, 1),
+    undefined=ONE_CLASS,
+    misleads="It has no sign, so inverted scores look as good. On few rows it runs high.",
+)
+def ks(ranked: Ranked) -> pl.Expr:
+    """The Kolmogorov-Smirnov distance between the scores of positives and of negatives.
+
+    max over thresholds of |recall - fpr|
+    """
+    ahead = TP / POSITIVES - FP / NEGATIVES
+    behind = (FP - TIED_NEGATIVES) / NEGATIVES - (TP - TIED_POSITIVES) / POSITIVES
+    widest = ranked.steps.best(pl.max_horizontal(ahead, behind), resampled=True)
+    positives, negatives = (ranked.steps.total(of, held=True) for of in ("positives", "negatives"))
+    held = widest["tp"] / positives - widest["fp"] / negatives
+    moved = widest.resampled("tp") / ranked.positives - widest.resampled("fp") / ranked.negatives
+    return widest["merit"] + (moved.abs() - held.abs())
+
+
+@score_metric(
+    better="lower",
+    range=(0, inf),
+    by_class=True,
+    misleads="One confident miss can outweigh many rows: probabilities are clipped at 2^-52.",
+)
+def log_loss(rows: Rows, base: Annotated[float, LOG_BASE] = e) -> pl.Expr:
+    """How surprised the model is by what happened, on average.
+
+    mean(-log(probability of the true class))
+    """
+    return (0 - rows.mean(rows.log_likelihood)) / log(base)
+
+
+@score_metric(
+    better="lower",
+    range=(0, 2),
+    by_class=True,
+    misleads="Where positives are rare, always answering the prevalence already scores low.",
+)
+def brier(rows: Rows) -> pl.Expr:
+    """The squared error of the probabilities: at most 1 for binary, and 2 for multiclass.
+
+    mean((probability - outcome)²), summed over the classes of a multiclass task
+    """
+    if rows.is_binary:
+        miss = rows.terms.share(rows.probability - rows.truth.cast(pl.Float64))
+        return rows.mean(miss * miss)
+    true_class = rows.truth.to_physical()
+    misses = (p - (true_class == at).cast(pl.Float64) for at, p in enumerate(rows.probabilities))
+    return rows.mean(pl.sum_horizontal(miss**2 for miss in misses))
+
+
+@score_metric(
+    better="lower",
+    range=(0, 1),
+    by_class=True,
+    misleads="It runs high on few rows, and always answering the prevalence scores 0.",
+)
+def ece(rows: Rows, bins: Annotated[int, whole_number(1, 100)] = 10) -> pl.Expr:
+    """The expected calibration error in bins of equal width; for multiclass, of the top class.
+
+    sum over bins of |sum(outcome - probability)| / total
+    """
+    probability, outcome = rows.forecast
+    miss = outcome.cast(pl.Float64) - probability
+    gaps = rows.terms.sums_by(miss, calibration_bin(probability, bins), bins)
+    return pl.sum_horizontal(gap.abs() for gap in gaps) / rows.weight
+
+
+@metric(
+    "multiclass",
+    better="higher",
+    range=(0, 1),
+    misleads="It is 1 for any model once k reaches the number of classes.",
+)
+def top_k_accuracy(rows: Rows, k: Annotated[int, whole_number(1)]) -> Estimate:
+    """The share of rows whose class is among the k highest scores. Ties favour later classes.
+
+    mean(rank of the true class <= k)
+    """
+    own, true_class = rows.true_class_score, rows.truth.to_physical()
+    ahead = pl.sum_horizontal(
+        (score > own) | ((score == own) & (true_class < at))
+        for at, score in enumerate(rows.class_scores)
+    )
+    return proportion(rows.sum(ahead < k), rows.weight)
+
+
+@metric(
+    "binary",
+    undefined="the metric is undefined at every threshold",
+    no_interval="the best threshold jumps between scores, so resampling understates its error",
+    misleads="It is tuned on these rows, so the metric at that threshold flatters the model.",
+)
+def best_threshold(rows: Rows, metric: str) -> Estimate:
+    """The score at which a label metric or a custom cost is best; of equals, the strictest.
+
+    argmax over thresholds of the metric, or argmin where lower is better
+    """
+    return operating_points.best_threshold(rows, goal_of(metric, rows))

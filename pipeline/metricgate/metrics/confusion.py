@@ -1,0 +1,59 @@
+"""The rows of the `confusion` table."""
+
+from typing import TypeAlias
+
+import numpy as np
+import polars as pl
+
+from metricgate.job import Evaluation
+from metricgate.metrics.views import Confusion, Rows
+from metricgate.metrics.views.matrix import binary_confusion
+from metricgate.summaries import Totals
+from metricgate.summaries.terms import IS_REPLICATE, Counts
+
+MOST_OVERALL_CELLS = 50_000  # the largest are kept
+MOST_SLICING_CELLS = 50_000  # a slicing with more is left out
+
+Planned: TypeAlias = Confusion | Counts | None
+
+
+def plan(rows: Rows) -> Planned:
+    task, model = rows.evaluation.task, rows.model
+    if task in ("multiclass", "clustering"):
+        return rows.terms.counts_of(rows.truth, rows.prediction)
+    if task == "binary" and (model.prediction is not None or model.threshold is not None):
+        return binary_confusion(rows, rows.prediction)
+    return None
+
+
+def cells(planned: Planned, evaluation: Evaluation, totals: Totals) -> pl.DataFrame:
+    """slice, truth, prediction and count. Only a binary matrix has its empty cells."""
+    if planned is None:
+        return pl.DataFrame()
+    starts = np.cumsum([0, *totals.slicing_sizes[:-1]]).tolist()
+    if isinstance(planned, Confusion):
+        counts = totals.terms.select(planned.tn, planned.fp, planned.fn, planned.tp)
+        by_slice = counts.filter(~totals.terms.select(IS_REPLICATE).to_series()).to_numpy()
+        slicings = [_binary_cells(each) for each in np.split(by_slice, starts[1:])]
+    else:
+        slicings = [each.cells for each in totals.counts[planned.name]]
+    overall = slicings[0]
+    if overall.height > MOST_OVERALL_CELLS:
+        overall = overall.top_k(MOST_OVERALL_CELLS, by=["count", "truth", "prediction"])
+    table = pl.concat(
+        each.select(pl.col("slice").cast(pl.Int64) + start, "truth", "prediction", "count")
+        for each, start in zip([overall, *slicings[1:]], starts, strict=True)
+        if each.height <= MOST_SLICING_CELLS
+    ).sort("slice", "truth", "prediction")
+    labels = [table["truth"], table["prediction"]]
+    if evaluation.task != "clustering":
+        labels = [pl.Series(each.name, totals.classes, pl.String).gather(each) for each in labels]
+    names = totals.slices["slice"].gather(table["slice"])
+    return table.with_columns(names, *(each.cast(pl.String) for each in labels))
+
+
+def _binary_cells(by_slice: np.typing.NDArray[np.float64]) -> pl.DataFrame:
+    at = np.arange(by_slice.size)
+    return pl.DataFrame(
+        {"slice": at // 4, "truth": at // 2 % 2, "prediction": at % 2, "count": by_slice.ravel()}
+    )

@@ -1,0 +1,179 @@
+"""Label metrics at another threshold than the model's: a given one, or one that a target picks."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import polars as pl
+
+from metricgate.metrics.parameters import ANY_NUMBER, SHARE, SOME_SHARE, Accepts, Parameter
+from metricgate.metrics.views import Confusion, Estimate, Rows
+from metricgate.metrics.views.matrix import binary_confusion
+from metricgate.metrics.views.ranked import ranking_of
+from metricgate.metrics.views.rows import ROUNDING
+from metricgate.summaries.terms import (
+    FP,
+    IS_REPLICATE,
+    NEGATIVES,
+    POSITIVES,
+    ROWS,
+    TIED_NEGATIVES,
+    TIED_POSITIVES,
+    TP,
+    WEIGHT,
+    Point,
+    Ranking,
+)
+
+_TOP = Accepts(
+    "a share between 0 and 1, or a whole number of rows",
+    lambda value: value > 0 and (value < 1 or value == int(value)),
+)
+OPERATING_POINTS = {
+    name: Parameter(name, accepts)
+    for name, accepts in [
+        ("threshold", ANY_NUMBER),
+        ("recall", SOME_SHARE),
+        ("precision", SOME_SHARE),
+        ("fpr", SHARE),
+        ("top", _TOP),
+    ]
+}
+
+_AT_STEP = Confusion.of_flagged(TP, FP, POSITIVES, NEGATIVES)
+
+
+@dataclass(frozen=True)
+class Goal:
+    """A label metric as something to maximise by moving the threshold."""
+
+    merit: Callable[[Confusion], pl.Expr]
+    gains_from: str | None
+    any_score: bool  # a custom formula may peak at a score that only negatives have
+
+
+@dataclass(frozen=True)
+class _Target:
+    """A share that a threshold must keep at or above its target, or at or below it."""
+
+    part: Callable[[Confusion], pl.Expr]
+    whole: Callable[[Confusion], pl.Expr]
+    is_floor: bool
+    eased_by: str
+
+    def share(self, counts: Confusion) -> pl.Expr:
+        return self.part(counts) / self.whole(counts)
+
+    def is_met(self, target: pl.Expr | float) -> pl.Expr:
+        gap = self.part(_AT_STEP) - target * self.whole(_AT_STEP)
+        is_close = (gap if self.is_floor else -gap) >= -ROUNDING * self.whole(_AT_STEP)
+        return is_close & (self.whole(_AT_STEP) > 0)
+
+    def edge(self, target: pl.Expr | float) -> pl.Expr:
+        """A merit that picks the step at which the target is only just met."""
+        return pl.when(self.is_met(target)).then(-TP if self.eased_by == "more positives" else TP)
+
+
+_TARGETS = {
+    "recall": _Target(lambda c: c.tp, lambda c: c.positives, True, "more positives"),
+    "precision": _Target(lambda c: c.tp, lambda c: c.flagged, True, "fewer positives"),
+    "fpr": _Target(lambda c: c.fp, lambda c: c.negatives, False, "fewer positives"),
+    "top": _Target(lambda c: c.flagged, lambda c: c.total, False, "fewer positives"),
+}
+
+
+def confusion_at(
+    rows: Rows, key: str, target: float, goal: Goal | None
+) -> tuple[Confusion, pl.Expr]:
+    """The counts at an operating point, and the reason where there is no such point.
+
+    Of the thresholds that meet a target, the best for the goal is taken. A goal that gains from
+    whatever eases the target would run off to the end of the ranking, so for it, and where there is
+    no goal, the target is only just met.
+    """
+    if key == "threshold":
+        return binary_confusion(rows, rows.is_flagged(target)), pl.lit(None, pl.String)
+    ranking = ranking_of(rows)
+    if key == "top":
+        return _top(rows, ranking, target)
+    kind = _TARGETS[key]
+    if goal and goal.gains_from == kind.eased_by:
+        goal = None
+    merit = pl.when(kind.is_met(target)).then(goal.merit(_AT_STEP)) if goal else kind.edge(target)
+    point = ranking.best(merit, resampled=True, any_score=bool(goal and goal.any_score))
+    tp, fp = _replicated(rows, ranking, point, kind, pl.lit(target))
+    is_missing = point["score"].is_nan()
+    if key == "fpr":  # flagging nothing always meets it
+        nothing = _nothing_flagged(ranking)
+        if goal:
+            is_missing |= (goal.merit(nothing).fill_nan(None) > point["merit"]).fill_null(False)
+        instead = 0 / nothing.negatives
+        tp, fp = (pl.when(is_missing).then(instead).otherwise(count) for count in (tp, fp))
+    reason = pl.when(tp.is_nan()).then(pl.lit(f"no threshold meets {key}={target}"))
+    return _with_totals(ranking, tp, fp), reason
+
+
+def best_threshold(rows: Rows, goal: Goal) -> Estimate:
+    ranking = ranking_of(rows)
+    point = ranking.best(goal.merit(_AT_STEP), any_score=goal.any_score)
+    of_nothing = goal.merit(_nothing_flagged(ranking)).fill_nan(None)
+    is_beaten = (of_nothing > point["merit"] + ROUNDING * of_nothing.abs()).fill_null(False)
+    threshold = point["score"] if rows.model.higher_is == "positive" else 0 - point["score"]
+    return Estimate(
+        pl.when(~is_beaten).then(threshold),
+        reason=pl.when(is_beaten).then(pl.lit("flagging no row at all beats every threshold")),
+    )
+
+
+def _top(rows: Rows, ranking: Ranking, top: float) -> tuple[Confusion, pl.Expr]:
+    """The highest scores of each slice. Of rows tied at the cut, a part of each is flagged."""
+    wanted = top * WEIGHT if top < 1 else pl.min_horizontal(pl.lit(float(top)), WEIGHT)
+    tied = TIED_POSITIVES + TIED_NEGATIVES
+    found = ranking.mean(((wanted - (TP + FP - tied)) / tied).clip(0, 1).fill_nan(0))
+    positives, negatives = (ranking.total(name, held=True) for name in ("positives", "negatives"))
+    share = pl.lit(top) if top < 1 else (top / (positives + negatives)).clip(upper_bound=1)
+    tp = found.fill_nan(0) * positives
+    if rows.terms.with_replicates:
+        kind = _TARGETS["top"]
+        near = ranking.best(kind.edge(wanted / WEIGHT), resampled=True)
+        moved, _ = _replicated(rows, ranking, near, kind, wanted / WEIGHT)
+        tp += pl.when(IS_REPLICATE).then(moved - near["tp"]).otherwise(0.0)
+    flagged = share * (ranking.total("positives") + ranking.total("negatives"))
+    return _with_totals(ranking, tp, (flagged - tp).clip(lower_bound=0)), pl.lit(None, pl.String)
+
+
+def _replicated(
+    rows: Rows, ranking: Ranking, point: Point, kind: _Target, target: pl.Expr
+) -> tuple[pl.Expr, pl.Expr]:
+    """The point's tp and fp. Without a bucket, the target would have picked another threshold.
+
+    So each replicate slides along the ROC curve until its share is what it was with all rows. The
+    curve's direction is that of the chord between targets two standard errors to either side.
+    """
+    if not rows.terms.with_replicates:
+        return point["tp"], point["fp"]
+    trials = ROWS * kind.whole(_AT_STEP) / WEIGHT
+    room = 0.9 * pl.min_horizontal(target, 1 - target)
+    reach = pl.min_horizontal(2 * (target * (1 - target) / trials).sqrt(), room)
+    ends = [ranking.best(kind.edge(target + way * reach)) for way in (1, -1)]
+    along_tp, along_fp = (
+        ends[0][count].fill_nan(0) - ends[1][count].fill_nan(0) for count in ("tp", "fp")
+    )
+    tp, fp = point.resampled("tp"), point.resampled("fp")
+    share = kind.share(_with_totals(ranking, point["tp"], point["fp"], held=True))
+    here, along = _with_totals(ranking, tp, fp), Confusion(along_tp, along_fp, -along_tp, -along_fp)
+    slope = kind.part(along) - share * kind.whole(along)
+    shortfall = share * kind.whole(here) - kind.part(here)
+    distance = pl.when(slope != 0).then(shortfall / slope).otherwise(0.0)
+    return (
+        pl.when(IS_REPLICATE).then(tp + distance * along_tp).otherwise(point["tp"]),
+        pl.when(IS_REPLICATE).then(fp + distance * along_fp).otherwise(point["fp"]),
+    )
+
+
+def _nothing_flagged(ranking: Ranking) -> Confusion:
+    return _with_totals(ranking, pl.lit(0.0), pl.lit(0.0), held=True)
+
+
+def _with_totals(ranking: Ranking, tp: pl.Expr, fp: pl.Expr, *, held: bool = False) -> Confusion:
+    positives, negatives = (ranking.total(name, held=held) for name in ("positives", "negatives"))
+    return Confusion.of_flagged(tp, fp, positives, negatives)

@@ -1,0 +1,89 @@
+"""An evaluation's metrics as expressions, and the terms that the summaries must hold for them."""
+
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from metricgate.errors import ConfigError, did_you_mean
+from metricgate.job import Evaluation
+from metricgate.language.nodes import Call
+from metricgate.metrics import confusion, curves
+from metricgate.metrics.calls import built_in_calls, canonical, estimate, is_of_labels
+from metricgate.metrics.views import Estimate, Rows
+from metricgate.metrics.views.matrix import EACH_CLASS, TwoClasses, many_classes
+from metricgate.metrics.views.ranked import delong_covariance
+from metricgate.summaries.terms import Counts, Terms
+
+
+@dataclass(frozen=True)
+class Entry:
+    model: str
+    call: Call
+    estimate: Estimate
+    covariance: pl.Expr | None = None  # DeLong's, with the baseline
+    counts: Counts | None = None  # set where the estimate is over each class of these counts
+
+
+@dataclass(frozen=True)
+class Plan:
+    evaluation: Evaluation
+    terms: Terms
+    entries: list[Entry]
+    support: Counts | None  # the rows of each class
+    matrices: dict[str, confusion.Planned]
+    curves: dict[str, curves.Planned]
+
+
+def plan(evaluation: Evaluation) -> Plan:
+    """`evaluation` is as validation settled it: score patterns are expanded."""
+    terms = Terms(evaluation.needs_replicates)
+    entries, support, matrices, drawings = [], None, {}, {}
+    for model in evaluation.models:
+        rows, calls = Rows(evaluation, model, terms), list(model.metrics)
+        of_each_class = []
+        for call in model.class_metrics:
+            support = terms.counts_of(rows.truth, rows.truth, weighted=False)
+            support.each_class = True
+            if is_of_labels(call, evaluation):
+                counts = many_classes(rows).counts
+                counts.each_class = True
+                found = estimate(call, rows, TwoClasses(EACH_CLASS))
+                of_each_class.append(Entry(model.name, call, found, counts=counts))
+            else:
+                calls += [call.with_argument("label", label) for label in evaluation.classes]
+        entries += [Entry(model.name, call, _estimate(call, rows)) for call in dict.fromkeys(calls)]
+        entries += of_each_class
+        matrices[model.name], drawings[model.name] = confusion.plan(rows), curves.plan(rows)
+    entries = _with_covariances(entries, evaluation.baseline, terms)
+    return Plan(evaluation, terms, entries, support, matrices, drawings)
+
+
+def unknown_class(call: Call, evaluation: Evaluation, classes: tuple[str, ...]) -> str | None:
+    """Why a call is undefined if it names a class that the data does not have."""
+    for each in (call, *built_in_calls(call, evaluation)):
+        if "label" in dict(each.arguments):
+            label = str(dict(canonical(each, evaluation).arguments)["label"])
+            if label not in classes:
+                return f'there is no class "{label}".{did_you_mean(label, classes)}'.rstrip(".")
+    return None
+
+
+def _estimate(call: Call, rows: Rows) -> Estimate:
+    evaluation = rows.evaluation
+    if evaluation.classes and (reason := unknown_class(call, evaluation, evaluation.classes)):
+        return Estimate(pl.lit(None, pl.Float64), reason=pl.lit(reason))
+    try:
+        return estimate(call, rows)
+    except ConfigError as error:
+        raise ConfigError(f"{evaluation.name}: {call}: {error}") from None
+
+
+def _with_covariances(entries: list[Entry], baseline: str | None, terms: Terms) -> list[Entry]:
+    baselines = {each.call: each.estimate.delong for each in entries if each.model == baseline}
+    paired = []
+    for entry in entries:
+        own, other = entry.estimate.delong, baselines.get(entry.call)
+        if own and other and entry.model != baseline:
+            entry = replace(entry, covariance=delong_covariance(own, other, terms))
+        paired.append(entry)
+    return paired

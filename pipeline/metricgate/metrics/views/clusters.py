@@ -1,0 +1,48 @@
+"""The table of true classes against clusters, as expressions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import polars as pl
+
+from metricgate.summaries.terms import COUNT, IS_NOISE, Counts, Level
+
+
+@dataclass(frozen=True)
+class Clusters:
+    """A level is the table's `cells`, its `truths` (classes) or its `predictions` (clusters)."""
+
+    counts: Counts
+
+    def sum(self, level: Level, of_size: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
+        """Sum a function of each group's size. Every noise row is a cluster of its own."""
+        alone = COUNT * of_size(pl.lit(1.0))
+        return self.counts.tally(level, pl.when(IS_NOISE).then(alone).otherwise(of_size(COUNT)))
+
+    @property
+    def total(self) -> pl.Expr:
+        return self.counts.tally("truths", COUNT)
+
+    def groups(self, level: Level) -> pl.Expr:
+        return self.sum(level, lambda size: (size > 0).cast(pl.Float64))
+
+    def pairs(self, level: Level | None = None) -> pl.Expr:
+        """The pairs of rows that share a group of this level; without one, all pairs."""
+        return _pairs(self.total) if level is None else self.sum(level, _pairs)
+
+    def entropy(self, level: Level) -> pl.Expr:
+        spread = self.sum(
+            level, lambda size: pl.when(size > 0).then(size * size.log()).otherwise(0)
+        )
+        entropy = self.total.log() - spread / self.total
+        return pl.when(self.groups(level) > 1).then(entropy).otherwise(0.0)
+
+    @property
+    def mutual_information(self) -> pl.Expr:
+        truths, predictions = self.entropy("truths"), self.entropy("predictions")
+        shared = truths + predictions - self.entropy("cells")
+        return pl.min_horizontal(shared.clip(lower_bound=0), truths, predictions)
+
+
+def _pairs(size: pl.Expr) -> pl.Expr:
+    return size * (size - 1) / 2

@@ -1,0 +1,208 @@
+"""A model's rows as expressions, and the sums that can be taken over them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from metricgate.errors import ConfigError
+from metricgate.job import Evaluation, Model
+from metricgate.metrics.views.estimate import Estimate
+from metricgate.summaries.terms import POSITIVES, ROWS, TP, WEIGHT, Point, Terms
+from metricgate.validation import label_column
+
+# Probabilities are kept this far from 0 and 1, whatever the precision of the file's numbers.
+EPSILON = 2.0**-52
+# How far a share may miss its target through rounding alone.
+ROUNDING = 1e-12
+
+
+def column(name: str) -> pl.Expr:
+    """The column of exactly this name: `pl.col` would read `*` and `^...$` as patterns."""
+    if name == "*" or (name.startswith("^") and name.endswith("$")):
+        return pl.col(f"^{pl.escape_regex(name)}$")
+    return pl.col(name)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """With a `label`, a multiclass task is seen as that class against the rest."""
+
+    evaluation: Evaluation
+    model: Model
+    terms: Terms
+    label: str | None = None
+
+    @property
+    def count(self) -> pl.Expr:
+        return ROWS
+
+    @property
+    def weight(self) -> pl.Expr:
+        return WEIGHT
+
+    def sum(self, value: pl.Expr) -> pl.Expr:
+        """The weighted sum of a row expression."""
+        return self.terms.sum(value)
+
+    def mean(self, value: pl.Expr) -> pl.Expr:
+        return self.sum(value) / WEIGHT
+
+    def max(self, value: pl.Expr) -> pl.Expr:
+        return self.terms.max(value)
+
+    def squares(self, value: pl.Expr, other: pl.Expr | None = None) -> pl.Expr:
+        """The weighted sum of squares about the mean or, with `other`, of such products."""
+        return self.terms.centred_product(value, value if other is None else other)
+
+    def median(self, value: pl.Expr) -> Estimate:
+        """The exact weighted median, with Woodruff's interval from the order statistics near it."""
+        ranking = self.terms.ranking((-value, pl.lit(True)))
+
+        def first(share: pl.Expr | float, *, resampled: bool = False) -> Point:
+            reached = pl.when(share * POSITIVES <= TP).then(0.0)
+            return ranking.best(reached, resampled=resampled)
+
+        middle = first(0.5 - ROUNDING, resampled=True)
+        median = -(middle["score"] + first(0.5 + ROUNDING)["score"]) / 2
+        if not self.terms.with_replicates:
+            return Estimate(median)
+        reach = (0.98 / ROWS.sqrt()).clip(upper_bound=0.49)
+        low, high = -first(0.5 - reach)["score"], -first(0.5 + reach)["score"]
+        held = middle["tp"] / ranking.total("positives", held=True)
+        moved = held - middle.resampled("tp") / ranking.total("positives")
+        return Estimate(median + moved * (high - low) / (2 * reach), centre=(low + high) / 2)
+
+    @property
+    def is_binary(self) -> bool:
+        return self.evaluation.task == "binary" or self.label is not None
+
+    @property
+    def truth(self) -> pl.Expr:
+        """A number for regression, whether the row is positive for binary, else a label."""
+        return self._outcome(self.evaluation.truth)
+
+    @property
+    def prediction(self) -> pl.Expr:
+        """The same for what the model says."""
+        if self.model.prediction is not None:
+            return self._outcome(self.model.prediction)
+        if self.evaluation.task == "multiclass":
+            return self._as_outcome(self._likeliest_class)
+        if self.model.threshold is None:
+            raise ConfigError("needs predicted labels: set `threshold` or `prediction`.")
+        return self.is_flagged(self.model.threshold)
+
+    @property
+    def error(self) -> pl.Expr:
+        return self.terms.share(self.prediction - self.truth)
+
+    def is_flagged(self, threshold: float) -> pl.Expr:
+        # Compared in the column's own type: a Float32 0.7 is below the Float64 0.7.
+        score = self._given_score
+        return score >= threshold if self.model.higher_is == "positive" else score <= threshold
+
+    @property
+    def score(self) -> pl.Expr:
+        """A number that is higher the more the model holds the row to be positive."""
+        if self.evaluation.task == "binary":
+            score = self._given_score.cast(pl.Float64)
+            return score if self.model.higher_is == "positive" else -score
+        return self.class_scores[self._position]
+
+    @property
+    def probability(self) -> pl.Expr:
+        """The probability that the row is positive."""
+        if self.evaluation.task == "multiclass":
+            return self.probabilities[self._position]
+        self._need_probabilities()
+        if self.model.score_type == "logit":
+            return self.terms.share(1 / (1 + (-self.score).exp()))
+        return self.score if self.model.higher_is == "positive" else 1 + self.score
+
+    @cached_property
+    def class_scores(self) -> list[pl.Expr]:
+        """In the order of the classes. Logits become log probabilities, to compare across rows."""
+        if not isinstance(self.model.scores, dict):
+            raise ConfigError("needs a score for each class: set `scores`.")
+        names = [self.model.scores[label] for label in self.evaluation.classes]
+        scores = [column(name).cast(pl.Float64) for name in names]
+        if self.model.score_type != "logit":
+            return scores
+        top = self.terms.share(pl.max_horizontal(scores))
+        # Leaving the top class's 1 to log1p keeps confident rows apart.
+        lower = pl.sum_horizontal((each - top).exp() * (each < top) for each in scores)
+        tops = pl.sum_horizontal(each == top for each in scores)
+        rest = self.terms.share((lower + (tops - 1)).log1p())
+        return [each - top - rest for each in scores]
+
+    @property
+    def probabilities(self) -> list[pl.Expr]:
+        self._need_probabilities()
+        is_logit = self.model.score_type == "logit"
+        return [score.exp() if is_logit else score for score in self.class_scores]
+
+    @property
+    def true_class_score(self) -> pl.Expr:
+        scores = self.terms.share(pl.concat_arr(self.class_scores))
+        return self.terms.share(scores.arr.get(self.truth.to_physical()))
+
+    @property
+    def log_likelihood(self) -> pl.Expr:
+        """The log of the probability that the model gave to what happened."""
+        self._need_probabilities()
+        is_logit = self.model.score_type == "logit"
+        if is_logit and self.evaluation.task == "binary":
+            margin = self.terms.share(pl.when(self.truth).then(self.score).otherwise(-self.score))
+            return margin.clip(upper_bound=0) - (-margin.abs()).exp().log1p()
+        if self.is_binary:
+            given = pl.when(self.truth).then(self.probability).otherwise(1 - self.probability)
+        elif is_logit:
+            return self.true_class_score
+        else:
+            given = self.true_class_score
+        return given.clip(EPSILON, 1 - EPSILON).log()
+
+    @property
+    def forecast(self) -> tuple[pl.Expr, pl.Expr]:
+        """A probability and whether it came true: of the positive class, or of the likeliest."""
+        if self.is_binary:
+            return self.probability, self.truth
+        likeliest = self.terms.share(pl.max_horizontal(self.probabilities))
+        return likeliest, self._likeliest_class == self.truth
+
+    @property
+    def _given_score(self) -> pl.Expr:
+        if self.model.score is None:
+            raise ConfigError("needs a score: set `score` to the column that holds it.")
+        return column(self.model.score)
+
+    @property
+    def _position(self) -> int:
+        assert self.label is not None
+        return self.evaluation.classes.index(self.label) if self.evaluation.classes else 0
+
+    @property
+    def _likeliest_class(self) -> pl.Expr:
+        scores = self.terms.share(pl.concat_arr(self.class_scores))
+        classes = pl.Series(self.evaluation.classes, dtype=pl.Enum(self.evaluation.classes))
+        return self.terms.share(pl.lit(classes).gather(scores.arr.arg_max()))
+
+    def _need_probabilities(self) -> None:
+        if self.model.score_type == "rank":
+            raise ConfigError("needs probabilities or logits, and `score_type` is rank.")
+
+    def _outcome(self, name: str) -> pl.Expr:
+        if self.evaluation.task == "regression":
+            return column(name).cast(pl.Float64)
+        return self._as_outcome(column(label_column(self.evaluation.name, name)))
+
+    def _as_outcome(self, labels: pl.Expr) -> pl.Expr:
+        if self.label is None:
+            return labels
+        return (labels if self.evaluation.classes else labels.cast(pl.String)) == self.label
+
+
+def calibration_bin(probability: pl.Expr, bins: int) -> pl.Expr:
+    """Bins of equal width that hold their lower edge; the last one holds 1 too."""
+    return (probability * bins + 1e-9).clip(upper_bound=bins - 1).cast(pl.UInt8, strict=False)

@@ -1,0 +1,120 @@
+"""Putting a run's results into the five tables."""
+
+import json
+import platform
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from metricgate import __version__, tables
+from metricgate.errors import without_secrets
+from metricgate.job import Job
+from metricgate.metrics import Measured
+from metricgate.store import data_hash, identify_data, new_run_id
+
+
+@dataclass
+class Evidence:
+    """What a run has learnt about its data so far."""
+
+    inputs: list[dict[str, Any]] = field(default_factory=list)
+    kept_inputs: list[dict[str, Any]] = field(default_factory=list)
+    datasets: list[dict[str, Any]] = field(default_factory=list)
+    joins: list[dict[str, Any]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+
+
+def as_run(
+    job: Job,
+    status: str,
+    evidence: Evidence,
+    measured: Sequence[Measured] = (),
+    checks: Sequence[pl.DataFrame] = (),
+    seen_version: int | None = None,
+) -> tables.Run:
+    hidden = partial(without_secrets, secrets=job.secrets)
+    record = {
+        **vars(evidence),
+        "inputs": [each | {"path": hidden(each["path"])} for each in evidence.inputs],
+        "warnings": list(map(hidden, evidence.warnings)),
+        "errors": list(map(hidden, evidence.errors)),
+        "name": job.name,
+        "as_of": job.as_of,
+        "started_at": job.started_at,
+        "status": status,
+        "params": json.dumps(dict(job.params), sort_keys=True),
+        "config": job.record,
+        "data_hash": data_hash(evidence.inputs) if evidence.inputs else None,
+        "rows_read": sum(each["rows_read"] for each in evidence.datasets),
+        "rows_set_aside": sum(each["rows_set_aside"] for each in evidence.datasets),
+        "evaluations": [_described(job, each, evidence) for each in measured],
+        "tool_version": __version__,
+        "library_versions": json.dumps(_library_versions()),
+        "format_version": tables.FORMAT_VERSION,
+        "seen_version": seen_version,
+    }
+
+    def named(frames: Sequence[pl.DataFrame]) -> list[pl.DataFrame]:
+        return [
+            frame.with_columns(evaluation=pl.lit(each.evaluation.name))
+            for frame, each in zip(frames, measured, strict=True)
+            if frame.height
+        ]
+
+    values = [
+        each.values.join(each.slices.drop("rows"), on="slice", how="left", maintain_order="left")
+        for each in measured
+    ]
+    rows = {
+        "runs": [pl.DataFrame([record], schema=tables.RUNS)],
+        "metrics": named(values),
+        "checks": list(checks),
+        "confusion": named([each.confusion for each in measured]),
+        "curves": named([each.curves for each in measured]),
+    }
+    run_id = pl.lit(new_run_id()).alias("run_id")
+    return tables.Run(
+        **{
+            name: pl.concat(
+                [schema.to_frame(), *(tables.conform(frame, schema) for frame in rows[name])],
+                rechunk=True,
+            ).with_columns(run_id)
+            for name, schema in tables.SCHEMAS.items()
+        }
+    )
+
+
+def _described(job: Job, measured: Measured, evidence: Evidence) -> dict[str, Any]:
+    evaluation = measured.evaluation
+    search = evaluation.weak_segments
+    return {
+        "evaluation": evaluation.name,
+        "dataset": evaluation.dataset,
+        "task": evaluation.task,
+        "truth": evaluation.truth,
+        "positive": evaluation.positive,
+        "classes": list(measured.classes),
+        "models": [model.name for model in evaluation.models],
+        "baseline": evaluation.baseline,
+        "confidence": evaluation.confidence,
+        "weak_segments": list(measured.weak_segments),
+        "weak_segments_metric": search and str(search.metric),
+        **identify_data(job, evaluation, evidence.inputs),
+    }
+
+
+def _library_versions() -> dict[str, str]:
+    """Of the libraries that a number or a refusal can depend on."""
+    import pandera
+
+    return {
+        "python": platform.python_version(),
+        "polars": pl.__version__,
+        "numpy": np.__version__,
+        "pandera": pandera.__version__,
+    }

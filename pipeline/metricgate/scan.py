@@ -1,0 +1,122 @@
+"""One pass over a dataset: every batch is checked, then added to each evaluation's summaries."""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from metricgate.job import Evaluation
+from metricgate.metrics import Measured, measure, plan
+from metricgate.sources import Part, Source, Tally
+from metricgate.summaries import Rankings, Space, Summariser, Summary, Terms, totals_of
+from metricgate.validation import Accepted, Checker, Findings, conclude, merge_findings
+from metricgate.workers import Pending, Threads, Workers
+
+# Batches and ranges of this size stay within the CPU's cache.
+BATCH_ROWS = 262_144
+_MOST_CELLS_PER_BATCH = 8_000_000
+_PARTS_PER_WORKER = 4
+
+Progress = Callable[[str, int], None]
+Reshape = Callable[[pl.DataFrame], pl.DataFrame]
+
+
+@dataclass(frozen=True)
+class Engine:
+    workers: Workers
+    space: Space
+    progress: Progress = field(default=lambda dataset, rows: None)
+
+    @property
+    def batch_rows(self) -> int:
+        return self.space.range_rows
+
+
+@dataclass(frozen=True)
+class Scanned:
+    accepted: Accepted
+    tallies: list[Tally]
+    measured: list[Measured]
+
+
+@dataclass(frozen=True)
+class _Task:
+    """All that a worker needs, besides its part."""
+
+    checker: Checker
+    asked: Sequence[tuple[Evaluation, Terms]]
+    reshape: Reshape | None
+    space: Space
+    batch_rows: int
+
+
+_Outcome = tuple[tuple[Findings, Tally, list[Summary]], list[Rankings]]
+
+
+def measure_dataset(
+    source: Source,
+    checker: Checker,
+    evaluations: Sequence[Evaluation],
+    engine: Engine,
+    reshape: Reshape | None = None,
+) -> Scanned:
+    """Validate a dataset and measure evaluations on it. `reshape` gets each batch's good rows."""
+    plans = [plan(evaluation) for evaluation in evaluations]
+    batch_rows = min(engine.batch_rows, _MOST_CELLS_PER_BATCH // len(source.columns) + 1)
+    asked = [(each.evaluation, each.terms) for each in plans]
+    task, workers = _Task(checker, asked, reshape, engine.space, batch_rows), engine.workers
+    outcomes: list[Pending[_Outcome]]
+    if isinstance(workers, Threads):
+        (part,) = source.parts()
+        outcome = _scan(part, task, workers, lambda rows: engine.progress(source.name, rows))
+        outcomes = [workers.submit(lambda: outcome)]
+    else:
+        parts = source.parts(_PARTS_PER_WORKER * workers.count)
+        outcomes = [workers.submit(_scan, part, task) for part in parts]
+    findings, tallies, summaries = zip(
+        *workers.gather([workers.item(each, 0) for each in outcomes]), strict=True
+    )
+    accepted = conclude(checker, source, merge_findings(findings))
+    rankings = [workers.item(each, 1) for each in outcomes]
+    measured = []
+    for at, each in enumerate(plans):
+        held = [(s[at], workers.item(r, at)) for s, r in zip(summaries, rankings, strict=True)]
+        totals = totals_of(each.evaluation, each.terms, held, workers, engine.space)
+        measured.append(measure(each, totals))
+    return Scanned(accepted, list(tallies), measured)
+
+
+def _scan(
+    part: Part,
+    task: _Task,
+    threads: Threads | None = None,
+    progress: Callable[[int], None] = lambda rows: None,
+) -> _Outcome:
+    summarisers = [Summariser(evaluation, terms, task.space) for evaluation, terms in task.asked]
+    found = [Findings()]
+
+    def take(batch: pl.DataFrame) -> Findings:
+        good, findings = task.checker.check(batch)
+        if not (findings.refused or found[0].refused):
+            good = task.reshape(good) if task.reshape else good
+            for summariser in summarisers:
+                summariser.add(good)
+        return findings
+
+    def note(findings: Findings) -> None:
+        found[0] = merge_findings([found[0], findings])
+        progress(found[0].rows_read)
+
+    waiting: deque[Pending[Findings]] = deque()
+    for batch in part.batches(task.batch_rows):
+        if threads is None:
+            note(take(batch))
+            continue
+        waiting.append(threads.submit(take, batch))
+        if len(waiting) > threads.count:
+            note(waiting.popleft().result())
+    for pending in waiting:
+        note(pending.result())
+    finished = [summariser.finish() for summariser in summarisers]
+    return (found[0], part.tally, [each[0] for each in finished]), [each[1] for each in finished]

@@ -1,0 +1,19 @@
+"""Rows are read in batches and reduced to summaries that merge: sums, counts and rankings."""
+
+from metricgate.summaries.buckets import BUCKETS, buckets_of
+from metricgate.summaries.ranking.runs import Space
+from metricgate.summaries.summariser import Rankings, Summariser, Summary
+from metricgate.summaries.terms import Terms
+from metricgate.summaries.totals import Totals, totals_of
+
+__all__ = [
+    "BUCKETS",
+    "Rankings",
+    "Space",
+    "Summariser",
+    "Summary",
+    "Terms",
+    "Totals",
+    "buckets_of",
+    "totals_of",
+]

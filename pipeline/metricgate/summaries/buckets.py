@@ -1,0 +1,80 @@
+"""Buckets: the one extra key that lets a summary be computed without a 64th of its rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from metricgate.sources import ROW
+from metricgate.summaries.arrays import Floats, Ints
+
+BUCKETS = 64
+
+_GOLDEN_RATIO = 0x9E3779B97F4A7C15
+_UNIT_BYTES = 256
+
+
+def buckets_of(batch: pl.DataFrame, unit: str | None) -> Ints:
+    """Each row's bucket, from its position or its unit. Polars' own hash varies by version."""
+    seeds = batch[ROW].to_numpy() if unit is None else _text_seeds(batch[unit])
+    return (_splitmix((seeds + 1) * _GOLDEN_RATIO) >> 58).view(np.int64)
+
+
+def _splitmix(state: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    state ^= state >> 30
+    state *= 0xBF58476D1CE4E5B9
+    state ^= state >> 27
+    state *= 0x94D049BB133111EB
+    state ^= state >> 31
+    return state
+
+
+def _text_seeds(units: pl.Series) -> NDArray[np.uint64]:
+    """Units are hashed as text, so that 7 lands in one bucket from a CSV and a Parquet file."""
+    text = units.cast(pl.String).cast(pl.Binary)
+    longest = int(text.bin.size().to_numpy().max())
+    words = min(longest, _UNIT_BYTES) // 8 + 1
+    padded = (text + bytes(8 * words)).bin.slice(0, 8 * words)
+    table = padded.bin.reinterpret(dtype=pl.Array(pl.UInt64, words)).to_numpy()
+    seeds = np.zeros(len(units), np.uint64)
+    for index in range(words):
+        # Padding mixes to zero, so the seed does not depend on the batch's longest unit.
+        seeds += _splitmix(table[:, index] * (_GOLDEN_RATIO * (2 * index + 1) % 2**64))
+    return seeds
+
+
+@dataclass(frozen=True)
+class Replicates:
+    """Lays a slicing's numbers out as rows: per slice, all of it, then without each bucket."""
+
+    rows: Floats  # by slice and bucket; one bucket when no interval is wanted
+
+    @property
+    def slices(self) -> int:
+        return len(self.rows)
+
+    @property
+    def buckets(self) -> int:
+        return int(self.rows.shape[1])
+
+    @property
+    def per_slice(self) -> int:
+        return 1 if self.buckets == 1 else self.buckets + 1
+
+    def without_each(self, by_bucket: Floats) -> Floats:
+        """Sums by bucket become their total, followed by the total less each bucket."""
+        total: Floats = by_bucket.sum(axis=1, keepdims=True)
+        return total if self.buckets == 1 else np.hstack([total, total - by_bucket])
+
+    def of_sum(self, by_bucket: Floats, slices: Ints | slice = slice(None)) -> Floats:
+        """The same, scaled back to the slice's row count, so that totals get intervals too."""
+        if self.buckets == 1:
+            return by_bucket.ravel()
+        rows = self.without_each(self.rows[slices])
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return (self.without_each(by_bucket) * (rows[:, :1] / rows)).ravel()
+
+    def held(self, by_slice: Floats) -> Floats:
+        """A number that stays as it is in every replicate."""
+        return by_slice.repeat(self.per_slice)

@@ -1,0 +1,160 @@
+"""Slices: which rows belong together, and what each group is called.
+
+Rows are grouped once for each widest cross that the config declares. Such a group is a cell,
+and the slices of narrower crosses are rolled up from cells.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from threading import Lock
+
+import numpy as np
+import polars as pl
+
+from metricgate.errors import DataError
+from metricgate.job import Evaluation, SliceKey, Slicing
+from metricgate.summaries.arrays import Ints, distinct_rows
+from metricgate.tables import MISSING, OVERALL
+
+MAX_SLICES = 200_000
+MAX_SLICES_WITH_INTERVALS = 20_000
+
+_WHOLE_DAYS = ("d", "w", "mo", "q", "y")
+
+
+def key_values(key: SliceKey, column: pl.Series) -> pl.Series:
+    """What the rows of a slice have in common: a value, a bin's number or a window's start."""
+    if key.bins:
+        value = pl.first().fill_nan(None) if column.dtype.is_float() else pl.first()
+        edges_passed = pl.sum_horizontal((value >= edge for edge in key.bins), ignore_nulls=False)
+        return column.to_frame().select(edges_passed).to_series()
+    if key.every is None:
+        return column
+    if column.dtype == pl.Date:
+        return column.dt.truncate(key.every)
+    # Time zones are slow, and every zone's windows start on a whole minute of UTC.
+    minutes = column if key.every.endswith("s") else column.dt.truncate("1m")
+    numbers, examples = distinct_rows([minutes.dt.epoch("s")])
+    local = minutes.gather(examples).dt.convert_time_zone(key.timezone)
+    if key.every.endswith(_WHOLE_DAYS):
+        return local.dt.date().dt.truncate(key.every).gather(numbers)
+    return local.dt.truncate(key.every).gather(numbers)
+
+
+class CellIndex:
+    """Numbers the cells of one cross as they turn up. Threads may share it."""
+
+    def __init__(self, cross: Slicing, evaluation: str, limit: int) -> None:
+        self.cross, self._evaluation, self._limit = cross, evaluation, limit
+        self.cells = pl.DataFrame()  # a column for each key, a row for each cell
+        self._lock = Lock()
+
+    def __len__(self) -> int:
+        return self.cells.height if self.cross else 1
+
+    def numbers(self, keys: Sequence[pl.Series]) -> Ints:
+        """The cell of each of these distinct combinations of key values."""
+        if not self.cross:
+            return np.zeros(1, np.int64)
+        wanted = pl.DataFrame({str(index): values for index, values in enumerate(keys)})
+        with self._lock:
+            known = self.cells if self.cells.width else wanted.clear()
+            both = pl.concat([known, wanted])
+            numbers, examples = distinct_rows(both.get_columns())
+            cell_of = np.full(len(examples), -1)
+            cell_of[numbers[: known.height]] = np.arange(known.height)
+            cells = cell_of[numbers[known.height :]]
+            is_new = cells < 0
+            cells[is_new] = np.arange(known.height, len(examples))
+            self._refuse_too_many(len(examples))
+            if is_new.any():
+                self.cells = pl.concat([known, wanted.filter(is_new)], rechunk=True)
+        return cells
+
+    def _refuse_too_many(self, count: int) -> None:
+        if count > self._limit:
+            with_intervals = " with intervals" if self._limit < MAX_SLICES else ""
+            raise DataError(
+                f"{self._evaluation}: slicing by {' and '.join(k.column for k in self.cross)} "
+                f"gives more than {self._limit:,} slices, the limit{with_intervals}. Is it an id, "
+                "a measurement or a timestamp? Slice numbers with `bins` and times with `every`."
+            )
+
+
+def cell_indexes(evaluation: Evaluation) -> list[CellIndex]:
+    """An empty index for each cross that no wider one contains."""
+    crosses: list[Slicing] = []
+    for slicing in sorted(evaluation.slicings, key=len, reverse=True):
+        if not any(set(slicing) <= set(cross) for cross in crosses):
+            crosses.append(slicing)
+    limit = MAX_SLICES_WITH_INTERVALS if evaluation.needs_replicates else MAX_SLICES
+    return [CellIndex(cross, evaluation.name, limit) for cross in crosses or [()]]
+
+
+@dataclass(frozen=True)
+class Rollup:
+    """How the slices of one slicing are made from the cells of a cross."""
+
+    cross: int
+    slice_of_cell: Ints
+    count: int
+
+
+def name_slices(slicing: Slicing, indexes: Sequence[CellIndex]) -> tuple[Rollup, pl.DataFrame]:
+    """The slicing's slices in display order, rolled up from the smallest cross that has them."""
+    cross = min(
+        (at for at, index in enumerate(indexes) if set(slicing) <= set(index.cross)),
+        key=lambda at: len(indexes[at]),
+    )
+    index = indexes[cross]
+    if not slicing:
+        no_parts = pl.Series([[]], dtype=pl.List(pl.String))
+        names = pl.DataFrame({"slice": [OVERALL], "slice_keys": no_parts, "slice_values": no_parts})
+        return Rollup(cross, np.zeros(len(index), np.int64), 1), names
+    columns = [index.cells.to_series(index.cross.index(key)) for key in slicing]
+    texts = [_as_text(key, column) for key, column in zip(slicing, columns, strict=True)]
+    slice_of_cell, examples = distinct_rows(list(map(_display_rank, columns, texts)))
+    values = [pl.lit(text.gather(examples)) for text in texts]
+    pairs = (key.column + "=" + _unambiguous(v) for key, v in zip(slicing, values, strict=True))
+    names = pl.select(
+        slice=pl.concat_str(pairs, separator=", "),
+        slice_keys=pl.lit([key.column for key in slicing]),
+        slice_values=pl.concat_list(values),
+    )
+    return Rollup(cross, slice_of_cell, len(examples)), names
+
+
+def _as_text(key: SliceKey, values: pl.Series) -> pl.Series:
+    if key.bins:
+        edges = ["-inf", *_plain_numbers(pl.Series(key.bins, dtype=pl.Float64)), "inf"]
+        return pl.Series([f"[{low}, {high})" for low, high in pairwise(edges)]).gather(values)
+    if values.dtype.is_float():
+        return _plain_numbers(values.fill_nan(None))
+    if key.every and values.dtype == pl.Datetime:
+        # The offset tells apart the two hours that share a name when clocks go back.
+        seconds = ":%S" if key.every.endswith("s") else ""
+        return values.dt.to_string(f"%Y-%m-%dT%H:%M{seconds}%:z")
+    return values.cast(pl.String).replace("", None)
+
+
+def _plain_numbers(numbers: pl.Series) -> pl.Series:
+    return numbers.cast(pl.String).str.strip_suffix(".0").replace("-0", "0")
+
+
+def _display_rank(values: pl.Series, text: pl.Series) -> pl.Series:
+    """Numbers and times in their own order, text alphabetically, and the missing last."""
+    if values.dtype.is_numeric() or values.dtype.is_temporal():
+        order = [values]
+    else:
+        order = [text.cast(pl.Float64, strict=False).fill_null(float("inf")), text]
+    keys = pl.DataFrame({str(at): column for at, column in enumerate(order)})
+    rank = pl.when(pl.lit(text).is_not_null()).then(pl.struct(pl.all()).rank("dense"))
+    return keys.select(rank.fill_null(len(text) + 1)).to_series()
+
+
+def _unambiguous(value: pl.Expr) -> pl.Expr:
+    """Quote a value that would read as a missing one, or as the start of another key."""
+    confusing = (value == MISSING) | value.str.contains(r'(?s)^"|, .*=')
+    quoted = '"' + value.str.replace_all('"', '""', literal=True) + '"'
+    return pl.when(confusing).then(quoted).otherwise(value).fill_null(MISSING)

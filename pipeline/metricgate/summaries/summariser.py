@@ -1,0 +1,179 @@
+"""Reducing one evaluation's batches to its summaries."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from threading import Lock
+
+import numpy as np
+import polars as pl
+
+from metricgate.job import Evaluation
+from metricgate.sources import ROW
+from metricgate.summaries import counts, sums
+from metricgate.summaries.arrays import Array, Floats, Ints, distinct_rows
+from metricgate.summaries.buckets import BUCKETS, buckets_of
+from metricgate.summaries.ranking.runs import Rows, Run, RunWriter, Space
+from metricgate.summaries.ranking.steps import key_of
+from metricgate.summaries.ranking.walk import cell_column
+from metricgate.summaries.sample import SAMPLE_ROWS, Sampler
+from metricgate.summaries.slices import CellIndex, cell_indexes, key_values
+from metricgate.summaries.terms import Ranking, Sum, Terms
+
+_ROWS_BEFORE_MERGING = 2_000_000
+
+
+@dataclass(frozen=True)
+class Summary:
+    """One part of a dataset, but for its rankings, which stay where they were made."""
+
+    cells: list[pl.DataFrame]  # for each cross
+    sums: list[pl.DataFrame]
+    counts: dict[str, list[pl.DataFrame]]
+    overall_sums: dict[Sum, Floats]
+    sample: pl.DataFrame
+
+
+@dataclass(frozen=True)
+class Rankings:
+    cells: list[pl.DataFrame]  # what the runs' cell numbers stand for
+    runs: dict[str, list[Run]]
+
+
+class _Pile:
+    """Frames that are merged whenever they have doubled. Threads may share it."""
+
+    def __init__(self, merge: Callable[[pl.DataFrame], pl.DataFrame], patience: int) -> None:
+        self._merge, self._patience = merge, patience
+        self._merged: list[pl.DataFrame] = []
+        self._fresh: list[pl.DataFrame] = []
+        self._lock = Lock()
+
+    def add(self, frame: pl.DataFrame) -> None:
+        with self._lock:
+            self._fresh.append(frame)
+            if sum(map(len, self._fresh)) < max(self._patience, sum(map(len, self._merged))):
+                return
+            frames, self._merged, self._fresh = self._merged + self._fresh, [], []
+        merged = self._combine(frames)
+        with self._lock:
+            self._merged.append(merged)
+
+    def total(self) -> pl.DataFrame:
+        frames, self._merged, self._fresh = self._merged + self._fresh, [], []
+        return self._combine(frames) if frames else pl.DataFrame()
+
+    def _combine(self, frames: list[pl.DataFrame]) -> pl.DataFrame:
+        together = pl.concat(frames, how="diagonal", rechunk=True)
+        frames.clear()
+        return self._merge(together)
+
+
+class Summariser:
+    """Takes an evaluation's batches, in any order and from any number of threads."""
+
+    def __init__(self, evaluation: Evaluation, terms: Terms, space: Space) -> None:
+        self._evaluation, self._terms = evaluation, terms
+        self._indexes = cell_indexes(evaluation)
+        self._sums = [_Pile(partial(sums.merge, terms), 300_000) for _ in self._indexes]
+        self._counts = {
+            name: [_Pile(counts.merge, _ROWS_BEFORE_MERGING) for _ in self._indexes]
+            for name in terms.counts
+        }
+        self._overall: dict[Sum, list[Floats]] = {term: [] for term in terms.overall_sums}
+        self._writers = {name: RunWriter(space) for name in terms.rankings}
+        self._sampler = Sampler()
+        self._sample = _Pile(self._sampler.merge, SAMPLE_ROWS)
+
+    def add(self, batch: pl.DataFrame) -> None:
+        terms, weight = self._terms, self._evaluation.weight
+        if weight and batch[weight].min() == 0:
+            batch = batch.filter(batch[weight] > 0)
+        if not batch.height:
+            return
+        weights = batch[weight].cast(pl.Float64).to_numpy() if weight else None
+        buckets = buckets_of(batch, self._evaluation.unit) if terms.with_replicates else None
+        frame = self._row_columns(batch)
+        labels = {name for each in terms.counts.values() for name in (each.truth, each.prediction)}
+        columns = {column.name: column.to_numpy() for column in frame if column.name not in labels}
+
+        carried: Rows = {} if weights is None else {"weight": weights}
+        for cross, index in enumerate(self._indexes):
+            groups = _group(batch, index)
+            bucket_count = BUCKETS if terms.with_replicates else 1
+            self._sums[cross].add(
+                sums.summarise(terms, columns, weights, groups, buckets, bucket_count)
+            )
+            if terms.counts or terms.rankings:
+                cells = groups.cells.astype(np.min_scalar_type(len(index))).take(groups.of_row)
+                carried[cell_column(cross)] = cells
+                self._count(cross, frame, cells, buckets, weights)
+        for term, totals in self._overall.items():
+            totals.append(sums.sums_by_level(term, columns, weights, None, 1)[0])
+        if terms.sampled:
+            sampled = {name: columns[name] for name in terms.sampled} | _only(carried, "weight")
+            self._sample.add(self._sampler.draw(batch[ROW].to_numpy(), sampled))
+        tags = np.uint8(0) if buckets is None else buckets.astype(np.uint8) * np.uint8(2)
+        paired = {name for pair in terms.pairs for name in pair}
+        for name, ranking in terms.rankings.items():
+            positions = {"row": batch[ROW].to_numpy().view(np.int64)} if name in paired else {}
+            self._rank(ranking, columns, tags, carried | positions)
+
+    def finish(self) -> tuple[Summary, Rankings]:
+        summary = Summary(
+            [index.cells for index in self._indexes],
+            [pile.total() for pile in self._sums],
+            {name: [pile.total() for pile in piles] for name, piles in self._counts.items()},
+            {term: np.sum(totals, axis=0) for term, totals in self._overall.items()},
+            self._sample.total(),
+        )
+        runs = {name: writer.runs for name, writer in self._writers.items()}
+        return summary, Rankings(summary.cells, runs)
+
+    def _row_columns(self, batch: pl.DataFrame) -> pl.DataFrame:
+        rows, wanted = batch.lazy(), self._terms.columns.expressions
+        for name, expression in self._terms.shared.expressions.items():
+            rows = rows.with_columns(expression.alias(name))
+        return rows.with_columns(**wanted).select(list(wanted)).collect(engine="in-memory")
+
+    def _count(
+        self,
+        cross: int,
+        frame: pl.DataFrame,
+        cells: Ints,
+        buckets: Ints | None,
+        weights: Floats | None,
+    ) -> None:
+        for name, asked in self._terms.counts.items():
+            pairs: dict[str, Array | pl.Series] = {
+                "cell": cells.astype(np.uint32),
+                "truth": frame[asked.truth],
+                "prediction": frame[asked.prediction],
+            }
+            if buckets is not None:
+                pairs["bucket"] = buckets.astype(np.uint8)
+            if weights is not None and asked.weighted:
+                pairs["count"] = weights
+            self._counts[name][cross].add(pl.DataFrame(pairs))
+
+    def _rank(
+        self, ranking: Ranking, columns: Mapping[str, Array], tags: Array | np.uint8, carried: Rows
+    ) -> None:
+        for score, is_positive in ranking.parts:
+            rows = {"key": key_of(columns[score]), "tag": tags + columns[is_positive], **carried}
+            if ranking.where:
+                kept = np.flatnonzero(columns[ranking.where])
+                rows = {name: column.take(kept) for name, column in rows.items()}
+            self._writers[ranking.name].add(rows)
+
+
+def _group(batch: pl.DataFrame, index: CellIndex) -> sums.Groups:
+    if not index.cross:
+        return sums.Groups(np.zeros(batch.height, np.int64), *np.zeros((2, 1), np.int64))
+    keys = [key_values(key, batch[key.column]) for key in index.cross]
+    of_row, examples = distinct_rows(keys)
+    return sums.Groups(of_row, examples, index.numbers([key.gather(examples) for key in keys]))
+
+
+def _only(rows: Rows, name: str) -> Rows:
+    return {name: rows[name]} if name in rows else {}

@@ -1,0 +1,238 @@
+"""Terms: what metrics ask the summaries to hold.
+
+A metric is built before any row is read. Each time it asks for a sum, a count or something from a
+ranking, it gets back a column that will hold the answer for every slice. Equal requests share one.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+import polars as pl
+
+from metricgate.summaries.arrays import Floats
+
+ROWS = pl.col("rows")
+WEIGHT = pl.col("weight")
+IS_REPLICATE = pl.col("is_replicate")
+
+# The columns of a class in a confusion matrix, taken against all others.
+LABEL, POSITION = pl.col("label"), pl.col("position")
+TP, FP, FN, TN = pl.col("tp"), pl.col("fp"), pl.col("fn"), pl.col("tn")
+
+# The columns of a cell, a row or a column of a table of counts.
+COUNT, TRUTH, PREDICTION = pl.col("count"), pl.col("truth"), pl.col("prediction")
+IS_NOISE, IS_LARGEST = pl.col("is_noise"), pl.col("is_largest")
+
+# The columns of a step down a ranking, beside TP, FP, ROWS and WEIGHT: the weights with exactly
+# its score, and those of its whole slice.
+TIED_POSITIVES, TIED_NEGATIVES = pl.col("tied_positives"), pl.col("tied_negatives")
+POSITIVES, NEGATIVES = pl.col("positives"), pl.col("negatives")
+
+Level = Literal["cells", "truths", "predictions"]
+
+
+@dataclass
+class Named:
+    """Expressions under generated names. An expression that is added again keeps its name."""
+
+    prefix: str
+    expressions: dict[str, pl.Expr] = field(default_factory=dict)
+    _by_text: dict[str, list[str]] = field(default_factory=dict)
+
+    def find(self, expression: pl.Expr) -> str | None:
+        alike = self._by_text.get(str(expression), [])
+        return next((name for name in alike if self.expressions[name].meta.eq(expression)), None)
+
+    def add(self, expression: pl.Expr) -> str:
+        name = self.find(expression) or f"{self.prefix}#{len(self.expressions)}"
+        if name not in self.expressions:
+            self._by_text.setdefault(str(expression), []).append(name)
+            self.expressions[name] = expression
+        return name
+
+
+@dataclass(frozen=True)
+class Sum:
+    """The weighted sum of a row column, or of 1, split by a column that counts up to `levels`."""
+
+    value: str | None
+    by: str | None = None
+    levels: int = 1
+
+    @property
+    def names(self) -> list[str]:
+        return [f"sum({self.value} by {self.by}={level})" for level in range(self.levels)]
+
+
+@dataclass
+class Counts:
+    """What is asked of the weights per truth and prediction."""
+
+    name: str
+    truth: str
+    prediction: str
+    weighted: bool
+    class_terms: Named
+    tallies: dict[Level, Named]
+    margin_terms: dict[str, Callable[[pl.DataFrame, pl.DataFrame], Floats]]
+    each_class: bool = False  # keep the four counts of every class
+    ordered: bool = False  # a term depends on the order of the classes
+
+    def over_classes(self, aggregation: pl.Expr) -> pl.Expr:
+        """Aggregate LABEL, POSITION, TP, FP, FN and TN over a slice's classes, in their order."""
+        return pl.col(self.class_terms.add(aggregation))
+
+    def tally(self, level: Level, value: pl.Expr) -> pl.Expr:
+        """Sum an expression of COUNT over the table's cells, or over one of its margins."""
+        named = self.tallies.setdefault(level, Named(f"{self.name} {level}"))
+        return pl.col(named.add(value))
+
+    def of_margins(self, function: Callable[[pl.DataFrame, pl.DataFrame], Floats]) -> pl.Expr:
+        """One number a slice from both margins, each a frame of slice, count and is_noise."""
+        name = f"{self.name} {function.__qualname__}"
+        self.margin_terms[name] = function
+        return pl.col(name)
+
+
+@dataclass(frozen=True)
+class Slopes:
+    """How a step's value moves with its counts. They give each row's influence on the mean."""
+
+    tp: pl.Expr | None = None
+    fp: pl.Expr | None = None
+    tied_negatives: pl.Expr | None = None
+    by_rate: bool = False  # the value knows negatives only as a share of all negatives
+
+
+@dataclass(frozen=True)
+class Point:
+    """One step of a ranking, as columns. They are NaN where no step qualified."""
+
+    name: str
+
+    def __getitem__(self, column: Literal["merit", "score", "tp", "fp"]) -> pl.Expr:
+        return pl.col(f"{self.name} {column}")
+
+    def resampled(self, column: Literal["tp", "fp"]) -> pl.Expr:
+        """The count at this score in each replicate; `point[column]` stays as it is."""
+        return pl.col(f"{self.name} resampled {column}")
+
+
+@dataclass
+class Ranking:
+    """What is asked of rows sorted by falling score. Steps are the scores of positive rows."""
+
+    name: str
+    parts: tuple[tuple[str, str], ...]  # score and is-positive columns; several are pooled
+    where: str | None
+    means: Named
+    merits: Named
+    slopes: dict[str, Slopes] = field(default_factory=dict)
+    resampled: set[str] = field(default_factory=set)
+    drawn: pl.Expr | None = None  # which steps of the overall slice to keep for curves
+    every_score: bool = False  # make a step of every score
+
+    def total(self, of: Literal["positives", "negatives"], *, held: bool = False) -> pl.Expr:
+        return pl.col(f"{self.name} {'held ' if held else ''}{of}")
+
+    def mean(self, value: pl.Expr, slopes: Slopes | None = None) -> pl.Expr:
+        """The mean over positives of their step's value. With slopes, it has replicates."""
+        name = self.means.add(value)
+        if slopes:
+            self.slopes[name] = slopes
+        return pl.col(name)
+
+    def best(self, merit: pl.Expr, *, resampled: bool = False, any_score: bool = False) -> Point:
+        """The step of highest merit, and of those the first. A null merit rules a step out."""
+        self.every_score |= any_score
+        name = self.merits.add(merit if any_score else pl.when(TIED_POSITIVES > 0).then(merit))
+        if resampled:
+            self.resampled.add(name)
+        return Point(name)
+
+
+@dataclass
+class Terms:
+    """All that one evaluation asks for, over all of its models."""
+
+    with_replicates: bool
+    shared: Named = field(default_factory=lambda: Named("shared"))
+    columns: Named = field(default_factory=lambda: Named("row"))
+    sums: dict[Sum, None] = field(default_factory=dict)
+    overall_sums: dict[Sum, None] = field(default_factory=dict)
+    maxima: dict[str, None] = field(default_factory=dict)
+    products: dict[tuple[str, str], None] = field(default_factory=dict)
+    counts: dict[str, Counts] = field(default_factory=dict)
+    rankings: dict[str, Ranking] = field(default_factory=dict)
+    pairs: dict[tuple[str, str], None] = field(default_factory=dict)
+    sampled: dict[str, None] = field(default_factory=dict)
+
+    def share(self, expression: pl.Expr) -> pl.Expr:
+        """A row column that is computed once, however many expressions use it."""
+        return pl.col(self.shared.add(expression))
+
+    def sum(self, value: pl.Expr) -> pl.Expr:
+        return self.sums_by(value, None, 1)[0]
+
+    def sums_by(self, value: pl.Expr | None, by: pl.Expr | None, levels: int) -> list[pl.Expr]:
+        term = self._sum(value, by, levels)
+        self.sums[term] = None
+        return [pl.col(name) for name in term.names]
+
+    def overall_sums_by(self, value: pl.Expr | None, by: pl.Expr, levels: int) -> Sum:
+        """The same for all rows together, as curves need it."""
+        term = self._sum(value, by, levels)
+        self.overall_sums[term] = None
+        return term
+
+    def max(self, value: pl.Expr) -> pl.Expr:
+        name = self._number(value)
+        self.maxima[name] = None
+        return pl.col(f"max({name})")
+
+    def centred_product(self, left: pl.Expr, right: pl.Expr) -> pl.Expr:
+        """The weighted sum of (left - its mean) * (right - its mean), free of cancellation."""
+        a, b = self._number(left), self._number(right)
+        self.products[a, b] = None
+        offsets = pl.col(f"offset({a})") * (pl.col(f"offset({b})") / WEIGHT)
+        return pl.col(f"product({a}, {b})") - offsets
+
+    def counts_of(self, truth: pl.Expr, prediction: pl.Expr, *, weighted: bool = True) -> Counts:
+        columns = self.columns.add(truth), self.columns.add(prediction), weighted
+        name = f"counts{columns}"
+        return self.counts.setdefault(name, Counts(name, *columns, Named(name), {}, {}))
+
+    def ranking(self, *parts: tuple[pl.Expr, pl.Expr], where: pl.Expr | None = None) -> Ranking:
+        columns = tuple((self._number(score), self.columns.add(is_in)) for score, is_in in parts)
+        kept = None if where is None else self.columns.add(where)
+        name = f"ranking({columns}, {kept})"
+        ranking = Ranking(name, columns, kept, Named(f"{name} mean"), Named(f"{name} best"))
+        return self.rankings.setdefault(name, ranking)
+
+    def find_ranking(self, score: pl.Expr, is_positive: pl.Expr) -> Ranking | None:
+        """The ranking of all rows by this score, if something has asked for it."""
+        parts = ((self.columns.find(score.cast(pl.Float64)), self.columns.find(is_positive)),)
+        return self.rankings.get(f"ranking({parts}, None)")
+
+    def joint_misranking(self, one: Ranking, other: Ranking) -> tuple[pl.Expr, pl.Expr]:
+        """The summed product of how badly two rankings place a row: positives, negatives."""
+        self.pairs[one.name, other.name] = None
+        name = f"pair({one.name}, {other.name})"
+        return pl.col(f"{name} positives"), pl.col(f"{name} negatives")
+
+    def sample(self, value: pl.Expr) -> str:
+        """Keep this column for a fixed sample of the rows."""
+        name = self._number(value)
+        self.sampled[name] = None
+        return name
+
+    def _number(self, value: pl.Expr) -> str:
+        return self.columns.add(value.cast(pl.Float64))
+
+    def _sum(self, value: pl.Expr | None, by: pl.Expr | None, levels: int) -> Sum:
+        return Sum(
+            None if value is None else self._number(value),
+            None if by is None else self.columns.add(by.cast(pl.UInt8)),
+            levels,
+        )

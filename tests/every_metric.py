@@ -1,0 +1,52 @@
+"""Calls of every registered metric, derived from its declaration, so a new one is covered too."""
+
+from functools import cache
+from itertools import product
+
+from metricgate.errors import ConfigError
+from metricgate.job import Evaluation, Model
+from metricgate.language.nodes import Call
+from metricgate.metrics import registry, resolve
+from metricgate.metrics.calls import parameters
+from synthetic import CLASSES
+
+_NUMBERS = (0.3, 2, 1.5, 1, 0, -1, 3, 25)
+_TEXTS = {"label": ["bee"], "metric": ["f1", "youden_j", "error_rate"]}
+
+
+def _values(parameter):
+    if isinstance(parameter.accepts, tuple):
+        return parameter.accepts
+    if parameter.accepts is None:
+        return _TEXTS[parameter.name]
+    if parameter.name in ("threshold", "recall", "fpr"):
+        return [0.3]
+    if parameter.name in ("precision", "top"):
+        return {"precision": [0.5], "top": [0.3, 25]}[parameter.name]
+    return [number for number in _NUMBERS if parameter.accepts.holds(number)][:6]
+
+
+@cache
+def calls(task, weighted=False):
+    """Each metric of the task, plain and with each value of each argument that it takes."""
+    scores = dict.fromkeys(CLASSES, "p") if task == "multiclass" else None
+    model = Model("model", "p", score="p" if task == "binary" else None, scores=scores)
+    evaluation = Evaluation(
+        "test", "data", task, "y", (model,), classes=tuple(scores or ()), weight="w" * weighted
+    )
+    found = {}
+    for name, metric in registry().items():
+        if task not in metric.tasks or metric.family == "installed":
+            continue
+        taken = parameters(name, evaluation).values()
+        required = [[(p.name, value) for value in _values(p)] for p in taken if p.required]
+        optional = [[(p.name, value)] for p in taken if not p.required for value in _values(p)]
+        for at, needed in enumerate(product(*required)):
+            for extra in [[], *optional] if at == 0 else [[]]:
+                try:
+                    call = resolve(Call(name, (*needed, *extra)), evaluation, model)
+                except ConfigError as error:
+                    assert "`weight` has no meaning" in str(error) or "one class" in str(error)
+                else:
+                    found[str(call)] = call
+    return found
