@@ -8,6 +8,7 @@ import click
 from metricgate import __version__
 from metricgate.cli import console
 from metricgate.cli.exits import Exit, interruptible, report_failure
+from metricgate.cli.init import init
 from metricgate.cli.reference import metrics, schema
 from metricgate.cli.run import run, validate
 from metricgate.cli.stored import compact, diff, history, report, show, verify
@@ -20,7 +21,7 @@ class _InOrderOfUse(click.Group):
 
 @click.group(
     cls=_InOrderOfUse,
-    commands=[run, validate, metrics, schema, history, show, diff, verify, report, compact],
+    commands=[run, validate, init, metrics, schema, history, show, diff, verify, report, compact],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="""\b
 Exit codes:

@@ -12,7 +12,7 @@ from typing import TextIO
 
 import click
 
-from metricgate.errors import StoreError
+from metricgate.errors import StoreError, without_secrets
 from metricgate.outputs import terminal
 from metricgate.outputs.blocks import Block
 from metricgate.outputs.text import counted, printable
@@ -36,7 +36,7 @@ def session() -> Iterator[None]:
 
 def hide(secrets: Iterable[str]) -> None:
     """Keep these out of all later errors, also as a traceback would quote them."""
-    _secrets.update(form for each in secrets if each for form in (each, repr(each)[1:-1]))
+    _secrets.update(form for each in secrets for form in (each, repr(each)[1:-1]))
 
 
 def hide_environment(config: str) -> None:
@@ -45,9 +45,7 @@ def hide_environment(config: str) -> None:
 
 
 def redact(text: str) -> str:
-    for secret in sorted(_secrets, key=len, reverse=True):
-        text = text.replace(secret, "***")
-    return text
+    return without_secrets(text, _secrets)
 
 
 def show(blocks: Iterable[Block], gap: bool = False) -> None:

@@ -47,10 +47,10 @@ def _explain(error: BaseException) -> list[str]:
             usage = io.StringIO()
             error.show(usage)
             return usage.getvalue().splitlines()
-        case KeyboardInterrupt():
+        case KeyboardInterrupt() | click.Abort():
             return [f"error: stopped by {str(error) or 'an interrupt'}."]
         case BrokenPipeError():
-            return []
+            return ["error: stopped by a closed pipe."]
         case MemoryError():
             return ["error: out of memory. Try a lower --memory."]
     lines = console.redact("".join(traceback.format_exception(error))).splitlines()

@@ -30,6 +30,12 @@ class Verdict(NamedTuple):
     text: str
 
 
+class Facts(NamedTuple):
+    """Terms, each with a text that may take several lines."""
+
+    pairs: Sequence[tuple[str, str]]
+
+
 class Column(NamedTuple):
     header: str
     # An aside, such as an interval, belongs to the column before it.
@@ -55,4 +61,4 @@ class Table(NamedTuple):
         )
 
 
-Block = Heading | Paragraph | Item | Verdict | Table
+Block = Heading | Paragraph | Item | Verdict | Facts | Table

@@ -21,7 +21,7 @@ def runs_page(name: str, runs: pl.DataFrame, everything: bool) -> Iterator[Block
     cells = [
         [
             run["status"],
-            "" if run["rows_read"] is None else f"{run['rows_read']:,}",
+            f"{run['rows_read']:,}" if run["rows_read"] else "",
             (run["data_hash"] or "")[:8],
         ]
         for run in shown

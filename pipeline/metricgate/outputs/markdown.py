@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from metricgate.outputs.blocks import Block, Heading, Item, Paragraph, Table, Verdict
+from metricgate.outputs.blocks import Block, Facts, Heading, Item, Paragraph, Table, Verdict
 from metricgate.outputs.text import printable
 
 # GitHub refuses a comment of more than 65,536 characters.
@@ -56,6 +56,8 @@ def _lines(block: Block) -> Iterator[str]:
             yield from (f"  - {escape(detail)}" for detail in details)
         case Verdict(status, text):
             yield f"**{status.upper()}** {escape(text)}"
+        case Facts(pairs):
+            yield from (f"- {escape(term)}: {escape(text)}" for term, text in pairs)
         case Table(columns=columns, rows=rows, caption=caption, notes=notes):
             if caption:
                 yield f"{escape(caption)}\n"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import click
 
-from metricgate.outputs.blocks import Block, Heading, Item, Paragraph, Table, Verdict
+from metricgate.outputs.blocks import Block, Facts, Heading, Item, Paragraph, Table, Verdict
 from metricgate.outputs.text import printable
 
 _COLOURS = {"pass": "green", "warn": "yellow", "fail": "red", "error": "red"}
@@ -30,7 +30,7 @@ class Screen(NamedTuple):
         return ("─" if self.show("─") == "─" else "-") * width
 
     def wrap(self, text: str, margin: int = 0) -> list[str]:
-        text, room = self.show(text), min(self.width, _WIDEST_PROSE) - margin
+        text, room = self.show(text), max(min(self.width, _WIDEST_PROSE) - margin, 10)
         if text.isascii():
             return textwrap.wrap(text, room, break_on_hyphens=False) or [""]
         import wcwidth
@@ -43,11 +43,18 @@ def draw(blocks: Iterable[Block], screen: Screen) -> str:
     lines: list[str] = []
     previous: Block | None = None
     for block in blocks:
-        if previous is not None and not (isinstance(previous, Item) and isinstance(block, Item)):
+        if previous is not None and not _adjoin(previous, block):
             lines.append("")
         lines.extend(_lines(block, screen))
         previous = block
     return "\n".join(lines)
+
+
+def _adjoin(above: Block, below: Block) -> bool:
+    """Items form one list, and a section's first table hangs from its heading."""
+    if isinstance(above, Heading) and above.level == 2:
+        return isinstance(below, Table | Facts)
+    return isinstance(above, Item) and isinstance(below, Item)
 
 
 def _lines(block: Block, screen: Screen) -> Iterator[str]:
@@ -77,6 +84,11 @@ def _lines(block: Block, screen: Screen) -> Iterator[str]:
             tag = click.style(status.upper(), fg=_COLOURS.get(status), bold=True) + _GAP
             margin = len(status + _GAP)
             yield from _hang(tag, margin, screen.wrap(text, margin))
+        case Facts(pairs):
+            margin = max(len(term) for term, _ in pairs) + 2 * len(_GAP)
+            for term, text in pairs:
+                tag = _GAP + click.style(screen.show(term).ljust(margin - len(_GAP)), fg="cyan")
+                yield from _hang(tag, margin, screen.wrap(text, margin))
         case Table():
             yield from _table(block, screen)
 
