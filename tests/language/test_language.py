@@ -90,6 +90,7 @@ def test_a_deep_expression_stays_small():
         ("recall > 0.8 # and\n f1 > 0.8", "comment"),
         ("fbeta(2)", "a name for each argument"),
         ("fbeta(beta=1, beta=2)", "once"),
+        ("f(a=g(b=h(c=1)))", "nests calls too deeply"),
         ("min(recall, f1)", "one value"),
         ("recall ** 2", "not allowed"),
         ("recall > 'high'", "is text"),

@@ -17,7 +17,8 @@ from metricgate.errors import ConfigError
 from metricgate.job import Evaluation, SegmentSearch
 from metricgate.language import parse, references
 from metricgate.language.nodes import Call, Reference
-from metricgate.metrics import default_metrics, direction, registry
+from metricgate.metrics import default_metrics, direction
+from metricgate.metrics.registry import find
 
 
 def read_evaluation(
@@ -43,7 +44,7 @@ def read_evaluation(
         confidence=section.confidence,
         custom_metrics=custom_metrics,
     )
-    faulty = section.custom_metrics.keys() - custom_metrics.keys() - registry().keys()
+    faulty = {n for n in section.custom_metrics if n not in custom_metrics and not find(n)}
     plan = Plan(evaluation, read_slices(entry["slices"].each(section.slices)), faulty)
     _check_formulas(entry["custom_metrics"], plan)
     _plan_metrics(entry["metrics"], section.metrics, plan)

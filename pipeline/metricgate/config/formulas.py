@@ -10,7 +10,7 @@ from metricgate.errors import ConfigError
 from metricgate.job import CustomMetric
 from metricgate.language import is_condition, parse, walk
 from metricgate.language.nodes import Call, Extreme, Limit, Node, Reference
-from metricgate.metrics import registry
+from metricgate.metrics.registry import find
 
 MAX_TERMS = 500
 MAX_LEVELS = 16
@@ -34,7 +34,7 @@ def read_custom_metrics(entry: Entry, names: Iterable[str]) -> dict[str, CustomM
     names = list(names)
     read: dict[str, CustomMetric] = {}
     for name in names:
-        if name in registry() or name in _RESERVED:
+        if find(name) or name in _RESERVED:
             entry[name].report(f'"{name}" is a built-in name. Give the custom metric another.')
         elif not (name.isidentifier() and name.isascii()) or keyword.iskeyword(name):
             entry[name].report(f'"{name}" cannot name a metric: use letters, digits and _.')
@@ -42,7 +42,7 @@ def read_custom_metrics(entry: Entry, names: Iterable[str]) -> dict[str, CustomM
             with entry[name]["formula"].reporting():
                 if not entry[name].is_faulty:
                     read[name] = CustomMetric(_formula(section.formula), section.better)
-    custom = set(names) - set(registry())
+    custom = {name for name in names if not find(name)}
     uses = {name: [n for n in names_in(read[name].formula) if n in custom] for name in read}
     return {name: read[name] for name in _sound(entry, read, uses)}
 

@@ -182,5 +182,8 @@ def _argument(tree: ast.expr) -> Argument:
             text.encode()  # an escape can spell half a surrogate pair, which no table can store
             return text
         case ast.Name() | ast.Call(func=ast.Name()):
-            return _calls(tree)[0]
+            [call] = _calls(tree)
+            if any(isinstance(inner, Call) and inner.arguments for _, inner in call.arguments):
+                _refuse(tree, "nests calls too deeply to be an argument")
+            return call
     _refuse(tree, "cannot be an argument: give a number, quoted text or a metric")
