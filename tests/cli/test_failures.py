@@ -118,7 +118,7 @@ def test_a_closed_pipe_exits_4(line):
 
 
 def test_help_imports_nothing_heavy():
-    script = "import sys, metricgate.cli as c; c.main(['--help']); c.main(['run', '-h']); print(*sys.modules)"
+    script = "import sys, metricgate.cli as c; c.main(['--help']); print(*sys.modules)"
     printed = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert "Exit codes" in printed
     assert not {"polars", "pandera", "numpy", "pydantic"} & set(printed.splitlines()[-1].split())

@@ -16,19 +16,12 @@ _INTRODUCTION = """\
 <!-- Generated from the code: metricgate metrics --markdown > docs/metrics.md -->
 
 `metricgate metrics NAME` prints one entry of this page. Shares are fractions, not percent. An
-undefined value is null with a reason, never 0 or NaN. Arguments are given by keyword, as in
-`fbeta(beta=2)`. Where an entry says that it also takes them, a call may have one of these:
+undefined value is null with a reason, never 0 or NaN.
 
-| Argument | Task | Means |
-| --- | --- | --- |
-| `average` | multiclass | How classes combine: `'macro'` (default), `'micro'` or `'weighted'`; for \
-`roc_auc` and `gini` also `'ovo'`, over all pairs |
-| `label` | multiclass | One class against the rest: `recall(label='cat')` |
-| `threshold` | binary, with a score | Another threshold: `recall(threshold=0.3)` |
-| `recall`, `precision`, `fpr` | binary, with a score | The best threshold that meets this target: \
-`precision(recall=0.8)` |
-| `top` | binary, with a score | The highest-ranked rows of the slice, as a count or a share, with \
-ties prorated: `lift(top=0.1)` |
+Arguments are given by keyword, as in `fbeta(beta=2)`. Of those that a metric "also takes", a call
+may have one: `average` and `label` are for a multiclass task, and the others choose an operating
+point on a binary score. [Definitions](definitions.md) explains them and weights;
+[custom metrics](custom-metrics.md) shows how to add your own.
 """
 _CHOICES = ("average", "label", *OPERATING_POINTS)
 
