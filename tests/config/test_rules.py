@@ -88,11 +88,11 @@ def test_limits_from_a_file_as_people_save_it(evaluation, saved):
 @pytest.mark.parametrize(
     ("text", "said"),
     [
-        ("region,limit\nEU,0.5\nUS,high\n", "limits.csv, line 3: the limit must be a number"),
-        ("region,limit\nEU,0.5\nUS,\n", "line 3: the limit must be a number"),
-        ("region,limit\nEU,0.5\nEU,0.6\n", "line 3: this region has a limit already"),
+        ("region,limit\nEU,0.5\nUS,high\n", 'line 3 has "high"'),
+        ("region,limit\nEU,0.5\nUS,\n", 'limits.csv: "US" needs a number'),
+        ("region,limit\nEU,0.5\nEU,0.6\n", '"EU" has two limits'),
         ("country,least\nDE,0.5\n", "has the columns region, limit"),
-        ("region,limit\n", "limits"),
+        ("region,limit\n", "no rows"),
     ],
 )
 def test_a_wrong_limits_file(refusal, text, said):

@@ -1,16 +1,17 @@
 """A rule's `limits`: a number for each slice or class, from a mapping or a CSV file."""
 
-import glob
 from collections.abc import Iterator
-from datetime import UTC, datetime
 from math import isfinite
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from metricgate.config.entry import Entry
 from metricgate.config.files import Files
 from metricgate.errors import ConfigError, DataError
-from metricgate.job import Dataset, Evaluation, Job, SliceKey
+from metricgate.sources import read_small_table
+from metricgate.tables import MISSING
 
 MAX_FILE_BYTES = 5_000_000
 LIMIT = "limit"
@@ -22,6 +23,10 @@ def read_limits(entry: Entry, keys: list[str], files: Files) -> Limits | None:
     """Limits by the values of `keys`: the columns that pick a slice, then perhaps the class."""
     with entry.reporting():
         if isinstance(entry.value, str):
+            if len({*keys, LIMIT}) <= len(keys):
+                raise ConfigError(
+                    "a slice column is called class or limit: give limits as a mapping."
+                )
             rows = files.content(entry, lambda file, name: _read_table(file, name, keys))
             limits = {tuple(values): float(limit) for *values, limit in rows}
         else:
@@ -51,46 +56,28 @@ def _flattened(entry: Entry, keys: list[str]) -> Iterator[tuple[tuple[str, ...],
 
 def _read_table(file: Path, name: str, keys: list[str]) -> list[list[Any]]:
     """The file is read as a dataset is, so it may be saved in all the same ways."""
-    import polars as pl
-
-    from metricgate.sources import ROW, open_dataset
-
     if not file.is_file():
         raise ConfigError(f"{name}: there is no such file.")
     if file.stat().st_size > MAX_FILE_BYTES:
         raise ConfigError(f"{name}: a limits file may have at most {MAX_FILE_BYTES:,} bytes.")
     try:
-        source = open_dataset(_job_that_reads(file, keys), LIMIT)
-        parts = source.parts()
-        batches = [
-            batch.select(pl.col(keys).cast(pl.String), pl.col(LIMIT).cast(pl.Float64), ROW)
-            for part in parts
-            for batch in part.batches(100_000)
-        ]
-        source.finish([part.tally for part in parts])
+        table = read_small_table(file, {**dict.fromkeys(keys, "key"), LIMIT: "number"})
     except (DataError, ConfigError) as error:
         needed = f"A limits file has the columns {', '.join([*keys, LIMIT])}."
         raise ConfigError(f"{' '.join(error.problems)} {needed}") from None
-    if not batches:
-        return []
-    table = pl.concat(batches).with_columns(pl.col(keys).fill_null("(missing)"))
+    table = table.select(
+        *(pl.col(key).cast(pl.String).fill_null(MISSING) for key in keys),
+        pl.col(LIMIT).cast(pl.Float64),
+    )
     faults = {
-        "the limit must be a number": ~pl.col(LIMIT).is_finite().fill_null(False),
-        f"this {', '.join(keys)} has a limit already": ~pl.struct(keys).is_first_distinct(),
+        "needs a number as its limit": ~pl.col(LIMIT).is_finite().fill_null(False),
+        "has two limits": ~pl.struct(keys).is_first_distinct(),
     }
     problems = [
-        f"{name}, {source.locate(row)}: {fault}."
+        f'{name}: "{", ".join(values)}" {fault}.'
         for fault, is_faulty in faults.items()
-        for row in table.filter(is_faulty)[ROW].head(5)
+        for *values, _ in table.filter(is_faulty).head(5).rows()
     ]
     if problems:
         raise ConfigError(*problems)
-    return [list(row) for row in table.drop(ROW).iter_rows()]
-
-
-def _job_that_reads(file: Path, keys: list[str]) -> Job:
-    slicing = tuple(map(SliceKey, keys))
-    use = Evaluation(LIMIT, LIMIT, "regression", truth=LIMIT, models=(), slicings=(slicing,))
-    datasets = {LIMIT: Dataset(LIMIT, glob.escape(str(file)))}
-    now = datetime.now(UTC)
-    return Job(LIMIT, "", {}, now, False, now, datasets, (use,))
+    return [list(row) for row in table.rows()]
