@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from metricgate.config import load_job
-from metricgate.errors import ConfigError
+from metricgate.errors import ConfigError, did_you_mean
 from metricgate.runner import run_job
 from metricgate.store import open_store
 from metricgate.tables import Run
@@ -57,6 +57,13 @@ def run(
         store=None if isinstance(store, bool | None) else fspath(store),
         frames=frames.keys(),
     )
+    # Or a misspelt name would leave the verdict to the file that the frame was meant to replace.
+    used = {evaluation.dataset for evaluation in job.evaluations}
+    used |= {join.dataset for dataset in job.datasets.values() for join in dataset.joins}
+    if name := min(frames.keys() - used, default=None):
+        raise ConfigError(
+            f'data has "{name}", which no evaluation reads.{did_you_mean(name, used)}'
+        )
     return run_job(
         job,
         frames=frames,

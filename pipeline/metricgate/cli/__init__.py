@@ -47,4 +47,4 @@ def main(arguments: Sequence[str] | None = None) -> int:
         except click.exceptions.Exit as request:  # from --help and --version
             return request.exit_code
         except BaseException as error:  # a Polars panic is not an Exception
-            return int(report_failure(error))
+            return int(report_failure(error).code)

@@ -70,13 +70,11 @@ def _writing() -> Iterator[None]:
         raise StoreError(f"cannot write to standard output: {error.strerror}.") from None
 
 
-def complain(lines: Iterable[str]) -> None:
+def complain(problems: Iterable[str], before: Iterable[str] = ()) -> None:
     """Not wrapped, so that an editor can follow each `file:line`."""
-    for line in lines:
-        text = printable(redact(line))
-        if text.startswith("error:"):
-            text = click.style("error:", fg="red", bold=True) + text.removeprefix("error:")
-        click.echo(text, err=True, color=_colour())
+    tag = click.style("error: ", fg="red", bold=True)
+    for line in (*map(printable, before), *(tag + printable(each) for each in problems)):
+        click.echo(line, err=True, color=_colour())
 
 
 def _colour() -> bool | None:

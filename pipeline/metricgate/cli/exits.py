@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from enum import IntEnum
 from types import FrameType
+from typing import NamedTuple
 
 import click
 
@@ -30,31 +31,40 @@ def judged(status: str, strict: bool = False) -> Exit:
     return Exit.PASSED if passed else Exit.FAILED
 
 
-def report_failure(error: BaseException) -> Exit:
-    """Say what went wrong, if stderr can still be written, and return its code."""
-    with suppress(OSError):
-        console.complain(_explain(error))
-    if isinstance(error, ConfigError | click.ClickException):
-        return Exit.WRONG_CONFIG
-    return Exit.REFUSED_DATA if isinstance(error, DataError) else Exit.OTHER
+class Failure(NamedTuple):
+    code: Exit
+    problems: list[str]  # without secrets
 
 
-def _explain(error: BaseException) -> list[str]:
+def report_failure(error: BaseException) -> Failure:
+    """Say what went wrong, if stderr can still be written."""
+    code, lines = Exit.OTHER, []
     match error:
         case MetricgateError():
-            return [f"error: {problem}" for problem in error.problems]
+            code, problems = _whose_fault(error), list(error.problems)
         case click.ClickException():
-            usage = io.StringIO()
-            error.show(usage)
-            return usage.getvalue().splitlines()
+            error.show(usage := io.StringIO())
+            code, problems, lines = Exit.WRONG_CONFIG, [], usage.getvalue().splitlines()
         case KeyboardInterrupt() | click.Abort():
-            return [f"error: stopped by {str(error) or 'an interrupt'}."]
+            problems = [f"stopped by {str(error) or 'an interrupt'}."]
         case BrokenPipeError():
-            return ["error: stopped by a closed pipe."]
+            problems = ["stopped by a closed pipe."]
         case MemoryError():
-            return ["error: out of memory. Try a lower --memory."]
-    lines = console.redact("".join(traceback.format_exception(error))).splitlines()
-    return [*lines, "error: metricgate crashed, so there is no verdict. The cause is above."]
+            problems = ["out of memory. Try a lower --memory."]
+        case _:
+            trace = console.redact("".join(traceback.format_exception(error)))
+            lines = trace.expandtabs(4).splitlines()
+            problems = [f"metricgate crashed with {type(error).__name__}, so there is no verdict."]
+    problems = list(map(console.redact, problems))
+    with suppress(OSError):
+        console.complain(problems, before=lines)
+    return Failure(code, problems)
+
+
+def _whose_fault(error: MetricgateError) -> Exit:
+    if isinstance(error, ConfigError):
+        return Exit.WRONG_CONFIG
+    return Exit.REFUSED_DATA if isinstance(error, DataError) else Exit.OTHER
 
 
 @contextmanager

@@ -11,7 +11,7 @@ import click
 
 from metricgate.cli import console, files, options
 from metricgate.cli.exits import Exit, judged, report_failure
-from metricgate.errors import ConfigError, MetricgateError
+from metricgate.errors import ConfigError
 from metricgate.outputs.blocks import Verdict
 
 if TYPE_CHECKING:
@@ -83,9 +83,9 @@ def run(
                         cluster=cluster,
                         progress=progress,
                     )
-            except MetricgateError as error:
-                codes.append(report_failure(error))
-                problems = [console.redact(problem) for problem in error.problems]
+            except Exception as error:  # the other configs still get their run
+                code, problems = report_failure(error)
+                codes.append(code)
                 outputs.results[position] = Verdict("error", f"{config}: {' '.join(problems)}")
                 if as_json:
                     console.emit(failure_json(config, problems))
@@ -170,10 +170,11 @@ def validate(
             job = _load(config, given, as_of, None)
             with console.progress(job.name) as progress:
                 reports = [] if no_data else validate_job(job, progress=progress)
-        except MetricgateError as error:
-            codes.append(report_failure(error))
+        except Exception as error:
+            code, problems = report_failure(error)
+            codes.append(code)
             if as_json:
-                console.emit(failure_json(config, list(map(console.redact, error.problems))))
+                console.emit(failure_json(config, problems))
             continue
         datasets = [
             {**asdict(each), "warnings": list(map(console.redact, each.warnings))}

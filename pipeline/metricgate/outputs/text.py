@@ -6,7 +6,7 @@ from datetime import datetime, time
 
 # Controls, line separators, direction overrides, and what XML or UTF-8 cannot hold.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-_COUNTS = {"rows", "total_weight", "tp", "fp", "fn", "tn"}
+_COUNTS = {"rows", "total_weight", "distinct_predictions", "tp", "fp", "fn", "tn"}
 
 
 def printable(text: str) -> str:

@@ -14,6 +14,7 @@ Row = Mapping[str, Any]
 _ALL_UP_TO = 12  # a group of slices or classes this small is shown whole, in its own order
 _WORST = 8
 _MOST_METRICS_BY_SLICE = 7
+_NO_USE_BY_SLICE = ("rows", "prediction_range", "distinct_predictions")
 _LABEL = r"""label=('(\\.|[^'\\])*'|"(\\.|[^"\\])*")"""
 
 
@@ -92,12 +93,15 @@ def _choose(values: pl.DataFrame, name: str, noun: str, everything: bool) -> _Ch
 
 
 def _by_interest(overall: pl.DataFrame, checks: pl.DataFrame) -> list[str]:
-    """Metrics to show by slice: those that rules judge, then those with a better direction."""
-    judged = checks.filter(~pl.col("guard"), pl.col("metric").is_in(overall["metric"].implode()))
-    by_slice = judged.sort(pl.col("slice") == OVERALL, maintain_order=True)["metric"]
+    """Metrics to show by slice, in their listed order but for the one that matters most."""
+    listed = overall["metric"].unique(maintain_order=True).to_list()
+    rules = checks.filter(~pl.col("guard"), pl.col("metric").is_in(listed))
+    on_slices = rules.filter(pl.col("slice") != OVERALL)["metric"].head(1)
+    judged = set(rules["metric"].unique())
     directed = overall["metric"].filter(overall["better"].is_not_null())
-    ranked = dict.fromkeys([*by_slice.unique(maintain_order=True), *directed])
-    return list(ranked)[:_MOST_METRICS_BY_SLICE] or [overall["metric"][0]]
+    lead, *_ = *on_slices, *filter(judged.__contains__, listed), *directed.head(1), *listed
+    others = [name for name in listed if name not in (lead, *_NO_USE_BY_SLICE)]
+    return [lead, *others][:_MOST_METRICS_BY_SLICE]
 
 
 def _overall(shown: Sequence[Row], listed: _Choice, evaluation: Row) -> Table:

@@ -50,12 +50,13 @@ def worst_first(checks: pl.DataFrame) -> pl.DataFrame:
 
 
 def check_items(run: Run, everything: bool = False) -> Iterator[Item]:
-    """One item for each rule and status, worst first. Guards that pass are not mentioned."""
+    """One item for each rule and status, worst first. Guards that pass are only counted."""
     checks = run.checks.with_columns(
-        total=pl.len().over("evaluation", "rule"), position=pl.int_range(pl.len())
+        total=pl.len().over("evaluation", "rule", pl.col("outcome") == "undecided"),
+        position=pl.int_range(pl.len()),
     )
-    if not everything:
-        checks = checks.filter(~pl.col("guard") | pl.col("status").is_in(["fail", "warn"]))
+    quiet = pl.col("guard") & (pl.col("status") == "pass") & (not everything)
+    guards, checks = checks.filter(quiet).height, checks.filter(~quiet)
     example = pl.struct("model", "slice", "message")
     rules = (
         worst_first(checks)
@@ -66,7 +67,6 @@ def check_items(run: Run, everything: bool = False) -> Iterator[Item]:
             pl.col("position").min(),
             examples=example if everything else example.head(_MOST_CHECKS_OF_A_RULE),
         )
-        .filter((pl.col("status") != "pass") | (pl.col("len") == pl.col("total")) | ~_faulted())
         .sort(pl.col("status").cast(STATUS), "position")
     )
     models = {each["evaluation"]: each["models"] for each in run.record["evaluations"] or ()}
@@ -79,10 +79,8 @@ def check_items(run: Run, everything: bool = False) -> Iterator[Item]:
             yield _item(rule, prefix, several_models=len(models.get(name, ())) > 1)
         if listed.height > shown.height:
             yield Item(status, f"... and {counted(listed.height - shown.height, 'more rule')}")
-
-
-def _faulted() -> pl.Expr:
-    return pl.col("status").is_in(["fail", "warn"]).any().over("evaluation", "rule")
+    if guards and not run.checks["guard"].all():
+        yield Item("pass", counted(guards, "built-in guard"))
 
 
 def _item(rule: Mapping[str, Any], prefix: str, several_models: bool) -> Item:
