@@ -7,6 +7,8 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from metricgate.errors import StoreError
+
 
 def is_remote(location: str) -> bool:
     return location.startswith("s3://")
@@ -76,6 +78,8 @@ def _sha256(path: Path) -> str:
 
 
 def _bucket(url: str) -> Any:
-    from obstore.store import S3Store
-
+    try:
+        from obstore.store import S3Store
+    except ImportError:
+        raise StoreError("A store in S3 needs an extra: pip install 'metricgate[s3]'.") from None
     return S3Store.from_url(url)
