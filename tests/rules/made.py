@@ -1,7 +1,6 @@
 """Synthetic metric values, written out, so that a test shows all that a rule sees."""
 
 from datetime import UTC, datetime
-from types import SimpleNamespace
 
 import polars as pl
 
@@ -9,6 +8,7 @@ from metricgate.history import EarlierRun, Found, NoHistory
 from metricgate.job import Evaluation, Model, Rule, SliceKey
 from metricgate.language import parse
 from metricgate.language.nodes import Call
+from metricgate.metrics import Measured
 from metricgate.rules import judge
 from metricgate.tables import METRICS, MISSING, conform
 
@@ -64,7 +64,7 @@ def checks(expect, slices, *, baseline=None, classes=(), history=None, values_of
         slicings=tuple(tuple(map(SliceKey, cross)) for cross in crosses),
         rules=(Rule(expect, parse(expect), models=("model",), **keys),),
     )
-    measured = SimpleNamespace(evaluation=evaluation, slices=table, values=values, classes=classes)
+    measured = Measured(evaluation, table, values, pl.DataFrame(), pl.DataFrame(), classes)
     return judge(measured, history or NoHistory())
 
 

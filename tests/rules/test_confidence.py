@@ -4,11 +4,11 @@ from functools import partial
 import numpy as np
 import polars as pl
 import pytest
-from rules import made
 from scipy.stats import binomtest
 
 from metricgate.history import Found
 from metricgate.rules import certainty
+from rules import made
 
 
 def shares_of(slices, model="model"):

@@ -1,16 +1,11 @@
 """What a guard says when it goes off: what happened, why it misleads, and what to do."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import polars as pl
 
 from metricgate.history import EarlierRun
+from metricgate.metrics import Measured
+from metricgate.metrics.confusion import MOST_OVERALL_CELLS
 from metricgate.tables import OVERALL
-
-if TYPE_CHECKING:
-    from metricgate.metrics import Measured
 
 
 def alarm(guard: str, measured: Measured, model: str) -> str:
@@ -58,7 +53,7 @@ def _constant_prediction(measured: Measured, name: str, own: pl.Expr) -> str:
     evaluation = measured.evaluation
     model = next(model for model in evaluation.models if model.name == name)
     if evaluation.task == "clustering":
-        return "Every row is in the same cluster, so the clustering tells no rows apart."
+        return "Every row has the same cluster label, so the clustering tells no rows apart."
     answer = "the same"
     if evaluation.task != "regression":
         label = _commonest(measured.confusion.filter(own), "prediction")
@@ -95,9 +90,12 @@ def _chance_clustering(values: dict[str, float]) -> str:
 
 
 def _commonest(confusion: pl.DataFrame, column: str) -> str | None:
+    """None if the matrix was cut short, as its totals could then name the wrong class."""
+    if confusion.height >= MOST_OVERALL_CELLS:
+        return None
     totals = confusion.group_by(column).agg(pl.col("count").sum())
     ranked = totals.sort("count", column, descending=[True, False])
-    return ranked[column][0] if ranked.height else None
+    return str(ranked[column][0])
 
 
 def _places(value: float, other: float) -> int:

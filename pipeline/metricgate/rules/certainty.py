@@ -18,7 +18,7 @@ from metricgate.language import references, to_polars, walk
 from metricgate.language.nodes import Arithmetic, Comparison, Extreme, Limit, Node, Reference, Unary
 from metricgate.rules.operands import Leaf, Table, evaluate, leaves, value_column
 
-MOST_PAIRS = 250_000
+MOST_PAIRS = 100_000
 
 EVIDENCE = pl.Schema(
     {

@@ -4,6 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from metricgate.job import Model, Task
+from metricgate.language.nodes import Call
+from metricgate.metrics.operating_points import OPERATING_POINTS
+from metricgate.metrics.registry import find
 
 # The one guard that is about a run and not a model, so it has no expression.
 STALE_INPUT = "stale_input"
@@ -29,6 +32,18 @@ def _reports_accuracy(model: Model) -> bool:
     )
 
 
+def _has_predictions(model: Model) -> bool:
+    """Labels made from scores matter only to someone who reports a metric of them."""
+    calls = (*model.metrics, *model.class_metrics)
+    return model.prediction is not None or any(map(_reads_labels, calls))
+
+
+def _reads_labels(call: Call) -> bool:
+    declared = find(call.name)  # None for a custom formula, which may well read them
+    at_own_threshold = OPERATING_POINTS.keys().isdisjoint(dict(call.arguments))
+    return at_own_threshold and (declared is None or declared.family == "labels")
+
+
 _DECLARED = (
     Guard(
         "accuracy_paradox",
@@ -47,6 +62,7 @@ _DECLARED = (
             "clustering": "distinct_predictions > 1",
             "regression": "prediction_range > 0",
         },
+        applies=_has_predictions,
     ),
     Guard(
         "inverted_scores",

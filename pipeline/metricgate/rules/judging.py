@@ -1,22 +1,18 @@
 """From outcomes to statuses, and from statuses to the verdict."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import polars as pl
 
 from metricgate.history import History
 from metricgate.job import Evaluation, Job, Rule, Status
+from metricgate.metrics import Measured
 from metricgate.rules import alarms
 from metricgate.rules.guards import STALE_INPUT
 from metricgate.rules.outcomes import decide
 from metricgate.rules.references import Context, recall_past
 from metricgate.tables import CHECKS, OVERALL, conform
-
-if TYPE_CHECKING:
-    from metricgate.metrics import Measured
 
 _SCHEMA = pl.Schema({name: dtype for name, dtype in CHECKS.items() if name != "run_id"})
 _ON_ALL_ROWS = {"slice": OVERALL, "slice_keys": [], "slice_values": []}

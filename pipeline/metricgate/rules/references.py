@@ -1,11 +1,8 @@
 """Finds the value that a reference means: whose model, which slice, which run."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -13,11 +10,9 @@ from metricgate.history import EarlierRun, Found, History, Incomparable, NoneYet
 from metricgate.job import Model, Rule
 from metricgate.language import references
 from metricgate.language.nodes import Call, Node, Reference
+from metricgate.metrics import Measured
 from metricgate.rules.subjects import explain_absence, slice_text, slices
 from metricgate.tables import METRICS, OVERALL
-
-if TYPE_CHECKING:
-    from metricgate.metrics import Measured
 
 Past = Mapping[Call, Found | NoneYet | Incomparable]
 
@@ -123,10 +118,10 @@ class Context:
         if scope.name == "overall":
             return pl.lit(OVERALL), absence
         wanted = {column: str(value) for column, value in scope.arguments}
-        if slices(self.measured, wanted).is_empty():
-            sentence = explain_absence(self.measured, wanted)
-            absence = pl.lit(sentence[0].lower() + sentence[1:])
-        return pl.lit(slice_text(self.measured, wanted)), absence
+        if (found := slices(self.measured, wanted)).height:
+            return pl.lit(found["slice"][0]), absence
+        sentence = explain_absence(self.measured, wanted)
+        return pl.lit(slice_text(self.measured, wanted)), pl.lit(sentence[0].lower() + sentence[1:])
 
     def _source(
         self, reference: Reference, model: str, absence: pl.Expr

@@ -1,21 +1,18 @@
 """What a rule looks at: a row for each slice and class that it makes a check of."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import polars as pl
 
 from metricgate.errors import did_you_mean
 from metricgate.job import Rule
+from metricgate.metrics import Measured
 from metricgate.tables import MISSING, OVERALL
-
-if TYPE_CHECKING:
-    from metricgate.metrics import Measured
 
 _TEXTS = pl.List(pl.String)
 _NO_TEXT = pl.lit(None, pl.String)
+# A rule says `(missing)` for no value, so a cell with that very text goes by its quoted form.
+_KEY_SPELLINGS = {None: MISSING, MISSING: f'"{MISSING}"'}
 # Spelling is compared in Python, one pair at a time.
 _MOST_SUGGESTIONS, _MOST_SPELLINGS = 20, 1000
 
@@ -52,7 +49,7 @@ def slices(measured: Measured, fixed: Mapping[str, str], free: Sequence[str] = (
         return measured.slices.head(1)
     on_these_keys = pl.col("slice_keys").list.join("\0") == "\0".join(keys)
     values = {
-        _key(column): pl.col("slice_values").list.get(position).fill_null(MISSING)
+        _key(column): pl.col("slice_values").list.get(position).replace(_KEY_SPELLINGS)
         for position, column in enumerate(keys)
     }
     found = measured.slices.filter(on_these_keys).with_columns(**values)
