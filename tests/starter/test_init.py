@@ -124,6 +124,13 @@ def test_odd_names_and_labels_stay_text():
     assert (read.truth, read.positive, read.models[0].score) == ("a: #b", "${x}", "[score] 'x'")
 
 
+def test_many_gaps_are_not_set_aside_unasked():
+    pl.DataFrame({"y": Y, "p": P[:100] + [None] * 100}).write_csv("data.csv")
+    assert main(["init", "data.csv"]) == 0
+    assert "# max_invalid: 0.5  # 100 of 200 rows lack a value" in Path("data.yaml").read_text()
+    assert main(["validate", "data.yaml"]) == 3
+
+
 def test_a_german_export_with_gaps():
     rows = [f"{y};{str(p).replace('.', ',')};Köln" for y, p in zip(Y, P, strict=True)]
     Path("data.csv").write_text("\n".join(["Label;Score;Ort", *rows, "1;;Köln"]), "cp1252")

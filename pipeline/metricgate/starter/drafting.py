@@ -14,6 +14,7 @@ from metricgate.starter.guesses import Keys, used_columns
 _MOST_SLICINGS = 3
 _MOST_GROUPS, _MOST_NUMBERED_GROUPS = 30, 5
 _MIN_ROWS = 30
+_MOST_SET_ASIDE = 0.05  # leaving out more could flatter the model, so the user decides
 _USUAL_READING = {"separator": ",", "decimal": ".", "encoding": "utf-8"}
 
 # The metric to gate on, and what chance or a constant answer scores.
@@ -64,8 +65,10 @@ def _gaps(used: list[Column]) -> list[str]:
     if not (empty := cells.height - cells.drop_nulls().height):
         return []
     share = min(math.ceil(100 * empty / cells.height) / 100, 0.99)
-    why = f"{empty:,} of {cells.height:,} rows lack a value, and are set aside"
-    return [_noted(f"    max_invalid: {share}", why)]
+    gaps = f"{empty:,} of {cells.height:,} rows lack a value"
+    if share > _MOST_SET_ASIDE:
+        return [f"    # max_invalid: {share}  # {gaps}: mend them, or let this set them aside"]
+    return [_noted(f"    max_invalid: {share}", f"{gaps}, and are set aside")]
 
 
 def _makes_groups(column: Column) -> bool:

@@ -108,10 +108,10 @@ def _task(truth: Column, others: list[Column], given: Given, ask: Ask) -> Choice
     if truth.distinct == 1:  # as in the first rows of a file that is sorted by its truth
         question = f'The rows seen have one value of "{truth.name}". Which task is this?'
         return Choice(ask("--task", question, get_args(Task)))
-    if not named and any(column.is_named("cluster") for column in others):
-        return Choice("clustering", "a column is named as clusters are")
     if truth.is_continuous:
         return Choice("regression", "the truth has fractions")
+    if not named and any(column.is_named("cluster") for column in others):
+        return Choice("clustering", "a column is named as clusters are")
     if truth.distinct <= _MOST_LABELS and len(truth.labels) <= 2:
         return Choice("binary", "the truth has two labels")
     many = truth.distinct > _MOST_NUMBERED_CLASSES or truth.distinct == len(truth.values)
@@ -150,7 +150,7 @@ def _binary_model(truth: Column, columns: list[Column], keys: Keys) -> Keys:
     if score.is_named("logit"):
         model["score_type"] = Choice("logit", "by its name")
     elif not score.is_share:
-        model["score_type"] = Choice("rank", "it is no probability; add a threshold to get labels")
+        model["score_type"] = Choice("rank", "it is no probability, so it has no default threshold")
     if any(_is_named_for(score, label) for label in truth.labels - {positive}):
         model["higher_is"] = Choice("negative", "the score is named for the other label")
     # A probability that points the wrong way is a fault to show; a rank has no set direction.
