@@ -1,0 +1,71 @@
+"""Which reader a file gets."""
+
+from collections.abc import Collection
+from typing import Any
+
+import polars as pl
+
+from metricgate.errors import DataError
+from metricgate.job import ReadOptions
+from metricgate.sources.delimited import Delimited
+from metricgate.sources.files import FORMATS, File, is_remote, storage_options
+from metricgate.sources.jsonlines import JsonLines
+from metricgate.sources.readers import Columnar, Reader
+from metricgate.sources.text import HEAD_BYTES, open_text, unpacked
+from metricgate.sources.wording import reading
+from metricgate.sources.workbook import Workbook
+
+_ARROW_STREAM = b"\xff\xff\xff\xff"
+_SIGNATURES = {
+    b"PAR1\x15": "parquet",
+    b"ARROW1\0": "ipc",
+    _ARROW_STREAM: "ipc",
+    b"PK\x03\x04": "excel",
+    b"\xd0\xcf\x11\xe0": "excel",
+}
+
+
+def open_file(file: File, options: ReadOptions, hints: Collection[str]) -> Reader:
+    """`hints` are the folded names that the config mentions, which show where the header is."""
+    if not file.size:
+        raise DataError(f"{file.label}: it is empty.")
+    form = options.format or FORMATS.get(file.suffix)
+    head = b""
+    if form != "parquet":
+        with unpacked(file) as stream:
+            head = stream.read(HEAD_BYTES)
+        signed = (name for mark, name in _SIGNATURES.items() if head.startswith(mark))
+        is_json = not form and head.lstrip().startswith(b"{")
+        form = options.format or next(signed, "jsonl" if is_json else form)
+    match form:
+        case "parquet":
+            scan = pl.scan_parquet(file.path, **scan_options(file.path))
+            return Columnar(file.label, scan, "Parquet")
+        case "ipc" if head.startswith(_ARROW_STREAM):
+            with unpacked(file) as stream, reading(file.label, "Arrow"):
+                return Columnar(file.label, pl.read_ipc_stream(stream.read()))
+        case "ipc":
+            return Columnar(file.label, pl.scan_ipc(file.path, **scan_options(file.path)), "Arrow")
+        case "excel":
+            with unpacked(file) as stream:
+                return Workbook(file.label, stream.read(), options.sheet, hints)
+        case "jsonl":
+            return JsonLines(open_text(file, head, options.encoding))
+    return Delimited(open_text(file, head, options.encoding), options.separator, hints)
+
+
+def scan_options(path: str) -> dict[str, Any]:
+    """Polars is to read this one file, with the credentials that listed and hashed it."""
+    remote = {"storage_options": storage_options(path), "credential_provider": None}
+    return {"glob": False, "hive_partitioning": False, **(remote if is_remote(path) else {})}
+
+
+def open_delta_table(path: str) -> Columnar:
+    """The table's latest version, which later writes leave as it is."""
+    from deltalake import DeltaTable
+
+    label, options = path.rpartition("/")[2], storage_options(path) or None
+    with reading(label, "a Delta table"):
+        table = DeltaTable(path, storage_options=options)
+        scan = pl.scan_delta(table, storage_options=options, credential_provider=None)
+    return Columnar(label, scan, "a Delta table")

@@ -1,0 +1,78 @@
+"""JSON Lines. Values are read as text, since inferred types would drop what does not fit them."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+
+import polars as pl
+
+from metricgate.errors import DataError
+from metricgate.sources.layout import trim
+from metricgate.sources.readers import Reader, Request
+from metricgate.sources.text import Text
+from metricgate.sources.wording import cause
+
+
+class JsonLines(Reader):
+    def __init__(self, text: Text) -> None:
+        self.label, self.text = text.file.label, text
+        names: dict[str, None] = {}
+        for block, line in self._blocks(set()):  # a key may first appear on the last line
+            with self._parsing(block, line):
+                schema = pl.scan_ndjson(block, infer_schema_length=None).collect_schema()
+            names.update(dict.fromkeys(schema))
+        if not names:
+            raise DataError(f"{self.label}: it is empty.")
+        self.names = list(names)
+
+    def batches(self, request: Request) -> Iterator[pl.DataFrame]:
+        schema = {self.names[n]: pl.String for n in request.columns}
+        columns = [trim(pl.nth(at)).alias(str(n)) for at, n in enumerate(request.columns)]
+        for block, line in self._blocks(request.warnings):
+            with self._parsing(block, line):
+                cells = pl.read_ndjson(block, schema=schema)
+            yield cells.select(columns)
+
+    def place(self, position: int) -> str:
+        return f"line {self._lines[position]}"
+
+    @cached_property
+    def _lines(self) -> pl.Series:
+        return pl.concat(
+            (pl.Series(block.decode().split("\n")).str.strip_chars() != "").arg_true() + line
+            for block, line in self._blocks(set())
+        )
+
+    def _blocks(self, warnings: set[str]) -> Iterator[tuple[bytes, int]]:
+        line = 1
+        for block in self.text.blocks(warnings):
+            if not block.isspace():
+                yield block, line
+            line += block.count(b"\n")
+
+    @contextmanager
+    def _parsing(self, block: bytes, first_line: int) -> Iterator[None]:
+        """Polars does not say which line it failed on."""
+        try:
+            yield
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+            for line, content in enumerate(block.split(b"\n"), first_line):
+                if content.strip() and (fault := _fault(content)):
+                    raise DataError(
+                        f"{self.label}: line {line} is not one JSON object ({fault}). JSON Lines"
+                        " has one whole object on each line."
+                    ) from error
+            raise DataError(
+                f"{self.label}: cannot be read as JSON Lines: {cause(error)}."
+            ) from error
+
+
+def _fault(line: bytes) -> str | None:
+    def refuse(constant: str) -> None:
+        raise ValueError(f"write null for {constant}")
+
+    try:
+        return None if isinstance(json.loads(line, parse_constant=refuse), dict) else "no braces"
+    except (ValueError, RecursionError) as error:
+        return str(getattr(error, "msg", error))

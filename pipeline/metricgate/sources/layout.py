@@ -1,0 +1,54 @@
+"""Finding the table in what a person saved: its header, and the rows that are data."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import polars as pl
+
+from metricgate.sources.needs import fold
+
+HEADER_WITHIN_ROWS = 200
+
+
+class Header(NamedTuple):
+    named: int  # how many of the config's columns it has
+    rows: int  # how many rows from there on have its width
+    position: int
+
+
+def find_header(rows: Sequence[Sequence[str]], hints: Collection[str]) -> Header:
+    """The first row with most of the wanted names, or else the first that looks like a table's."""
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    widths = Counter(len(row) for row, count in zip(rows, filled, strict=True) if count)
+    if not widths:
+        return Header(0, 0, 0)
+    width = max(widths, key=lambda width: (widths[width], width))
+    regular = [n for n, row in enumerate(rows) if len(row) == width and filled[n]]
+    fullest = max(filled[n] for n in regular)
+    enough = max(min(2, fullest), min(fullest - 1, 0.75 * fullest))
+    first = next(n for n in regular if filled[n] >= enough)
+    named = [len({fold(cell) for cell in row}.intersection(hints)) for row in rows]
+    index = first if named[first] == max(named) == 0 else named.index(max(named))
+    if named[index] == named[first] == 1:  # a title may well be one column's name
+        index = first
+    like_it = sum(len(row) == len(rows[index]) > 1 for row in rows[index:])
+    return Header(named[index], like_it, index)
+
+
+def trim(cells: pl.Expr) -> pl.Expr:
+    trimmed = cells.str.strip_chars()
+    return pl.when(trimmed != "").then(trimmed)
+
+
+def is_data(cells: pl.DataFrame, names: Sequence[str]) -> pl.Series | None:
+    """Which rows are neither empty nor the header again. None if all are."""
+    first = next(n for n, name in enumerate(names) if name)
+    leading = cells.to_series(first)
+    if not leading.has_nulls() and not (leading == names[first]).any():
+        return None
+    is_empty = pl.all_horizontal(pl.all().str.strip_chars().fill_null("") == "")
+    is_header = pl.all_horizontal(
+        pl.nth(n).str.strip_chars().eq_missing(name) for n, name in enumerate(names) if name
+    )
+    return cells.select(~(is_empty | is_header)).to_series()

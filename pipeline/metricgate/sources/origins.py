@@ -1,0 +1,127 @@
+"""Where a dataset's rows come from, and the hashes that put them on the record."""
+
+import glob
+import tempfile
+import threading
+from collections.abc import Callable, Collection, Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from metricgate.errors import ConfigError, DataError
+from metricgate.job import Dataset
+from metricgate.sources.files import File, is_delta_table, list_files, literal
+from metricgate.sources.formats import open_delta_table, open_file
+from metricgate.sources.readers import Columnar
+from metricgate.sources.table import Piece, Table
+from metricgate.sources.wording import reading
+
+Submit = Callable[..., Any]  # as Executor.submit
+Hashed = list[tuple[str, str, int]]  # path, SHA-256 and bytes
+
+
+@dataclass
+class Origin:
+    dataset: Dataset
+    label: str
+    files: Sequence[File] = ()
+    rows: Columnar | None = None  # a frame, a query's result or a Delta table
+    path: str = ""  # what the record calls those rows
+    warnings: Sequence[str] = ()
+    scratch: tempfile.TemporaryDirectory[str] | None = None  # removed along with this object
+    _hashing: list[Any] = field(default_factory=list)
+
+    def table(self, hints: Collection[str]) -> Table:
+        options = self.dataset.read
+        pieces = [
+            Piece(index, open_file(file, options, hints), file.partitions)
+            for index, file in enumerate(self.files)
+        ]
+        if self.rows:
+            pieces = [Piece(0, self.rows, {})]
+        return Table(self.label, pieces, options, self.dataset.types)
+
+    def start_hashing(self, submit: Submit | None = None) -> None:
+        if self.rows:
+            self._hashing = [_in_background(_hash_rows, self.rows, self.path)]
+        elif submit:
+            self._hashing = [submit(_hash_files, [file]) for file in self.files]
+        else:
+            self._hashing = [_in_background(_hash_files, self.files)]
+
+    def inputs(self) -> list[dict[str, Any]]:
+        """Rows of `tables.INPUT`, once the hashes are done and known to be of what was read."""
+        try:
+            hashed = [entry for future in self._hashing for entry in future.result()]
+        finally:
+            self.check_unchanged()
+        return [
+            {"dataset": self.dataset.name, "path": path, "sha256": sha256, "bytes": size}
+            for path, sha256, size in hashed
+        ]
+
+    def check_unchanged(self) -> None:
+        for file in self.files:
+            if file.has_changed():
+                raise DataError(
+                    f"{file.label}: it changed during the run. Run again once it is whole."
+                )
+
+
+def find_origin(dataset: Dataset, store: str, frames: Mapping[str, object]) -> Origin:
+    if dataset.name in frames:
+        from metricgate.sources.frames import to_polars
+
+        label = f"frame {dataset.name}"
+        rows = Columnar(label, to_polars(frames[dataset.name], label))
+        return Origin(dataset, label, rows=rows, path="(frame)")
+    if dataset.query and dataset.connection:
+        from metricgate.sources.database import fetch
+
+        label = f"query {dataset.name}"
+        scratch = tempfile.TemporaryDirectory(prefix="metricgate-")
+        rows = fetch(label, dataset.connection, dataset.query, Path(scratch.name))
+        return Origin(dataset, label, rows=rows, path="(query)", scratch=scratch)
+    if not dataset.path:
+        raise ConfigError(
+            f"dataset {dataset.name}: it has no path or query, and no frame was given."
+        )
+    path = literal(dataset.path)
+    with reading(path):
+        if dataset.read.format == "delta" or is_delta_table(path):
+            rows = open_delta_table(path)
+            return Origin(dataset, rows.label, rows=rows, path=path)
+        files, warnings = list_files(dataset.path, store)
+    steps = path.split("/")
+    first_wild = next((n for n, step in enumerate(steps) if glob.has_magic(step)), len(steps))
+    label = files[0].label if files[0].path == path else "/".join(steps[first_wild - 1 :])
+    return Origin(dataset, label, files, warnings=warnings)
+
+
+def _hash_files(files: Sequence[File]) -> Hashed:
+    return [(file.path, file.sha256(), file.size) for file in files]
+
+
+def _hash_rows(reader: Columnar, path: str) -> Hashed:
+    from metricgate.sources.digest import digest_rows
+
+    with reading(reader.label):
+        rows: pl.LazyFrame = reader.rows.lazy()
+        return [(path, *digest_rows(rows))]
+
+
+def _in_background(work: Callable[..., Hashed], *arguments: Any) -> Future[Hashed]:
+    """On a daemon thread, so that a refused run does not wait for a hash that nobody wants."""
+    future: Future[Hashed] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work(*arguments))
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=work is _hash_files).start()
+    return future

@@ -1,0 +1,251 @@
+"""How a dataset's rows come about: its table, then its joins, `columns` and `where`."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from metricgate.errors import ConfigError, DataError
+from metricgate.job import Dataset, Join
+from metricgate.sources import sql
+from metricgate.sources.cells import Conversion, convert, dtype_for, is_time
+from metricgate.sources.needs import Need, Use, find
+from metricgate.sources.numbers import Notation
+from metricgate.sources.rows import ROW, resize, stack, unparsed_column, unparsed_columns
+from metricgate.sources.table import Piece, Table, declared_use, no_column, unusable
+from metricgate.sources.times import iso_calendar
+from metricgate.sources.wording import cause, quote
+
+if TYPE_CHECKING:
+    from metricgate.sources.lookups import Lookup
+
+_FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+
+
+@dataclass
+class Tally:
+    """What a pass over some rows saw."""
+
+    coverage: dict[tuple[str, int], Any] = field(default_factory=dict)  # by dataset and join
+    inner: dict[tuple[str, int], Any] = field(default_factory=dict)  # of joined datasets, whole
+    warnings: set[str] = field(default_factory=set)
+
+
+@dataclass(frozen=True)
+class Formula:
+    expression: sql.Expression
+    inputs: Mapping[str, str]  # the batch's column for each name in it
+
+    def evaluate(self, batch: pl.DataFrame) -> pl.Series:
+        inputs = {name: batch[column] for name, column in self.inputs.items()}
+        return sql.evaluate(self.expression, inputs, batch.height)
+
+
+class Plan:
+    """Built up by `provide`, which is asked for each column that is wanted; then only read."""
+
+    def __init__(
+        self, dataset: Dataset, table: Table, joined: Sequence["Plan"], uses: Mapping[str, Use]
+    ) -> None:
+        self.name, self.table, self.label = dataset.name, table, table.label
+        self.conversions: dict[Need, Conversion] = {}
+        self.columns: dict[str, Conversion] = {}  # every column of a batch, by its name there
+        self.lookups: list[Lookup] = []
+        self._types, self._uses = dataset.types, uses
+        self._derived: dict[str, Formula] = {}
+        self._derived_types: dict[str, pl.DataType] = {}
+        self._results: dict[str, list[tuple[str, Conversion]]] = {}
+        self._joins_behind: dict[str, set[int]] = {}
+        self._where: Formula | None = None
+        for join, other in zip(dataset.joins, joined, strict=True):
+            self._add_join(join, other)
+        for name, text in dataset.columns.items():
+            formula, dtype = self._formula(text, f"dataset {self.name}, column {name}")
+            self._derived[name], self._derived_types[name] = formula, dtype
+        if dataset.where:
+            self._where, dtype = self._formula(dataset.where, f"dataset {self.name}, where")
+            if dtype != pl.Boolean:
+                raise ConfigError(
+                    f"dataset {self.name}, where: it gives {dtype}, not true or false."
+                )
+
+    @property
+    def names(self) -> list[str]:
+        joined = (name for lookup in self.lookups for name in lookup.plan.names)
+        return list(dict.fromkeys([*self.table.names, *joined, *self._derived]))
+
+    def has(self, name: str) -> bool:
+        return bool(find(name, list(self._derived)) or self._owners(name))
+
+    def conversion_of(self, column: str) -> tuple[Conversion, "Plan"]:
+        """How a batch's column was made, and by which plan."""
+        number, slash, theirs = column.partition("/")
+        if slash and number.isdigit():
+            return self.lookups[int(number)].plan.conversion_of(theirs)
+        return self.columns[column], self
+
+    def plans(self) -> Iterator["Plan"]:
+        yield self
+        for lookup in self.lookups:
+            yield from lookup.plan.plans()
+
+    def provide(self, need: Need) -> str:
+        """See that batches have this column, and return its name in them."""
+        if found := find(need.name, list(self._derived)):
+            return self._provide_derived(list(self._derived)[found[0]], need)
+        owners = self._owners(need.name)
+        if not owners:
+            raise DataError(no_column(self.label, need.name, self.names))
+        if len(owners) > 1:
+            names = [self.name if n is None else self.lookups[n].plan.name for n, _ in owners]
+            raise ConfigError(
+                f"dataset {self.name}: both {names[0]} and {names[1]} have a column"
+                f" {quote(need.name)}. Write {names[0]}.{need.name} or {names[1]}.{need.name}."
+            )
+        [(number, name)] = owners
+        if number is None:
+            own = Need(name, need.use)
+            if own not in self.conversions:
+                self.conversions[own] = self.columns[own.column] = self.table.conversion(own)
+            return own.column
+        column, conversion = self.lookups[number].provide(
+            Need(name, declared_use(need, self._types))
+        )
+        self.columns[column], self._joins_behind[column] = conversion, {number}
+        return column
+
+    def _owners(self, name: str) -> list[tuple[int | None, str]]:
+        """Who has a column, and under which name: this table (None) or a join, by its number."""
+        owners: list[tuple[int | None, str]] = []
+        if find(name, self.table.names):
+            owners.append((None, name))
+        for number, lookup in enumerate(self.lookups):
+            if not find(name, lookup.join.keys) and lookup.plan.has(name):
+                owners.append((number, name))
+        if owners:
+            return owners
+        own = name.removeprefix(f"{self.name}.")
+        if find(own, self.table.names):
+            return [(None, own)]
+        return [
+            (number, bare)
+            for number, lookup in enumerate(self.lookups)
+            if (bare := name.removeprefix(f"{lookup.plan.name}.")) != name and lookup.plan.has(bare)
+        ]
+
+    def _add_join(self, join: Join, other: "Plan") -> None:
+        from metricgate.sources.lookups import Lookup  # NumPy is slow to import
+
+        columns = [self.provide(Need(key, "key")) for key in join.keys]
+        keys = {column: self.columns[column].dtype for column in columns}
+        self.lookups.append(Lookup(join, len(self.lookups), other, keys, self.label))
+
+    def _formula(self, text: str, place: str) -> tuple[Formula, pl.DataType]:
+        """Checked on no rows, so that a mistake in it is the config's and shows at once."""
+        expression = sql.parse(text, place)
+        inputs = {}
+        for name, use in expression.inputs.items():
+            known = self._uses.get(name)
+            inputs[name] = self.provide(Need(name, known if known in ("number", "time") else use))
+        formula = Formula(expression, inputs)
+        schema = {column: self.columns[column].dtype for column in inputs.values()}
+        try:
+            return formula, formula.evaluate(pl.DataFrame(schema=schema)).dtype
+        except _FAILURES as error:
+            problem = cause(error).removeprefix("sql parser error: ").partition(" at Line: ")[0]
+            types = ", ".join(f"{name} is {schema[column]}" for name, column in inputs.items())
+            is_syntax = isinstance(error, pl.exceptions.SQLInterfaceError) or not types
+            hint = "" if is_syntax else f' Here {types}; the dataset\'s "types" can change that.'
+            raise ConfigError(f"{place}: cannot use {quote(text)}: {problem}.{hint}") from None
+
+    def _provide_derived(self, name: str, need: Need) -> str:
+        column = f"={need.use}:{name}"
+        if column not in self.columns:
+            use, stored = declared_use(need, self._types), self._derived_types[name]
+            if (dtype := dtype_for(use, stored)) is None:
+                raise ConfigError(unusable(f"dataset {self.name}", name, stored, use))
+            is_parsed = use == "time" and not is_time(stored)
+            calendar = iso_calendar(pl.Series(dtype=pl.String)) if is_parsed else None
+            self.columns[column] = Conversion(need, calendar.dtype if calendar else dtype, calendar)
+            self._results.setdefault(name, []).append((column, self.columns[column]))
+            self._joins_behind[column] = self._joins_in(self._derived[name])
+        return column
+
+    def _joins_in(self, formula: Formula) -> set[int]:
+        return {n for column in formula.inputs.values() for n in self._joins_behind.get(column, ())}
+
+    def batches(
+        self, pieces: Sequence[Piece], batch_rows: int, tally: Tally
+    ) -> Iterator[pl.DataFrame]:
+        conversions = list(self.conversions.values())
+        own = (
+            batch
+            for piece in pieces
+            for batch in self.table.read(piece, conversions, batch_rows, tally.warnings)
+        )
+        for batch in resize(own, batch_rows):
+            if not (batch := self._complete(batch, tally)).is_empty():
+                yield batch
+
+    def whole(self, columns: Sequence[str], tally: Tally) -> pl.DataFrame:
+        """All rows at once: these columns, ROW, and any unparsed text."""
+        empty = pl.DataFrame(schema={**{c: self.columns[c].dtype for c in columns}, ROW: pl.UInt64})
+        batches = (
+            batch.select(*columns, ROW, *unparsed_columns(batch.columns).values())
+            for batch in self.batches(self.table.pieces, 500_000, tally)
+        )
+        return stack([empty, *batches]).rechunk()
+
+    def _complete(self, batch: pl.DataFrame, tally: Tally) -> pl.DataFrame:
+        matches = []
+        for lookup in self.lookups:
+            batch, keys, is_matched = lookup.attach(batch, tally)
+            matches.append((keys, is_matched))
+        for name, results in self._results_in_order():
+            cells = self._evaluate(self._derived[name], batch)
+            for column, conversion in results:
+                values, *unparsed = convert(cells, conversion, Notation(), self._placer(batch))
+                texts = (text.alias(unparsed_column(column)) for text in unparsed)
+                batch = batch.with_columns(values.alias(column), *texts)
+        if not self.lookups and not self._where:
+            return batch
+        present = wanted = pl.repeat(True, batch.height, eager=True)
+        if self._where:
+            wanted = self._evaluate(self._where, batch).fill_null(False)
+            for column in self._inputs_behind(self._where):
+                if unparsed_column(column) in batch.columns:
+                    wanted |= batch[unparsed_column(column)].is_not_null()
+        for lookup, (keys, is_matched) in zip(self.lookups, matches, strict=True):
+            # A `where` that reads the joined side cannot excuse a row that has no match there.
+            is_involved = (
+                self._where and max(self._joins_in(self._where), default=-1) >= lookup.number
+            )
+            counted = present if is_involved else present & wanted
+            seen = lookup.index.coverage(
+                keys.filter(counted), batch[ROW].filter(counted), is_matched.filter(counted)
+            )
+            key = (self.name, lookup.number)
+            tally.coverage[key] = tally.coverage[key] + seen if key in tally.coverage else seen
+            if not lookup.join.fill:
+                present = present & is_matched
+        return batch.filter(present & wanted)
+
+    def _results_in_order(self) -> list[tuple[str, list[tuple[str, Conversion]]]]:
+        return [(name, self._results[name]) for name in self._derived if name in self._results]
+
+    def _inputs_behind(self, formula: Formula) -> Iterator[str]:
+        for column in formula.inputs.values():
+            yield column
+            if column.startswith("="):
+                yield from self._inputs_behind(self._derived[column.partition(":")[2]])
+
+    def _evaluate(self, formula: Formula, batch: pl.DataFrame) -> pl.Series:
+        try:
+            return formula.evaluate(batch)
+        except _FAILURES as error:
+            place = formula.expression.place
+            raise DataError(f"{self.label}: {place}: {cause(error)}.") from error
+
+    def _placer(self, batch: pl.DataFrame) -> Callable[[int], str]:
+        return lambda n: f"{self.label}, {self.table.locate(batch[ROW][n])}"

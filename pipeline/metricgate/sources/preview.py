@@ -1,0 +1,106 @@
+"""A look at a file that no config describes yet."""
+
+import glob
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from metricgate.errors import DataError
+from metricgate.job import Dataset, ReadOptions
+from metricgate.sources.cells import Conversion, convert
+from metricgate.sources.delimited import Delimited
+from metricgate.sources.files import is_remote
+from metricgate.sources.needs import Need, Use, fold
+from metricgate.sources.origins import find_origin
+from metricgate.sources.rows import ROW, stack, unparsed_columns
+from metricgate.sources.table import Table, learn_notations
+from metricgate.sources.wording import quote
+from metricgate.sources.workbook import Workbook
+
+_BATCH_ROWS = 100_000
+
+
+def preview(
+    path: str | Path, options: ReadOptions | None = None, rows: int = _BATCH_ROWS
+) -> tuple[pl.DataFrame, ReadOptions]:
+    """At most `rows` rows, spread evenly, with inferred types; and how the file is written.
+
+    A column with a cell that is ambiguous, or does not fit the others, stays text.
+    """
+    options = options or ReadOptions()
+    table = _open(path, options, {})
+    conversions = []
+    for name in table.names:
+        with suppress(DataError):  # nested, repeated or not in every file: no job could use it
+            conversions.append(table.conversion(Need(name, "key")))
+    sample = _spread(table, conversions, rows)
+    frame = pl.DataFrame(
+        _inferred(table, sample[each.need.column].alias(each.need.name)) for each in conversions
+    )
+    piece = table.pieces[0]
+    if isinstance(piece.reader, Workbook):
+        options = replace(options, sheet=piece.reader.sheet)
+    if isinstance(reader := piece.reader, Delimited):
+        numeric = [piece.position(cells.name) for cells in frame if cells.dtype.is_float()]
+        marks = {each.decimal for each in learn_notations(piece, numeric, options).values()}
+        encoding = reader.text.encoding
+        options = replace(
+            options,
+            separator=None if reader.separator == "," else reader.separator,
+            decimal="," if marks == {","} else options.decimal,
+            encoding=None if encoding == "utf-8" else encoding,
+        )
+    return frame, options
+
+
+def read_small_table(path: str | Path, uses: Mapping[str, Use]) -> pl.DataFrame:
+    """The named columns of a file, whole. A cell that does not fit is an error."""
+    table = _open(path, ReadOptions(), uses)
+    conversions = [table.conversion(Need(name, use)) for name, use in uses.items()]
+    rows = _spread(table, conversions, sys.maxsize)
+    for each in conversions:
+        if holder := unparsed_columns(rows.columns).get(each.need.column):
+            row, text = rows.drop_nulls(holder).select(ROW, holder).row(0)
+            raise DataError(
+                f"{table.label}: {each.need.name} must be {each.expected}, but {table.locate(row)}"
+                f" has {quote(text)}."
+            )
+    return rows.drop(ROW).rename({each.need.column: each.need.name for each in conversions})
+
+
+def _open(path: str | Path, options: ReadOptions, names: Mapping[str, Use]) -> Table:
+    pattern = str(path)
+    if not is_remote(pattern):
+        local = Path(path).absolute()
+        pattern = glob.escape(str(local)) if local.exists() else str(local)
+    origin = find_origin(Dataset("", pattern, read=options), "", {})
+    return origin.table({fold(name) for name in names})
+
+
+def _spread(table: Table, conversions: list[Conversion], most: int) -> pl.DataFrame:
+    """Every row, or every second, fourth and so on: files are often sorted by their labels."""
+    kept: list[pl.DataFrame] = []
+    step = 1
+    for piece in table.pieces:
+        for batch in table.read(piece, conversions, _BATCH_ROWS, set()):
+            kept.append(batch.gather_every(step))
+            while sum(map(len, kept)) > most:
+                kept, step = [stack(kept).gather_every(2)], 2 * step
+    if not any(map(len, kept)):
+        raise DataError(f"{table.label}: it has a header but no rows.")
+    return stack(kept)
+
+
+def _inferred(table: Table, cells: pl.Series) -> pl.Series:
+    piece = table.pieces[0]
+    if piece.is_untyped(position := piece.position(cells.name)):
+        with suppress(DataError):
+            conversion = table.conversion(Need(cells.name, "any"))
+            notation = learn_notations(piece, [position], table.options)[position]
+            values, *unparsed = convert(cells, conversion, notation, str)
+            return cells if unparsed else values.alias(cells.name)
+    return cells

@@ -1,0 +1,71 @@
+"""What every format's reader offers, and the reader of formats that Polars scans with types."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from metricgate.sources.rows import stream
+from metricgate.sources.wording import reading
+
+
+@dataclass(frozen=True)
+class Request:
+    columns: Sequence[int]  # by position; a batch names them "0", "3", ...
+    batch_rows: int
+    categorical: Collection[int] = ()  # text that a reader may turn Categorical, if it is quicker
+    span: tuple[int, int] | None = None  # first row and count, for a reader that can `count_rows`
+    warnings: set[str] = field(default_factory=set)  # filled while reading
+
+
+class Reader:
+    """One file's columns and rows. Text formats give String: trimmed, with empty cells as null."""
+
+    label: str
+    names: Sequence[str]
+    is_text = True
+    presumes_point = True  # whether 1.234 is a fraction when no other cell tells
+
+    @property
+    def dtypes(self) -> Sequence[pl.DataType]:
+        return [pl.String()] * len(self.names)
+
+    def batches(self, request: Request) -> Iterator[pl.DataFrame]:
+        raise NotImplementedError
+
+    def count_rows(self) -> int | None:
+        """None where the rows can only be read from the start."""
+        return None
+
+    def place(self, position: int) -> str:
+        return f"row {position + 1}"
+
+
+class Columnar(Reader):
+    """Parquet, Arrow, a Delta table, a query's result or a frame."""
+
+    def __init__(self, label: str, rows: pl.LazyFrame | pl.DataFrame, form: str = "") -> None:
+        self.label, self.rows, self._form = label, rows, form
+        self.is_text = False
+        with reading(label, form):
+            self._schema = rows.collect_schema()
+        self.names = self._schema.names()
+
+    @property
+    def dtypes(self) -> Sequence[pl.DataType]:
+        return self._schema.dtypes()
+
+    def batches(self, request: Request) -> Iterator[pl.DataFrame]:
+        scan = self.rows.lazy().slice(*request.span) if request.span else self.rows.lazy()
+        columns = [
+            (pl.nth(n).cast(pl.Categorical) if n in request.categorical else pl.nth(n)).alias(
+                str(n)
+            )
+            for n in request.columns
+        ]
+        with reading(self.label, self._form):
+            yield from stream(scan.select(columns), request.batch_rows)
+
+    def count_rows(self) -> int:
+        with reading(self.label, self._form):
+            return int(self.rows.lazy().select(pl.len()).collect().item())

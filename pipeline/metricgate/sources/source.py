@@ -1,0 +1,246 @@
+"""A dataset opened for a job: its columns, its parts, and what goes on the record."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+from operator import add
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from metricgate.errors import DataError
+from metricgate.job import Job
+from metricgate.sources import sql
+from metricgate.sources.cells import Conversion
+from metricgate.sources.copies import open_copy, write_copy
+from metricgate.sources.needs import Need, Use, evaluation_uses, fold, score_columns
+from metricgate.sources.origins import Origin, Submit, find_origin
+from metricgate.sources.plan import Plan, Tally
+from metricgate.sources.readers import Request
+from metricgate.sources.rows import ROW, unparsed_column, unparsed_columns
+from metricgate.sources.table import Piece, Table, no_column
+from metricgate.sources.wording import hiding, redact
+
+
+@dataclass(frozen=True)
+class Provenance:
+    inputs: list[dict[str, Any]]  # rows of tables.INPUT
+    joins: list[dict[str, Any]]  # rows of tables.JOIN
+    warnings: list[str]
+
+
+@dataclass
+class Part:
+    """Some of a dataset's rows, which any process can read."""
+
+    plan: Plan
+    pieces: Sequence[Piece]
+    outputs: Mapping[str, str]  # the plan's column for each of the source's
+    secrets: Sequence[str] = field(repr=False)
+    tally: Tally = field(default_factory=Tally)
+
+    def batches(self, batch_rows: int) -> Iterator[pl.DataFrame]:
+        tally = Tally()
+        with hiding(self.secrets):
+            for batch in self.plan.batches(self.pieces, batch_rows, tally):
+                columns = [batch[column].alias(name) for name, column in self.outputs.items()]
+                yield pl.DataFrame([*columns, batch[ROW], *self._unparsed(batch)])
+        self.tally = tally
+
+    def _unparsed(self, batch: pl.DataFrame) -> list[pl.Series]:
+        texts: dict[str, pl.Series] = {}
+        for column, holder in unparsed_columns(batch.columns).items():
+            if batch[holder].null_count() < batch.height:
+                name = _public_name(self.plan, self.outputs, column)
+                texts[name] = (
+                    texts[name].fill_null(batch[holder]) if name in texts else batch[holder]
+                )
+        return [text.alias(unparsed_column(name)) for name, text in texts.items()]
+
+
+@dataclass(frozen=True)
+class Source:
+    plan: Plan
+    outputs: Mapping[str, str]
+    origins: Sequence[Origin]
+    secrets: Sequence[str] = field(repr=False)
+
+    @property
+    def name(self) -> str:
+        return self.plan.name
+
+    @property
+    def label(self) -> str:
+        return redact(self.plan.label, self.secrets)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(self.outputs)
+
+    @property
+    def file_names(self) -> list[str]:
+        """By the file index in ROW."""
+        return [redact(name, self.secrets) for name in self.plan.table.file_names]
+
+    def parts(self, count: int = 1) -> list[Part]:
+        with hiding(self.secrets):
+            runs = self.plan.table.split(count)
+        return [Part(self.plan, pieces, self.outputs, self.secrets) for pieces in runs]
+
+    def locate(self, row: int) -> str:
+        with hiding(self.secrets):
+            return redact(self.plan.table.locate(row), self.secrets)
+
+    def expected(self, column: str) -> str:
+        """What the unparsed cells of a column should have been."""
+        for inner in _all_columns(self.plan):
+            conversion, plan = self.plan.conversion_of(inner)
+            if _parses(conversion) and _public_name(self.plan, self.outputs, inner) == column:
+                whose = "" if plan is self.plan else f" in the matching row of {plan.label}"
+                return redact(conversion.expected + whose, self.secrets)
+        return "a number"
+
+    def finish(self, tallies: Sequence[Tally]) -> Provenance:
+        """Wait for the hashes. Refuses a file that has changed, and a join that fell short."""
+        with hiding(self.secrets):
+            inputs = _redacted(
+                [row for each in self.origins for row in each.inputs()], self.secrets
+            )
+            warnings = [warning for origin in self.origins for warning in origin.warnings]
+            warnings += sorted({warning for tally in tallies for warning in tally.warnings})
+            joins = []
+            for plan in {plan.name: plan for plan in self.plan.plans()}.values():
+                for lookup in plan.lookups:
+                    from metricgate.sources.joins import Coverage, judge
+
+                    key = (plan.name, lookup.number)
+                    whole = [tally.inner[key] for tally in tallies if key in tally.inner][:1]
+                    parts = [tally.coverage[key] for tally in tallies if key in tally.coverage]
+                    seen = reduce(add, whole or parts, Coverage())
+                    warnings += judge(lookup.join, seen, plan.label, plan.table.locate)
+                    coverage = seen.matched / seen.rows if seen.rows else None
+                    joins.append(
+                        {"dataset": plan.name, "joined": lookup.plan.name, "coverage": coverage}
+                    )
+        return Provenance(inputs, joins, [redact(warning, self.secrets) for warning in warnings])
+
+
+def open_dataset(
+    job: Job,
+    name: str,
+    frames: Mapping[str, object] = {},
+    *,
+    submit: Submit | None = None,
+    kept: Mapping[str, str | Path] = {},
+) -> Source:
+    """`submit` hashes files elsewhere. `kept` gives copies from `keep_inputs` to read instead."""
+    with hiding(job.secrets):
+        datasets = used_datasets(job, [name])
+        hints = _hints(job)
+        origins = [
+            find_origin(job.datasets[n], job.store, frames) for n in datasets if n not in kept
+        ]
+        tables: dict[str, Table] = {n: open_copy(n, str(kept[n])) for n in datasets if n in kept}
+        for origin in origins:
+            origin.start_hashing(submit)
+            tables[origin.dataset.name] = origin.table(hints)
+            _check_has_rows(tables[origin.dataset.name])
+
+        def plan_for(dataset: str, uses: Mapping[str, Use]) -> Plan:
+            joined = [plan_for(join.dataset, uses) for join in job.datasets[dataset].joins]
+            return Plan(job.datasets[dataset], tables[dataset], joined, uses)
+
+        uses = evaluation_uses(job, name)
+        plan = plan_for(name, uses)
+        if absent := [column for column in uses if not plan.has(column)]:
+            raise DataError(*(no_column(plan.label, column, plan.names) for column in absent))
+        more: dict[str, Use] = dict.fromkeys(score_columns(job, name, plan.names), "number")
+        if contract := job.datasets[name].contract:
+            more = {c: use for c, use in contract.reads.items() if plan.has(c)} | more
+        wanted = {**uses, **more, **uses}
+        outputs = {column: plan.provide(Need(column, use)) for column, use in wanted.items()}
+    return Source(plan, outputs, origins, job.secrets)
+
+
+def used_datasets(job: Job, names: Sequence[str] | None = None) -> list[str]:
+    """These datasets, by default the evaluated ones, and all that they join."""
+    used = list(dict.fromkeys(names or [evaluation.dataset for evaluation in job.evaluations]))
+    for name in used:
+        for join in job.datasets[name].joins:
+            if join.dataset not in used:
+                used.append(join.dataset)
+    return used
+
+
+def hash_inputs(
+    job: Job, frames: Mapping[str, object] = {}, datasets: Sequence[str] | None = None
+) -> list[dict[str, Any]]:
+    """The rows of `tables.INPUT` that a run would record, for all datasets or just these."""
+    inputs = []
+    with hiding(job.secrets):
+        for name in used_datasets(job) if datasets is None else datasets:
+            origin = find_origin(job.datasets[name], job.store, frames)
+            origin.start_hashing()
+            inputs += origin.inputs()
+    return _redacted(inputs, job.secrets)
+
+
+def keep_inputs(sources: Sequence[Source], folder: Path) -> dict[str, Path]:
+    """Write what these sources use of each dataset behind them to a Parquet file in the folder."""
+    tables: dict[str, Table] = {}
+    conversions: dict[str, dict[Need, Conversion]] = {}
+    for plan in (plan for source in sources for plan in source.plan.plans()):
+        tables.setdefault(plan.name, plan.table)
+        conversions.setdefault(plan.name, {}).update(plan.conversions)
+    files = {name: folder / f"{number}.parquet" for number, name in enumerate(tables)}
+    with hiding(sources[0].secrets if sources else ()):
+        for name, table in tables.items():
+            write_copy(table, list(conversions[name].values()), files[name])
+        for origin in (origin for source in sources for origin in source.origins):
+            origin.check_unchanged()
+    return files
+
+
+def _hints(job: Job) -> set[str]:
+    """Every column that the job mentions. They show which row of a file is its header."""
+    names: list[str] = []
+    for dataset in job.datasets.values():
+        names += evaluation_uses(job, dataset.name)
+        names += dataset.contract.reads if dataset.contract else ()
+        names += [name for join in dataset.joins for name in (*join.keys, *join.fill)]
+        for column, text in [*dataset.columns.items(), (None, dataset.where)]:
+            place = f"dataset {dataset.name}, " + (f"column {column}" if column else "where")
+            names += sql.parse(text, place).inputs if text else ()
+    return {fold(name) for full in names for name in (full, full.partition(".")[2]) if name}
+
+
+def _check_has_rows(table: Table) -> None:
+    """One file among several may well be empty: Spark writes one for each idle task."""
+    for piece in table.pieces:
+        if (rows := piece.reader.count_rows()) is None:
+            rows = any(batch.height for batch in piece.batches(Request([0], 1)))
+        if rows:
+            return
+    if any(piece.reader.count_rows() is None for piece in table.pieces):
+        raise DataError(f"{table.label}: it has a header but no rows.")
+
+
+def _all_columns(plan: Plan) -> Iterator[str]:
+    yield from plan.columns
+    for lookup in plan.lookups:
+        yield from (f"{lookup.number}/{column}" for column in _all_columns(lookup.plan))
+
+
+def _parses(conversion: Conversion) -> bool:
+    dtype = conversion.dtype
+    return dtype.is_numeric() or dtype.is_temporal() or dtype == pl.Boolean
+
+
+def _public_name(plan: Plan, outputs: Mapping[str, str], column: str) -> str:
+    names = (name for name, output in outputs.items() if output == column)
+    return next(names, plan.conversion_of(column)[0].need.name)
+
+
+def _redacted(inputs: list[dict[str, Any]], secrets: Sequence[str]) -> list[dict[str, Any]]:
+    return [{**row, "path": redact(row["path"], secrets)} for row in inputs]

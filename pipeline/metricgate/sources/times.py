@@ -1,0 +1,113 @@
+"""Dates and times as people write them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+_ISO = "%Y-%m-%d"
+_PLAIN_DATES = (
+    *(_ISO, "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%Y%m%d"),
+    *("%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y", "%d-%B-%y", "%d.%m.%y"),
+)
+# Written with slashes or dashes, these cannot be told apart until a day is above 12.
+_ORDERS = ("%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%y/%m/%d")
+_UNORDERED = r"^(\d\d?[/-]\d\d?[/-]\d\d(?:\d\d)?)(?:$|[ T,])"
+_CLOCKS = ("", "T%H:%M:%S%.f", " %H:%M:%S%.f", "T%H:%M", " %H:%M", " %I:%M:%S %p", " %I:%M %p")
+_ZONED_CLOCKS = tuple(
+    clock + zone for clock in _CLOCKS[1:5] for zone in ("%#z", " %#z", " UTC", " GMT")
+)
+
+
+class AmbiguousDatesError(Exception):
+    def __init__(self, example: str, formats: Sequence[str]) -> None:
+        self.example, self.formats = example, formats
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """The formats that a column may use, likeliest first: all with an offset, or all without."""
+
+    formats: tuple[str, ...]
+    is_zoned: bool
+
+    @property
+    def dtype(self) -> pl.Datetime:
+        return pl.Datetime("us", "UTC" if self.is_zoned else None)
+
+
+def learn_calendar(batches: Iterable[pl.Series], date_format: str | None) -> Calendar:
+    """Reads on only until the order of day and month is certain."""
+    sample = pl.Series(dtype=pl.String)
+    misfits = dict.fromkeys(_ORDERS, 0)
+    orders: list[str] = []
+    example = ""
+    for text in batches:
+        if (text := text.drop_nulls()).is_empty():
+            continue
+        sample = sample if len(sample) else text.head(100)
+        dates = text.str.extract(_UNORDERED).drop_nulls().unique(maintain_order=True)
+        if date_format or (dates.is_empty() and not orders):
+            break
+        example = example or dates[0]
+        for order in misfits:
+            misfits[order] += _parse(dates.str.replace_all("-", "/"), order, False).null_count()
+        orders = [order for order in misfits if misfits[order] == min(misfits.values())]
+        if len(orders) == 1:
+            break
+    if len(orders) > 1 and not misfits[orders[0]]:
+        mark = "-" if "-" in example else "/"
+        raise AmbiguousDatesError(example, [order.replace("/", mark) for order in orders])
+    if date_format:  # a workbook's true dates arrive in ISO form, whatever its text cells are like
+        return _calendar(sample, [date_format, *[_ISO] * (not date_format.startswith("%Y"))])
+    found = [order.replace("/", mark) for order in orders[:1] for mark in "/-"]
+    return _calendar(sample, [*found, *_PLAIN_DATES])
+
+
+def iso_calendar(text: pl.Series) -> Calendar:
+    return _calendar(text.drop_nulls().head(100), [_ISO])
+
+
+def _calendar(sample: pl.Series, dates: Sequence[str]) -> Calendar:
+    naive: list[str] = []
+    zoned: list[str] = []
+    for date in dates:
+        if "%H" in date or "%I" in date or "%T" in date or "%s" in date:
+            (zoned if "z" in date else naive).append(date)
+        else:
+            naive += [date + clock for clock in _CLOCKS]
+            zoned += [date + clock for clock in _ZONED_CLOCKS]
+    for row in range(min(len(sample), 5)):
+        for formats, is_zoned in ((naive, False), (zoned, True)):
+            for form in formats:
+                if not _parse(sample.slice(row, 1), form, is_zoned).has_nulls():
+                    # Other ways to write the date stay out: they would be slow to try, and suspect.
+                    date = next(date for date in dates if form.startswith(date))
+                    kin = [other for other in formats if other.startswith((date, _ISO))]
+                    return Calendar(tuple(dict.fromkeys([form, *kin])), is_zoned)
+    return Calendar(tuple((naive or zoned)[: len(_CLOCKS)]), not naive)
+
+
+def looks_like_times(text: pl.Series) -> pl.Series:
+    numeric = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/]\d\d?[-/]\d{2,4}|\d\d?\.\d\d?\.\d{4}"
+    worded = r"\d\d?[ -][A-Za-z]{3,9}[ -]\d{2,4}|[A-Za-z]{3,9} \d\d?,? \d{4}"
+    return text.str.contains(rf"^(?:{numeric}|{worded})(?:$|[ T]\d)")
+
+
+def to_times(text: pl.Series, calendar: Calendar) -> pl.Series:
+    first, *others = calendar.formats
+    times = _parse(text, first, calendar.is_zoned)
+    for form in others:
+        if times.null_count() == text.null_count():
+            break
+        times = times.fill_null(
+            _parse(text.set(times.is_not_null(), None), form, calendar.is_zoned)
+        )
+    return times
+
+
+def _parse(text: pl.Series, form: str, is_zoned: bool) -> pl.Series:
+    zone = "UTC" if is_zoned else None
+    times = text.str.to_datetime(form, time_unit="us", time_zone=zone, strict=False)
+    # %Y would take the 25 of 1/3/25 for a year in antiquity.
+    return pl.select(pl.when(times.dt.year() >= 1000).then(times)).to_series()

@@ -1,0 +1,57 @@
+"""Cells, names and other programs' failures, as they appear in messages."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import polars as pl
+
+from metricgate.errors import DataError, MetricgateError
+
+
+def quote(value: object) -> str:
+    text = str(value)
+    return json.dumps(text if len(text) <= 60 else text[:59] + "…", ensure_ascii=False)
+
+
+def listed(texts: Sequence[str], most: int = 12) -> str:
+    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + rest
+
+
+def cause(error: BaseException) -> str:
+    lines = str(error).strip().splitlines() or [type(error).__name__]
+    return lines[0].rstrip(".: ")[:400]
+
+
+@contextmanager
+def reading(label: str, as_what: str = "") -> Iterator[None]:
+    """Blame the input for a library's failure to read it. Each has exceptions of its own."""
+    try:
+        yield
+    except (MetricgateError, MemoryError):
+        raise
+    except (Exception, pl.exceptions.PanicException) as error:
+        manner = f" as {as_what}" if as_what else ""
+        raise DataError(f"{label}: cannot be read{manner}: {cause(error)}.") from error
+
+
+def redact(text: str, secrets: Sequence[str]) -> str:
+    for secret in secrets:
+        text = text.replace(secret, "***")
+    return text
+
+
+@contextmanager
+def hiding(secrets: Sequence[str]) -> Iterator[None]:
+    """Keep secrets out of errors, and out of the causes that a traceback would show."""
+    try:
+        yield
+    except MetricgateError as error:
+        if not secrets:
+            raise
+        raise type(error)(*(redact(problem, secrets) for problem in error.problems)) from None
+
+
+def needs_extra(label: str, extra: str) -> MetricgateError:
+    return DataError(f"{label}: reading it needs an extra: pip install 'metricgate[{extra}]'.")
