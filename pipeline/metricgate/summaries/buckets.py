@@ -35,7 +35,7 @@ def _text_seeds(units: pl.Series) -> NDArray[np.uint64]:
     text = units.cast(pl.String).cast(pl.Binary)
     longest = int(text.bin.size().to_numpy().max())
     words = min(longest, _UNIT_BYTES) // 8 + 1
-    padded = (text + bytes(8 * words)).bin.slice(0, 8 * words)
+    padded = pl.select(pl.lit(text) + bytes(8 * words)).to_series().bin.slice(0, 8 * words)
     table = padded.bin.reinterpret(dtype=pl.Array(pl.UInt64, words)).to_numpy()
     seeds = np.zeros(len(units), np.uint64)
     for index in range(words):

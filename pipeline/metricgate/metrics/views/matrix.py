@@ -142,7 +142,7 @@ class ManyClasses:
     def average(self, value: pl.Expr, if_missed: float | None, *, weighted: bool) -> pl.Expr:
         """Over the classes that a slice has in its truth or its predictions."""
         value = value.fill_nan(if_missed)
-        share = EACH_CLASS.positives if weighted else TP + FP + FN > 0
+        share = EACH_CLASS.positives if weighted else (TP + FP + FN > 0).cast(pl.Float64)
         mean = (value * share).sum() / (value.is_not_null() * share).sum()
         return self.counts.over_classes(mean.cast(pl.Float64))
 

@@ -151,14 +151,12 @@ class Rows:
     def log_likelihood(self) -> pl.Expr:
         """The log of the probability that the model gave to what happened."""
         self._need_probabilities()
-        is_logit = self.model.score_type == "logit"
-        if is_logit and self.evaluation.task == "binary":
-            margin = self.terms.share(pl.when(self.truth).then(self.score).otherwise(-self.score))
-            return margin.clip(upper_bound=0) - (-margin.abs()).exp().log1p()
-        if self.is_binary:
+        if self.model.score_type == "logit" and self.evaluation.task == "binary":
+            given = 1 / (1 + pl.when(self.truth).then(-self.score).otherwise(self.score).exp())
+        elif self.is_binary:
             given = pl.when(self.truth).then(self.probability).otherwise(1 - self.probability)
-        elif is_logit:
-            return self.true_class_score
+        elif self.model.score_type == "logit":
+            given = self.true_class_score.exp()
         else:
             given = self.true_class_score
         return given.clip(EPSILON, 1 - EPSILON).log()

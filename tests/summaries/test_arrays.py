@@ -1,0 +1,48 @@
+import numpy as np
+import polars as pl
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from metricgate.summaries.arrays import distinct_rows, sort_order
+from metricgate.summaries.buckets import BUCKETS, buckets_of
+from metricgate.summaries.ranking.steps import key_of, score_of
+
+seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)
+finite = st.floats(allow_nan=False, allow_infinity=False)
+
+
+@seeded
+@given(st.lists(finite | st.integers(0, 9).map(lambda ulps: 1 + ulps * 2**-52), min_size=1))
+def test_keys_sort_scores_downwards_to_the_last_bit(scores):
+    order, keys = sort_order(key_of(np.array(scores)))
+    assert order.tolist() == sorted(range(len(scores)), key=lambda at: -scores[at])
+    assert score_of(keys).tolist() == sorted(scores, reverse=True)
+
+
+@seeded
+@given(
+    st.lists(
+        st.tuples(
+            st.none() | st.integers(-(2**63), 2**63 - 1) | st.integers(0, 2),
+            st.none() | st.sampled_from("abc"),
+            st.none() | st.booleans(),
+            st.sampled_from([0, 2**30]),
+        ),
+        min_size=1,
+    )
+)
+def test_rows_get_the_same_number_exactly_when_they_are_equal(rows):
+    types = {"a": pl.Int64, "b": pl.String, "c": pl.Boolean, "d": pl.UInt32}
+    columns = pl.DataFrame(rows, schema=types, orient="row").get_columns()
+    numbers, examples = distinct_rows([*columns, columns[3], columns[3]])
+    assert len(examples) == len(set(rows))
+    assert [rows[at] for at in examples[numbers]] == rows
+
+
+def test_a_units_bucket_depends_on_its_text_alone():
+    def buckets(values):
+        return buckets_of(pl.DataFrame({"unit": values}), "unit").tolist()
+
+    assert buckets([7, 12]) == buckets(["7", "12", "a far longer name than the others"])[:2]
+    sizes = np.bincount(buckets([f"customer-{n:012}" for n in range(64_000)]), minlength=BUCKETS)
+    assert abs(sizes - 1000).max() < 4.5 * 1000**0.5
