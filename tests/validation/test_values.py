@@ -71,6 +71,11 @@ def test_a_unit_must_be_there(refusal, units):
     ]
 
 
+def test_a_column_named_like_a_pattern_is_refused(refusal):
+    [problem] = refusal("y,*\n0,.5\n", score="*")
+    assert problem == 'the column name "*" would be taken for a pattern. Rename the column.'
+
+
 def test_no_rows_are_refused(refusal):
     [problem] = refusal(pl.DataFrame(schema={"y": pl.Int64, "p": pl.Float64}), score="p")
     assert "no rows" in problem

@@ -42,7 +42,8 @@ def _commonest_but(positive: str | None, evaluation: Evaluation, source: Source)
     """The commonest other label in the first rows that hold one."""
     label, key = pl.col("label"), pl.col("key")
     positive_key = binary_key(positive) or ""
-    for part in source.parts():
+    # Without `positive` any label will do, and a small part is read ten times sooner.
+    for part in source.parts(1 if positive else 64):
         for batch in part.batches(_PEEK_ROWS):
             for column in label_columns(evaluation):
                 counts = batch.group_by(label=column, maintain_order=True).agg(rows=pl.len())

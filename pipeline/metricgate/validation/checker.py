@@ -21,7 +21,7 @@ from metricgate.validation.findings import (
     first_rows,
     merge_findings,
 )
-from metricgate.validation.labels import distinct, is_text, label_column, label_columns
+from metricgate.validation.labels import as_text, distinct, is_text, label_column, label_columns
 from metricgate.validation.requirements import (
     FILLED_IN,
     Requirement,
@@ -46,7 +46,7 @@ _Failure = tuple[Fault, pl.Series, pl.Series]
 
 @dataclass(frozen=True)
 class Checker:
-    label: str
+    columns: tuple[str, ...]
     evaluations: tuple[Evaluation, ...]
     positive_given: frozenset[str] = frozenset()  # the evaluations whose config names it
     max_invalid: float = 0.0
@@ -152,7 +152,9 @@ class Checker:
         if barring:
             bad = reduce(or_, (failed for failed, _ in barring.values()))
             good = batch.filter(~bad)
-            set_aside = _with_reasons(batch, bad, barring) if self.max_invalid else None
+            set_aside = (
+                _with_reasons(batch, self.columns, bad, barring) if self.max_invalid else None
+            )
         return good, Findings(
             rows_read=batch.height,
             bad_rows=batch.height - good.height,
@@ -183,19 +185,19 @@ def _offenders(ids: pl.Series, failed: pl.Series, values: pl.Series) -> Offender
 
 
 def _with_reasons(
-    batch: pl.DataFrame, bad: pl.Series, faults: Mapping[Fault, tuple[pl.Series, pl.Series]]
+    batch: pl.DataFrame,
+    columns: tuple[str, ...],
+    bad: pl.Series,
+    faults: Mapping[Fault, tuple[pl.Series, pl.Series]],
 ) -> pl.DataFrame:
     """The bad rows as text, each cell as it was read, and all that is wrong with each row."""
     rows = batch.filter(bad)
     unparsed = unparsed_columns(rows.columns)
     cells = [
-        rows[name].cast(pl.String) if not rows[name].dtype.is_nested() else rows[name]
-        for name in rows.columns
-        if not name.startswith("__")
-    ]
-    cells = [
-        cell.fill_null(rows[unparsed[cell.name]]) if cell.name in unparsed else cell
-        for cell in cells
+        as_text(rows[name]).fill_null(rows[unparsed[name]])
+        if name in unparsed
+        else as_text(rows[name])
+        for name in columns
     ]
     reasons = [
         pl.when(failed.filter(bad)).then(pl.lit(str(fault)))
@@ -211,6 +213,12 @@ def prepare(job: Job, source: Source) -> Checker:
     given = [evaluation for evaluation in job.evaluations if evaluation.dataset == source.name]
     settled = []
     problems: list[str] = []
+    for name in source.columns:
+        if name == "*" or (name.startswith("^") and name.endswith("$")):
+            raise DataError(
+                f"{source.label}: the column name {show(name)} would be taken for a pattern."
+                " Rename the column."
+            )
     for evaluation in given:
         try:
             settled.append(_settle(evaluation, source))
@@ -223,7 +231,7 @@ def prepare(job: Job, source: Source) -> Checker:
         [name for name in contract.reads if name not in contract.optional] if contract else []
     )
     return Checker(
-        label=source.label,
+        columns=source.columns,
         evaluations=tuple(settled),
         positive_given=frozenset(each.name for each in given if each.positive is not None),
         max_invalid=dataset.max_invalid,

@@ -8,6 +8,7 @@ import polars as pl
 from metricgate.job import Evaluation
 from metricgate.validation.findings import Findings, Review
 from metricgate.validation.labels import (
+    as_text,
     is_text,
     label_column,
     label_columns,
@@ -33,7 +34,7 @@ def encode(values: pl.Series) -> pl.Series:
         return values
     if values.dtype.is_float():
         return whole_numbers(values)
-    return respell(values if is_text(values) else values.cast(pl.String))
+    return respell(values if is_text(values) else as_text(values))
 
 
 def _predictions(evaluation: Evaluation) -> list[str]:

@@ -7,7 +7,7 @@ import polars as pl
 
 from metricgate.contract import Check, Column, Contract, Length, Members, Operand, Pattern, Range
 from metricgate.validation.findings import Fault
-from metricgate.validation.labels import binary_keys, is_text, recode, spell
+from metricgate.validation.labels import as_text, binary_keys, is_text, recode, spell
 from metricgate.validation.requirements import BuiltIn, Requirement, blank_column, filled_in
 from metricgate.validation.wording import listed, show, shown
 
@@ -53,8 +53,6 @@ def is_typed(column: Column) -> bool:
 def as_typed(values: pl.Series, column: Column) -> pl.Series:
     """The values as the contract's kind, whatever the file's type; null where they are not."""
     dtype = values.dtype
-    if dtype.is_nested() or dtype in (pl.Binary, pl.Null, pl.Object, pl.Duration):
-        values = pl.repeat(None, len(values), dtype=pl.String, eager=True)
     match column.kind:
         case "text":
             return values.cast(pl.String) if is_text(values) else spell(values)
@@ -74,7 +72,7 @@ def as_typed(values: pl.Series, column: Column) -> pl.Series:
                 values = values.cast(pl.String).cast(pl.Float64)
             return values.fill_nan(None)
         case "number":
-            numbers = values if dtype.is_numeric() else values.cast(pl.String)
+            numbers = values if dtype.is_numeric() else as_text(values)
             return numbers.cast(pl.Float64, strict=False).fill_nan(None)
     return _as_integers(values, *column.integer_range)
 
@@ -95,7 +93,7 @@ def _as_times(values: pl.Series) -> pl.Series:
         # The physical value of a time with a zone is UTC.
         return values.cast(pl.Datetime("us", "UTC")).dt.replace_time_zone(None)
     readings = [
-        _as_times(values.cast(pl.String).str.to_datetime(form, time_unit="us", strict=False))
+        _as_times(as_text(values).str.to_datetime(form, time_unit="us", strict=False))
         for form in _ISO_FORMATS
     ]
     return pl.select(pl.coalesce(readings)).to_series()

@@ -29,11 +29,15 @@ def is_text(values: pl.Series) -> bool:
     return isinstance(values.dtype, pl.String | pl.Categorical | pl.Enum)
 
 
+def as_text(values: pl.Series) -> pl.Series:
+    return values.dt.to_string() if values.dtype == pl.Duration else values.cast(pl.String)
+
+
 def spell(values: pl.Series) -> pl.Series:
     """Labels as text, however they are typed: 1, 1.0 and " 1.0" are "1". A blank is null."""
     if values.dtype.is_float():
         return _spell_numbers(values)
-    text = values.cast(pl.String)
+    text = as_text(values)
     if values.dtype.is_integer() or not text.str.contains(_MAY_CHANGE).any():
         return text
     text = text.str.strip_chars().str.replace(_ZERO_FRACTION, "$1")

@@ -136,7 +136,7 @@ def wrong_sums(batch: pl.DataFrame, columns: tuple[str, ...]) -> pl.Series:
     A row whose values all have two decimals may be off by 0.005 for each class, and likewise for
     three or four. A row at full precision has no such excuse.
     """
-    arrays = [batch[column].to_numpy() for column in columns]
+    arrays = [_floats(batch[column]).to_numpy() for column in columns]
     total = np.zeros(batch.height)
     with np.errstate(invalid="ignore", over="ignore"):
         for values in arrays:
@@ -157,3 +157,7 @@ def wrong_sums(batch: pl.DataFrame, columns: tuple[str, ...]) -> pl.Series:
     if len(rows):
         wrong = wrong.scatter(rows, pl.Series(total[rows]).round_sig_figs(6))
     return wrong.alias(wrong_sum_column(columns))
+
+
+def _floats(numbers: pl.Series) -> pl.Series:
+    return numbers if numbers.dtype == pl.Float32 else numbers.cast(pl.Float64)

@@ -47,12 +47,13 @@ class Schema:
 
     def failures(self, rows: pl.DataFrame) -> list[tuple[Requirement, pl.Series]]:
         """Each requirement that some rows fail, with a mask of those rows."""
-        # The context is local to the thread, and overrides PANDERA_VALIDATION_ENABLED and _DEPTH.
+        # The context is local to the thread. It overrides PANDERA_VALIDATION_ENABLED and _DEPTH,
+        # and the default of checking no values in a LazyFrame, which spares two copies.
         with config_context(
             validation_enabled=True, validation_depth=ValidationDepth.SCHEMA_AND_DATA
         ):
             try:
-                self._schema.validate(rows)
+                self._schema.validate(rows.lazy())
             except SchemaError:
                 if failures := list(self._diagnose(rows)):
                     return failures
