@@ -1,0 +1,31 @@
+# yaml-language-server: $schema=../schemas/config.schema.json
+# Synthetic: delivery times, checked each night as a new file lands in the folder:
+#     metricgate run configs/nightly.yaml --as-of 2025-03-07
+# `previous` is the latest earlier run on other data. Until there is one, its rule only warns.
+store: ../results
+
+datasets:
+  # For one day's file alone: ../data/synthetic/deliveries/${as_of}.csv
+  deliveries: ../data/synthetic/deliveries/*.csv
+
+evaluations:
+  delivery_time:
+    dataset: deliveries
+    task: regression
+    truth: minutes
+    prediction: estimate
+    metrics: [mae, rmse, bias]
+    slices:
+      - {column: ordered_at, every: 1d, timezone: Europe/Berlin}
+    weak_segments:                   # search these columns and their pairs for the largest errors
+      columns: [region, vehicle, distance_km]
+      metric: mae
+    rules:
+      - mae <= 3.5
+      - name: no worse than last night
+        expect: mae <= 1.05 * previous.mae
+      - name: no bad day
+        expect: mae <= 1.2 * overall.mae
+        for_each: ordered_at
+        min_rows: 100
+        severity: warn
