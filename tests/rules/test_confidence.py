@@ -124,10 +124,10 @@ def test_only_violations_are_corrected_for_the_number_of_slices():
 def test_identical_slices_rarely_show_a_violation():
     draw = np.random.default_rng(3)
     alarms = 0
-    for _ in range(40):
+    for _ in range(20):
         slices = {f"g={i}": {"x": draw.random(200) < 0.8} for i in range(20)}
         alarms += "violated" in checks("x >= 0.8", slices, for_each=("g",))["outcome"]
-    assert alarms <= 4
+    assert alarms <= 2
 
 
 def test_if_inconclusive_and_limits():

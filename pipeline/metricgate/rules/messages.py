@@ -23,7 +23,8 @@ _IF_TRUE_AND_IF_FALSE = {
 _MOST_GROWTH = 1e6
 _NOTHING = pl.lit("")
 
-# The sentences read these columns: a comparison's two sides and how many decimals to show.
+# Sentences are made of a frame with a comparison's two sides, and whether it `holds`. What they
+# use twice is first made a column, as Polars would plan each use of an expression anew.
 _LEFT, _RIGHT, _DECIMALS = pl.col("left"), pl.col("right"), pl.col("decimals")
 
 
@@ -35,9 +36,10 @@ def subject_first(comparison: Comparison) -> Comparison:
     return replace(comparison, operator=mirrored, left=comparison.right, right=comparison.left)
 
 
-def statement(comparison: Comparison) -> pl.Expr:
+def statement(comparison: Comparison, sides: pl.DataFrame) -> pl.Series:
     """Such as `recall is 0.712, below the limit of 0.800.`"""
     left, right = comparison.left, comparison.right
+    sides = sides.with_columns(decimals=decimals_for(_LEFT, _RIGHT))
     if_true, if_false = _IF_TRUE_AND_IF_FALSE[comparison.operator]
     limit = "the limit of" if _is_plain_limit(right) else f"{render(right)} ="
     parts = [
@@ -47,18 +49,24 @@ def statement(comparison: Comparison) -> pl.Expr:
         pl.lit(f"{limit} "),
         fixed(_RIGHT, _DECIMALS),
     ]
-    if ingredients := _ingredients(comparison):
+    if ingredients := _ingredients(comparison, sides):
         parts += [pl.lit(" ("), pl.concat_str(ingredients, separator="; "), pl.lit(")")]
-    return pl.concat_str(*parts, pl.lit("."))
+    return sides.select(pl.concat_str(*parts, pl.lit("."))).to_series()
 
 
-def assurance(comparison: Comparison, confidence: float) -> pl.Expr:
+def assurance(comparison: Comparison, sides: pl.DataFrame, confidence: float) -> pl.Series:
     """What the interval adds to the statement. It reads the columns of `certainty.EVIDENCE`."""
     # Against a fixed limit the value's own interval says the same, and is easier to read.
     against_limit = not references(comparison.right)
     origin = _RIGHT if against_limit else pl.lit(0.0)
     low, high = pl.col("low") + origin, pl.col("high") + origin
-    decimals = pl.max_horizontal(decimals_for(low, origin), decimals_for(high, origin))
+    growth = pl.col("growth")
+    sides = sides.with_columns(
+        low=low,
+        high=high,
+        decimals=pl.max_horizontal(decimals_for(low, origin), decimals_for(high, origin)),
+        more=(pl.col("rows") * (growth - 1)).clip(lower_bound=1).ceil().round_sig_figs(2),
+    )
     chances = pl.col("chances")
     interval = pl.concat_str(
         pl.lit(f" The {confidence * 100:g}% interval" + ("" if against_limit else " of the gap")),
@@ -66,24 +74,18 @@ def assurance(comparison: Comparison, confidence: float) -> pl.Expr:
         pl.when(chances > 1)
         .then(", widened for " + counted(chances, "comparison") + ",")
         .otherwise(_NOTHING),
-        pl.format(" is {} to {}", fixed(low, decimals), fixed(high, decimals)),
+        pl.format(" is {} to {}", *(fixed(pl.col(end), _DECIMALS) for end in ("low", "high"))),
     )
-    growth = pl.col("growth")
-    more = (pl.col("rows") * (growth - 1)).clip(lower_bound=1).ceil().round_sig_figs(2)
     where = " in both runs" if any(map(run_scope, references(comparison))) else ""
     advice = (
         pl.when(growth < _MOST_GROWTH)
-        .then("Roughly " + counted(more, "more row") + f"{where} would settle it.")
+        .then("Roughly " + counted(pl.col("more"), "more row") + f"{where} would settle it.")
         .otherwise(pl.lit("It is too close for more rows to be likely to settle it."))
     )
     reason = pl.col("no_interval").str.strip_prefix("no interval: ").str.strip_suffix(".")
-    return (
-        pl.when("proved")
-        .then(interval + ".")
-        .when(pl.col("low").is_null())
-        .then(" That is not proved, as there is no interval: " + reason + ".")
-        .otherwise(interval + ", which proves neither side. " + advice)
-    )
+    ending = pl.when("proved").then(pl.lit(".")).otherwise(", which proves neither side. " + advice)
+    unproved = " That is not proved, as there is no interval: " + reason + "."
+    return sides.select(pl.coalesce(interval + ending, unproved)).to_series()
 
 
 def provenance(context: Context) -> str:
@@ -94,7 +96,7 @@ def provenance(context: Context) -> str:
     )
 
 
-def _ingredients(comparison: Comparison) -> list[pl.Expr]:
+def _ingredients(comparison: Comparison, sides: pl.DataFrame) -> list[pl.Expr]:
     """The values inside a side that is a formula, and the group that each extreme comes from."""
     told = []
     for leaf in leaves(comparison):
@@ -104,7 +106,8 @@ def _ingredients(comparison: Comparison) -> list[pl.Expr]:
         value = pl.col(value_column(leaf))
         parts = [pl.lit(f"{render(leaf)} is")]
         if not is_side:
-            parts.append(fixed(value, pl.max_horizontal(_DECIMALS, decimals_for(value, value))))
+            decimals = sides.select(pl.max_horizontal(_DECIMALS, decimals_for(value, value)))
+            parts.append(fixed(value, pl.lit(decimals.to_series())))
         if isinstance(leaf, Extreme):
             parts.append("in " + pl.col(group_column(leaf)))
         told.append(pl.concat_str(parts, separator=" "))

@@ -9,7 +9,6 @@ import polars as pl
 from metricgate.language import walk
 from metricgate.language.nodes import Comparison, Logic, Node, Reference
 from metricgate.rules import certainty, messages
-from metricgate.rules.numbers import decimals_for
 from metricgate.rules.operands import Table, by_zero, evaluate, lay_out
 from metricgate.rules.references import Context
 
@@ -93,13 +92,13 @@ def _account(
         metric = context.metric_name(subject)
     frame = checks.frame.with_columns(
         left=evaluate(comparison.left), right=evaluate(comparison.right), holds=evaluate(comparison)
-    ).with_columns(decimals=decimals_for(pl.col("left"), pl.col("right")))
-    known, sentence = pl.col("holds"), messages.statement(comparison)
+    )
+    known, sentence = pl.col("holds"), messages.statement(comparison, frame)
     confidence = context.rule.confidence
     if confidence and not certainty.is_exact(comparison):
         frame = frame.hstack(certainty.weigh(comparison, checks, members, confidence))
         known = pl.when("proved").then(known)
-        sentence += messages.assurance(comparison, confidence)
+        sentence += messages.assurance(comparison, frame, confidence)
     return frame.with_columns(
         known=known,
         sentence=sentence,
