@@ -1,0 +1,225 @@
+"""What is timed. Each case's ratios are to its first entry."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from contenders import WORK, Data, Ours, OursFromPython, Peer
+
+MILLION = 1_000_000
+SLICES = ["region", "device", ["region", "device"]]  # with the overall slice, 126
+BINARY = {"task": "binary", "score": "p", "slices": SLICES, "rules": ["roc_auc >= 0.5"]}
+UNSLICED = BINARY | {"slices": []}
+EVERY_BINARY_METRIC = [
+    *("rows", "total_weight", "tp", "fp", "fn", "tn", "accuracy", "error_rate", "null_error_rate"),
+    *("null_accuracy", "precision", "recall", "specificity", "fpr", "fnr", "npv", "f1"),
+    *("fbeta(beta=2)", "balanced_accuracy", "mcc", "kappa", "youden_j", "prevalence", "lift"),
+    *("selection_rate", "roc_auc", "roc_auc(max_fpr=0.1)", "gini", "average_precision", "ks"),
+    *("log_loss", "brier", "ece", "best_threshold(metric='f1')"),
+]
+TWO_MODELS = {"models": {"a": {"score": "p"}, "b": {"score": "other"}}, "baseline": "a"}
+INTERVALS = {"confidence": 0.95}
+
+
+@dataclass(frozen=True)
+class Entry:
+    contender: Ours | Peer
+    goal: str = ""
+    must_agree: bool = False
+
+
+@dataclass(frozen=True)
+class Case:
+    title: str
+    entries: dict[str, Entry]
+    most_repeats: int = 100
+    remark: Callable[[dict[str, str]], str] | None = None
+
+
+def versus(title, data, evaluation, peers, task=None, most_repeats=100, ours=None):
+    """metricgate, then the peers by name, each with its goal."""
+    entries = {"metricgate": Entry(Ours(data, evaluation))}
+    for name, goal in peers.items():
+        script = f"with_{name.lower().replace('-', '_')}"
+        peer = Peer(script, task or evaluation["task"], data, evaluation["slices"])
+        entries[name] = Entry(peer, goal, must_agree=True)
+    return Case(title, entries | (ours or {}), most_repeats)
+
+
+def variation(title, suffix="parquet", keys=None, **options):
+    data = Data("binary", 10 * MILLION, options, suffix)
+    return versus(title, data, BINARY | (keys or {}), {"polars-ds": ""})
+
+
+def of_labels(task, slices):
+    return {"task": task, "prediction": "p", "slices": slices}
+
+
+def widths(printed):
+    ours = {row["metric"]: row for row in json.loads(printed["metricgate"])["metrics"]}
+    theirs = json.loads(printed["rapidstats, 1,000 replicates"])
+    names = {key: key.removeprefix("overall: ") for key in theirs}
+    ratios = {n: (ours[n]["high"] - ours[n]["low"]) / theirs[key] for key, n in names.items()}
+    return "our width ÷ theirs: " + ", ".join(f"{name} {r:.2f}" for name, r in ratios.items())
+
+
+binary = Data("binary", 10 * MILLION)
+wide = Data("binary", 10 * MILLION, {"extras": True})
+csv = Data("binary", 10 * MILLION, suffix="csv")
+small, one_million = Data("binary", 10_000), Data("binary", MILLION)
+clusters = Data("labels", 10 * MILLION, {"truths": 50, "predictions": 80})
+regression = Data("regression", 10 * MILLION)
+nightly = BINARY | {"slices": ["region"], "rules": ["roc_auc >= previous.roc_auc - 0.1"]}
+huge = Data("binary", 200 * MILLION)
+
+CASES = {
+    "binary": versus(
+        "10M rows, 126 slices",
+        binary,
+        BINARY,
+        {
+            "polars-ds": "≥ 5, twice our memory",
+            "scikit-learn": "≥ 20",
+            "rapidstats": "",
+            "DuckDB": "",
+        },
+        ours={"metricgate from Python": Entry(OursFromPython(binary, BINARY), must_agree=True)},
+    ),
+    "regression": versus(
+        "10M rows, 126 slices",
+        regression,
+        of_labels("regression", SLICES),
+        {"scikit-learn": "≥ 6", "Polars": "≥ 0.67"},
+    ),
+    "clustering": versus(
+        "10M rows, 50 by 80 labels, 126 slices",
+        clusters,
+        of_labels("clustering", SLICES),
+        {"scikit-learn": "≥ 12"},
+    ),
+    "multiclass": versus(
+        "2M rows, 10 scores, 21 slices",
+        Data("multiclass", 2 * MILLION),
+        {"task": "multiclass", "scores": "p_{class}", "slices": ["region"]},
+        {"scikit-learn": "≥ 10"},
+    ),
+    "unsliced": versus("binary, 1M rows", one_million, UNSLICED, {"Evidently": "≥ 8"}),
+    "medium": versus(
+        "binary, 50,000 rows, 126 slices", Data("binary", 50_000), BINARY, {"scikit-learn": "≥ 2.5"}
+    ),
+    "small": versus(
+        "binary, 10,000 rows, 126 slices", small, BINARY, {"scikit-learn": "≥ 2", "polars-ds": ""}
+    ),
+    "skewed": variation("46% of rows in one region", skewed=True),
+    "float32": variation("Float32 scores", scores="float32"),
+    "tied": variation("99 distinct scores", scores="tied"),
+    "text": variation("text labels", keys={"positive": "fraud"}, text=True),
+    "rare": variation("0.2% positives", positives=0.002),
+    "balanced": variation("50% positives", positives=0.5),
+    "csv": Case(
+        "10M rows, 126 slices",
+        {
+            "from CSV": Entry(Ours(csv, BINARY), "≤ 1.5 times the next two together"),
+            "from Parquet": Entry(Ours(binary, BINARY), must_agree=True),
+            "Polars `read_csv` alone": Entry(Peer("with_polars", "read", csv, [])),
+            "polars-ds": Entry(Peer("with_polars_ds", "binary", csv, SLICES), must_agree=True),
+        },
+    ),
+    "features": Case(
+        "binary, 10M rows, 126 slices",
+        {
+            "default metrics": Entry(Ours(wide, BINARY)),
+            "every metric": Entry(Ours(wide, BINARY | {"metrics": EVERY_BINARY_METRIC}), "≤ 2"),
+            "weights": Entry(Ours(wide, BINARY | {"weight": "w"}), "≤ 2"),
+            "intervals": Entry(Ours(wide, BINARY | INTERVALS), "≤ 2"),
+            "`report`": Entry(Ours(wide, BINARY, ("report", "--out", WORK / "report.html")), "≤ 3"),
+            "`--cluster local`": Entry(Ours(wide, BINARY, ("run", "--cluster", "local"))),
+        },
+    ),
+    **{
+        f"intervals-{name}": Case(
+            "10M rows, 126 slices",
+            {
+                "plain": Entry(Ours(data, evaluation)),
+                "intervals": Entry(Ours(data, evaluation | INTERVALS), "≤ 2"),
+            },
+        )
+        for name, data, evaluation in [
+            ("paired", wide, BINARY | TWO_MODELS),
+            ("regression", regression, of_labels("regression", SLICES)),
+            ("clustering", clusters, of_labels("clustering", SLICES)),
+        ]
+    },
+    "bootstrap": Case(
+        "intervals, 1M rows",
+        {
+            "metricgate": Entry(Ours(one_million, UNSLICED | INTERVALS, ("run", "--json"))),
+            "rapidstats, 1,000 replicates": Entry(
+                Peer("with_rapidstats", "bootstrap", one_million, []), "≥ 50"
+            ),
+        },
+        most_repeats=1,
+        remark=widths,
+    ),
+    "extremes": Case(
+        "10M rows",
+        {
+            "100,000 slices": Entry(Ours(wide, BINARY | {"slices": ["shop"]}), "30 s, 2 GB"),
+            "1,000 classes, 126 slices": Entry(
+                Ours(
+                    Data("labels", 10 * MILLION, {"truths": 1000, "predictions": 1000}),
+                    of_labels("multiclass", SLICES),
+                ),
+                "30 s, 2 GB",
+            ),
+            "a million clusters, 126 slices": Entry(
+                Ours(
+                    Data("labels", 10 * MILLION, {"truths": MILLION, "predictions": MILLION}),
+                    of_labels("clustering", SLICES),
+                ),
+                "30 s, 2 GB",
+            ),
+            "joined to 10M outcomes": Entry(
+                Ours(
+                    Data(
+                        "binary", 10 * MILLION, {"extras": True, "columns": ["id", "p", *SLICES[2]]}
+                    ),
+                    BINARY,
+                    joined=Data("binary", 10 * MILLION, {"extras": True, "columns": ["id", "y"]}),
+                ),
+                "2 GB",
+            ),
+        },
+        most_repeats=1,
+    ),
+    "ami": versus(
+        "200,000 rows, 500 by 800 labels",
+        Data("labels", 200_000, {"truths": 500, "predictions": 800}),
+        of_labels("clustering", []) | {"metrics": ["ami"]},
+        {"scikit-learn": "> 1"},
+        task="ami",
+        most_repeats=1,
+    ),
+    "history": Case(
+        "10,000 rows, a `previous` rule",
+        {
+            "`run`, new store": Entry(Ours(small, nightly)),
+            "`run`, 2,000 runs stored": Entry(Ours(small, nightly, earlier_runs=2000), "≤ 1.5"),
+            "`history`, 2,000 runs stored": Entry(
+                Ours(small, nightly, ("history",), earlier_runs=2000), "≤ 2"
+            ),
+        },
+    ),
+    "out-of-core": Case(
+        "binary, 126 slices",
+        {
+            "10M rows": Entry(Ours(binary, BINARY)),
+            "200M rows": Entry(Ours(huge, BINARY), "≤ 30, 2 GB"),
+            "200M rows, intervals": Entry(Ours(huge, BINARY | INTERVALS)),
+            "200M rows, all scores equal": Entry(
+                Ours(Data("binary", 200 * MILLION, {"scores": "equal"}), BINARY | {"rules": []})
+            ),
+        },
+        most_repeats=1,
+    ),
+}

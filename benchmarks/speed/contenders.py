@@ -1,0 +1,122 @@
+"""The processes that are timed, each with an environment that holds only what it needs."""
+
+import json
+import subprocess
+import venv
+from dataclasses import dataclass, field
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from shutil import rmtree
+
+HERE = Path(__file__).resolve().parent
+WORK, CHECKOUT = HERE.parent / "work", HERE.parents[1]
+
+ENVIRONMENTS = {
+    "metricgate": ["--editable", f"{CHECKOUT}[cluster]"],
+    "peers": ["pandas", "pyarrow", "scikit-learn", "polars-ds", "rapidstats", "duckdb"],
+    "evidently": ["evidently", "pandas<3", "pyarrow"],
+}
+
+
+@cache
+def python(environment):
+    folder = WORK / f"{environment}-environment"
+    if not (folder / "ready").exists():
+        venv.create(folder, with_pip=True, symlinks=True)
+        pip = [folder / "bin/pip", "--quiet", "--disable-pip-version-check", "install"]
+        subprocess.run([*pip, *ENVIRONMENTS[environment]], check=True)
+        (folder / "ready").touch()
+    if environment == "metricgate":  # as pip does when it installs a wheel
+        subprocess.run([folder / "bin/python", "-m", "compileall", "-q", CHECKOUT / "pipeline"])
+    return folder / "bin/python"
+
+
+def fingerprint(*parts):
+    return sha256(repr(parts).encode()).hexdigest()[:10]
+
+
+@dataclass(frozen=True)
+class Data:
+    kind: str
+    rows: int
+    options: dict = field(default_factory=dict)
+    suffix: str = "parquet"
+
+    def path(self):
+        path = WORK / f"{self.kind}-{fingerprint(self)}.{self.suffix}"
+        if not path.exists():
+            recipe = json.dumps({"kind": self.kind, "rows": self.rows, **self.options})
+            subprocess.run([python("metricgate"), HERE / "data.py", path, recipe], check=True)
+        return path
+
+
+@dataclass(frozen=True)
+class Ours:
+    """A metricgate command, with validation, hashing and storage."""
+
+    data: Data
+    evaluation: dict
+    arguments: tuple = ("run",)
+    joined: Data | None = None
+    earlier_runs: int = 0
+
+    @property
+    def config(self):
+        return WORK / f"job-{fingerprint(self.data, self.evaluation, self.earlier_runs)}.yaml"
+
+    @property
+    def store(self):
+        return self.config.with_suffix(".store")
+
+    def prepare(self):
+        datasets = {"scored": {"path": str(self.data.path())}}
+        if self.joined:
+            datasets["outcomes"] = str(self.joined.path())
+            datasets["scored"]["join"] = [{"dataset": "outcomes", "key": "id"}]
+        evaluations = {"job": {"dataset": "scored", "truth": "y", **self.evaluation}}
+        job = {"store": str(self.store), "datasets": datasets, "evaluations": evaluations}
+        self.config.write_text(json.dumps(job))
+        if self.earlier_runs and not self.store.exists():
+            script = [python("metricgate"), HERE / "api.py", "fill", self.config]
+            subprocess.run([*script, self.data.path(), str(self.earlier_runs)], check=True)
+        elif not self.earlier_runs:
+            rmtree(self.store, ignore_errors=True)
+
+    def command(self):
+        self.prepare()
+        command, *options = self.arguments
+        return [python("metricgate").with_name("metricgate"), command, self.config, *options]
+
+    def values(self, printed):
+        show = [python("metricgate"), "-m", "metricgate", "show", self.config, "--json"]
+        rows = json.loads(subprocess.run(show, capture_output=True, check=True).stdout)["metrics"]
+        return {f"{row['slice']}: {row['metric']}": row["value"] for row in rows}
+
+
+@dataclass(frozen=True)
+class OursFromPython(Ours):
+    """`metricgate.run` on a frame that the process first reads into memory."""
+
+    def command(self):
+        self.prepare()
+        return [python("metricgate"), HERE / "api.py", "run", self.config, self.data.path()]
+
+
+@dataclass(frozen=True)
+class Peer:
+    """A script in peers/. It validates and stores nothing."""
+
+    script: str
+    task: str
+    data: Data
+    slices: list
+
+    def command(self):
+        environment = "evidently" if self.script == "with_evidently" else "peers"
+        slicings = [[], *([each] if isinstance(each, str) else each for each in self.slices)]
+        script = HERE / "peers" / f"{self.script}.py"
+        return [python(environment), script, self.task, self.data.path(), json.dumps(slicings)]
+
+    def values(self, printed):
+        return json.loads(printed)

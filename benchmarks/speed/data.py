@@ -1,0 +1,80 @@
+"""Seeded synthetic predictions. Run as a script, so that the timing process stays small."""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+CHUNK_ROWS = 10_000_000
+
+
+def named(prefix, codes):
+    return pl.Series([f"{prefix}{code}" for code in range(codes.max() + 1)]).gather(codes)
+
+
+def binary(random, rows, positives=0.2, scores="distinct", text=False, extras=False):
+    y = random.random(rows) < positives
+    logit = random.normal(size=rows) * 1.2 + 1.44 * (y - 0.5) + np.log(positives / (1 - positives))
+    p = 1 / (1 + np.exp(-logit))
+    columns = {
+        "y": pl.Series(["ok", "fraud"]).gather(y.astype(int)) if text else y.astype(int),
+        "p": {
+            "distinct": lambda: p,
+            "float32": lambda: p.astype(np.float32),
+            "tied": lambda: p.round(2).clip(0.01, 0.99),
+            "equal": lambda: np.full(rows, 0.25),
+        }[scores](),
+    }
+    if extras:
+        columns["other"] = 1 / (1 + np.exp(-logit - random.normal(size=rows) * 0.3))
+        columns["w"] = random.lognormal(size=rows)
+        columns["shop"] = random.integers(0, 100_000, rows)
+        columns["id"] = random.permutation(rows)
+    return columns
+
+
+def regression(random, rows):
+    p = random.gamma(4, 25, rows)
+    return {"y": p + random.normal(size=rows) * 20, "p": p}
+
+
+def labels(random, rows, truths, predictions):
+    y = random.integers(0, truths, rows)
+    return {
+        "y": y,
+        "p": np.where(random.random(rows) < 0.7, y, random.integers(0, predictions, rows)),
+    }
+
+
+def multiclass(random, rows, classes=10):
+    y = random.integers(0, classes, rows)
+    scores = np.exp(random.normal(size=(classes, rows)) + 2 * (y == np.arange(classes)[:, None]))
+    scores /= scores.sum(axis=0)
+    return {"y": y, **{f"p_{label}": column for label, column in enumerate(scores)}}
+
+
+def write(path, kind, rows, skewed=False, columns=None, **options):
+    """One file or, above CHUNK_ROWS, a folder of them."""
+    make = {"binary": binary, "regression": regression, "labels": labels, "multiclass": multiclass}
+    for chunk, start in enumerate(range(0, rows, CHUNK_ROWS)):
+        random, size = np.random.default_rng(chunk), min(CHUNK_ROWS, rows - start)
+        shares = 1 / np.arange(1, 21) ** (1.5 * skewed)
+        frame = pl.DataFrame(make[kind](random, size, **options)).with_columns(
+            region=named("region", random.choice(20, size, p=shares / shares.sum())),
+            device=named("device", random.integers(0, 5, size)),
+        )
+        if columns:  # one side of a join, in an order of its own
+            frame = frame.select(columns).sample(fraction=1, shuffle=True, seed=len(columns))
+        if rows > CHUNK_ROWS:
+            path.mkdir(exist_ok=True)
+        target = path / f"{chunk:03}.parquet" if rows > CHUNK_ROWS else path
+        (frame.write_csv if path.suffix == ".csv" else frame.write_parquet)(target)
+
+
+if __name__ == "__main__":
+    final = Path(sys.argv[1])
+    unfinished = final.with_stem("unfinished")
+    write(unfinished, **json.loads(sys.argv[2]))
+    unfinished.rename(final)

@@ -1,0 +1,125 @@
+"""On a real cluster of worker processes, results equal the single process's."""
+
+import os
+import signal
+from pathlib import Path
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import metricgate
+from metricgate.errors import ConfigError, DataError
+from synthetic import KEYS, predictions
+
+distributed = pytest.importorskip("distributed")
+
+SLICED = {"slices": ["region", ["region", "device"]], "confidence": 0.95}
+EVALUATIONS = {
+    "binary": {
+        "task": "binary",
+        "truth": "y",
+        "models": {"a": {"score": "p"}, "b": {"score": "other"}},
+        "baseline": "a",
+        "metrics": ["roc_auc", "average_precision", "f1", "log_loss", "recall(fpr=0.1)"],
+    },
+    "multiclass": KEYS["multiclass"] | {"weight": "weight"},
+    "regression": KEYS["regression"] | {"unit": "customer", "metrics": ["r2", "median_ae"]},
+    "clustering": KEYS["clustering"],
+}
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    with (
+        distributed.LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            local_directory=tmp_path_factory.mktemp("dask"),
+            env={"POLARS_MAX_THREADS": "1"},
+        ) as cluster,
+        distributed.Client(cluster, set_as_default=False) as connected,
+    ):
+        yield connected
+
+
+def config(folder, frame, task, **dataset):
+    """Sorted by region, so that the parts see different slices and number them differently."""
+    for at, part in enumerate(frame.sort("region").iter_slices(1_000)):
+        part.write_parquet(folder / f"part-{at}.parquet")
+    return {
+        "name": "job",
+        "datasets": {"scored": {"path": str(folder / "part-*.parquet"), **dataset}},
+        "evaluations": {"job": {"dataset": "scored", **EVALUATIONS[task], **SLICED}},
+    }
+
+
+def assert_same_run(job, address):
+    alone, spread = (metricgate.run(job, store=False, cluster=each) for each in (None, address))
+    assert alone.metrics["low"].count() > 0
+    for table in ("metrics", "checks", "confusion", "curves"):
+        one, other = (getattr(run, table).drop("run_id") for run in (alone, spread))
+        assert_frame_equal(one, other, rel_tol=1e-9, abs_tol=1e-10)
+    for column in ("inputs", "rows_read", "joins", "warnings"):
+        assert alone.record[column] == spread.record[column]
+
+
+@pytest.mark.parametrize("task", EVALUATIONS)
+def test_values_and_intervals_are_the_same(task, client, tmp_path):
+    job = config(tmp_path, predictions(task, 3_000, ties=False), task)
+    assert_same_run(job, client.scheduler.address)
+
+
+def test_a_join_is_the_same(client, tmp_path):
+    frame = predictions("binary", 3_000).with_row_index("id")
+    frame.select("id", "y").reverse().write_csv(tmp_path / "outcomes.csv")
+    job = config(tmp_path, frame.drop("y"), "binary", join=[{"dataset": "outcomes", "key": "id"}])
+    job["datasets"]["outcomes"] = str(tmp_path / "outcomes.csv")
+    assert_same_run(job, client.scheduler.address)
+
+
+def test_bad_data_gets_the_same_errors(client, tmp_path):
+    bad = pl.int_range(pl.len()) % 700 == 5
+    frame = predictions("binary", 3_000).with_columns(p=pl.when(bad).then(1.5).otherwise("p"))
+    job, errors = config(tmp_path, frame, "binary"), []
+    for cluster in (None, client.scheduler.address):
+        with pytest.raises(DataError, match="5 of 3,000 rows") as refused:
+            metricgate.run(job, store=False, cluster=cluster)
+        errors.append(refused.value.problems)
+    assert errors[0] == errors[1]
+
+
+@pytest.mark.parametrize("task_name", ["_scan", "walk"])
+def test_a_worker_that_is_killed_part_way_changes_nothing(task_name, client, tmp_path):
+    marker = tmp_path / "killed"
+
+    class KillOnce(distributed.WorkerPlugin):
+        def transition(self, key, start, finish, **_):
+            if finish == "memory" and str(key).lstrip("_").startswith(task_name.lstrip("_")):
+                try:
+                    Path(marker).touch(exist_ok=False)
+                except FileExistsError:
+                    return
+                os.kill(os.getpid(), signal.SIGKILL)
+
+    client.wait_for_workers(2)
+    client.register_plugin(KillOnce(), name="kill once")
+    try:
+        job = config(tmp_path, predictions("binary", 3_000, ties=False), "binary")
+        assert_same_run(job, client.scheduler.address)
+    finally:
+        client.wait_for_workers(2)
+        client.unregister_worker_plugin("kill once")
+    assert marker.exists()
+
+
+def test_a_local_cluster_starts_by_itself(tmp_path):
+    assert_same_run(config(tmp_path, predictions("regression", 2_000), "regression"), "local")
+
+
+def test_an_address_that_is_none_is_a_config_error(tmp_path):
+    job = config(tmp_path, predictions("regression"), "regression")
+    with pytest.raises(ConfigError, match="--cluster"):
+        metricgate.run(job, store=False, cluster="nonsense://127.0.0.1:1")
