@@ -10,7 +10,7 @@ import pytest
 from pandera.config import config_context, get_config_context
 
 from metricgate.errors import DataError
-from metricgate.validation import findings, write_set_aside
+from metricgate.validation import findings
 
 REGRESSION = {"task": "regression", "prediction": "q"}
 
@@ -111,13 +111,12 @@ def test_nan_in_a_binned_column_is_missing(validate):
 DIRTY = "y,p\n" + "0,.1\n1,.9\n" * 4 + "=1+1,7\n1,high\n"
 
 
-def test_bad_rows_are_set_aside_with_every_reason(validate, tmp_path):
+def test_bad_rows_are_set_aside_with_every_reason(validate):
     result = validate(DIRTY, score="p", max_invalid=0.2, batch_rows=3)
     assert result.good.height == 8
     assert (result.accepted.rows_read, result.accepted.rows_set_aside) == (10, 2)
     assert "2 of 10 rows (20%) were set aside." in result.accepted.warnings[0]
-    write_set_aside(result.accepted, tmp_path / "aside.parquet")
-    written = pl.read_parquet(tmp_path / "aside.parquet").unnest("values")
+    written = result.accepted.set_aside.unnest("values")
     assert written["file"].str.ends_with("d.csv").all()
     assert written.select("row", "reason", "y", "p").rows() == [
         (9, 'p must be between 0 and 1; y must be "0" or "1"', "=1+1", "7.0"),

@@ -12,7 +12,7 @@ evaluation's `noise` as text. A NaN in a slice column is null there.
 """
 
 from metricgate.validation.checker import Checker, prepare
-from metricgate.validation.conclusion import Accepted, conclude, write_set_aside
+from metricgate.validation.conclusion import Accepted, conclude
 from metricgate.validation.findings import Findings, merge_findings
 from metricgate.validation.labels import label_column
 
@@ -24,5 +24,4 @@ __all__ = [
     "label_column",
     "merge_findings",
     "prepare",
-    "write_set_aside",
 ]

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
-from typing import IO
 
 import polars as pl
 
@@ -66,11 +64,6 @@ def conclude(checker: Checker, source: Source, findings: Findings) -> Accepted:
         for clash in case_clashes(findings.spellings_of(column))
     ]
     return Accepted(read, bad, _placed(warnings, source), set_aside)
-
-
-def write_set_aside(accepted: Accepted, file: str | Path | IO[bytes]) -> None:
-    """Write the rows that were set aside as Parquet, in which no cell can act as a formula."""
-    accepted.set_aside.write_parquet(file)
 
 
 def _placed(sentences: list[str], source: Source) -> list[str]:
