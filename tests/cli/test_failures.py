@@ -117,6 +117,16 @@ def test_a_closed_pipe_exits_4(line):
     assert line == "--help" or 'errors="0"' in Path("junit.xml").read_text()
 
 
+@posix
+def test_output_that_is_cut_off_midway_is_noticed_even_unbuffered():
+    script = "from metricgate.cli import console; console.emit('x' * 5_000_000)"
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-u", "-c", script], **pipes) as writer:
+        writer.stdout.read(1)
+        writer.stdout.close()
+        assert b"BrokenPipeError" in writer.stderr.read()
+
+
 def test_help_imports_nothing_heavy():
     script = "import sys, metricgate.cli as c; c.main(['--help']); print(*sys.modules)"
     printed = subprocess.check_output([sys.executable, "-c", script], text=True)

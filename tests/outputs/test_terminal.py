@@ -32,7 +32,7 @@ def test_models_that_do_not_fit_continue_below(snapshot):
 def test_the_page_is_no_longer_for_many_more_slices():
     few, many = page(made.many_slices(500)), page(made.many_slices(20_000))
     assert many.count("\n") == few.count("\n")
-    assert "the 8 worst; 19,992 more slices" in many
+    assert "and 19,992 more slices, none worse" in many
     assert "10,000 checks failed, 10,000 passed" in many
 
 
@@ -47,7 +47,7 @@ def test_the_worst_slices_are_the_highest_where_lower_is_better():
     errors = [value("mae", n, f"shop={n}") for n in range(30)]
     text = page(made_run([value("mae", 1), *errors, value("mae", None, "shop=x")]))
     assert re.findall(r"shop=(\w+)", text) == [str(n) for n in range(29, 21, -1)]
-    assert "23 more slices, 1 of them undefined" in text
+    assert "23 more slices, none worse (1 undefined)" in text
 
 
 def test_a_weak_segment_that_is_also_a_listed_slice_appears_as_both():

@@ -1,5 +1,7 @@
 """The command line. Commands import what they need as they start, so that `--help` is quick."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 
@@ -38,11 +40,14 @@ def commands() -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit code."""
-    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # Python's last garbage collection would take a quarter of a small run's time.
+        atexit.register(gc.freeze)
     # Not click's own `main`, which exits 1, our failed rule, on an interrupt or a closed pipe.
     with console.session(), interruptible():
         try:
-            with commands.make_context("metricgate", arguments) as context:
+            with commands.make_context("metricgate", list(arguments)) as context:
                 return int(commands.invoke(context) or Exit.PASSED)
         except click.exceptions.Exit as request:  # from --help and --version
             return request.exit_code

@@ -49,21 +49,18 @@ def redact(text: str) -> str:
 
 
 def show(blocks: Iterable[Block], gap: bool = False) -> None:
-    page = "\n" * gap + terminal.draw(blocks, _screen(sys.stdout))
-    with _writing():
-        click.echo(page, color=_colour())
+    _print("\n" * gap + terminal.draw(blocks, _screen(sys.stdout)))
 
 
 def emit(text: str) -> None:
     """JSON or CSV, in UTF-8 whatever the locale."""
-    with _writing():
-        click.echo(text.removesuffix("\n").encode())
+    _print(text.removesuffix("\n").encode())
 
 
-@contextmanager
-def _writing() -> Iterator[None]:
+def _print(output: str | bytes) -> None:
     try:
-        yield
+        click.echo(output, nl=False, color=_colour())
+        click.echo()  # unbuffered Python overlooks a short write, but this one then fails
     except BrokenPipeError:
         raise
     except OSError as error:

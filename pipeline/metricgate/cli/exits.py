@@ -2,6 +2,7 @@
 
 import io
 import signal
+import sys
 import threading
 import traceback
 from collections.abc import Iterator
@@ -77,9 +78,8 @@ def interruptible() -> Iterator[None]:
     ]
 
     def stop(number: int, frame: FrameType | None) -> None:
-        for each in numbers:
-            signal.signal(each, signal.SIG_IGN)  # a repeat must not cut the clean-up short
-        raise KeyboardInterrupt(signal.Signals(number).name)
+        if not isinstance(sys.exception(), KeyboardInterrupt):  # else the clean-up is under way
+            raise KeyboardInterrupt(signal.Signals(number).name)
 
     for number in numbers:
         signal.signal(number, stop)

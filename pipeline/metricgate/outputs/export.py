@@ -1,7 +1,7 @@
 """Tables as JSON for programs and as CSV for spreadsheets."""
 
+import codecs
 import json
-import re
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
@@ -13,14 +13,20 @@ from metricgate.outputs.text import printable
 from metricgate.tables import Run
 
 
+def _json_escapes(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    return json.dumps(error.object[error.start : error.end])[1:-1], error.end
+
+
+codecs.register_error("json_escapes", _json_escapes)
+
+
 def to_json(value: object) -> str:
     """One line of ASCII, which any terminal shows as text. Frames become lists of objects."""
     if isinstance(value, pl.DataFrame):
         # Polars writes a million rows in the time that Python takes for ten thousand.
-        text = value.write_json()
-        if text.isascii() and "\x7f" not in text:
-            return text
-        return re.sub(r"[^ -~]+", lambda match: json.dumps(match[0])[1:-1], text)
+        text = value.write_json().replace("\x7f", r"\u007f")
+        return text if text.isascii() else text.encode("ascii", "json_escapes").decode()
     if isinstance(value, dict):
         members = (f"{json.dumps(key)}:{to_json(each)}" for key, each in value.items())
         return f"{{{','.join(members)}}}"

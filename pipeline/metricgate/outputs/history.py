@@ -1,81 +1,68 @@
-"""Stored runs, or a metric's values, over time."""
+"""Stored runs, or a metric's values, over time. The latest comes last, next to the prompt."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
 from metricgate.outputs.blocks import Block, Column, Heading, Table
-from metricgate.outputs.summary import params_text
-from metricgate.outputs.text import counted, interval, moment, number
+from metricgate.outputs.text import counted, interval, moment, number, params_text
+
+Row = Mapping[str, Any]
 
 _LATEST = 20
 _SUPERSEDED = "* A later run stands for the same params and as_of."
 
 
 def runs_page(name: str, runs: pl.DataFrame, everything: bool) -> Iterator[Block]:
-    """Oldest first, so that the latest run is next to the prompt."""
+    def cells(run: Row) -> list[str]:
+        rows = f"{run['rows_read']:,}" if run["rows_read"] else ""
+        return [params_text(run["params"]), run["status"], rows, (run["data_hash"] or "")[:8]]
+
     yield Heading(name, counted(runs.height, "run"), level=1)
-    columns = [Column("status", "status"), Column("rows"), Column("data", "text")]
-    shown = _latest(runs, everything)
-    cells = [
-        [
-            run["status"],
-            f"{run['rows_read']:,}" if run["rows_read"] else "",
-            (run["data_hash"] or "")[:8],
-        ]
-        for run in shown
-    ]
-    yield _table(shown, columns, cells, runs.height)
+    columns = [Column("params", "text"), Column("status", "status"), Column("rows")]
+    yield _table(runs, [*columns, Column("data", "text")], cells, everything, keys=3, spare=1)
 
 
 def metric_page(name: str, values: pl.DataFrame, everything: bool) -> Iterator[Block]:
+    """A table for each series, in the order of `as_of`."""
+
+    def cells(row: Row) -> list[str]:
+        metric = row["metric"]
+        measured = number(row["value"], metric), interval(row["low"], row["high"], metric)
+        return [row["status"], f"{row['rows']:,}", *measured]
+
     yield Heading(name, counted(values["version"].n_unique(), "run"), level=1)
-    subject = ["evaluation", "model", "slice", "metric"]
-    several = [key for key in subject[:2] if values[key].n_unique() > 1]
-    for part in values.partition_by(subject):
-        shown = _latest(part.sort("params", "as_of", "version"), everything)
-        first, metric = shown[0], shown[0]["metric"]
-        yield Heading(metric, ", ".join(first[key] for key in (*several, "slice")))
-        columns = [
-            Column("status", "status"),
-            Column("rows"),
-            Column("value"),
-            Column("interval", "aside"),
-        ]
-        cells = [
-            [
-                row["status"],
-                f"{row['rows']:,}",
-                number(row["value"], metric),
-                interval(row["low"], row["high"], metric),
-            ]
-            for row in shown
-        ]
-        yield _table(shown, columns, cells, part.height)
-
-
-def _latest(rows: pl.DataFrame, everything: bool) -> list[dict[str, Any]]:
-    if not everything:
-        rows = rows.filter(pl.col("as_of").rank("ordinal") > pl.len().cast(pl.Int64) - _LATEST)
-    return rows.to_dicts()
+    columns = [
+        Column("status", "status"),
+        Column("rows"),
+        Column("value"),
+        Column("interval", "aside"),
+    ]
+    several = [key for key in ("evaluation", "model") if values[key].n_unique() > 1]
+    for series in values.partition_by("metric", "params", *several):
+        first = series.row(0, named=True)
+        about = (*(first[key] for key in several), first["slice"], params_text(first["params"]))
+        yield Heading(first["metric"], ", ".join(filter(None, about)))
+        yield _table(series, columns, cells, everything)
 
 
 def _table(
-    runs: Sequence[Mapping[str, Any]], columns: list[Column], cells: list[list[str]], total: int
+    runs: pl.DataFrame,
+    columns: Sequence[Column],
+    cells: Callable[[Row], list[str]],
+    everything: bool,
+    keys: int = 2,
+    spare: int = 0,
 ) -> Table:
-    """The cells, after what identifies each one's run. Columns that stay empty are left out."""
-    columns = [Column("version"), Column("as of", "text"), Column("params", "text"), *columns]
-    rows = [
-        [
-            f"{'*' * run['superseded']}{run['version']}",
-            moment(run["as_of"]),
-            params_text(run["params"]),
-            *own,
-        ]
-        for run, own in zip(runs, cells, strict=True)
+    """The cells, after each run's version and `as_of`."""
+    shown = (runs if everything else runs.tail(_LATEST)).to_dicts()
+    rows: list[Sequence[str] | str] = [
+        [f"{'*' * run['superseded']}{run['version']}", moment(run["as_of"]), *cells(run)]
+        for run in shown
     ]
-    table = Table(columns, rows, keys=3).without_empty_columns()
-    earlier = [f"... {total - len(rows):,} earlier; --all lists them"] * (total > len(rows))
-    notes = [_SUPERSEDED] * any(run["superseded"] for run in runs)
-    return table._replace(rows=[*earlier, *table.rows], notes=notes)
+    if earlier := runs.height - len(shown):
+        rows.insert(0, f"... {earlier:,} earlier; --all lists them")
+    notes = [_SUPERSEDED] if any(run["superseded"] for run in shown) else []
+    columns = [Column("version"), Column("as of", "text"), *columns]
+    return Table(columns, rows, keys, spare, notes=notes).without_empty_columns()

@@ -1,12 +1,11 @@
 """A run on one page."""
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from metricgate.outputs.blocks import Block, Heading, Item, Verdict
 from metricgate.outputs.confusion import confusion_tables
-from metricgate.outputs.text import counted, moment
+from metricgate.outputs.text import counted, moment, params_text
 from metricgate.outputs.values import value_tables
 from metricgate.outputs.verdict import check_items, verdict, worst_first
 from metricgate.tables import Run
@@ -52,10 +51,6 @@ def title(run: Run) -> Heading:
     parts = [] if run.version is None else [f"version {run.version}"]
     parts += [f"as of {moment(record['as_of'])}", params_text(record["params"])]
     return Heading(record["name"], ", ".join(filter(None, parts)), level=1)
-
-
-def params_text(params: str | None) -> str:
-    return ", ".join(f"{key}={value}" for key, value in json.loads(params or "{}").items())
 
 
 def _values(run: Run, everything: bool) -> Iterator[Block]:

@@ -51,9 +51,9 @@ def draw(blocks: Iterable[Block], screen: Screen) -> str:
 
 
 def _adjoin(above: Block, below: Block) -> bool:
-    """Items form one list, and a section's first table hangs from its heading."""
+    """Items form one list, and what follows a section's heading hangs from it."""
     if isinstance(above, Heading) and above.level == 2:
-        return isinstance(below, Table | Facts)
+        return not isinstance(below, Verdict)
     return isinstance(above, Item) and isinstance(below, Item)
 
 
@@ -81,7 +81,7 @@ def _lines(block: Block, screen: Screen) -> Iterator[str]:
             for detail in details:
                 yield from (" " * margin + line for line in screen.wrap(detail, margin))
         case Verdict(status, text):
-            tag = click.style(status.upper(), fg=_COLOURS.get(status), bold=True) + _GAP
+            tag = click.style(status.upper(), fg=_COLOURS.get(status, "red"), bold=True) + _GAP
             margin = len(status + _GAP)
             yield from _hang(tag, margin, screen.wrap(text, margin))
         case Facts(pairs):

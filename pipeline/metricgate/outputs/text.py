@@ -1,5 +1,6 @@
 """Words and numbers as every output writes them."""
 
+import json
 import math
 import re
 from datetime import datetime, time
@@ -41,6 +42,10 @@ def interval(low: float | None, high: float | None, metric: str = "") -> str:
 def counted(count: int, noun: str) -> str:
     """As in "1 row", "1,200 rows" and "3 classes"."""
     return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
+
+
+def params_text(params: str | None) -> str:
+    return ", ".join(f"{key}={value}" for key, value in json.loads(params or "{}").items())
 
 
 def moment(when: datetime) -> str:

@@ -85,9 +85,9 @@ def _choose(values: pl.DataFrame, name: str, noun: str, everything: bool) -> _Ch
         names += ordered[name].head(_WORST).to_list()
         rest = ordered["badness"][_WORST:]
         remarks[names[-1]] = (
-            f"... the {_WORST} {'worst' if group['better'][0] else 'lowest'}; "
-            + counted(len(rest), f"more {noun}")
-            + (f", {rest.null_count():,} of them undefined" if rest.has_nulls() else "")
+            f"... and {counted(len(rest), f'more {noun}')}, "
+            + ("none worse" if group["better"][0] else "none lower")
+            + (f" ({rest.null_count():,} undefined)" if rest.has_nulls() else "")
         )
     return _Choice(names, remarks)
 
