@@ -15,6 +15,7 @@ from metricgate.sources.readers import Columnar
 from metricgate.sources.wording import cause, needs_extra, reading
 
 _ENDS_ORDERED = re.compile(r"\border\s+by\b(?:[^()]|\([^()]*\))*$", re.IGNORECASE)
+_CAST = "Give it one plain type in the query, as in CAST(NULLIF(x, '') AS REAL)."
 _POSITION = "__position"
 _SQLITE_BATCH_ROWS = 500_000  # the driver takes each column's type from its first batch
 
@@ -35,11 +36,14 @@ class Result(Columnar):
 def fetch(label: str, connection: str, query: str, folder: Path) -> Result:
     query = query.strip().rstrip("; \t\n")
     fetched, ordered = folder / "fetched.parquet", folder / "ordered.parquet"
-    with _cursor(label, connection) as (cursor, template):
-        cursor.execute(template.format(query))
+    with _cursor(label, connection) as cursor:
+        # As a subquery it can be nothing but a query: VACUUM INTO writes even when read-only.
+        cursor.execute(f"SELECT * FROM (\n{query}\n) AS result")
         scan = pl.scan_arrow_c_stream(cursor.fetch_arrow())
         columns = [_plain(n, dtype) for n, dtype in enumerate(scan.collect_schema().dtypes())]
         scan.select(columns).with_row_index(_POSITION).sink_parquet(fetched, compression="lz4")
+    if connection.startswith("sqlite"):
+        _refuse_rounded(label, fetched)
     if _ENDS_ORDERED.search(query):
         return Result(label, fetched)
     with reading(label):
@@ -49,9 +53,17 @@ def fetch(label: str, connection: str, query: str, folder: Path) -> Result:
     return Result(label, ordered)
 
 
+def _refuse_rounded(label: str, file: Path) -> None:
+    """Where a column mixes numbers and text, the SQLite driver prints the numbers to 7 digits."""
+    is_printed = pl.col(pl.String).str.contains(r"^-?\d\.\d{6}e[-+]\d+$").any()
+    for mixed in pl.scan_parquet(file, glob=False).select(is_printed).collect():
+        if mixed.item():
+            raise DataError(f"{label}: {mixed.name} mixes numbers and text. {_CAST}")
+
+
 @contextmanager
-def _cursor(label: str, connection: str) -> Iterator[tuple[Any, str]]:
-    """A cursor that cannot write, and the form in which to give it a query."""
+def _cursor(label: str, connection: str) -> Iterator[Any]:
+    """A cursor that cannot write."""
     scheme, _, rest = connection.partition("://")
     dialect = scheme.partition("+")[0]
     if dialect not in ("postgres", "postgresql", "sqlite"):
@@ -74,8 +86,7 @@ def _cursor(label: str, connection: str) -> Iterator[tuple[Any, str]]:
             else:
                 cursor.adbc_statement.set_sql_query("BEGIN READ ONLY")
                 cursor.adbc_statement.execute_update()
-            # As a subquery it can be nothing but a query: VACUUM INTO writes even when read-only.
-            yield cursor, "SELECT * FROM (\n{}\n) AS result"
+            yield cursor
     except (
         driver.Error,
         OSError,
@@ -83,6 +94,10 @@ def _cursor(label: str, connection: str) -> Iterator[tuple[Any, str]]:
         pl.exceptions.PanicException,
     ) as error:
         problem = re.sub(r"^\w+: |\[\w+\] |Failed to \w+( query)?: |ERROR: +", "", cause(error))
+        if "Type mismatch" in problem:
+            raise DataError(f"{label}: {problem.partition('error: ')[2]}. {_CAST}") from None
+        if "month_day_nano_interval" in problem:
+            problem = "an interval cannot be read. Select EXTRACT(epoch FROM ...) of it instead"
         if not is_connected:
             # The driver quotes parts of a URL that it misreads, and a password may be among them.
             problem = "cannot connect: " + re.sub(r'".*"', '"***"', problem)
@@ -90,11 +105,12 @@ def _cursor(label: str, connection: str) -> Iterator[tuple[Any, str]]:
 
 
 def _plain(position: int, dtype: pl.DataType) -> pl.Expr:
-    """A column without the wrapping that the driver gives to types that Arrow lacks."""
+    """Bytes as hexadecimal text, and 16 of them, which is how a UUID arrives, in its usual form."""
     column = pl.nth(position)
-    if not isinstance(dtype, pl.BaseExtension):
+    if isinstance(dtype, pl.BaseExtension):
+        column, dtype = column.ext.storage(), pl.Series(dtype=dtype).ext.storage().dtype
+    if dtype != pl.Binary:
         return column
-    if '"uuid"' in (dtype.ext_metadata() or "") or dtype.ext_name() == "arrow.uuid":
-        digits = column.ext.storage().bin.encode("hex")
-        return digits.str.replace(r"(.{8})(.{4})(.{4})(.{4})", "$1-$2-$3-$4-")
-    return column.ext.storage()
+    return column.bin.encode("hex").str.replace(
+        r"^(.{8})(.{4})(.{4})(.{4})(.{12})$", "$1-$2-$3-$4-$5"
+    )

@@ -20,6 +20,7 @@ from metricgate.sources.times import iso_calendar, to_times
 from metricgate.sources.wording import listed, quote
 
 EXAMPLES = 3
+_HASH_ROWS = 500_000
 _NUMBER_IN_DISGUISE = r"^[-+]?0\d+$|^\d+\.0+$"
 
 
@@ -188,7 +189,10 @@ def _examples(keys: pl.DataFrame, rows: pl.Series, chosen: pl.Series) -> list[tu
 
 
 def _hash(keys: pl.DataFrame, seed: int) -> NDArray[np.uint64]:
-    return keys.hash_rows(seed).to_numpy()
+    hashes = np.empty(keys.height, np.uint64)
+    for start in range(0, keys.height, _HASH_ROWS):  # Polars makes a copy of what it hashes
+        hashes[start : start + _HASH_ROWS] = keys.slice(start, _HASH_ROWS).hash_rows(seed)
+    return hashes
 
 
 def _lacks_key(keys: pl.DataFrame) -> pl.Series:

@@ -69,7 +69,10 @@ def score_columns(job: Job, dataset: str, names: Sequence[str]) -> Iterator[str]
                 before, _, after = model.scores.partition("{class}")
                 shape = re.compile(f"{re.escape(before)}(.+){re.escape(after)}", re.IGNORECASE)
                 fits = (shape.fullmatch(name) for name in names)
-                yield from (before + fit[1] + after for fit in fits if fit)
+                labels = [fit[1] for fit in fits if fit]
+                if classes := {fold(label) for label in evaluation.classes}:
+                    labels = [label for label in labels if fold(label) in classes]
+                yield from (before + label + after for label in labels)
 
 
 def fold(name: str) -> str:

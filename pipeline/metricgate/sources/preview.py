@@ -35,6 +35,8 @@ def preview(
     table = _open(path, options, {})
     conversions = []
     for name in table.names:
+        if name == "*" or (name.startswith("^") and name.endswith("$")):
+            continue  # Polars takes these for patterns, so a config cannot name them
         with suppress(DataError):  # nested, repeated or not in every file: no job could use it
             conversions.append(table.conversion(Need(name, "key")))
     sample = _spread(table, conversions, rows)

@@ -24,6 +24,7 @@ FUNCTIONS = frozenset(
     array_contains array_get array_length array_max array_mean array_min array_sum""".split()  # noqa: SIM905
 )
 MOST_TOKENS = 20_000
+MOST_OPERATIONS = 1_000  # Polars recurses over a chain of them
 MOST_DEPTH = 40
 
 _WORDS = {"and", "or", "not", "xor", "in", "is", "like", "ilike", "between", "case", "when", "then"}
@@ -56,6 +57,9 @@ class Expression:
 def parse(text: str, place: str) -> Expression:
     tokens = list(_tokens(text, place))
     words = [token.lower() for _, token in tokens]
+    operations = [word for kind, word in tokens if kind in ("name", "sign") and word != ","]
+    if len(operations) > MOST_OPERATIONS:
+        raise ConfigError(f"{place}: it is too long, at over {MOST_OPERATIONS:,} names and signs.")
     shapes = "".join(_shape(kind, word) for (kind, _), word in zip(tokens, words, strict=True))
     written: list[str] = []
     inputs: dict[str, Use] = {}

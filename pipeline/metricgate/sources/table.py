@@ -99,6 +99,9 @@ class Table:
         """Settle a column's type for all files, looking at their cells where it must."""
         use = declared_use(need, self.types)
         placed = [(piece, piece.position(need.name)) for piece in self.pieces]
+        for piece, n in placed:
+            if dtype_for(use, piece.dtype(n)) is None:
+                raise DataError(unusable(piece.reader.label, need.name, piece.dtype(n), use))
         untyped = [(piece, n) for piece, n in placed if piece.is_untyped(n)]
         inferred = use
         if untyped and use in ("any", "numeric", "quoted"):
@@ -112,9 +115,7 @@ class Table:
         for piece, n in placed:
             stored = piece.dtype(n)
             dtype = dtype_for(inferred if piece.is_untyped(n) else use, stored)
-            if dtype is None:
-                raise DataError(unusable(piece.reader.label, need.name, stored, use))
-            if stored != pl.Null or len(placed) == 1:
+            if dtype is not None and (stored != pl.Null or len(placed) == 1):
                 is_parsed = calendar and not is_time(stored)
                 dtypes.setdefault(
                     calendar.dtype if calendar and is_parsed else dtype, piece.reader.label

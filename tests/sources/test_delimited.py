@@ -1,0 +1,139 @@
+import csv
+import gzip
+import io
+import random
+
+import polars as pl
+import pytest
+
+from metricgate.errors import DataError
+from metricgate.sources import ROW, text, unparsed_column
+
+CLEAN = "y,p,region\nyes,0.9,Zürich\nno,0.25,NA\nNone,1,\n"
+EXPECTED = {"y": ["yes", "no", "None"], "p": [0.9, 0.25, 1.0], "region": ["Zürich", "NA", None]}
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+def zstd(content):
+    buffer = io.BytesIO()
+    pl.read_csv(content.encode(), infer_schema=False).write_csv(buffer, compression="zstd")
+    return buffer.getvalue()
+
+
+FORMS = {
+    "clean": CLEAN,
+    "semicolons": CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "pipes": CLEAN.replace(",", "|"),
+    "decimal commas": GERMAN,
+    "quoted decimal commas": CLEAN.replace("0.9", '"0,9"').replace("0.25", '"0,25"'),
+    "BOM": CLEAN.encode("utf-8-sig"),
+    "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "UTF-16 without BOM": CLEAN.encode("utf-16-le"),
+    "UTF-16 big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "Windows-1252": GERMAN.encode("cp1252"),
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "CRCRLF": CLEAN.replace("\n", "\r\r\n"),
+    "no last newline": CLEAN.rstrip("\n"),
+    "title": "Scores; week 3, final\nregion\n\n" + CLEAN,
+    "separator line": "sep=;\n" + GERMAN,
+    "empty rows": CLEAN.replace("\n", "\n\n,,\n  \n"),
+    "spaces": CLEAN.replace(",", " , ").replace("\n", " \n"),
+    "spaces around quotes": 'y, p, region\n "yes" , "0.9", "Zürich"\n"no", 0.25, NA\nNone, 1, ""\n',
+    "header case": CLEAN.replace("y,p,region", "Y, P ,REGION"),
+    "starts at B3": ",,,\n,,,\n" + "".join(f",{line}\n" for line in CLEAN.splitlines()),
+    "trailing separators": CLEAN.replace("\n", ",\n").replace("region,", "region"),
+    "header again": CLEAN.replace("no,", "y,p,region\nno,"),
+    "pandas": ",y,p,region\n0,yes,0.9,Zürich\n1,no,0.25,NA\n2,None,1.0,\n",
+    "R": '"y" "p" "region"\n"1" "yes" 0.9 "Zürich"\n"2" "no" 0.25 "NA"\n"3" "None" 1 ""\n',
+    "gzip": gzip.compress(CLEAN.encode()),
+    "zstd": zstd(CLEAN),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_each_way_to_save_a_table_gives_the_same_rows(folder, form):
+    assert folder.read_text(FORMS[form], slices=["region"]) == EXPECTED
+    assert folder.rows[ROW].to_list() == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "it is empty"),
+        (" \n\n", "it is empty"),
+        ("y,p\n", "a header but no rows"),
+        ("y,p\n,\n\n", "a header but no rows"),
+        ("y,p,z\n1,0.5,a\n1,0.", "line 3 has 2 cells, but the header has 3"),
+        ("y,p,z\n1,0.5,a\n1,0,5,a\n", "line 3 has 4 cells, but the header has 3"),
+        ("y,p\n1,0,5\n0,0,2\n", "line 2 has 3 cells"),
+        ('y,p,z\n1,0.5,"a,b"\n1,0.5\n', "line 3 has 2 cells"),
+        ("y,p,z\n1,0.5\n1,0.5,a,b\n", "line 2 has 2 cells"),
+        ('y,p,z\n1,0.5,"a\n0,0.1,b\n', "line 2 has a quote that is not closed"),
+        ("y,p,p\n1,0.5,0.6\n", 'several columns are named "p"'),
+        ("y,prob\n1,0.5\n", 'there is no column "p". It has "y", "prob"'),
+        ("1,0.5\n0,0.2\n", 'there is no column "y"'),
+        (random.Random(1).randbytes(500), "binary"),
+        (b"y,p\n1,0.5\n" * 40_000 + bytes(100), "damaged or binary"),
+        (gzip.compress(CLEAN.encode())[:-12], "ended before"),
+        (zstd(CLEAN)[:-5], "ended before"),
+        (CLEAN.encode("utf-16")[:-1], "cut off"),
+    ],
+    ids=lambda value: repr(value)[:30],
+)
+def test_a_broken_file_is_refused_with_the_cause(folder, content, cause):
+    with pytest.raises(DataError, match=r"^data\.csv") as refusal:
+        folder.read_text(content)
+    assert cause in str(refusal.value)
+
+
+def test_a_guessed_encoding_is_reported_and_a_declared_one_is_used(folder):
+    content = "y,p\nЛето,0.5\n".encode("cp1251")
+    folder.read_text(content)
+    assert "read: {encoding:" in folder.provenance.warnings[0]
+    assert folder.read_text(content, read={"encoding": "windows-1251"})["y"] == ["Лето"]
+    assert folder.provenance.warnings == []
+    with pytest.raises(DataError, match="is not utf-8 text"):
+        folder.read_text(content, read={"encoding": "utf-8"})
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_first_accent_may_come_late(folder, encoding):
+    content = "y,p\n" + "no,0.5\n" * 100_000 + "sí,0.5\n"
+    assert folder.read_text(content.encode(encoding))["y"][-1] == "sí"
+
+
+def test_rows_are_placed_by_their_line(folder):
+    folder.read_text('title\n\ny,p,note\n1,0.5,"two\nlines"\n\n0,0.5,\n0,0.1,5" disk\n')
+    assert folder.places() == ["line 4", "line 7", "line 8"]
+
+
+def test_text_in_a_number_column_is_handed_on_and_na_is_missing(folder):
+    assert folder.read_text("y,p\n1,NA\n0,high\n1,0.5\n") == {
+        "y": ["1", "0", "1"],
+        "p": [None, None, 0.5],
+        unparsed_column("p"): [None, "high", None],
+    }
+    assert folder.source.expected("p") == "a number"
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_any_cells_survive_any_block_size(folder, monkeypatch, seed):
+    chance = random.Random(seed)
+    monkeypatch.setattr(text, "HEAD_BYTES", 200)
+    monkeypatch.setattr(text, "BLOCK_BYTES", chance.randint(1, 150))
+    cells = ["a", "", "b,c", "d;e", 'say "x"', "two\nlines", "é", "007", "x\ty", '"', 'a", "b']
+    rows = [[chance.choice("01"), chance.random(), chance.choice(cells)] for _ in range(40)]
+    out = io.StringIO()
+    quoting = chance.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+    writer = csv.writer(out, delimiter=chance.choice(",;\t"), quoting=quoting)
+    writer.writerow(["y", "p", "note"])
+    lines = []
+    for row in rows:
+        out.write("\r\n" * (chance.random() < 0.1))
+        lines.append(f"line {out.getvalue().count(chr(10)) + 1}")
+        writer.writerow(row)
+    read = folder.read_text(out.getvalue(), slices=["note"])
+    assert list(zip(*read.values(), strict=True)) == [(y, p, n or None) for y, p, n in rows]
+    assert folder.places() == lines
