@@ -100,6 +100,9 @@ def _described(job: Job, measured: Measured, evidence: Evidence) -> dict[str, An
         "positive": evaluation.positive,
         "classes": list(measured.classes),
         "models": [model.name for model in evaluation.models],
+        "thresholds": [
+            model.threshold if model.prediction is None else None for model in evaluation.models
+        ],
         "baseline": evaluation.baseline,
         "confidence": evaluation.confidence,
         "weak_segments": list(measured.weak_segments),

@@ -26,6 +26,7 @@ EVALUATION = pl.Struct(
         "positive": _TEXT,
         "classes": _TEXTS,
         "models": _TEXTS,
+        "thresholds": pl.List(_NUMBER),  # of each model; null where none decides its labels
         "baseline": _TEXT,
         "confidence": _NUMBER,
         "weak_segments": _TEXTS,  # the confirmed slices, worst first

@@ -1,0 +1,100 @@
+"""The checks: those that need attention for the first screen, and all of them as a table."""
+
+from typing import NamedTuple
+
+import polars as pl
+
+from metricgate.outputs.blocks import Column, Table
+from metricgate.outputs.report.parts import MOST_ROWS, Listing, Row
+from metricgate.outputs.verdict import STATUS, subject, worst_first
+from metricgate.rules.numbers import decimals_for, fixed
+from metricgate.tables import Run
+
+IS_PROBLEM = pl.col("status").is_in(["fail", "warn"])
+
+_MOST_RULES, _MOST_CHECKS_OF_A_RULE = 50, 5
+_MOST_OTHER_CHECKS = 500
+_SIGNS = {">=": "≥", "<=": "≤", "==": "=", "!=": "≠"}
+
+
+class Finding(NamedTuple):
+    """A rule that failed or warned, with its worst checks."""
+
+    status: str
+    title: str
+    guard: bool
+    count_: int
+    total: int
+    checks: list[Row]
+
+
+def with_figures(checks: pl.DataFrame) -> pl.DataFrame:
+    """Adds `found` and `needed` as text, with the decimals that the check's message has."""
+    value, limit = pl.col("value"), pl.col("limit")
+    decimals = decimals_for(value, limit)
+    return checks.with_columns(
+        found=fixed(value, decimals),
+        needed=pl.col("operator").replace(_SIGNS) + "\N{NO-BREAK SPACE}" + fixed(limit, decimals),
+    )
+
+
+def findings(run: Run) -> tuple[list[Finding], int]:
+    """The rules that failed or warned, worst first, and how many more there is no room for."""
+    rule = ("evaluation", "rule", "status")
+    checks = run.checks.with_row_index().with_columns(total=pl.len().over("evaluation", "rule"))
+    problems = (
+        worst_first(checks.filter(IS_PROBLEM))
+        .with_columns(count=pl.len().over(rule), position=pl.col("index").min().over(rule))
+        .filter(pl.int_range(pl.len()).over(rule) < _MOST_CHECKS_OF_A_RULE)
+        .sort(pl.col("status").cast(STATUS), "position", maintain_order=True)
+    )
+    rules = with_figures(problems).partition_by(rule)
+    models = _models(run)
+    found = []
+    for each in rules[:_MOST_RULES]:
+        first, *_ = rows = each.to_dicts()
+        for row in rows:
+            row["subject"] = subject(row, models.get(row["evaluation"], 0) > 1)
+        prefix = f"{first['evaluation']}: " if first["evaluation"] and len(models) > 1 else ""
+        counts = first["count"], first["total"]
+        found.append(
+            Finding(first["status"], prefix + first["rule"], first["guard"], *counts, rows)
+        )
+    return found, len(rules) - len(found)
+
+
+def check_listing(run: Run) -> Listing:
+    problems = worst_first(run.checks.filter(IS_PROBLEM))
+    others = run.checks.filter(~IS_PROBLEM)
+    # Each rule gets a row before any gets a second.
+    turn = pl.int_range(pl.len()).over("evaluation", "rule", "status")
+    others = (
+        others.with_row_index()
+        .sort(turn, maintain_order=True)
+        .head(_MOST_OTHER_CHECKS)
+        .sort(pl.col("status").cast(STATUS), "index")
+        .drop("index")
+    )
+    models = _models(run)
+    rows = [
+        [
+            check["status"],
+            (check["evaluation"] or "") if len(models) > 1 else "",
+            check["rule"],
+            subject(check, models.get(check["evaluation"], 0) > 1),
+            check["found"] or "",
+            check["needed"] or "",
+            check["message"] or "",
+        ]
+        for check in with_figures(pl.concat([problems, others]).head(MOST_ROWS))
+        .drop("slice_keys", "slice_values", "referenced_runs")
+        .iter_rows(named=True)
+    ]
+    columns = [Column("status", "status"), Column("evaluation", "text"), Column("rule", "text")]
+    columns += [Column("on", "text"), Column("value"), Column("limit"), Column("finding", "text")]
+    table = Table(columns, rows).without_empty_columns()
+    return Listing(table, sortable=True, total=run.checks.height)
+
+
+def _models(run: Run) -> dict[str, int]:
+    return {each["evaluation"]: len(each["models"]) for each in run.record["evaluations"] or ()}

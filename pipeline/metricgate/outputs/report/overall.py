@@ -1,0 +1,46 @@
+"""The metrics of all rows: models side by side, beside the trivial model and the limits."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from metricgate.outputs.blocks import Column, Table
+from metricgate.outputs.report.checks import with_figures
+from metricgate.outputs.report.parts import Evaluated, Listing, Section
+from metricgate.outputs.report.trivial import trivial_scores
+from metricgate.outputs.text import number
+from metricgate.outputs.values import value_tables
+from metricgate.outputs.verdict import worst_first
+from metricgate.tables import OVERALL
+
+
+def metrics_section(evaluated: Evaluated) -> Section:
+    overall = evaluated.metrics.filter(slice=OVERALL)
+    tables = list(value_tables(overall, evaluated.checks, evaluated.entry, everything=False))
+    if tables:
+        tables[0] = _with_yardsticks(tables[0], evaluated)
+    return Section("Metrics", listings=[Listing(table) for table in tables])
+
+
+def _with_yardsticks(table: Table, evaluated: Evaluated) -> Table:
+    trivial, meaning = trivial_scores(evaluated)
+    names = [row[0] for row in table.rows if not isinstance(row, str)]
+    gates = evaluated.checks.filter(~pl.col("guard"), pl.col("metric").is_in(names), slice=OVERALL)
+    gates = with_figures(worst_first(gates.drop_nulls("limit")))
+    judged = {key[0]: rows for key, rows in gates.partition_by("metric", as_dict=True).items()}
+
+    def extended(row: Sequence[str]) -> list[str]:
+        name = row[0]
+        cells = [*row, number(trivial[name], name) if name in trivial else ""]
+        if name not in judged:
+            return [*cells, "", ""]
+        worst = judged[name].row(0, named=True)
+        whose = f"{worst['model']} " if evaluated.several_models else ""
+        return [*cells, whose + worst["needed"], worst["status"]]
+
+    added = [Column("trivial"), Column("limit"), Column("check", "status")]
+    return table._replace(
+        columns=[*table.columns, *added],
+        rows=[row if isinstance(row, str) else extended(row) for row in table.rows],
+        notes=[*([meaning] if trivial.keys() & names else []), *table.notes],
+    ).without_empty_columns()

@@ -1,0 +1,107 @@
+"""Putting the page together, within its size."""
+
+from base64 import b64encode
+from hashlib import sha256
+from pathlib import Path
+from typing import NamedTuple
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from metricgate.outputs.report import provenance
+from metricgate.outputs.report.checks import check_listing, findings
+from metricgate.outputs.report.curves import curves_section
+from metricgate.outputs.report.drawing import draw_all
+from metricgate.outputs.report.matrix import matrix_section
+from metricgate.outputs.report.overall import metrics_section
+from metricgate.outputs.report.parts import MOST_MODELS, MOST_ROWS, Chart, Evaluated, Row, Section
+from metricgate.outputs.report.slices import slice_sections
+from metricgate.outputs.report.trends import Past, read_past, trend_section
+from metricgate.outputs.summary import title
+from metricgate.outputs.text import counted, printable
+from metricgate.outputs.verdict import tally
+from metricgate.store import Store
+from metricgate.tables import Run
+
+MOST_BYTES = 3_000_000
+_LONGEST_TEXT = 2_000
+_TEMPLATES = Path(__file__).with_name("templates")
+
+
+class _Chapter(NamedTuple):
+    name: str
+    facts: list[str]
+    sections: list[Section]
+
+
+def write_report(run: Run, store: Store | None, path: Path) -> None:
+    """The store supplies the earlier runs. Without one, the page has no charts over time."""
+    path.write_bytes(render(run, store))
+
+
+def render(run: Run, store: Store | None) -> bytes:
+    record = run.record
+    entries = [] if run.status == "error" else record["evaluations"]
+    past = read_past(run, store) if store and entries else None
+    chapters = [_chapter(Evaluated.of(run, entry), record, past) for entry in entries]
+    figures = (x for each in chapters for section in each.sections for x in section.figures)
+    problems, more_problems = findings(run)
+    script, style = ((_TEMPLATES / name).read_text("utf-8") for name in ("tables.js", "page.css"))
+    content = {
+        "record": record,
+        "heading": title(run),
+        "tally": tally(run),
+        "findings": problems,
+        "more_findings": more_problems,
+        "chapters": chapters,
+        "drawn": draw_all(figure for figure in figures if isinstance(figure, Chart)),
+        "checks": check_listing(run),
+        "facts": provenance.facts(record),
+        "data": list(provenance.data_listings(record)),
+        "configs": list(provenance.configs(record)),
+        "style": Markup(style),
+        "script": Markup(script),
+        "script_hash": Markup(b64encode(sha256(script.encode()).digest()).decode()),
+    }
+    template, rows = _environment().get_template("page.html"), MOST_ROWS
+    while len(page := template.render(content, most_rows=rows).encode()) > MOST_BYTES and rows > 1:
+        rows //= 2
+    return page
+
+
+def _chapter(evaluated: Evaluated, record: Row, past: Past | None) -> _Chapter:
+    entry = evaluated.entry
+    dataset = next(each for each in record["datasets"] if each["dataset"] == entry["dataset"])
+    rows = counted(dataset["rows_read"] - dataset["rows_set_aside"], "row")
+    facts = [entry["task"], f"{rows} of {entry['dataset']}", f"truth: {entry['truth']}"]
+    facts += [f"{key}: {entry[key]}" for key in ("positive", "baseline") if entry[key]]
+    if len(entry["models"]) > MOST_MODELS:
+        facts.append(f"charts show the first {MOST_MODELS} of {len(entry['models'])} models")
+    sections = [metrics_section(evaluated), matrix_section(evaluated), curves_section(evaluated)]
+    if entry["task"] == "binary":  # four cells do not fill a row of their own
+        _, matrix, curves = sections
+        sections[1:] = [Section("Labels and scores", [*matrix.figures, *curves.figures])]
+    sections += slice_sections(evaluated)
+    sections += [trend_section(evaluated, past)] if past else []
+    filled = [each for each in sections if each.figures or each.listings or each.remark]
+    return _Chapter(entry["evaluation"], facts, filled)
+
+
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(_TEMPLATES),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_readable,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals.update(counted=counted, zip=zip)
+    return environment
+
+
+def _readable(value: object) -> object:
+    """Every text on its way into the page, before it is escaped."""
+    if type(value) is not str:
+        return value
+    return printable(value if len(value) <= _LONGEST_TEXT else f"{value[:_LONGEST_TEXT]}…")
