@@ -1,4 +1,5 @@
 import hashlib
+import random
 from dataclasses import replace
 
 import polars as pl
@@ -7,8 +8,8 @@ from deltalake import DeltaTable, write_deltalake
 from polars.testing import assert_frame_equal
 
 from metricgate.errors import ConfigError, StoreError
-from metricgate.store import digest, open_store
-from metricgate.tables import FORMAT_VERSION, SCHEMAS
+from metricgate.store import delta, digest, open_store
+from metricgate.tables import EVALUATION, FORMAT_VERSION, SCHEMAS
 from store.stored_runs import day, make_job, make_run
 
 
@@ -97,6 +98,46 @@ def test_a_newer_format_is_refused_and_left_alone(store):
         with pytest.raises(StoreError, match=r"format_version 2.*Upgrade"):
             action()
     assert DeltaTable(f"{store.location}/metrics").version() == 1
+
+
+def test_a_store_written_before_a_column_was_added_takes_new_runs(store, monkeypatch):
+    fields = [field for field in EVALUATION.fields if field.name != "baseline"]
+    older = {**SCHEMAS["runs"], "evaluations": pl.List(pl.Struct(fields))}
+    del older["joins"]
+    with monkeypatch.context() as patch:
+        patch.setitem(SCHEMAS, "runs", pl.Schema(older))
+        patch.setitem(delta.STORED, "runs", pl.Schema(older))
+        first = store.append(make_run())
+    assert digest(store.read("churn")) == first.record["digest"]
+    run = make_run()
+    joins = pl.Series("joins", [[{"coverage": 0.5}]], run.runs["joins"].dtype)
+    second = store.append(replace(run, runs=run.runs.with_columns(joins)))
+    store.compact()
+    for stored in (first, second):
+        assert digest(store.read("churn", stored.version)) == stored.record["digest"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_awkward_values_keep_their_digest(store, seed):
+    pick = random.Random(seed).choice
+    texts = [None, "", "é\0'", "long " * 99]
+    numbers = [None, 0.0, -0.0, 5e-324, 1.7e308, 0.1]
+    rows = [
+        {
+            "slice": pick(texts),
+            "value": pick(numbers),
+            "slice_values": pick([None, [], [pick(texts)], [pick(texts), pick(texts)]]),
+        }
+        for _ in range(200)
+    ]
+    metrics = pl.DataFrame(rows, schema=SCHEMAS["metrics"])
+    pieces = pl.concat([metrics.slice(7, 50), metrics.slice(120)], rechunk=False)
+    runs = [store.append(replace(make_run(), metrics=frame)) for frame in (pieces, metrics)]
+    store.compact()
+    for stored in runs:
+        read = store.read("churn", stored.version)
+        assert_frame_equal(read.metrics, stored.metrics, check_exact=True)
+        assert digest(read) == stored.record["digest"]
 
 
 def test_a_folder_that_holds_other_files_never_becomes_a_table(tmp_path):

@@ -13,7 +13,7 @@ import polars as pl
 
 from metricgate.errors import StoreError
 from metricgate.store import delta
-from metricgate.tables import FORMAT_VERSION, RUNS, conform
+from metricgate.tables import FORMAT_VERSION, RUNS
 
 if TYPE_CHECKING:
     from deltalake import DeltaTable
@@ -66,7 +66,7 @@ def read_index(location: str, table: DeltaTable) -> pl.DataFrame:
             f"{location}: the store has format_version {newest}, and this metricgate knows only "
             f"up to {FORMAT_VERSION}. Upgrade metricgate."
         )
-    return conform(index, INDEX).sort("version")
+    return delta.as_current(index, INDEX).sort("version")
 
 
 def select_series(runs: pl.DataFrame, name: str, params: Mapping[str, str] | None) -> pl.DataFrame:

@@ -15,9 +15,10 @@ import polars as pl
 
 from metricgate.errors import MetricgateError, StoreError
 from metricgate.store import files
-from metricgate.tables import RUNS, SCHEMAS
+from metricgate.tables import RUNS, SCHEMAS, conform
 
 if TYPE_CHECKING:
+    from arro3.core import Table
     from deltalake import DeltaTable
 
 DETAILS = ("metrics", "checks", "confusion", "curves")
@@ -90,6 +91,12 @@ def scan(table: DeltaTable) -> pl.LazyFrame:
     return pl.scan_delta(table)
 
 
+def as_current(rows: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+    """Stored rows in today's schema. Columns and fields added since they were written are null."""
+    nested = {name: schema[name] for name in rows.columns if schema.get(name) == pl.List}
+    return conform(rows.cast(pl.Schema(nested), strict=False), schema)
+
+
 def append(table: DeltaTable, rows: pl.DataFrame) -> bool:
     """Add rows after whatever others have added meanwhile. False if others have deleted rows."""
     return _commit(table, rows, retries=1000, marks={})
@@ -135,4 +142,17 @@ def _commit(
         return wins(
             table, lambda: table.create_write_transaction([], "append", table.schema(), **options)
         )
-    return wins(table, lambda: write_deltalake(table, rows, mode="append", **options))
+    data = _with_delta_types(rows)
+    return wins(
+        table, lambda: write_deltalake(table, data, mode="append", schema_mode="merge", **options)
+    )
+
+
+def _with_delta_types(rows: pl.DataFrame) -> Table:
+    """deltalake cannot merge files that hold Polars' large lists once a struct gains a field."""
+    from arro3.core import Table
+    from deltalake import Schema
+
+    schema, arrow = Schema.from_arrow(rows.schema).to_arrow(), Table.from_arrow(rows)
+    columns = [arrow.column(name).cast(schema.field(name)) for name in schema.names]
+    return Table.from_arrays(columns, schema=schema)

@@ -113,7 +113,7 @@ class Store:
     def runs(self, name: str, params: Params = None) -> pl.DataFrame:
         """The rows of `runs` in order of version, with `superseded` true where rerun since."""
         listed = self._series(name, params).select("run_id", "superseded")
-        rows = conform(self._collect("runs", pl.col("name") == name), RUNS)
+        rows = delta.as_current(self._collect("runs", pl.col("name") == name), RUNS)
         return rows.join(listed, on="run_id").sort("version")
 
     def metric_history(
@@ -134,7 +134,7 @@ class Store:
         judged = runs.filter(pl.col("status") != "error")
         if rows.is_empty() and metrics and judged.height:
             raise _never_measured(name, metrics, slice, self._rows("metrics", judged["run_id"][-1]))
-        rows = conform(rows.sort(delta.POSITION), METRICS)
+        rows = delta.as_current(rows.sort(delta.POSITION), METRICS)
         joined = rows.join(runs, on="run_id", maintain_order="left")
         return joined.sort("as_of", "version", maintain_order=True)
 
@@ -235,7 +235,8 @@ class Store:
         rows = self._collect(table, pl.col("run_id") == run_id)
         if table == "runs" and rows.height != 1:
             raise StoreError(f"{self.location}: `runs` has {rows.height} rows for run {run_id}.")
-        return conform(rows if table == "runs" else rows.sort(delta.POSITION), SCHEMAS[table])
+        ordered = rows if table == "runs" else rows.sort(delta.POSITION)
+        return delta.as_current(ordered, SCHEMAS[table])
 
     def _collect(self, table: str, wanted: pl.Expr) -> pl.DataFrame:
         with delta.reported(self.location, "read"):
