@@ -52,8 +52,8 @@ def run(
     frames = data or {}
     job = load_job(
         config if isinstance(config, Mapping) else Path(config),
-        params={key: str(value) for key, value in (params or {}).items()},
-        as_of=as_of.isoformat() if isinstance(as_of, date) else as_of,
+        params=params or {},
+        as_of=as_of,
         store=None if isinstance(store, bool | None) else fspath(store),
         frames=frames.keys(),
     )

@@ -119,7 +119,7 @@ def test_a_closed_pipe_exits_4(line):
 
 @posix
 def test_output_that_is_cut_off_midway_is_noticed_even_unbuffered():
-    script = "from metricgate.cli import console; console.emit('x' * 5_000_000)"
+    script = "from metricgate.cli.console import *\nwith session(): emit('x' * 5_000_000)"
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-u", "-c", script], **pipes) as writer:
         writer.stdout.read(1)

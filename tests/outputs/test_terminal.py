@@ -116,7 +116,9 @@ def test_any_table_fits(texts, keys, width):
     [
         (0.98, "accuracy", "0.980"),
         (1.0, "accuracy", "1.000"),
-        (0.99996, "accuracy", "0.999960"),
+        (0.99996, "accuracy", "0.99996"),
+        (0.9991, "accuracy", "0.999"),
+        (0.9995, "accuracy", "0.9995"),
         (0.00042, "fpr", "0.00042"),
         (3e-9, "mse", "3.00e-09"),
         (-0.0, "bias", "0.000"),

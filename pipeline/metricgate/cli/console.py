@@ -1,5 +1,6 @@
 """All that reaches stdout and stderr: results on the first, errors and progress on the second."""
 
+import io
 import os
 import re
 import shutil
@@ -7,7 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from typing import TextIO
 
 import click
@@ -23,15 +24,24 @@ _secrets: set[str] = set()
 
 @contextmanager
 def session() -> Iterator[None]:
-    try:
+    with ExitStack() as stack:
+        # Under PYTHONUNBUFFERED, Python overlooks a write that a full disk or a pipe cuts short.
+        if isinstance(raw := getattr(sys.stdout, "buffer", None), io.RawIOBase):
+            buffered = io.TextIOWrapper(io.BufferedWriter(raw), sys.stdout.encoding)
+            stack.callback(lambda: buffered.detach().detach())  # or it would close stdout
+            stack.enter_context(redirect_stdout(buffered))
+        stack.callback(_secrets.clear)
+        stack.callback(_drop_unwritable_output)
         yield
-    finally:
-        _secrets.clear()
-        for stream in filter(None, (sys.stdout, sys.stderr)):
-            try:
-                stream.flush()
-            except OSError:  # or Python would try again as it exits, and change the exit code
-                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def _drop_unwritable_output() -> None:
+    """Or Python would try it again as it exits, and change the exit code."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def hide(secrets: Iterable[str]) -> None:
@@ -59,8 +69,7 @@ def emit(text: str) -> None:
 
 def _print(output: str | bytes) -> None:
     try:
-        click.echo(output, nl=False, color=_colour())
-        click.echo()  # unbuffered Python overlooks a short write, but this one then fails
+        click.echo(output, color=_colour())
     except BrokenPipeError:
         raise
     except OSError as error:

@@ -15,7 +15,7 @@ from metricgate.errors import ConfigError, did_you_mean
 def metrics(name: str | None, as_json: bool, markdown: bool) -> None:
     """List the metrics, or explain NAME: its formula, range and direction, and its pitfalls."""
     from metricgate.metrics import registry
-    from metricgate.outputs import catalogue
+    from metricgate.outputs.catalogue import describe, list_page, metric_page, reference
     from metricgate.outputs.export import to_json
 
     known = registry()
@@ -25,12 +25,12 @@ def metrics(name: str | None, as_json: bool, markdown: bool) -> None:
         raise ConfigError(f'unknown metric "{bare}".{hint}')
     chosen = [known[bare]] if bare else list(known.values())
     if as_json:
-        described = list(map(catalogue.describe, chosen))
+        described = list(map(describe, chosen))
         console.emit(to_json(described[0] if bare else described))
     elif markdown:
-        console.emit(catalogue.reference(chosen))
+        console.emit(reference(chosen))
     else:
-        console.show(catalogue.metric_page(chosen[0]) if bare else catalogue.list_page(chosen))
+        console.show(metric_page(chosen[0]) if bare else list_page(chosen))
 
 
 @click.command(short_help="Print the config's JSON Schema, for editors.")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,7 +15,6 @@ from metricgate.outputs.blocks import Verdict
 
 if TYPE_CHECKING:
     from metricgate.job import Job
-    from metricgate.tables import Run
 
 
 @click.command(short_help="Evaluate a config, judge its rules and store the run.")
@@ -54,10 +52,7 @@ def run(
     exit code stands.
     """
     configs = options.find_configs(configs)
-    files.reserve((junit, markdown, report), configs)
-    unfinished = [Verdict("error", f"{config}: the run did not finish.") for config in configs]
-    outputs = _Outputs(configs, list(unfinished), strict, junit, markdown, report)
-    outputs.write(finished=False)
+    outputs = files.RunFiles(configs, strict, junit, markdown, report)
     if report and len(configs) > 1:
         raise ConfigError("--report writes the page of one run: give one config.")
 
@@ -73,11 +68,11 @@ def run(
         for position, config in enumerate(configs):
             try:
                 job = _load(config, given, as_of, store)
-                opened = open_store(job.store)
+                outputs.store = open_store(job.store)
                 with console.progress(job.name) as progress:
                     result = run_job(
                         job,
-                        store=opened,
+                        store=outputs.store,
                         keep_inputs=keep_inputs,
                         memory=budget,
                         cluster=cluster,
@@ -98,54 +93,10 @@ def run(
                 console.show(terminal_page(result, strict), gap=pages > 0)
                 pages += 1
     finally:
-        outputs.write(finished=True)
+        outputs.write()
     if len(configs) > 1 and not as_json:
         console.show(verdicts_page(outputs.results, strict), gap=pages > 0)
-    if report and not isinstance(only := outputs.results[0], Verdict):
-        from metricgate.cli.stored import write_page
-
-        write_page(only, opened, report)
     return max(codes)
-
-
-@dataclass
-class _Outputs:
-    """Written before the work too, so that not even a kill leaves an earlier run's pass."""
-
-    configs: Sequence[Path]
-    results: list[Run | Verdict]
-    strict: bool
-    junit: Path | None
-    markdown: Path | None
-    report: Path | None
-
-    def write(self, finished: bool) -> None:
-        texts = {}
-        if self.junit:
-            from metricgate.outputs.junit import to_junit
-
-            named = [
-                (str(each), result) for each, result in zip(self.configs, self.results, strict=True)
-            ]
-            texts[self.junit] = to_junit(named, self.strict)
-        if self.markdown:
-            from metricgate.outputs.markdown import draw
-            from metricgate.outputs.summary import comment_page
-
-            texts[self.markdown] = draw(comment_page(self.results, self.strict))
-        if self.report and isinstance(failure := self.results[0], Verdict):
-            from html import escape
-
-            from metricgate.outputs.text import printable
-
-            said = escape(printable(failure.text))
-            texts[self.report] = (
-                f'<!doctype html><meta charset="utf-8"><h1>No verdict</h1><p>{said}'
-            )
-        for path, text in texts.items():
-            if finished or path.is_file():  # a pipe can be written only once
-                with files.writing(path):
-                    path.write_text(text, encoding="utf-8")
 
 
 @click.command(short_help="Check a config and all of its data, and store nothing.")

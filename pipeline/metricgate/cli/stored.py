@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -167,11 +168,14 @@ def verify(
 ) -> Exit:
     """Recompute a run of CONFIG from its stored config. Exits 1 unless it is reproduced."""
     from metricgate import audit
+    from metricgate.config import restore_job
     from metricgate.outputs.changes import verification_json, verification_page
 
     stored = _open(config, store, params)
     run = stored.read(which)
     console.hide_environment(run.record["config"])
+    with suppress(ConfigError):  # a password within a variable's URL is a secret on its own
+        console.hide(restore_job(run.record["config"], config.parent).secrets)
     with console.progress(stored.name):
         found = audit.verify(stored.store, run, config_dir=config.parent)
     if as_json:
@@ -194,15 +198,8 @@ def report(
     stored = _open(config, store, params)
     run = stored.read(which)
     files.reserve([out], [config])
-    write_page(run, stored.store, out)
+    files.write_page(run, stored.store, out)
     console.show([Paragraph(f"Wrote version {run.version} of {stored.name} to {out}")])
-
-
-def write_page(run: Run, store: Store, path: Path) -> None:
-    with console.progress(f"writing {path}"), files.writing(path):
-        from metricgate.outputs.report import write_report
-
-        write_report(run, store, path)
 
 
 @click.command(short_help="Merge the store's small files, and drop rows of unfinished runs.")

@@ -9,7 +9,7 @@ from metricgate.audit import Diff, Verification
 from metricgate.outputs.blocks import Block, Column, Heading, Item, Paragraph, Table, Verdict
 from metricgate.outputs.export import to_json
 from metricgate.outputs.summary import title
-from metricgate.outputs.text import counted, moment, number, signed
+from metricgate.outputs.text import moment, number, signed
 from metricgate.outputs.verdict import STATUS, subject
 from metricgate.tables import OVERALL, Run
 
@@ -51,7 +51,7 @@ def diff_page(diff: Diff, everything: bool) -> Iterator[Block]:
     yield Heading("Data", "changed" if diff.data_changed else "the same")
     yield from _before_and_after(diff.inputs, "path", everything, lambda sha256: sha256[:12])
     yield Heading("Config", "changed" if diff.config_changed else "the same")
-    yield from _before_and_after(diff.config, "key", everything)
+    yield from _items(diff.config, _setting, everything)
     yield Heading("Tool", "changed" if diff.tool_changed else "the same")
     yield from _before_and_after(diff.versions, "key", everything)
     for name, moved, table in (("Values", diff.values, _values), ("Checks", diff.checks, _checks)):
@@ -120,14 +120,28 @@ def _checks(moved: pl.DataFrame, run: Run, everything: bool) -> Iterator[Block]:
     if moved.is_empty():
         return
     ordered = moved.sort(pl.col("after").cast(STATUS), nulls_last=True, maintain_order=True)
-    shown, whose = ordered if everything else ordered.head(_MOST_ROWS), _namer(run)
-    for row in shown.iter_rows(named=True):
+    whose = _namer(run)
+
+    def item(row: Row) -> Item:
         was = row["before"] if row["before"] != row["after"] else row["outcome_before"]
         change = "new" if row["change"] == "added" else f"was {was}"
         said = f"{whose(row)}: {row['message']}"
-        yield Item(row["after"] or "gone", f"{row['rule']} ({change})", [said])
+        return Item(row["after"] or "gone", f"{row['rule']} ({change})", [said])
+
+    yield from _items(ordered, item, everything)
+
+
+def _setting(row: Row) -> Item:
+    """In full, as a table would cut the middle out of a list of rules."""
+    sides = (("was", row["before"]), ("now", row["after"]))
+    return Item(row["change"], row["key"], [f"{w} {text}" for w, text in sides if text is not None])
+
+
+def _items(moved: pl.DataFrame, item: Callable[[Row], Item], everything: bool) -> Iterator[Block]:
+    shown = moved if everything else moved.head(_MOST_ROWS)
+    yield from map(item, shown.iter_rows(named=True))
     if moved.height > shown.height:
-        yield Paragraph(f"... and {counted(moved.height - shown.height, 'more check')}")
+        yield Paragraph(f"... and {moved.height - shown.height:,} more")
 
 
 def _namer(run: Run) -> Callable[[Row], str]:

@@ -24,9 +24,12 @@ def number(value: float | None, metric: str = "") -> str:
         return f"{value:.2e}"
     if size >= 10_000 or (metric.partition("(")[0] in _COUNTS and value == int(value)):
         return f"{value:,.0f}"
-    gap = min(size, abs(1 - size))
-    decimals = 3 if not 1e-9 < gap < 0.001 else 1 - math.floor(math.log10(gap))
-    return f"{value + 0.0:,.{1 if size >= 100 else decimals}f}"
+    decimals = 1 if size >= 100 else 3
+    if 0 < size < 0.001:
+        decimals = 1 - math.floor(math.log10(size))
+    elif 1e-12 < abs(1 - size) <= 0.0005:
+        decimals = -math.floor(math.log10(abs(1 - size)))
+    return f"{value + 0.0:,.{decimals}f}"  # the sum has no sign where the value is -0
 
 
 def signed(value: float | None, metric: str = "") -> str:
