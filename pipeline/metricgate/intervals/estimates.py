@@ -1,19 +1,22 @@
 """One value's uncertainty: which method applies, and how far its interval reaches at any level."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from metricgate.intervals.quantiles import Floats, student_quantile
+from metricgate.intervals.quantiles import Flags, Floats, student_quantile
 
 FEWEST_BUCKETS = 10
-EXACT_METRICS = ("rows", "total_weight")  # they describe the sample, and estimate nothing
-_ROUNDING = 1e-13
+# They describe the sample and estimate nothing, so in a formula they are constants.
+EXACT_METRICS = ("rows", "total_weight", "distinct_predictions", "prediction_range")
+_LEAST_FREEDOM = 5
+_ROUNDING = 1e-12
 
 _TOO_FEW = f"too few independent rows or units for an interval: it takes about {FEWEST_BUCKETS}"
 _FRAGILE = "no interval: the value rests on so few rows that it is undefined without them"
-_CONSTANT = "no interval: the rows show no variation to estimate one from"
+NO_VARIATION = "no interval: the rows show no variation to estimate one from"
+_BIASED = "no interval: on so few rows its bias is larger than its standard error"
 _NOT_STORED = "the earlier run stored no standard error for it"
 
 
@@ -26,17 +29,25 @@ class Estimates:
     error: Floats  # the standard error
     trials: Floats  # set for Wilson's interval
     freedom: Floats  # set for the jackknife's
+    excess: Floats  # how far noise alone may have raised the value
     least: Floats
     most: Floats
     share_below: Floats  # of the width, for the rest: DeLong's and stored intervals
     reason: pl.Series  # why there is no interval
 
-    def arms(self, z: Floats) -> tuple[Floats, Floats]:
-        """How far the interval reaches below and above the centre, at the normal quantile z."""
+    def arms(self, z: Floats, corrected: Flags | bool = False) -> tuple[Floats, Floats]:
+        """How far the interval reaches below and above the centre, at the normal quantile z.
+
+        `corrected` marks levels that were raised for the number of comparisons. So far out,
+        Wilson's interval is too short on the side of the nearer end, and the arcsine's is not.
+        """
         below = 2 * z * self.error * self.share_below
         above = 2 * z * self.error * (1 - self.share_below)
         rows = np.flatnonzero(self.trials > 0)
         below[rows], above[rows] = _wilson_arms(self.centre[rows], self.trials[rows], z[rows])
+        rows = np.flatnonzero((self.trials > 0) & corrected)
+        arcsine = _arcsine_arms(self.centre[rows], self.trials[rows], z[rows])
+        below[rows], above[rows] = np.maximum((below[rows], above[rows]), arcsine)
         rows = np.flatnonzero(self.freedom > 0)
         below[rows], above[rows] = _scaled_arms(
             student_quantile(z[rows], self.freedom[rows]) * self.error[rows],
@@ -44,11 +55,11 @@ class Estimates:
             self.most[rows] - self.centre[rows],
         )
         withheld = self.reason.is_not_null().to_numpy()
-        return np.where(withheld, np.nan, below), np.where(withheld, np.nan, above)
+        return np.where(withheld, np.nan, below + self.excess), np.where(withheld, np.nan, above)
 
 
 def numbers(frame: pl.DataFrame, column: str) -> Floats:
-    """A column with NaN for null. Stored rows lack the columns that only a live run has."""
+    """A column with NaN for null, or all NaN if it is absent."""
     if column not in frame.columns:
         return np.full(frame.height, np.nan)
     return frame[column].cast(pl.Float64).to_numpy()
@@ -60,59 +71,102 @@ def deviations(frame: pl.DataFrame) -> Floats:
     return moved
 
 
+def is_live(frame: pl.DataFrame) -> bool:
+    """Whether the rows are this run's, and not an earlier one's from the store."""
+    return "replicates" in frame.columns
+
+
 def estimate(frame: pl.DataFrame) -> Estimates:
     """Choose the method for each row of `Measured.values`, or of a stored metrics table."""
-    value = numbers(frame, "value")
-    trials, variance = numbers(frame, "trials"), numbers(frame, "variance")
-    freedom = np.full(frame.height, np.nan)
-    share_below = np.full(frame.height, 0.5)
-    exact = frame["metric"].is_in(EXACT_METRICS).fill_null(False).to_numpy()
-    if "replicates" in frame.columns:
-        buckets = numbers(frame, "buckets")
-        jackknifed = ~(trials > 0) & np.isnan(variance) & ~exact
-        freedom[jackknifed] = np.maximum(buckets[jackknifed], FEWEST_BUCKETS) - 1
-        error = np.sqrt(np.where(jackknifed, _jackknife_variance(frame, buckets), variance))
-        error = np.where(trials > 0, _wilson_error(value, trials), error)
-        reason = (
-            pl.when(pl.col("no_interval").is_not_null())
-            .then("no_interval")
-            .when(pl.Series(~(trials > 0) & (buckets < FEWEST_BUCKETS)))
-            .then(pl.lit(_TOO_FEW))
-            .when(pl.Series(np.isnan(error)))
-            .then(pl.lit(_FRAGILE))
-            .when(pl.Series(error <= _ROUNDING * np.abs(value)))
-            .then(pl.lit(_CONSTANT))
-        )
-    else:
-        error, low, high = (numbers(frame, name) for name in ("standard_error", "low", "high"))
-        share_below = np.where(high > low, (value - low) / (high - low), 0.5)
-        reason = pl.when(pl.Series(np.isnan(error))).then(pl.lit(_NOT_STORED))
-    reasons = frame.select(
+    found = _of_live(frame) if is_live(frame) else _of_stored(frame)
+    is_exact = frame["metric"].is_in(EXACT_METRICS).fill_null(False)
+    reason = (
         pl.when(pl.col("value").is_null())
         .then(pl.col("reason").fill_null("the value is undefined"))
-        .when(pl.Series(~exact))
-        .then(reason)
-    ).to_series()
-    centre = numbers(frame, "centre")
-    return Estimates(
-        value=value,
-        centre=np.where(np.isnan(centre), value, centre),
-        error=np.where(exact, 0.0, error),
-        trials=trials,
-        freedom=freedom,
-        least=numbers(frame, "least"),
-        most=numbers(frame, "most"),
-        share_below=share_below,
-        reason=reasons,
+        .when(~is_exact)
+        .then(found.reason)
+    )
+    return replace(
+        found,
+        centre=np.where(is_exact, found.value, found.centre),
+        error=np.where(is_exact, 0.0, found.error),
+        freedom=np.where(is_exact, np.nan, found.freedom),
+        reason=frame.select(reason).to_series(),
     )
 
 
-def _jackknife_variance(frame: pl.DataFrame, buckets: Floats) -> Floats:
+def _of_live(frame: pl.DataFrame) -> Estimates:
+    value, trials, delong, buckets, centre, excess, least, most = (
+        numbers(frame, name)
+        for name in ("value", "trials", "variance", "buckets", "centre", "excess", "least", "most")
+    )
+    is_wilson = trials > 0
+    is_jackknife = ~is_wilson & np.isnan(delong)
+    variance, bias, freedom = _jackknife(frame, buckets)
+    error = np.sqrt(np.where(is_jackknife, variance, delong))
+    error = np.where(is_wilson, _wilson_error(value, trials), error)
+    bias = np.where(is_jackknife & np.isnan(excess), bias, 0.0)
+    # A loss has the unit of the data, however small. Other values are rounded as 1 is.
+    size = np.where((value > least) & np.isnan(most), abs(value), np.maximum(abs(value), 1))
+    obstacles = {
+        _TOO_FEW: ~is_wilson & (buckets < FEWEST_BUCKETS),
+        _FRAGILE: np.isnan(error),
+        NO_VARIATION: error <= _ROUNDING * size,
+        _BIASED: abs(bias) > error,
+    }
+    reasons = (pl.when(pl.Series(met)).then(pl.lit(text)) for text, met in obstacles.items())
+    # What is unbiased on the metric's own scale is biased on the one that its interval is laid on.
+    bend = (_pull(value - least) - _pull(most - value)) * error / 2
+    shift = np.where(is_jackknife, np.clip(bend, -0.5, 0.5) * error - bias, 0.0)
+    return Estimates(
+        value=value,
+        centre=np.fmin(np.fmax(np.where(np.isnan(centre), value, centre) + shift, least), most),
+        error=error,
+        trials=trials,
+        freedom=np.where(is_jackknife, freedom, np.nan),
+        excess=np.nan_to_num(excess),
+        least=least,
+        most=most,
+        share_below=np.full(frame.height, 0.5),
+        reason=frame.select(pl.coalesce("no_interval", *reasons)).to_series(),
+    )
+
+
+def _of_stored(frame: pl.DataFrame) -> Estimates:
+    """The standard error gives the width at any level, and the stored ends how it leans."""
+    value, error, low, high = (
+        numbers(frame, name) for name in ("value", "standard_error", "low", "high")
+    )
+    unknown = np.full(frame.height, np.nan)
+    reason = pl.when(pl.col("standard_error").is_null()).then(pl.lit(_NOT_STORED))
+    return Estimates(
+        value=value,
+        centre=value,
+        error=error,
+        trials=unknown,
+        freedom=unknown,
+        excess=np.zeros(frame.height),
+        least=unknown,
+        most=unknown,
+        share_below=np.where(high > low, (value - low) / (high - low), 0.5),
+        reason=frame.select(reason).to_series(),
+    )
+
+
+def _jackknife(frame: pl.DataFrame, buckets: Floats) -> tuple[Floats, Floats, Floats]:
+    """Each value's variance, its bias, and the variance's degrees of freedom.
+
+    Those are Satterthwaite's: where a few buckets make up most of the variance, they are fewer.
+    """
     # An empty bucket moves nothing, so sums over all buckets are sums over those that hold rows.
     moved = deviations(frame)
-    squares = np.einsum("ij,ij->i", moved, moved) - moved.sum(axis=1) ** 2 / buckets
-    variance: Floats = np.maximum(squares, 0) * (buckets - 1) / buckets
-    return variance
+    total, shrink = moved.sum(axis=1), (buckets - 1) / buckets
+    parts = np.square(moved, out=moved)
+    squares = parts.sum(axis=1)
+    parts /= squares[:, None]
+    unevenness = np.maximum(np.einsum("ij,ij->i", parts, parts) - 1 / buckets, 0)
+    freedom = np.maximum(np.minimum(2 / unevenness, buckets - 1), _LEAST_FREEDOM)
+    return np.maximum(squares - total**2 / buckets, 0) * shrink, total * shrink, freedom
 
 
 def _wilson_arms(share: Floats, trials: Floats, z: Floats) -> tuple[Floats, Floats]:
@@ -120,6 +174,12 @@ def _wilson_arms(share: Floats, trials: Floats, z: Floats) -> tuple[Floats, Floa
     shift = (0.5 - share) * pull / (1 + pull)
     half = np.sqrt(share * (1 - share) * pull + pull * pull / 4) / (1 + pull)
     return half - shift, half + shift
+
+
+def _arcsine_arms(share: Floats, trials: Floats, z: Floats) -> tuple[Floats, Floats]:
+    angle, reach = np.arcsin(np.sqrt(share)), z / (2 * np.sqrt(trials))
+    low, high = np.sin(np.clip([angle - reach, angle + reach], 0, np.pi / 2)) ** 2
+    return share - low, high - share
 
 
 def _wilson_error(share: Floats, trials: Floats) -> Floats:
@@ -133,9 +193,14 @@ def _scaled_arms(reach: Floats, room_below: Floats, room_above: Floats) -> tuple
 
     That is the logit for a share, atanh for a correlation and the log for a range with one end.
     """
-    pull_down, pull_up = (np.where(room > 0, 1 / room, 0.0) for room in (room_below, room_above))
+    pull_down, pull_up = _pull(room_below), _pull(room_above)
     slope = pull_down + pull_up
     growth = np.expm1(np.minimum(reach * slope, 700))
     below = np.where(slope > 0, growth / (slope + growth * pull_down), reach)
     above = np.where(slope > 0, growth / (slope + growth * pull_up), reach)
     return below, above
+
+
+def _pull(room: Floats) -> Floats:
+    """What an end of the range, so far away, adds to the slope of that scale."""
+    return np.where(room > 0, 1 / room, 0.0)

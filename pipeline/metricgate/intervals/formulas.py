@@ -12,20 +12,22 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
-from metricgate.intervals.estimates import Estimates, deviations, estimate, numbers
-from metricgate.intervals.quantiles import Floats, normal_quantile, normal_tails
+from metricgate.intervals.estimates import Estimates, deviations, estimate, is_live, numbers
+from metricgate.intervals.quantiles import Flags, Floats, normal_quantile, normal_tails
 
 Formula = Callable[[Sequence[pl.Expr]], pl.Expr]
 
 _LARGEST_Z = 8.0  # so the least p-value is 1.2e-15
 _SMALLEST_Z = 1e-6
 _UNBOUNDED = "no interval: the formula divides by a value that may be 0"
-_CONSTANT = "no interval: the values move together in every row"
 
 
 @np.errstate(all="ignore")
 def spread(
-    expression: Formula, operands: Sequence[pl.DataFrame], confidence: float | pl.Series
+    expression: Formula,
+    operands: Sequence[pl.DataFrame],
+    confidence: float | pl.Series,
+    corrected: bool | pl.Series = False,
 ) -> pl.DataFrame:
     """A formula's `value`, two-sided `low` and `high`, `p_value` against 0, and `reason`.
 
@@ -33,19 +35,18 @@ def spread(
     frames: rows of `add_intervals(measured).values` with all their columns, or rows of an earlier
     run's metrics table, which count as an independent sample. A frame may hold further columns;
     `expression` can read those of the first, such as a limit for each row. `confidence` is one
-    level or one per row. Where `low` is null, `reason` says why.
+    level or one per row, and `corrected` says where it was raised for the number of comparisons.
+    Where `low` is null, `reason` says why.
     """
     estimates = [estimate(operand) for operand in operands]
-    surface = _surface(expression, operands, estimates)
+    surface = _surface(expression, operands, estimates, np.asarray(corrected))
     z = normal_quantile(np.broadcast_to(np.asarray(confidence, np.float64), operands[0].height))
     value = surface.at(np.array([each.value for each in estimates]))
     low = np.minimum(surface.end(z, np.full_like(z, -1)), value)
     high = np.maximum(surface.end(z, np.full_like(z, 1)), value)
-    uncertain = np.any([each.error > 0 for each in estimates], axis=0)
     reason = pl.coalesce(
         *(pl.lit(each.reason) for each in estimates),
         pl.when(pl.Series(np.isnan(high - low))).then(pl.lit(_UNBOUNDED)),
-        pl.when(pl.Series(uncertain & (high - low <= 1e-13 * abs(value)))).then(pl.lit(_CONSTANT)),
     )
     found = {"value": value, "low": low, "high": high, "p_value": _p_value(surface, z)}
     return (
@@ -61,6 +62,7 @@ class _Surface:
 
     at: Callable[[Floats], Floats]
     estimates: Sequence[Estimates]
+    corrected: Flags
     centres: Floats
     middle: Floats
     slopes: Floats
@@ -68,7 +70,7 @@ class _Surface:
 
     def end(self, z: Floats, side: Floats) -> Floats:
         """The low (side -1) or high (side 1) end of the interval at the normal quantile z."""
-        below, above = np.array([each.arms(z) for each in self.estimates]).swapaxes(0, 1)
+        below, above = np.stack([each.arms(z, self.corrected) for each in self.estimates], axis=1)
         arms = np.where(side * self.slopes > 0, above, below)
         effects = side * self.slopes * arms
         worst = np.sign(effects[:, None] * effects[None, :])
@@ -83,7 +85,10 @@ class _Surface:
 
 
 def _surface(
-    expression: Formula, operands: Sequence[pl.DataFrame], estimates: Sequence[Estimates]
+    expression: Formula,
+    operands: Sequence[pl.DataFrame],
+    estimates: Sequence[Estimates],
+    corrected: Flags,
 ) -> _Surface:
     def at(points: Floats) -> Floats:
         columns = [pl.Series(f"operand {i}", row, nan_to_null=True) for i, row in enumerate(points)]
@@ -98,34 +103,51 @@ def _surface(
     steps, base = errors * 1e-5, at(aside)
     rises = np.array([at(aside + steps * only[:, None]) - base for only in np.eye(len(operands))])
     slopes = np.where(steps > 0, rises / ((aside + steps) - aside), 0.0)
-    correlations = np.ones((len(operands), *centres.shape))
+    correlations = _correlations(operands, estimates)
+    return _Surface(at, estimates, corrected, centres, at(centres), slopes, correlations)
+
+
+def _correlations(operands: Sequence[pl.DataFrame], estimates: Sequence[Estimates]) -> Floats:
+    live = {i: _direction(each) for i, each in enumerate(operands) if is_live(each)}
+    found = np.ones((len(operands), len(operands), operands[0].height))
     for i, j in combinations(range(len(operands)), 2):
-        correlations[i, j] = correlations[j, i] = _correlation(
-            operands[i], operands[j], estimates[i], estimates[j]
-        )
-    return _Surface(at, estimates, centres, at(centres), slopes, correlations)
+        if i in live and j in live:
+            found[i, j] = found[j, i] = np.einsum("nb,nb->n", live[i], live[j])
+        else:  # nothing stored says how two values of earlier runs move together
+            found[i, j] = found[j, i] = 0.0 if i in live or j in live else np.nan
+    # Among more operands, DeLong's figure could contradict those from the replicates.
+    if len(live) == len(operands) == 2:
+        for model, baseline in (operands, operands[::-1]):
+            delong = _delong_covariance(model, baseline) / (estimates[0].error * estimates[1].error)
+            delong = np.minimum(delong, 1 - 1 / numbers(model, "rows"))
+            found[0, 1] = found[1, 0] = np.where(np.isfinite(delong), delong, found[0, 1])
+    return found
 
 
-def _correlation(one: pl.DataFrame, other: pl.DataFrame, a: Estimates, b: Estimates) -> Floats:
-    live = ["replicates" in frame.columns for frame in (one, other)]
-    if not all(live):
-        # Nothing stored says how two values of the same earlier run move together.
-        return np.full(one.height, 0.0 if any(live) else np.nan)
-    x, y = (np.nan_to_num(deviations(frame)) for frame in (one, other))
-    x, y = x - x.mean(axis=1, keepdims=True), y - y.mean(axis=1, keepdims=True)
-    scale = np.sqrt(np.einsum("ij,ij->i", x, x) * np.einsum("ij,ij->i", y, y))
-    found = np.where(scale > 0, np.einsum("ij,ij->i", x, y) / scale, 0.0)
+def _direction(frame: pl.DataFrame) -> Floats:
+    """The replicates as vectors whose products are correlations.
 
-    # Newcombe's correction: two proportions that agree on every row may yet differ on the next.
-    counts = np.sqrt(a.trials * a.value * (1 - a.value) * b.trials * b.value * (1 - b.value))
-    found = np.where(counts > 0, np.sign(found) * np.maximum(abs(found) - 0.5 / counts, 0), found)
+    They are a little short of length 1: values that agree on every row so far may differ on the
+    next. For proportions that is Newcombe's continuity correction.
+    """
+    moved = np.nan_to_num(deviations(frame), copy=False)
+    moved -= moved.mean(axis=1, keepdims=True)
+    share = numbers(frame, "value")
+    doubt = np.fmax(
+        1 / numbers(frame, "rows"), 0.5 / (numbers(frame, "trials") * share * (1 - share))
+    )
+    squares = np.einsum("nb,nb->n", moved, moved)
+    moved *= np.where((squares > 0) & (doubt < 1), np.sqrt((1 - doubt) / squares), 0.0)[:, None]
+    return moved
 
-    alike = (one["slice"] == other["slice"]) & (one["metric"] == other["metric"])
-    for model, baseline in ((one, other), (other, one)):
-        paired = (alike & (model["baseline"] == baseline["model"])).fill_null(False).to_numpy()
-        delong = numbers(model, "covariance") / (a.error * b.error)
-        found = np.where(paired & np.isfinite(delong), delong, found)
-    return np.clip(found, -1, 1)
+
+def _delong_covariance(model: pl.DataFrame, baseline: pl.DataFrame) -> Floats:
+    is_pair = (
+        (model["baseline"] == baseline["model"])
+        & (model["slice"] == baseline["slice"])
+        & (model["metric"] == baseline["metric"])
+    )
+    return np.where(is_pair.fill_null(False), numbers(model, "covariance"), np.nan)
 
 
 def _p_value(surface: _Surface, z: Floats) -> Floats:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from metricgate.metrics import Measured
 
 _NOTHING = pl.lit(None, pl.Float64)
+_IS_ESTIMATE = pl.col("no_interval").is_null()
 _ADDED = ("low", "high", "standard_error", "difference", "difference_low", "difference_high")
 
 
@@ -44,9 +45,9 @@ def _with_bounds(values: pl.DataFrame, confidence: float | None) -> pl.DataFrame
     low = pl.Series(np.minimum(found.centre - below, found.value), nan_to_null=True)
     high = pl.Series(np.maximum(found.centre + above, found.value), nan_to_null=True)
     return values.with_columns(
-        low=pl.lit(low).clip("least", "most"),
-        high=pl.lit(high).clip("least", "most"),
-        reason=found.reason,
+        low=pl.when(_IS_ESTIMATE).then(low).clip("least", "most"),
+        high=pl.when(_IS_ESTIMATE).then(high).clip("least", "most"),
+        reason=pl.coalesce(found.reason, "no_interval"),
     )
 
 
@@ -56,11 +57,11 @@ def _with_differences(values: pl.DataFrame, confidence: float | None) -> pl.Data
     baselines = values.select(keys).join(
         values.filter(is_baseline), on=keys, how="left", maintain_order="left"
     )
-    found = {"difference": values["value"] - baselines["value"]}
+    found = {"difference": pl.col("value") - baselines["value"]}
     if confidence is not None:
         paired = spread(lambda pair: pair[0] - pair[1], [values, baselines], confidence)
-        found |= {f"difference_{end}": paired[end] for end in ("low", "high")}
-        found["p_value"] = paired["p_value"]
+        ends = {"difference_low": "low", "difference_high": "high", "p_value": "p_value"}
+        found |= {name: pl.when(_IS_ESTIMATE).then(paired[end]) for name, end in ends.items()}
     return values.with_columns(
         **{name: pl.when(~is_baseline).then(column) for name, column in found.items()}
     )

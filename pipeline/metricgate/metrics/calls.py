@@ -21,6 +21,7 @@ from metricgate.metrics.views.ranked import average_over_classes, ranking_of
 _AVERAGES = ("macro", "micro", "weighted")
 _SIZES = ("rows", "total_weight")
 _CHOICES = {"label", "average", *OPERATING_POINTS}
+_BEST_OF_MANY = "the best of many thresholds flatters the model, by more than resampling can tell"
 
 
 def declaration(name: str, evaluation: Evaluation) -> Metric:
@@ -124,8 +125,11 @@ def estimate(call: Call, rows: Rows, matrix: TwoClasses | None = None) -> Estima
     if points := OPERATING_POINTS.keys() & arguments.keys():
         target = arguments.pop(key := points.pop())
         plain = Call(call.name, tuple(arguments.items()))
-        counts, reason = confusion_at(rows, key, target, _goal(plain, rows))
+        goal = _goal(plain, rows)
+        counts, reason = confusion_at(rows, key, target, goal)
         found = estimate(plain, rows, TwoClasses(counts))
+        if goal and not goal.gains_from and key not in ("threshold", "top"):
+            found = replace(found, no_interval=_BEST_OF_MANY)
         # Rows that choose their own threshold are no longer independent trials.
         trials = found.trials if key == "threshold" else None
         value = pl.when(reason.is_null()).then(found.value)
@@ -189,6 +193,11 @@ def _custom(name: str, rows: Rows, matrix: TwoClasses | None) -> Estimate:
         f"{each} has none: {part.no_interval}"
         for each, part in parts.items()
         if part.no_interval and each.metric.name not in _SIZES
+    ]
+    barred += [
+        f"{each} runs high through noise, which only its own interval allows for"
+        for each, part in parts.items()
+        if part.excess is not None
     ]
 
     def leaf(node: object) -> pl.Expr:

@@ -30,8 +30,8 @@ class Measured:
     that `label` names) and better. Where intervals are wanted it also has: `replicates`, the value
     without each bucket; `buckets`, how many hold rows of the slice; `trials`, the denominator of a
     plain proportion; DeLong's `variance`, and `covariance` with the baseline; the interval's
-    `centre` if that is not the value; the range from `least` to `most`; and `no_interval`, why the
-    metric has none.
+    `centre` if that is not the value; the `excess` that noise may have added to it; the range from
+    `least` to `most`; and `no_interval`, why the metric has none.
     """
 
     evaluation: Evaluation
@@ -162,6 +162,9 @@ def _evaluate(
     replicates = pl.Series(np.ascontiguousarray(table[:, 1:]), dtype=pl.Array(pl.Float64, BUCKETS))
     return frame.with_columns(
         replicates=pl.when(pl.col("no_interval").is_null()).then(replicates),
+        excess=stacked(terms, [each.excess for each in estimates], pl.Float64()).gather_every(
+            totals.per_slice
+        ),
         **{name: stacked(wholes, each, pl.Float64()) for name, each in extras.items()},
     )
 

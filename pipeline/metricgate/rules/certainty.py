@@ -139,7 +139,7 @@ def _prove(
         return to_polars(margin, leaf)
 
     levels = 1 - (1 - confidence) / claims["chances"]
-    found = spread(formula, list(rows.values()), levels)
+    found = spread(formula, list(rows.values()), levels, claims["chances"] > 1)
     reached = normal_quantile(1 - found["p_value"].fill_null(1).to_numpy())
     growth = (pl.Series(normal_quantile(levels.to_numpy())) / pl.Series(reached)) ** 2
     side = pl.col("side")

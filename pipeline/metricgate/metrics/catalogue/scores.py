@@ -90,6 +90,7 @@ def average_precision(ranked: Ranked) -> pl.Expr:
     better="higher",
     range=(0, 1),
     undefined=ONE_CLASS,
+    no_interval="the widest of many gaps runs high, by more than resampling can tell",
     misleads="It has no sign, so inverted scores look as good. On few rows it runs high.",
 )
 def ks(ranked: Ranked) -> pl.Expr:
@@ -99,11 +100,7 @@ def ks(ranked: Ranked) -> pl.Expr:
     """
     ahead = TP / POSITIVES - FP / NEGATIVES
     behind = (FP - TIED_NEGATIVES) / NEGATIVES - (TP - TIED_POSITIVES) / POSITIVES
-    widest = ranked.steps.best(pl.max_horizontal(ahead, behind), resampled=True)
-    positives, negatives = (ranked.steps.total(of, held=True) for of in ("positives", "negatives"))
-    held = widest["tp"] / positives - widest["fp"] / negatives
-    moved = widest.resampled("tp") / ranked.positives - widest.resampled("fp") / ranked.negatives
-    return widest["merit"] + (moved.abs() - held.abs())
+    return ranked.steps.best(pl.max_horizontal(ahead, behind))["merit"]
 
 
 @score_metric(
@@ -145,7 +142,7 @@ def brier(rows: Rows) -> pl.Expr:
     by_class=True,
     misleads="It runs high on few rows, and always answering the prevalence scores 0.",
 )
-def ece(rows: Rows, bins: Annotated[int, whole_number(1, 100)] = 10) -> pl.Expr:
+def ece(rows: Rows, bins: Annotated[int, whole_number(1, 100)] = 10) -> Estimate:
     """The expected calibration error in bins of equal width; for multiclass, of the top class.
 
     sum over bins of |sum(outcome - probability)| / total
@@ -153,7 +150,8 @@ def ece(rows: Rows, bins: Annotated[int, whole_number(1, 100)] = 10) -> pl.Expr:
     probability, outcome = rows.forecast
     miss = outcome.cast(pl.Float64) - probability
     gaps = rows.terms.sums_by(miss, calibration_bin(probability, bins), bins)
-    return pl.sum_horizontal(gap.abs() for gap in gaps) / rows.weight
+    total = pl.sum_horizontal(gap.abs() for gap in gaps)
+    return Estimate(total / rows.weight, excess=rows.folded_noise(gaps) / rows.weight)
 
 
 @metric(

@@ -24,6 +24,7 @@ class Estimate:
     trials: pl.Expr | None = None  # the denominator of a plain proportion
     delong: DeLong | None = None
     centre: pl.Expr | None = None  # of its interval, if that is not the value
+    excess: pl.Expr | None = None  # how far noise alone may have raised the value
     no_interval: str | None = None
 
 

@@ -1,5 +1,6 @@
 """A model's rows as expressions, and the sums that can be taken over them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,7 +9,7 @@ import polars as pl
 from metricgate.errors import ConfigError
 from metricgate.job import Evaluation, Model
 from metricgate.metrics.views.estimate import Estimate
-from metricgate.summaries.terms import POSITIVES, ROWS, TP, WEIGHT, Point, Terms
+from metricgate.summaries.terms import IS_REPLICATE, POSITIVES, ROWS, TP, WEIGHT, Point, Terms
 from metricgate.validation import label_column
 
 # Probabilities are kept this far from 0 and 1, whatever the precision of the file's numbers.
@@ -72,6 +73,18 @@ class Rows:
         held = middle["tp"] / ranking.total("positives", held=True)
         moved = held - middle.resampled("tp") / ranking.total("positives")
         return Estimate(median + moved * (high - low) / (2 * reach), centre=(low + high) / 2)
+
+    def folded_noise(self, sums: Sequence[pl.Expr]) -> pl.Expr:
+        """What noise may add to the total of these sums' absolute values.
+
+        A sum that is truly 0 adds 0.8 of its standard error on average. One that is clearly not
+        0 adds nothing.
+        """
+        each_slice = (~IS_REPLICATE).cum_sum()
+        errors = [((each - each.first()) ** 2).sum().sqrt().over(each_slice) for each in sums]
+        return pl.sum_horizontal(
+            0.8 * error * (each.abs() < 3 * error) for each, error in zip(sums, errors, strict=True)
+        )
 
     @property
     def is_binary(self) -> bool:
