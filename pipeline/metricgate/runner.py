@@ -19,6 +19,7 @@ from metricgate.metrics import Measured
 from metricgate.record import Evidence, as_run
 from metricgate.rules import judge, judge_input, verdict
 from metricgate.scan import BATCH_ROWS, Engine, Progress, measure_dataset
+from metricgate.segments import measure_weak_segments, with_weak_segments
 from metricgate.store import Store
 from metricgate.summaries import Space
 from metricgate.tables import Run
@@ -60,7 +61,7 @@ def run_job(
         try:
             with _engine(memory, cluster, progress, batch_rows) as engine, ExitStack() as stack:
                 scratch = Path(stack.enter_context(TemporaryDirectory())) if keep_inputs else None
-                measured = _measure(job, engine, evidence, store, frames, kept, scratch)
+                measured, weak = _measure(job, engine, evidence, store, frames, kept, scratch)
         except DataError as error:
             if store:
                 _record_refusal(job, error, store, frames)
@@ -71,6 +72,7 @@ def run_job(
         checks = [judge(each, history) for each in measured]
         checks.append(judge_input(job, [each.evaluation for each in measured], history))
         status = verdict(pl.concat(checks))
+        measured = [with_weak_segments(each, weak[each.evaluation.name]) for each in measured]
         run = as_run(job, status, evidence, measured, checks, history.seen_version)
         return store.append(run) if store else run
 
@@ -105,9 +107,10 @@ def _measure(
     frames: Mapping[str, object],
     kept: Mapping[str, str],
     scratch: Path | None,
-) -> list[Measured]:
-    """Scan each dataset once, and note what was read. With `scratch`, keep copies of the inputs."""
+) -> tuple[list[Measured], dict[str, Measured | None]]:
+    """Each evaluation's values and weak segments. With `scratch`, keep copies of the inputs."""
     measured: dict[str, Measured] = {}
+    weak: dict[str, Measured | None] = {}
     problems: list[str] = []
     submit = None if isinstance(engine.workers, Threads) else engine.workers.submit
     copies: dict[str, Path] = {}
@@ -116,6 +119,8 @@ def _measure(
             source = sources.open_dataset(job, name, frames, submit=submit, kept=kept)
             checker = validation.prepare(job, source)
             scanned = measure_dataset(source, checker, checker.evaluations, engine)
+            for each in scanned.measured:
+                weak[each.evaluation.name] = measure_weak_segments(each, source, checker, engine)
             if scratch:
                 copies |= sources.keep_inputs([source], scratch)
             provenance = source.finish(scanned.tallies)
@@ -141,7 +146,7 @@ def _measure(
         raise DataError(*dict.fromkeys(problems))
     if store and copies:
         evidence.kept_inputs = store.put_kept_inputs(copies)
-    return [measured[evaluation.name] for evaluation in job.evaluations]
+    return [measured[evaluation.name] for evaluation in job.evaluations], weak
 
 
 def _record_refusal(job: Job, error: DataError, store: Store, frames: Mapping[str, object]) -> None:
