@@ -33,7 +33,8 @@ def measure_weak_segments(
     rows, sample = measured.slices["rows"][0], sample_of(source, search.columns, engine.batch_rows)
     for column in sample:
         refuse_unsearchable(column, rows, evaluation.unit, place)
-    if rows < 4 * FEWEST_ROWS:
+    sample = pl.DataFrame([column for column in sample if column.n_unique() > 1])
+    if sample.is_empty() or rows < 4 * FEWEST_ROWS:
         return None
 
     def measure(derived: Evaluation, reshape: Reshape) -> Measured:

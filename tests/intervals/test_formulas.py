@@ -1,0 +1,105 @@
+import numpy as np
+import polars as pl
+import pytest
+from benchmarks.coverage.populations import Population
+from benchmarks.coverage.trials import Study
+from scipy import stats
+
+from metricgate.intervals import spread
+from metricgate.tables import METRICS, conform
+
+
+def recall(right, rows, metric="recall"):
+    study = Study(Population("binary", None, {"new": {"prediction": "p"}}))
+    frame = pl.DataFrame({"truth": True, "p": np.arange(rows) < right})
+    return study.values(frame, metrics=[metric])
+
+
+def stored(values):
+    return conform(values, METRICS)
+
+
+def difference(pair):
+    return pair[0] - pair[1]
+
+
+def ends(found):
+    return found.select("low", "high").row(0)
+
+
+@pytest.mark.parametrize(("right", "rows"), [(45, 50), (10, 10), (0, 7)])
+def test_one_proportion_against_a_limit_is_judged_by_wilsons_interval(right, rows):
+    found = spread(lambda x: x[0] - 0.8, [recall(right, rows)], 0.9)
+    low, high = stats.binomtest(right, rows).proportion_ci(0.9, method="wilson")
+    assert ends(found) == pytest.approx((low - 0.8, high - 0.8), abs=1e-12)
+    score = (right / rows - 0.8) / (0.8 * 0.2 / rows) ** 0.5
+    assert found["p_value"].item() == pytest.approx(2 * stats.norm.sf(abs(score)), rel=1e-4)
+
+
+def test_each_row_may_have_its_own_level():
+    found = spread(lambda x: x[0], [pl.concat([recall(45, 50)] * 2)], pl.Series([0.9, 0.99]))
+    expected = [stats.binomtest(45, 50).proportion_ci(c, "wilson").low for c in (0.9, 0.99)]
+    assert found["low"].to_list() == pytest.approx(expected)
+
+
+def test_two_misses_prove_nothing_at_a_corrected_level():
+    # At a recall of 0.99, two misses in 30 have a chance of 3.6%, far more than 0.125%.
+    plain, corrected = (
+        spread(lambda x: x[0] - 0.99, [recall(28, 30)], 0.9975, each) for each in (False, True)
+    )
+    assert plain["high"].item() < 0 < corrected["high"].item()
+
+
+def test_an_earlier_run_is_an_independent_sample():
+    now, then = (
+        stats.binomtest(*each).proportion_ci(0.95, "wilson") for each in ((56, 70), (48, 80))
+    )
+    low = 0.2 - np.hypot(0.8 - now.low, then.high - 0.6)
+    high = 0.2 + np.hypot(now.high - 0.8, 0.6 - then.low)
+    found = spread(difference, [recall(56, 70), stored(recall(48, 80))], 0.95)
+    assert ends(found) == pytest.approx((low, high), abs=1e-4)
+
+
+def test_two_earlier_values_are_taken_to_move_in_the_worst_way():
+    one, other = stored(recall(500, 1_000)), stored(recall(50, 100))
+    reach = sum(stats.norm.ppf(0.975) * each["standard_error"].item() for each in (one, other))
+    assert ends(spread(difference, [one, other], 0.95)) == pytest.approx((-reach, reach))
+
+
+def test_an_earlier_run_without_a_standard_error_gives_no_interval():
+    earlier = stored(recall(48, 80).drop("standard_error"))
+    found = spread(difference, [recall(56, 70), earlier], 0.95)
+    assert found["value"].item() == pytest.approx(0.2)
+    assert ends(found) == (None, None)
+    assert "no standard error" in found["reason"].item()
+
+
+@pytest.mark.parametrize("right", [10, 20])
+def test_models_that_agree_on_a_few_rows_are_not_proved_equal(right):
+    low, high = ends(spread(difference, [recall(right, 20)] * 2, 0.95))
+    assert low < -0.08 < 0.08 < high
+
+
+@pytest.mark.parametrize("right", [50, 51])
+def test_abs_of_a_small_difference_may_be_0_or_as_large_as_the_difference(right):
+    operands = [recall(right, 100), stored(recall(50, 100))]
+    low, high = ends(spread(lambda x: difference(x).abs(), operands, 0.95))
+    assert low <= 0
+    assert high == pytest.approx(max(map(abs, ends(spread(difference, operands, 0.95)))), abs=1e-3)
+
+
+def test_a_divisor_that_may_be_0_gives_no_interval():
+    found = spread(lambda x: 1 / (x[0] - 0.5), [recall(52, 100)], 0.95)
+    assert ends(found) == (None, None)
+    assert "divides" in found["reason"].item()
+
+
+def test_the_row_count_is_a_constant():
+    share = recall(45, 50)
+    found = spread(lambda x: x[0] * x[1], [share, recall(45, 50, "rows")], 0.95)
+    assert ends(found) == pytest.approx([50 * end for end in ends(share)])
+
+
+def test_an_absent_operand_gives_nothing():
+    found = spread(difference, [recall(45, 50), recall(45, 50).clear(1)], 0.95)
+    assert found.row(0) == (None, None, None, None, "the value is undefined")

@@ -1,0 +1,152 @@
+from datetime import date
+
+import numpy as np
+import polars as pl
+import pytest
+from benchmarks.coverage import alarms
+from benchmarks.coverage.alarms import customers
+from scipy import stats
+
+from harness import evaluate
+from metricgate.config import load_job
+from metricgate.errors import ConfigError, DataError
+from metricgate.runner import run_job
+
+ROWS = 12_000
+REGION, DEVICE, AGE = pl.col("region"), pl.col("device"), pl.col("age")
+LABELS = {"task": "binary", "truth": "truth", "prediction": "prediction"}
+
+
+def search(data, columns=("region", "device", "age"), metric="error_rate", keys=LABELS, **more):
+    return evaluate(
+        data, weak_segments={"columns": list(columns), "metric": metric}, **keys, **more
+    )
+
+
+def reported(run):
+    return run.record["evaluations"][0]["weak_segments"]
+
+
+def test_uniform_data_has_no_weak_segment():
+    assert alarms.false_segments(10, rows=2_000) == 0
+
+
+@pytest.mark.parametrize("planted", alarms.PLANTED)
+def test_a_planted_segment_is_found_once(planted):
+    found = alarms.planted_segments(1, alarms.PLANTED[planted])
+    assert (found["rate"], found["several"]) == (1, 0)
+
+
+def test_a_segment_is_stored_as_a_slice_with_all_metrics_and_an_interval():
+    weak = (REGION == 3) & (DEVICE == "1")
+    data = customers(0, 40_000, weak)
+    run, inside = search(data, metrics=["recall"]), data.filter(weak)
+    assert reported(run) == ["region=3, device=1"]
+    row, errors = run.row("error_rate", "region=3, device=1"), (inside["luck"] < 0.3).sum()
+    assert (row["rows"], row["value"]) == (inside.height, pytest.approx(errors / inside.height))
+    expected = stats.binomtest(errors, inside.height).proportion_ci(method="wilson")
+    assert (row["low"], row["high"]) == pytest.approx(expected)
+    assert (row["slice_keys"], row["slice_values"]) == (["region", "device"], ["3", "1"])
+    found = inside.filter("truth")["prediction"].mean()
+    assert run.value("recall", "region=3, device=1") == pytest.approx(found)
+    assert run.confusion.filter(slice="region=3, device=1")["count"].sum() == inside.height
+
+
+def test_the_same_rows_are_not_reported_under_other_names():
+    data = customers(0, ROWS, REGION == 3).with_columns(country="c" + REGION.cast(pl.String))
+    assert reported(search(data, ["region", "country", "device"])) == ["region=3"]
+
+
+def test_separate_segments_come_worst_first():
+    data = customers(0, ROWS, DEVICE == "1").with_columns(
+        prediction=pl.when(REGION == 3).then(pl.col("luck") < 0.5).otherwise("prediction")
+    )
+    assert reported(search(data, ["region", "device"], "accuracy")) == ["region=3", "device=1"]
+
+
+def test_numbers_are_binned_alike_at_any_batch_size():
+    data = customers(0, 60_000, AGE >= 65)
+    whole, pieces = (
+        search(data, ["age", "income"], engine={"batch_rows": rows}) for rows in (100_000, 7_000)
+    )
+    assert reported(whole) == reported(pieces) == ["age=[65, inf)"]
+
+
+@pytest.mark.parametrize(
+    ("column", "name"),
+    [
+        (pl.when(REGION != 3).then(AGE), "x=(missing)"),
+        (pl.when(REGION != 3).then(pl.col("income")).otherwise(float("nan")), "x=(missing)"),
+        (pl.when(REGION != 3).then(DEVICE).cast(pl.Categorical), "x=(missing)"),
+        (REGION == 3, "x=true"),
+        (REGION / 2, "x=1.5"),
+        (pl.lit(date(2025, 1, 1)) + pl.duration(days=REGION), "x=2025-01-04"),
+        (pl.datetime(2025, REGION + 1, AGE % 28 + 1, 9), "x=2025-04-01"),
+    ],
+)
+def test_columns_of_every_kind_are_searched(column, name):
+    data = customers(0, 4_000, REGION == 3).with_columns(x=column, same=1, empty=None)
+    assert reported(search(data, ["x", "same", "empty"])) == [name]
+
+
+def test_numbers_in_a_text_file_are_binned(tmp_path):
+    customers(0, ROWS, AGE >= 65).write_csv(tmp_path / "rows.csv")
+    keys = LABELS | {"weak_segments": {"columns": ["age", "device"], "metric": "error_rate"}}
+    config = {
+        "name": "t",
+        "datasets": {"d": str(tmp_path / "rows.csv")},
+        "evaluations": {"e": keys},
+    }
+    assert reported(run_job(load_job(config), store=None)) == ["age=[65, inf)"]
+
+
+def test_a_segment_where_the_model_finds_nothing_is_confirmed():
+    data = customers(0, ROWS).with_columns(
+        pl.col("prediction") & (REGION != 3), u=AGE * 10 + REGION
+    )
+    assert reported(search(data, metric="f1", unit="u")) == ["region=3"]
+
+
+def test_the_model_is_searched_and_not_its_baseline():
+    data = customers(0, ROWS).with_columns(
+        new=pl.col("luck") * (1 + (REGION == 3)), old=pl.col("luck") * (1 + (REGION == 5)), y=0.0
+    )
+    keys = {"task": "regression", "truth": "y", "baseline": "old", "weight": "age"}
+    models = {name: {"prediction": name} for name in ("old", "new")}
+    run = search(data, ["region", "device"], "mae", keys, models=models)
+    assert reported(run) == ["region=3"]
+    row = run.row("mae", "region=3", "new")
+    assert row["difference_low"] < 0.5 < row["difference_high"]
+
+
+def test_rules_see_only_the_declared_slices():
+    rules = [{"expect": "error_rate < 0.9", "for_each": "age"}]
+    slices = ["region", {"column": "age", "bins": [40]}]
+    run = search(customers(0, ROWS, (AGE >= 65) | (REGION == 3)), slices=slices, rules=rules)
+    assert len(reported(run)) == 2
+    assert run.checks.filter(~pl.col("guard"))["slice"].to_list() == [
+        "age=[-inf, 40)",
+        "age=[40, inf)",
+    ]
+    assert run.row("error_rate", "region=3")["low"] is not None
+
+
+@pytest.mark.parametrize(("rows", "units"), [(1, 1), (60, 60), (500, 1), (500, 2), (500, 3)])
+def test_too_little_data_gives_no_segment(rows, units):
+    data = customers(0, rows, REGION < 3).with_columns(u=np.arange(rows) % units)
+    assert reported(search(data, unit="u")) == []
+
+
+@pytest.mark.parametrize("ids", [pl.int_range(pl.len()), pl.format("c{}", pl.int_range(pl.len()))])
+def test_an_id_is_refused(ids):
+    with pytest.raises(DataError, match="weak_segments: customer looks like an id, with 500 "):
+        search(customers(0, 500).with_columns(customer=ids), ["region", "customer"])
+
+
+@pytest.mark.parametrize(
+    ("metric", "why"), [("sse", "grows with a segment's size"), ("max_error", "has no interval")]
+)
+def test_a_metric_that_cannot_compare_segments_is_refused(metric, why):
+    keys = {"task": "regression", "truth": "age", "prediction": "luck"}
+    with pytest.raises(ConfigError, match=why):
+        search(customers(0, 500), ["region"], metric, keys)
