@@ -2,17 +2,21 @@
 
     python benchmarks/durability.py [--processes 8] [--runs 10] [--kills 200]
 
-Each writer is a process that evaluates synthetic predictions, and prints a run's id and version
+Each writer is a process that evaluates synthetic predictions, and reports a run's id and version
 once it is stored. It exits 1 if a version is skipped or repeated, or a run is lost or partial.
 """
 
 import argparse
+import multiprocessing
 import random
-import subprocess
+import signal
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import timedelta
+from multiprocessing.connection import Connection
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +24,7 @@ import polars as pl
 
 import metricgate
 from metricgate.store import digest, open_store
+from metricgate.store.catalog import abandoned_mark
 
 NAME = "durability"
 CONFIG = {
@@ -35,46 +40,51 @@ CONFIG = {
         }
     },
 }
-COMPACT_SHARE = 0.2  # of a doomed writer's turns, so that kills hit `compact` too
-KILL_WITHIN_SECONDS = 0.8
+COMPACT_SHARE = 0.1  # of a doomed writer's turns, so that kills hit `compact` too
+
+PROCESSES = multiprocessing.get_context("forkserver")
+PROCESSES.set_forkserver_preload(["metricgate.api", "deltalake", "pandera.polars"])
 
 Acknowledged = list[tuple[str, int]]
 
 
-def write(location: str, runs: int, doomed: bool) -> None:
+def write(location: str, runs: int, compact_share: float, parent: Connection) -> None:
     generator = np.random.default_rng()
     truth = np.arange(200) % 2
-
-    def evaluate(store: str | None) -> metricgate.Run:
-        rows = pl.DataFrame({"y": truth, "p": (truth + 2 * generator.random(truth.size)) / 3})
-        return metricgate.run(CONFIG, data={"scored": rows}, store=store)
-
-    evaluate(None)  # imports everything, so that races and kills fall in the work itself
-    print("ready", flush=True)
-    sys.stdin.readline()
     for _ in range(runs):
-        run = evaluate(location)
-        sys.stdout.write(f"{run.run_id} {run.version}\n")
-        sys.stdout.flush()
-        if doomed and generator.random() < COMPACT_SHARE:
+        rows = pl.DataFrame({"y": truth, "p": (truth + 2 * generator.random(truth.size)) / 3})
+        run = metricgate.run(CONFIG, data={"scored": rows}, store=location)
+        parent.send((run.run_id, run.version))
+        if generator.random() < compact_share:
             open_store(location).compact(grace=timedelta(0))
 
 
-def start_writers(location: str, count: int, *options: str) -> list[subprocess.Popen[str]]:
-    """Writers that all set off at the same moment."""
-    command = [sys.executable, __file__, "--write-to", location, *options]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    writers = [subprocess.Popen(command, text=True, **pipes) for _ in range(count)]
-    for writer in writers:
-        require(writer.stdout.readline() == "ready\n", "a writer did not start")
-    for writer in writers:
-        writer.stdin.close()
-    return writers
+def run_writer(location: str, runs: int | None) -> Acknowledged:
+    """What a writer acknowledged. Without a number of runs, it writes until it is killed."""
+    receiver, sender = PROCESSES.Pipe(duplex=False)
+    plan = (runs, 0.0) if runs else (sys.maxsize, COMPACT_SHARE)
+    writer = PROCESSES.Process(target=write, args=(location, *plan, sender))
+    writer.start()
+    started = time.monotonic()
+    sender.close()
+    if runs is None:
+        receiver.poll(None)  # its first run tells how long one takes on this machine
+        time.sleep(random.uniform(0, time.monotonic() - started))
+        writer.kill()
+    acknowledged = []
+    with receiver, suppress(EOFError):
+        while True:
+            acknowledged.append(receiver.recv())
+    writer.join()
+    require(writer.exitcode == (0 if runs else -signal.SIGKILL), "a writer failed by itself")
+    return acknowledged
 
 
-def acknowledged_by(writer: subprocess.Popen[str]) -> Acknowledged:
-    with writer:
-        return [(run_id, int(version)) for run_id, version in map(str.split, writer.stdout)]
+def run_writers(location: str, count: int, at_once: int, runs: int | None) -> Acknowledged:
+    with ThreadPoolExecutor(at_once) as pool:
+        return [
+            run for each in pool.map(run_writer, [location] * count, [runs] * count) for run in each
+        ]
 
 
 def check(location: str, acknowledged: Acknowledged) -> int:
@@ -91,31 +101,25 @@ def check(location: str, acknowledged: Acknowledged) -> int:
 
 
 def race(location: str, processes: int, runs: int) -> None:
-    writers = start_writers(location, processes, "--runs", str(runs))
-    acknowledged = [run for writer in writers for run in acknowledged_by(writer)]
+    acknowledged = run_writers(location, processes, at_once=processes, runs=runs)
     stored = check(location, acknowledged)
     require(stored == len(acknowledged) == processes * runs, f"{stored} runs were stored")
     print(f"{processes} processes x {runs} runs: versions 1 to {stored}, all whole")
 
 
 def kill(location: str, kills: int) -> None:
-    acknowledged: Acknowledged = []
-    for done in range(0, kills, 2):  # in pairs, so that one dies while the other writes
-        for writer in start_writers(location, min(2, kills - done), "--runs", "9999", "--doomed"):
-            time.sleep(random.uniform(0, KILL_WITHIN_SECONDS))
-            require(writer.poll() is None, "a writer failed by itself")
-            writer.kill()
-            acknowledged += acknowledged_by(writer)
-    (survivor,) = start_writers(location, 1, "--runs", "1")
-    acknowledged += acknowledged_by(survivor)
-    require(survivor.returncode == 0, "the run after the kills failed")
+    acknowledged = run_writers(location, kills, at_once=2, runs=None)  # one dies, one writes on
+    acknowledged += run_writer(location, runs=1)
+    check(location, acknowledged)
     open_store(location).compact(grace=timedelta(0))
     stored = check(location, acknowledged)
+    log = Path(location, "runs", "_delta_log").glob("*.json")
+    abandoned = sum(commit.read_text().count(abandoned_mark("")) for commit in log)
     with_rows = pl.read_delta(f"{location}/metrics")["run_id"].n_unique()
     require(with_rows == stored, f"compact left rows of {with_rows - stored} uncommitted runs")
     print(
         f"{kills} kills: {len(acknowledged)} runs acknowledged, none lost; "
-        f"{stored} stored, all whole and without a gap"
+        f"{stored} stored, all whole and without a gap; {abandoned} half-stored attempts removed"
     )
 
 
@@ -129,12 +133,7 @@ def main() -> None:
     parser.add_argument("--processes", type=int, default=8)
     parser.add_argument("--runs", type=int, default=10)
     parser.add_argument("--kills", type=int, default=200)
-    parser.add_argument("--write-to", help=argparse.SUPPRESS)
-    parser.add_argument("--doomed", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
-    if options.write_to:
-        write(options.write_to, options.runs, options.doomed)
-        return
     with tempfile.TemporaryDirectory() as scratch:
         race(str(Path(scratch, "raced")), options.processes, options.runs)
         kill(str(Path(scratch, "killed")), options.kills)

@@ -194,8 +194,9 @@ def test_a_disk_that_fills_at_any_step_leaves_only_whole_runs(store):
     assert_whole(store, len(stored) + 1)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
 def test_processes_that_race_and_are_killed():
-    counts = ["--processes", "2", "--runs", "3", "--kills", "2"]
+    counts = ["--processes", "3", "--runs", "2", "--kills", "4"]
     command = [sys.executable, ROOT / "benchmarks" / "durability.py", *counts]
     output = subprocess.run(command, capture_output=True, text=True)
     assert output.returncode == 0, output.stdout + output.stderr
