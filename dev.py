@@ -5,6 +5,7 @@ python3 dev.py test [OPTIONS]       run the tests
 python3 dev.py lint                 check style and types
 """
 
+import compileall
 import hashlib
 import os
 import subprocess
@@ -40,6 +41,7 @@ def install(task, requirement):
     options = ["--quiet", "--disable-pip-version-check"]
     if subprocess.call([*pip, "install", *options, "pip", "--editable", requirement], cwd=ROOT):
         sys.exit("The installation failed: see pip's message above.")
+    compileall.compile_dir(ROOT / "pipeline", quiet=1)  # pip compiles all but an editable package
     stamp.write_text(wanted)
 
 
