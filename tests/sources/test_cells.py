@@ -59,6 +59,7 @@ def test_read_options_settle_a_number(folder):
 
 def test_other_columns_and_late_rows_show_the_decimal_mark(folder):
     assert folder.read_text("y;p;w\n1;0,5;1,234\n", weight="w")["w"] == [1.234]
+    assert folder.read_text("y;p;w\n1;1.234,5;1.234\n", weight="w")["w"] == [1234]
     assert folder.read_text("y;p\n" + "1;1,234\n" * 50_000 + "1;0,5\n")["p"][0] == 1.234
 
 

@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 from urllib.parse import urlsplit
 
 import pytest
-from servers import postgres  # noqa: F401
 
 from metricgate.errors import ConfigError, DataError
 from metricgate.sources import database
+from servers import postgres  # noqa: F401
 
 
 @pytest.fixture

@@ -32,6 +32,7 @@ FORMS = {
     "UTF-16 without BOM": CLEAN.encode("utf-16-le"),
     "UTF-16 big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
     "Windows-1252": GERMAN.encode("cp1252"),
+    "accents apart": CLEAN.replace("ü", "u\u0308"),
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "CRCRLF": CLEAN.replace("\n", "\r\r\n"),
@@ -71,6 +72,7 @@ def test_each_way_to_save_a_table_gives_the_same_rows(folder, form):
         ('y,p,z\n1,0.5,"a,b"\n1,0.5\n', "line 3 has 2 cells"),
         ("y,p,z\n1,0.5\n1,0.5,a,b\n", "line 2 has 2 cells"),
         ('y,p,z\n1,0.5,"a\n0,0.1,b\n', "line 2 has a quote that is not closed"),
+        ('y,p,z\n1,0.5,"a\n0,0.1,"b"c"\n', "line 2 has a quote that is not closed"),
         ("y,p,p\n1,0.5,0.6\n", 'several columns are named "p"'),
         ("y,prob\n1,0.5\n", 'there is no column "p". It has "y", "prob"'),
         ("1,0.5\n0,0.2\n", 'there is no column "y"'),
@@ -89,10 +91,10 @@ def test_a_broken_file_is_refused_with_the_cause(folder, content, cause):
 
 
 def test_a_guessed_encoding_is_reported_and_a_declared_one_is_used(folder):
-    content = "y,p\nЛето,0.5\n".encode("cp1251")
+    content = "y,p\nИюль,0.5\n".encode("cp1251")
     folder.read_text(content)
     assert "read: {encoding:" in folder.provenance.warnings[0]
-    assert folder.read_text(content, read={"encoding": "windows-1251"})["y"] == ["Лето"]
+    assert folder.read_text(content, read={"encoding": "windows-1251"})["y"] == ["Июль"]
     assert folder.provenance.warnings == []
     with pytest.raises(DataError, match="is not utf-8 text"):
         folder.read_text(content, read={"encoding": "utf-8"})
@@ -137,3 +139,40 @@ def test_any_cells_survive_any_block_size(folder, monkeypatch, seed):
     read = folder.read_text(out.getvalue(), slices=["note"])
     assert list(zip(*read.values(), strict=True)) == [(y, p, n or None) for y, p, n in rows]
     assert folder.places() == lines
+
+
+def test_a_totals_row_is_never_taken_for_data(folder):
+    keys = {"task": "regression", "score": None, "prediction": "p"}
+    rows = "shop,y,p\na,10,11\nb,20,19\nc,40,42\n"
+    path = folder.write("data.csv", rows + "Gesamt,70,72\n")
+    with pytest.raises(DataError, match="line 5 is the sum of the rows above"):
+        folder.read(path, **keys)
+    assert folder.read({"path": path, "where": "shop <> 'Gesamt'"}, **keys)["y"] == [10, 20, 40]
+    assert folder.read_text(rows + "d,70,71\n", **keys)["y"] == [10, 20, 40, 70]
+
+
+@pytest.mark.parametrize("end", ["\r\r\n", "\n\n", "\r\n\r\n"])
+def test_line_ends_never_stick_to_a_label(folder, end):
+    assert folder.read_text(end.join(["p,y", "0.5,a", "0.25,b", ""]))["y"] == ["a", "b"]
+
+
+def test_a_damaged_file_is_refused_or_read_as_the_csv_module_reads_it(folder):
+    chance = random.Random(7)
+    outcomes = set()
+    for _ in range(80):
+        body = list('a,b,c\n"d,e",f,\ng,"h""i",j\nk,l,"m\nn"\n')
+        for _ in range(chance.randint(1, 3)):
+            body[chance.randrange(len(body))] = chance.choice(["", ",", '"', "\n", "\n\n", "x"])
+        body = "".join(body)
+        keys = {"task": "clustering", "score": None, "prediction": "p", "slices": ["z"]}
+        try:
+            read = folder.read_text("y,p,z\n" + body, **keys)
+        except DataError:
+            outcomes.add("refused")
+            continue
+        outcomes.add("read")
+        rows = [[cell.strip() or None for cell in row] for row in csv.reader(io.StringIO(body))]
+        assert not any(any(row[3:]) for row in rows), body
+        expected = [tuple(row[:3]) for row in rows if any(row)]
+        assert list(zip(*read.values(), strict=True)) == expected, body
+    assert outcomes == {"read", "refused"}

@@ -54,7 +54,7 @@ def test_a_json_key_first_seen_on_row_200_is_kept(folder):
     assert (read[unparsed_column("p")][-1], folder.places()[-1]) == ("high", "line 201")
 
 
-@pytest.mark.parametrize("line", ['{"y": 1, "p": 0.', "[1, 2]", '{"y": 1, "p": NaN}'])
+@pytest.mark.parametrize("line", ['{"y": 1, "p": 0.', "[1, 2]", "# a note"])
 def test_a_bad_json_line_is_named(folder, line):
     with pytest.raises(DataError, match="line 2 is not one JSON object"):
         folder.read_text('{"y": 1, "p": 0.5}\n' + line, "data.jsonl")
@@ -141,3 +141,9 @@ def test_a_small_table_refuses_a_bad_cell(folder):
     assert read_small_table(good, uses).rows() == [("NA", 0.5)]
     with pytest.raises(DataError, match='limit must be a number, but line 2 has "x"'):
         read_small_table(folder.write("bad.csv", "country,limit\nDE,x\n"), uses)
+
+
+def test_what_python_writes_for_nan_and_infinity(folder):
+    content = '{"y": "NaN", "p": NaN}\n{"y": "a \\" NaN", "p": -Infinity}\n'
+    read = folder.read_text(content, "data.jsonl")
+    assert read == {"y": ["NaN", 'a " NaN'], "p": [None, float("-inf")]}

@@ -5,9 +5,9 @@ from pathlib import Path
 import polars as pl
 import pytest
 from deltalake import write_deltalake
-from servers import DUMMY_SECRET, s3, s3_endpoint  # noqa: F401
 
 from metricgate.errors import DataError
+from servers import DUMMY_SECRET, s3, s3_endpoint  # noqa: F401
 
 ROWS = {"y": ["a", "b"], "p": [0.5, 0.25]}
 

@@ -25,6 +25,7 @@ def kept(folder, where, content=CSV, **keys):
         ("n - shop > 0", [0.3]),
         ("zip = '01234'", [0.1]),
         ("zip = 1234", [0.1]),
+        ("substr(n, 2, 1) = '0' OR left(day, 10) = '2025-03-01'", [0.1, 0.3]),
         ("zip IS NULL", [0.3]),
         ("shop IN ('7', '9')", [0.1, 0.3]),
         ("shop NOT IN (7, 9)", [0.2]),
@@ -109,7 +110,7 @@ def test_sql_that_is_refused(folder, where, cause):
 
 
 def test_an_unknown_column_gets_a_suggestion(folder):
-    with pytest.raises(DataError, match='no column "shpo". Did you mean "shop"'):
+    with pytest.raises(DataError, match=r'no column "shpo"\. Did you mean "shop"'):
         kept(folder, "shpo = 7")
 
 
@@ -130,3 +131,9 @@ def test_any_text_is_sql_or_an_error(folder):
 def test_the_longest_sql_allowed_runs(folder):
     assert kept(folder, "n" + " + 1" * 990 + " > 992") == [0.3]
     assert kept(folder, f"n IN ({', '.join(map(str, range(3, 2000)))})") == [0.3]
+
+
+def test_a_column_can_be_mended_under_its_own_name(folder):
+    path = folder.write("data.csv", "y,p\n1,high\n0,low\n")
+    columns = {"p": "CASE p WHEN 'high' THEN 0.9 ELSE 0.1 END"}
+    assert folder.read({"path": path, "columns": columns}) == {"y": ["1", "0"], "p": [0.9, 0.1]}

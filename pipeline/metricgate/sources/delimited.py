@@ -17,12 +17,15 @@ from metricgate.sources.readers import Reader, Request
 from metricgate.sources.text import Text
 
 _SEPARATORS = ("\t", ";", "|", ",")
+_BLANK_LINE = re.compile(rb"^\r*\n", re.MULTILINE)
 _MOST_CELL_CHARACTERS = 1 << 24
 
 Lines = Sequence[int] | pl.Series  # the line on which each row starts
 
 
 class Delimited(Reader):
+    may_have_totals = True
+
     def __init__(self, text: Text, separator: str | None, hints: Collection[str]) -> None:
         self.label, self.text = text.file.label, text
         head = next(text.blocks(set(), quoted=True), b"").decode()
@@ -77,22 +80,20 @@ class Delimited(Reader):
             if (cells := self._parse_regular(block, has_quotes)) is not None:
                 lines = range(line, line + cells.height)
                 line += cells.height
-                if has_quotes and _count(block, "\n") + (block[-1:] != b"\n") != cells.height:
-                    breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
-                    spans = cells.select(breaks.cast(pl.Int64) + 1).to_series()
-                    lines = spans.cum_sum() - spans + lines[0]
-                    line += int(spans.sum()) - cells.height
             else:
                 cells, lines = self._parse_irregular(block, line)
                 line += block.count(b"\n")
             if (kept := is_data(cells, self.names)) is not None and not kept.all():
                 cells, lines = cells.filter(kept), pl.Series(lines).filter(kept)
-            spaces = [space for space in (b" ", b"\t") if space != self.separator.encode()]
-            is_trimmed = not has_quotes and block.isascii() and not any(s in block for s in spaces)
-            yield cells, lines, is_trimmed
+            yield cells, lines, not (has_quotes or self._may_have_padding(block))
+
+    def _may_have_padding(self, block: bytes) -> bool:
+        spaces = {b" ", b"\t"} - {self.separator.encode()}
+        has_returns = b"\r" in block and b"\r\r" in block
+        return has_returns or not block.isascii() or any(space in block for space in spaces)
 
     def _parse_regular(self, block: bytes, has_quotes: bool) -> pl.DataFrame | None:
-        """The cells, if every row has the header's width."""
+        """The cells, if every row is one line and has the header's width."""
         width = len(self.names)
         if has_quotes and self.separator != " " and f'{self.separator} "'.encode() in block:
             return None
@@ -102,7 +103,12 @@ class Delimited(Reader):
             cells = pl.read_csv(block, has_header=False, separator=self.separator, schema=schema)
         except pl.exceptions.PolarsError:
             return None
-        if has_quotes and cells.to_series(0).str.starts_with(' "').any():
+        # Polars lets a stray quote swallow lines, so cells of several lines are left to the other.
+        if has_quotes and (
+            _count(block, '"') % 2
+            or _count(block, "\n") + (block[-1:] != b"\n") != cells.height
+            or cells.to_series(0).str.starts_with(' "').any()
+        ):
             return None
         if not cells.to_series(width - 1).has_nulls():
             return cells
@@ -110,7 +116,10 @@ class Delimited(Reader):
         if has_quotes:
             inside = pl.all().str.count_matches(self.separator, literal=True).sum()
             separators -= sum(cells.select(inside).row(0))
-        return cells if separators == cells.height * (width - 1) else None
+        lacking = cells.height * (width - 1) - separators
+        if lacking:
+            lacking -= len(_BLANK_LINE.findall(block)) * (width - 1)
+        return None if lacking else cells
 
     def _parse_irregular(self, block: bytes, first_line: int) -> tuple[pl.DataFrame, Lines]:
         width = len(self.names)

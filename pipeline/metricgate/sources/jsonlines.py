@@ -1,6 +1,7 @@
 """JSON Lines. Values are read as text, since inferred types would drop what does not fit them."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -12,6 +13,10 @@ from metricgate.sources.layout import trim
 from metricgate.sources.readers import Reader, Request
 from metricgate.sources.text import Text
 from metricgate.sources.wording import cause
+
+_TEXT_OR_CONSTANT = re.compile(rb'"(?:[^"\\\n]|\\.)*+"|NaN|-?Infinity')
+# Python's json module writes these, though JSON has no such values.
+_CONSTANTS = {b"NaN": b"null", b"Infinity": b'"inf"', b"-Infinity": b'"-inf"'}
 
 
 class JsonLines(Reader):
@@ -47,6 +52,8 @@ class JsonLines(Reader):
     def _blocks(self, warnings: set[str]) -> Iterator[tuple[bytes, int]]:
         line = 1
         for block in self.text.blocks(warnings):
+            if b"NaN" in block or b"Infinity" in block:
+                block = _TEXT_OR_CONSTANT.sub(lambda hit: _CONSTANTS.get(hit[0], hit[0]), block)
             if not block.isspace():
                 yield block, line
             line += block.count(b"\n")
@@ -69,10 +76,7 @@ class JsonLines(Reader):
 
 
 def _fault(line: bytes) -> str | None:
-    def refuse(constant: str) -> None:
-        raise ValueError(f"write null for {constant}")
-
     try:
-        return None if isinstance(json.loads(line, parse_constant=refuse), dict) else "no braces"
+        return None if isinstance(json.loads(line), dict) else "no braces"
     except (ValueError, RecursionError) as error:
         return str(getattr(error, "msg", error))

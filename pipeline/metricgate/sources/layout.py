@@ -37,7 +37,8 @@ def find_header(rows: Sequence[Sequence[str]], hints: Collection[str]) -> Header
 
 
 def trim(cells: pl.Expr) -> pl.Expr:
-    trimmed = cells.str.strip_chars()
+    """Also composes accents, which macOS may save apart from their letters."""
+    trimmed = cells.str.strip_chars().str.normalize("NFC")
     return pl.when(trimmed != "").then(trimmed)
 
 

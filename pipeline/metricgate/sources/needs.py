@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from metricgate.job import Evaluation, Job
@@ -75,6 +76,7 @@ def score_columns(job: Job, dataset: str, names: Sequence[str]) -> Iterator[str]
                 yield from (before + label + after for label in labels)
 
 
+@lru_cache(maxsize=1 << 16)
 def fold(name: str) -> str:
     """A column's name without what people change when they retype it."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())

@@ -15,6 +15,7 @@ from metricgate.sources.numbers import Notation
 from metricgate.sources.rows import ROW, resize, stack, unparsed_column, unparsed_columns
 from metricgate.sources.table import Piece, Table, declared_use, no_column, unusable
 from metricgate.sources.times import iso_calendar
+from metricgate.sources.totals import IS_TOTAL, mark_totals
 from metricgate.sources.wording import cause, quote
 
 if TYPE_CHECKING:
@@ -52,7 +53,9 @@ class Plan:
         self.conversions: dict[Need, Conversion] = {}
         self.columns: dict[str, Conversion] = {}  # every column of a batch, by its name there
         self.lookups: list[Lookup] = []
-        self._types, self._uses = dataset.types, uses
+        self._types = dataset.types
+        # What an evaluation wants of a derived column says nothing of the one that it replaces.
+        self._uses = {name: use for name, use in uses.items() if not find(name, [*dataset.columns])}
         self._derived: dict[str, Formula] = {}
         self._derived_types: dict[str, pl.DataType] = {}
         self._results: dict[str, list[tuple[str, Conversion]]] = {}
@@ -147,7 +150,8 @@ class Plan:
         inputs = {}
         for name, use in expression.inputs.items():
             known = self._uses.get(name)
-            inputs[name] = self.provide(Need(name, known if known in ("number", "time") else use))
+            is_known = (known == "time" and use != "text") or (known, use) == ("number", "any")
+            inputs[name] = self.provide(Need(name, known if known and is_known else use))
         formula = Formula(expression, inputs)
         schema = {column: self.columns[column].dtype for column in inputs.values()}
         try:
@@ -157,7 +161,7 @@ class Plan:
             types = ", ".join(f"{name} is {schema[column]}" for name, column in inputs.items())
             is_syntax = isinstance(error, pl.exceptions.SQLInterfaceError) or not types
             hint = "" if is_syntax else f' Here {types}; the dataset\'s "types" can change that.'
-            raise ConfigError(f"{place}: cannot use {quote(text)}: {problem}.{hint}") from None
+            raise ConfigError(f"{place}: {problem}.{hint}") from None
 
     def _provide_derived(self, name: str, need: Need) -> str:
         column = f"={need.use}:{name}"
@@ -178,15 +182,23 @@ class Plan:
     def batches(
         self, pieces: Sequence[Piece], batch_rows: int, tally: Tally
     ) -> Iterator[pl.DataFrame]:
-        conversions = list(self.conversions.values())
-        own = (
-            batch
-            for piece in pieces
-            for batch in self.table.read(piece, conversions, batch_rows, tally.warnings)
-        )
+        own = (batch for piece in pieces for batch in self._read(piece, batch_rows, tally))
         for batch in resize(own, batch_rows):
-            if not (batch := self._complete(batch, tally)).is_empty():
+            batch = self._complete(batch, tally)
+            if IS_TOTAL in batch.columns and batch[IS_TOTAL].any():
+                raise DataError(
+                    f"{self.label}: {self.table.locate(batch.filter(IS_TOTAL)[ROW][0])} is the sum"
+                    ' of the rows above it. Remove this totals row, or leave it out with "where".'
+                )
+            if not batch.is_empty():
                 yield batch
+
+    def _read(self, piece: Piece, batch_rows: int, tally: Tally) -> Iterator[pl.DataFrame]:
+        batches = self.table.read(piece, [*self.conversions.values()], batch_rows, tally.warnings)
+        numbers = [need.column for need in self.conversions if need.use == "number"]
+        if piece.reader.may_have_totals and len(numbers) > 1:
+            return mark_totals(batches, numbers)
+        return batches
 
     def whole(self, columns: Sequence[str], tally: Tally) -> pl.DataFrame:
         """All rows at once: these columns, ROW, and any unparsed text."""

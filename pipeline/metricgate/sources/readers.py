@@ -24,6 +24,7 @@ class Reader:
     label: str
     names: Sequence[str]
     is_text = True
+    may_have_totals = False
     presumes_point = True  # whether 1.234 is a fraction when no other cell tells
 
     @property

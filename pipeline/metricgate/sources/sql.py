@@ -14,15 +14,15 @@ from metricgate.errors import ConfigError, did_you_mean
 from metricgate.sources.needs import Use
 from metricgate.sources.wording import quote
 
-FUNCTIONS = frozenset(
-    """abs acos asin atan atan2 cbrt ceil ceiling cos degrees div exp floor ln log log10 log1p log2
-    mod pi pow power radians round sign sin sqrt tan trunc
-    coalesce greatest if ifnull least nullif cast try_cast
-    char_length concat concat_ws ends_with initcap left length lower ltrim position regexp_like
-    replace reverse right rtrim split_part starts_with strpos substr substring trim upper
-    date date_part date_trunc extract strftime strptime timestamp
-    array_contains array_get array_length array_max array_mean array_min array_sum""".split()  # noqa: SIM905
-)
+_TEXT_FUNCTIONS = """char_length concat ends_with initcap left length lower ltrim regexp_like
+    replace reverse right rtrim split_part starts_with strpos strptime substr substring trim upper
+"""
+_OTHER_FUNCTIONS = """abs acos asin atan atan2 cbrt ceil ceiling cos degrees div exp floor ln log
+    log10 log1p log2 mod pi pow power radians round sign sin sqrt tan trunc
+    cast coalesce concat_ws greatest if ifnull least nullif position try_cast
+    date date_part date_trunc extract strftime timestamp
+    array_get array_length array_mean array_sum"""
+FUNCTIONS = frozenset(f"{_TEXT_FUNCTIONS} {_OTHER_FUNCTIONS}".split())
 MOST_TOKENS = 20_000
 MOST_OPERATIONS = 1_000  # Polars recurses over a chain of them
 MOST_DEPTH = 40
@@ -84,6 +84,8 @@ def parse(text: str, place: str) -> Expression:
                     bare or quoted.replace('""', '"') for quoted, bare in _NAME_PART.findall(token)
                 )
                 use = _use(shapes[max(0, n - 3) : n], shapes[n + 1 : n + 7])
+                if before[1] == "(" and before[0] in _TEXT_FUNCTIONS.split() and after in ",)":
+                    use = "text"
                 inputs[name] = use if inputs.get(name, "any") == "any" else inputs[name]
                 token = '"' + name.replace('"', '""') + '"'
         written.append(token)

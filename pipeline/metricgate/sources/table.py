@@ -201,7 +201,11 @@ def learn_notations(
             break
     marks = {each.decimal for each in learnt.values() if each.decimal}
     shared = marks.pop() if len(marks) == 1 else "." if piece.reader.presumes_point else None
-    return {n: replace(each, decimal=each.decimal or shared) for n, each in learnt.items()}
+    groups = {each.decimal: each.thousands for each in learnt.values() if each.thousands}
+    return {
+        n: Notation(each.decimal or shared, each.thousands or groups.get(each.decimal or shared))
+        for n, each in learnt.items()
+    }
 
 
 def no_column(label: str, name: str, names: Sequence[str]) -> str:

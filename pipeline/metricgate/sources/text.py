@@ -89,6 +89,8 @@ class Text:
 
 
 def open_text(file: File, head: bytes, declared: str | None) -> Text:
+    if b"\0" not in head:
+        head = head.rpartition(b"\n")[0] + b"\n" if b"\n" in head else head  # whole characters
     is_plain = head.isascii() and b"\0" not in head
     encoding = declared or (None if is_plain else _detect(head, file.label))
     ends_in_newline_byte = b"\n".decode(encoding or "ascii", "replace") == "\n"

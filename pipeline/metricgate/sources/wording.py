@@ -21,7 +21,7 @@ def listed(texts: Sequence[str], most: int = 12) -> str:
 
 def cause(error: BaseException) -> str:
     lines = str(error).strip().splitlines() or [type(error).__name__]
-    return lines[0].rstrip(".: ")[:400]
+    return lines[0].rstrip(".: ")
 
 
 @contextmanager

@@ -12,6 +12,8 @@ from metricgate.sources.wording import listed, quote, reading
 
 
 class Workbook(Reader):
+    may_have_totals = True
+
     def __init__(
         self, label: str, content: bytes, sheet: str | None, hints: Collection[str]
     ) -> None:
