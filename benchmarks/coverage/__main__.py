@@ -92,9 +92,14 @@ def segments(scaled, seed):
     ]
     for name, weak in alarms.PLANTED.items():
         found.append({"planted": name, **alarms.planted_segments(scaled(50), weak, seed=seed)})
-    table = pl.DataFrame(found)
     is_uniform = pl.col("planted").str.starts_with("none")
-    return table, table.filter(pl.when(is_uniform).then(RATE > 0.05).otherwise(RATE < 0.95))
+    misses = pl.DataFrame(found).filter(
+        pl.when(is_uniform).then(RATE > 0.05).otherwise(RATE < 0.95)
+    )
+    for rate in (0.02, 0.01):  # these have no goal
+        power = alarms.planted_segments(scaled(50), alarms.PLANTED["two values"], rate, seed=seed)
+        found.append({"planted": f"two values, error rate {rate}", **power})
+    return pl.DataFrame(found), misses
 
 
 def _ranges(table):

@@ -69,7 +69,7 @@ def false_segments(runs, rows, seed=0):
     return np.mean([bool(_segments(customers([seed, run], rows))) for run in range(runs)])
 
 
-def planted_segments(runs, weak, rows=100_000, seed=0):
+def planted_segments(runs, weak, error_rate=ERROR_RATE, rows=100_000, seed=0):
     """How often the search reports the planted segment, and how often more than one segment.
 
     It counts as found where a reported segment holds most of its rows and is at least a third made
@@ -77,7 +77,7 @@ def planted_segments(runs, weak, rows=100_000, seed=0):
     """
     found, several = [], []
     for run in range(runs):
-        frame = customers([seed, run], rows, weak)
+        frame = customers([seed, run], rows, weak, error_rate)
         planted = frame.select(weak).to_series()
         reported = [frame.select(each).to_series() for each in _segments(frame)]
         found.append(

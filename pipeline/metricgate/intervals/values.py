@@ -15,6 +15,7 @@ from metricgate.intervals.quantiles import normal_quantile
 if TYPE_CHECKING:
     from metricgate.metrics import Measured
 
+_ROWS_AT_ONCE = 20_000  # each has 64 replicates, and they are copied
 _NOTHING = pl.lit(None, pl.Float64)
 _IS_ESTIMATE = pl.col("no_interval").is_null()
 _ADDED = ("low", "high", "standard_error", "difference", "difference_low", "difference_high")
@@ -27,8 +28,9 @@ def add_intervals(measured: Measured) -> Measured:
         **dict.fromkeys((*_ADDED, "p_value"), _NOTHING),
         baseline=pl.lit(evaluation.baseline, pl.String),
     )
-    if evaluation.needs_replicates:
-        values = _with_bounds(values, evaluation.confidence)
+    if evaluation.needs_replicates and values.height:
+        pieces = values.iter_slices(_ROWS_AT_ONCE)
+        values = pl.concat(_with_bounds(each, evaluation.confidence) for each in pieces)
     if evaluation.baseline is not None:
         values = _with_differences(values, evaluation.confidence)
     return replace(measured, values=values)
@@ -52,16 +54,24 @@ def _with_bounds(values: pl.DataFrame, confidence: float | None) -> pl.DataFrame
 
 
 def _with_differences(values: pl.DataFrame, confidence: float | None) -> pl.DataFrame:
-    keys = ["slice", "metric"]
-    is_baseline = pl.col("model") == pl.col("baseline")
-    baselines = values.select(keys).join(
-        values.filter(is_baseline), on=keys, how="left", maintain_order="left"
-    )
-    found = {"difference": pl.col("value") - baselines["value"]}
-    if confidence is not None:
-        paired = spread(lambda pair: pair[0] - pair[1], [values, baselines], confidence)
+    keys, is_baseline = ["slice", "metric"], pl.col("model") == pl.col("baseline")
+    names = values.select(*keys, is_baseline=is_baseline).with_row_index("at")
+    baselines = names.filter("is_baseline").select(*keys, baseline="at")
+    pairs = names.filter(is_baseline=False).join(baselines, on=keys)
+    found = [
+        _differences(values[each["at"]], values[each["baseline"]], confidence).hstack([each["at"]])
+        for each in pairs.iter_slices(_ROWS_AT_ONCE)
+    ]
+    if not found:
+        return values
+    aligned = names.select("at").join(pl.concat(found), on="at", how="left", maintain_order="left")
+    return values.with_columns(aligned.drop("at"))
+
+
+def _differences(own: pl.DataFrame, baseline: pl.DataFrame, level: float | None) -> pl.DataFrame:
+    found = {"difference": pl.col("value") - baseline["value"]}
+    if level is not None:
+        paired = spread(lambda pair: pair[0] - pair[1], [own, baseline], level)
         ends = {"difference_low": "low", "difference_high": "high", "p_value": "p_value"}
         found |= {name: pl.when(_IS_ESTIMATE).then(paired[end]) for name, end in ends.items()}
-    return values.with_columns(
-        **{name: pl.when(~is_baseline).then(column) for name, column in found.items()}
-    )
+    return own.select(**found)
