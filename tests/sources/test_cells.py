@@ -86,21 +86,24 @@ def test_a_cell_that_breaks_the_notation_is_not_guessed_at(folder, cell):
     ids=str,
 )
 def test_dates_as_people_write_them(folder, cells):
-    assert times(folder, cells)["t"] == [datetime(2025, 3, 1), datetime(2025, 3, 13)]
+    kind = datetime if ":" in cells[1] else date
+    assert times(folder, cells)["t"] == [kind(2025, 3, 1), kind(2025, 3, 13)]
 
 
 def test_ambiguous_dates_name_the_key_that_settles_them(folder):
     cells = ["01/03/2025", "02/03/2025"]
     with pytest.raises(DataError, match=r'01/03/2025 .* read: \{date_format: "%d/%m/%Y"\}'):
         times(folder, cells)
-    assert times(folder, cells, date_format="%m/%d/%Y")["t"][0] == datetime(2025, 1, 3)
+    assert times(folder, cells, date_format="%m/%d/%Y")["t"][0] == date(2025, 1, 3)
+    clocked = times(folder, ["01/03/2025 0930"], date_format="%d/%m/%Y %H%M")
+    assert clocked["t"] == [datetime(2025, 3, 1, 9, 30)]
 
 
 def test_a_later_file_settles_the_order_of_day_and_month(folder):
     folder.write("in/a.csv", "y,p,t\n1,0.5,01/03/2025\n")
     folder.write("in/b.csv", "y,p,t\n1,0.5,13/03/2025\n")
     read = folder.read(str(folder.path / "in"), slices=[{"column": "t", "every": "1d"}])
-    assert read["t"] == [datetime(2025, 3, 1), datetime(2025, 3, 13)]
+    assert read["t"] == [date(2025, 3, 1), date(2025, 3, 13)]
 
 
 def test_offsets_become_utc_and_a_time_without_one_is_not_mixed_in(folder):

@@ -1,6 +1,6 @@
 import gzip
 import io
-from datetime import datetime
+from datetime import date, datetime
 from pathlib import Path
 
 import polars as pl
@@ -124,7 +124,7 @@ def test_preview_needs_no_column_names(folder):
         "Größe": 1.5,
         "ok": True,
         "day": "01/03/2025",
-        "when": datetime(2025, 3, 1),
+        "when": date(2025, 3, 1),
     }
 
 

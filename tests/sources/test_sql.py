@@ -31,6 +31,7 @@ def kept(folder, where, content=CSV, **keys):
         ("shop NOT IN (7, 9)", [0.2]),
         ("shop BETWEEN 8 AND 9 AND y = 1", [0.3]),
         ("day >= '2025-03-02'", [0.2, 0.3]),
+        ("day > '2025-03-02T09:00:00Z'", [0.3]),
         ("day = '2025-03-02'", [0.2]),
         ("day < DATE '2025-03-03' - INTERVAL '1 day'", [0.1]),
         ("EXTRACT(day FROM day) = 3 -- a comment", [0.3]),
@@ -120,12 +121,14 @@ def test_any_text_is_sql_or_an_error(folder):
     path = folder.write("data.csv", CSV)
     refused = 0
     for _ in range(120):
-        where = " ".join(chance.choices(words.split(), k=chance.randint(1, 6)))
+        tokens = ["(", "n", "+", "1", ")", ">", "2", "and", "p", "is", "null"]
+        tokens[chance.randrange(len(tokens))] = chance.choice(words.split())
+        where = " ".join(tokens)
         try:
             folder.read({"path": path, "where": where})
         except (ConfigError, DataError):
             refused += 1
-    assert 80 < refused < 120
+    assert 60 < refused < 120
 
 
 def test_the_longest_sql_allowed_runs(folder):

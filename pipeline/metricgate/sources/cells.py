@@ -29,6 +29,8 @@ class Conversion:
 
     @property
     def expected(self) -> str:
+        if self.calendar and not self.calendar.has_clock:
+            return "a date written like the others, without a time"
         if self.calendar:
             offset = "with" if self.calendar.is_zoned else "without"
             return f"a date or time written like the others, {offset} a UTC offset"

@@ -157,6 +157,8 @@ def _use(before: str, after: str) -> Use:
 def evaluate(expression: Expression, inputs: Mapping[str, pl.Series], height: int) -> pl.Series:
     columns = {name: _widened(cells) for name, cells in inputs.items()}
     rows = pl.DataFrame(columns) if columns else pl.DataFrame(height=height)
+    if re.search(r"'\d{4}-\d\d-\d\d[T ]\d", expression.sql):  # Polars compares no date with a time
+        rows = rows.cast({pl.Date: pl.Datetime})
     with pl.SQLContext(batch=rows) as context:
         query = context.execute(f"SELECT ({expression.sql}) AS result FROM batch")
     return query.collect().to_series()

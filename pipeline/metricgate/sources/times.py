@@ -1,7 +1,7 @@
 """Dates and times as people write them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -30,10 +30,11 @@ class Calendar:
 
     formats: tuple[str, ...]
     is_zoned: bool
+    has_clock: bool = True  # a bare date taken for midnight would change day with the time zone
 
     @property
-    def dtype(self) -> pl.Datetime:
-        return pl.Datetime("us", "UTC" if self.is_zoned else None)
+    def dtype(self) -> pl.DataType:
+        return pl.Datetime("us", "UTC" if self.is_zoned else None) if self.has_clock else pl.Date()
 
 
 def learn_calendar(batches: Iterable[pl.Series], date_format: str | None) -> Calendar:
@@ -42,10 +43,12 @@ def learn_calendar(batches: Iterable[pl.Series], date_format: str | None) -> Cal
     misfits = dict.fromkeys(_ORDERS, 0)
     orders: list[str] = []
     example = ""
+    has_clock = _has_clock(date_format or "")
     for text in batches:
         if (text := text.drop_nulls()).is_empty():
             continue
         sample = sample if len(sample) else text.head(100)
+        has_clock = has_clock or bool(text.str.contains(":", literal=True).any())
         dates = text.str.extract(_UNORDERED).drop_nulls().unique(maintain_order=True)
         if date_format or (dates.is_empty() and not orders):
             break
@@ -59,9 +62,19 @@ def learn_calendar(batches: Iterable[pl.Series], date_format: str | None) -> Cal
         mark = "-" if "-" in example else "/"
         raise AmbiguousDatesError(example, [order.replace("/", mark) for order in orders])
     if date_format:  # a workbook's true dates arrive in ISO form, whatever its text cells are like
-        return _calendar(sample, [date_format, *[_ISO] * (not date_format.startswith("%Y"))])
-    found = [order.replace("/", mark) for order in orders[:1] for mark in "/-"]
-    return _calendar(sample, [*found, *_PLAIN_DATES])
+        forms = [date_format, *[_ISO] * (not date_format.startswith("%Y"))]
+    else:
+        forms = [order.replace("/", mark) for order in orders[:1] for mark in "/-"]
+        forms += _PLAIN_DATES
+    calendar = _calendar(sample, forms)
+    if has_clock:
+        return calendar
+    bare = tuple(form for form in calendar.formats if not _has_clock(form))
+    return replace(calendar, formats=bare, has_clock=False)
+
+
+def _has_clock(form: str) -> bool:
+    return any(mark in form for mark in ("%H", "%I", "%T", "%R", "%s"))
 
 
 def iso_calendar(text: pl.Series) -> Calendar:
@@ -72,7 +85,7 @@ def _calendar(sample: pl.Series, dates: Sequence[str]) -> Calendar:
     naive: list[str] = []
     zoned: list[str] = []
     for date in dates:
-        if "%H" in date or "%I" in date or "%T" in date or "%s" in date:
+        if _has_clock(date):
             (zoned if "z" in date else naive).append(date)
         else:
             naive += [date + clock for clock in _CLOCKS]
