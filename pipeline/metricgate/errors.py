@@ -1,6 +1,7 @@
 """What can go wrong, by whose move it is: the config's author, the data's owner, the operator."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -38,3 +39,14 @@ def without_secrets(text: str, secrets: Iterable[str]) -> str:
     for secret in sorted(filter(None, secrets), key=len, reverse=True):
         text = text.replace(secret, "***")
     return text
+
+
+@contextmanager
+def hiding(secrets: Collection[str]) -> Iterator[None]:
+    """Keep secrets out of errors, and out of the causes that a traceback would show."""
+    try:
+        yield
+    except MetricgateError as error:
+        if not secrets:
+            raise
+        raise type(error)(*(without_secrets(each, secrets) for each in error.problems)) from None

@@ -2,7 +2,7 @@
 
 import json
 import platform
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from metricgate import __version__, tables
+from metricgate.datasets import Reading
 from metricgate.errors import without_secrets
 from metricgate.job import Job
 from metricgate.metrics import Measured
@@ -19,7 +20,7 @@ from metricgate.store import data_hash, identify_data, new_run_id
 
 @dataclass
 class Evidence:
-    """What a run has learnt about its data so far."""
+    """What a run read."""
 
     inputs: list[dict[str, Any]] = field(default_factory=list)
     kept_inputs: list[dict[str, Any]] = field(default_factory=list)
@@ -27,6 +28,27 @@ class Evidence:
     joins: list[dict[str, Any]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
+
+
+def evidence_of(readings: Sequence[Reading]) -> Evidence:
+    """A dataset that several others join is listed once."""
+
+    def once(rows: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+        return list({tuple(row.values()): row for row in rows}.values())
+
+    return Evidence(
+        inputs=once(row for each in readings for row in each.provenance.inputs),
+        joins=once(row for each in readings for row in each.provenance.joins),
+        warnings=list(dict.fromkeys(warning for each in readings for warning in each.warnings)),
+        datasets=[
+            {
+                "dataset": each.source.name,
+                "rows_read": each.accepted.rows_read,
+                "rows_set_aside": each.accepted.rows_set_aside,
+            }
+            for each in readings
+        ],
+    )
 
 
 def as_run(

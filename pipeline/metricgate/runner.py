@@ -1,6 +1,6 @@
 """A job from start to finish: its datasets are measured, its rules judged and the run stored."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -10,20 +10,20 @@ from types import MappingProxyType
 
 import polars as pl
 
-from metricgate import sources, validation
-from metricgate.errors import DataError, MetricgateError, without_secrets
+from metricgate import sources
+from metricgate.datasets import Reading, read_datasets
+from metricgate.errors import DataError, MetricgateError, hiding
 from metricgate.history import History, NoHistory
 from metricgate.intervals import add_intervals
 from metricgate.job import Job
-from metricgate.metrics import Measured
-from metricgate.record import Evidence, as_run
+from metricgate.record import Evidence, as_run, evidence_of
 from metricgate.rules import judge, judge_input, verdict
-from metricgate.scan import BATCH_ROWS, Engine, Progress, measure_dataset
-from metricgate.segments import measure_weak_segments, with_weak_segments
+from metricgate.scan import BATCH_ROWS, Engine, Progress
+from metricgate.segments import with_weak_segments
 from metricgate.store import Store
 from metricgate.summaries import Space
 from metricgate.tables import Run
-from metricgate.workers import Threads, Workers, threads
+from metricgate.workers import Workers, threads
 
 DEFAULT_MEMORY = 512 * 2**20
 
@@ -55,24 +55,29 @@ def run_job(
 
     `history` stands in for the store's, and `kept` names copies to read in place of datasets.
     """
-    evidence = Evidence()
-    with _hiding_secrets(job), ThreadPoolExecutor(1) as background:
+    with hiding(job.secrets), ThreadPoolExecutor(1) as background:
         warming = background.submit(store.warm) if store else None
         try:
-            with _engine(memory, cluster, progress, batch_rows) as engine, ExitStack() as stack:
-                scratch = Path(stack.enter_context(TemporaryDirectory())) if keep_inputs else None
-                measured, weak = _measure(job, engine, evidence, store, frames, kept, scratch)
+            with _engine(memory, cluster, progress, batch_rows) as engine:
+                readings = read_datasets(job, engine, frames, kept, measure=True)
+            evidence = evidence_of(readings)
+            if store:
+                _keep_files(readings, evidence, store, keep_inputs)
         except DataError as error:
             if store:
                 _record_refusal(job, error, store, frames)
             raise
         if warming:
             warming.result()
+        found = {pair[0].evaluation.name: pair for each in readings for pair in each.measured}
+        in_order = [found[evaluation.name] for evaluation in job.evaluations]
+        measured = [add_intervals(each) for each, _ in in_order]
         history = history or (store.history(job, evidence.inputs) if store else NoHistory())
         checks = [judge(each, history) for each in measured]
         checks.append(judge_input(job, [each.evaluation for each in measured], history))
+        # Only now, or rules over all slices would judge the weak segments too.
+        measured = list(map(with_weak_segments, measured, (weak for _, weak in in_order)))
         status = verdict(pl.concat(checks))
-        measured = [with_weak_segments(each, weak[each.evaluation.name]) for each in measured]
         run = as_run(job, status, evidence, measured, checks, history.seen_version)
         return store.append(run) if store else run
 
@@ -81,72 +86,29 @@ def validate_job(
     job: Job, *, frames: Mapping[str, object] = _NONE, progress: Progress | None = None
 ) -> list[DatasetReport]:
     """Check every row of every dataset, and raise one DataError with the faults of all."""
-    reports = []
-    problems: list[str] = []
-    with _hiding_secrets(job), _engine(None, None, progress, BATCH_ROWS) as engine:
-        for name in _evaluated_datasets(job):
-            try:
-                source = sources.open_dataset(job, name, frames)
-                scanned = measure_dataset(source, validation.prepare(job, source), [], engine)
-                warnings = source.finish(scanned.tallies).warnings + scanned.accepted.warnings
-            except DataError as error:
-                problems += error.problems
-                continue
-            read, set_aside = scanned.accepted.rows_read, scanned.accepted.rows_set_aside
-            reports.append(DatasetReport(name, read, set_aside, warnings))
-        if problems:
-            raise DataError(*dict.fromkeys(problems))
-    return reports
-
-
-def _measure(
-    job: Job,
-    engine: Engine,
-    evidence: Evidence,
-    store: Store | None,
-    frames: Mapping[str, object],
-    kept: Mapping[str, str],
-    scratch: Path | None,
-) -> tuple[list[Measured], dict[str, Measured | None]]:
-    """Each evaluation's values and weak segments. With `scratch`, keep copies of the inputs."""
-    measured: dict[str, Measured] = {}
-    weak: dict[str, Measured | None] = {}
-    problems: list[str] = []
-    submit = None if isinstance(engine.workers, Threads) else engine.workers.submit
-    copies: dict[str, Path] = {}
-    for name in _evaluated_datasets(job):
-        try:
-            source = sources.open_dataset(job, name, frames, submit=submit, kept=kept)
-            checker = validation.prepare(job, source)
-            scanned = measure_dataset(source, checker, checker.evaluations, engine)
-            for each in scanned.measured:
-                weak[each.evaluation.name] = measure_weak_segments(each, source, checker, engine)
-            if scratch:
-                copies |= sources.keep_inputs([source], scratch)
-            provenance = source.finish(scanned.tallies)
-        except DataError as error:
-            problems += error.problems
-            continue
-        accepted = scanned.accepted
-        measured |= {each.evaluation.name: add_intervals(each) for each in scanned.measured}
-        evidence.inputs += [each for each in provenance.inputs if each not in evidence.inputs]
-        evidence.joins += provenance.joins
-        evidence.warnings += provenance.warnings + accepted.warnings
-        evidence.datasets.append(
-            {
-                "dataset": name,
-                "rows_read": accepted.rows_read,
-                "rows_set_aside": accepted.rows_set_aside,
-            }
+    with hiding(job.secrets), _engine(None, None, progress, BATCH_ROWS) as engine:
+        readings = read_datasets(job, engine, frames, _NONE, measure=False)
+    return [
+        DatasetReport(
+            each.source.name, each.accepted.rows_read, each.accepted.rows_set_aside, each.warnings
         )
-        if store and accepted.rows_set_aside:
-            path = store.put_set_aside(accepted.set_aside)
-            evidence.warnings.append(f"{source.label}: the rows set aside, and why, are in {path}")
-    if problems:
-        raise DataError(*dict.fromkeys(problems))
-    if store and copies:
-        evidence.kept_inputs = store.put_kept_inputs(copies)
-    return [measured[evaluation.name] for evaluation in job.evaluations], weak
+        for each in readings
+    ]
+
+
+def _keep_files(
+    readings: Sequence[Reading], evidence: Evidence, store: Store, keep_inputs: bool
+) -> None:
+    for each in readings:
+        if each.accepted.rows_set_aside:
+            path = store.put_set_aside(each.accepted.set_aside)
+            evidence.warnings.append(
+                f"{each.source.label}: the rows set aside, and why, are in {path}"
+            )
+    if keep_inputs:
+        with TemporaryDirectory() as scratch:
+            copies = sources.keep_inputs([each.source for each in readings], Path(scratch))
+            evidence.kept_inputs = store.put_kept_inputs(copies)
 
 
 def _record_refusal(job: Job, error: DataError, store: Store, frames: Mapping[str, object]) -> None:
@@ -158,10 +120,6 @@ def _record_refusal(job: Job, error: DataError, store: Store, frames: Mapping[st
         store.append(as_run(job, "error", evidence))
     except MetricgateError as failure:
         raise DataError(*error.problems, *failure.problems) from None
-
-
-def _evaluated_datasets(job: Job) -> list[str]:
-    return list(dict.fromkeys(evaluation.dataset for evaluation in job.evaluations))
 
 
 @contextmanager
@@ -178,15 +136,3 @@ def _engine(
             workers = stack.enter_context(connect(cluster))
         engine = Engine(workers, space)
         yield replace(engine, progress=progress) if progress else engine
-
-
-@contextmanager
-def _hiding_secrets(job: Job) -> Iterator[None]:
-    try:
-        yield
-    except MetricgateError as error:
-        if not job.secrets:
-            raise
-        raise type(error)(
-            *(without_secrets(each, job.secrets) for each in error.problems)
-        ) from None

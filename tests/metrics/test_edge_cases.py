@@ -275,3 +275,19 @@ def test_a_call_that_cannot_be_computed_is_a_config_error(task, call, keys, mess
     with pytest.raises(ConfigError) as refused:
         predicted(task, [0, 1], [0, 1], call, **keys)
     assert message in str(refused.value)
+
+
+def test_a_misspelt_class_inside_a_nested_formula_is_undefined():
+    custom = {"cost": "fp", "of_one": "cost(label='zz')"}
+    assert predicted("multiclass", list("abc"), list("aac"), "of_one", custom_metrics=custom) == [
+        None
+    ]
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [("fpr(threshold=30)", "from 0 to 1"), ("precision(top=1.0)", "one row or all")],
+)
+def test_an_operating_point_in_the_wrong_unit_is_refused(call, message):
+    with pytest.raises(ConfigError, match=message):
+        binary([0, 1], [0.1, 0.9], call)

@@ -1,4 +1,4 @@
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import polars as pl
@@ -80,3 +80,7 @@ def test_more_slices_than_fit_two_bytes():
     found = run.metrics.filter(metric="roc_auc")["value"].to_numpy()
     assert found[0] == pytest.approx(roc_auc_score(frame["y"], frame["p"]), abs=1e-12)
     assert (found[1:] == (frame["p"][70_000:] > frame["p"][:70_000]).to_numpy()).all()
+
+
+def test_durations_are_slices_too():
+    assert rows_by_slice([timedelta(days=10), timedelta(days=2)]) == [("g=P2D", 1), ("g=P10D", 1)]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from metricgate.errors import ConfigError, did_you_mean
 from metricgate.job import Evaluation, Model, Task
 from metricgate.language.nodes import Call
-from metricgate.metrics.calls import built_in_calls, canonical, estimate
+from metricgate.metrics.calls import canonical, estimate, labels_within
 from metricgate.metrics.views import Rows
 from metricgate.summaries.terms import Terms
 
@@ -22,8 +22,7 @@ _DEFAULTS: dict[Task, str] = {
 def resolve(call: Call, evaluation: Evaluation, model: Model, *, per_class: bool = False) -> Call:
     """The call in canonical form, or a ConfigError that says why this model cannot have it."""
     call = canonical(call, evaluation)
-    parts = [call, *(canonical(each, evaluation) for each in built_in_calls(call, evaluation))]
-    labels = [str(value) for each in parts for key, value in each.arguments if key == "label"]
+    labels = labels_within(call, evaluation)
     classes = evaluation.classes or (tuple(model.scores) if isinstance(model.scores, dict) else ())
     for label in labels:
         if classes and label not in classes:

@@ -36,31 +36,41 @@ def declaration(name: str, evaluation: Evaluation) -> Metric:
     return found
 
 
-def built_in_calls(call: Call, evaluation: Evaluation) -> Iterator[Call]:
-    """The call itself or, for a custom metric, all that its formula comes down to."""
-    if call.name not in evaluation.custom_metrics:
-        yield call
-        return
-    for reference in references(evaluation.custom_metrics[call.name].formula):
-        yield from built_in_calls(reference.metric, evaluation)
+def calls_within(call: Call, evaluation: Evaluation) -> Iterator[Call]:
+    """The call itself and, for a custom metric, every call in its formula, at any depth."""
+    yield call
+    if call.name in evaluation.custom_metrics:
+        for reference in references(evaluation.custom_metrics[call.name].formula):
+            yield from calls_within(reference.metric, evaluation)
+
+
+def labels_within(call: Call, evaluation: Evaluation) -> list[str]:
+    """The classes that a call names."""
+    calls = (each for each in calls_within(call, evaluation) if "label" in dict(each.arguments))
+    return [str(dict(canonical(each, evaluation).arguments)["label"]) for each in calls]
 
 
 def is_of_labels(call: Call, evaluation: Evaluation) -> bool:
     """Whether one confusion matrix is all that it needs, so that any such matrix will do."""
-    parts = [each for each in built_in_calls(call, evaluation) if each.name not in _SIZES]
-    return bool(parts) and all(
-        declaration(each.name, evaluation).view in (Confusion, Matrix) and not _chooses(each)
-        for each in parts
-    )
+    parts = _open_parts(call, evaluation)
+    return bool(parts) and all(each.view in (Confusion, Matrix) for each in parts)
 
 
 def takes_label(call: Call, evaluation: Evaluation) -> bool:
     """Whether it can be asked of one class."""
-    parts = [each for each in built_in_calls(call, evaluation) if each.name not in _SIZES]
-    if evaluation.task != "multiclass" or not parts or any(map(_chooses, [call, *parts])):
-        return False
-    declared = [declaration(each.name, evaluation) for each in parts]
-    return all(each.by_class or each.view in (Confusion, Matrix, Ranked) for each in declared)
+    parts = _open_parts(call, evaluation) if evaluation.task == "multiclass" else []
+    return bool(parts) and all(
+        each.by_class or each.view in (Confusion, Matrix, Ranked) for each in parts
+    )
+
+
+def _open_parts(call: Call, evaluation: Evaluation) -> list[Metric]:
+    """The built-in metrics that it comes down to; none if it has chosen a class or a point."""
+    calls = list(calls_within(call, evaluation))
+    if any(key in _CHOICES for each in calls for key, _ in each.arguments):
+        return []
+    names = (each.name for each in calls if each.name not in (*_SIZES, *evaluation.custom_metrics))
+    return [declaration(name, evaluation) for name in names]
 
 
 def direction(call: Call, evaluation: Evaluation) -> Direction | None:
@@ -96,6 +106,8 @@ def canonical(call: Call, evaluation: Evaluation) -> Call:
             raise ConfigError(
                 f'{name} has no argument "{key}" in a {evaluation.task} task: {listed}.{hint}'
             )
+        if key == "top" and repr(value) == "1.0":
+            raise ConfigError(f"{name}: top=1.0 could be one row or all. For one, write top=1.")
         given[key] = taken[key].read(value, name)
     for key, parameter in taken.items():
         if parameter.required and key not in given:
@@ -110,7 +122,7 @@ def canonical(call: Call, evaluation: Evaluation) -> Call:
 def goal_of(metric: str, rows: Rows) -> Goal:
     """A label metric as something to choose a threshold by."""
     call = _as_call(metric)
-    if _chooses(call) or not is_of_labels(call, rows.evaluation):
+    if not is_of_labels(call, rows.evaluation):
         raise ConfigError(f"takes a label metric such as f1, or a formula of them, not {call}.")
     if goal := _goal(call, rows):
         return goal
@@ -239,7 +251,3 @@ def _as_call(text: str) -> Call:
     if not isinstance(node, Reference) or node.scopes:
         raise ConfigError(f'"{text}" is not a metric. Give a formula a name in `custom_metrics`.')
     return node.metric
-
-
-def _chooses(call: Call) -> bool:
-    return any(key in _CHOICES for key, _ in call.arguments)

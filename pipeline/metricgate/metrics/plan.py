@@ -8,7 +8,7 @@ from metricgate.errors import ConfigError, did_you_mean
 from metricgate.job import Evaluation
 from metricgate.language.nodes import Call
 from metricgate.metrics import confusion, curves
-from metricgate.metrics.calls import built_in_calls, canonical, estimate, is_of_labels
+from metricgate.metrics.calls import estimate, is_of_labels, labels_within
 from metricgate.metrics.views import Estimate, Rows
 from metricgate.metrics.views.matrix import EACH_CLASS, TwoClasses, many_classes
 from metricgate.metrics.views.ranked import delong_covariance
@@ -60,11 +60,9 @@ def plan(evaluation: Evaluation) -> Plan:
 
 def unknown_class(call: Call, evaluation: Evaluation, classes: tuple[str, ...]) -> str | None:
     """Why a call is undefined if it names a class that the data does not have."""
-    for each in (call, *built_in_calls(call, evaluation)):
-        if "label" in dict(each.arguments):
-            label = str(dict(canonical(each, evaluation).arguments)["label"])
-            if label not in classes:
-                return f'there is no class "{label}".{did_you_mean(label, classes)}'.rstrip(".")
+    for label in labels_within(call, evaluation):
+        if label not in classes:
+            return f'there is no class "{label}".{did_you_mean(label, classes)}'.rstrip(".")
     return None
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from metricgate.errors import DataError
+from metricgate.errors import DataError, hiding, without_secrets
 from metricgate.job import Job
 from metricgate.sources import sql
 from metricgate.sources.cells import Conversion
@@ -20,7 +20,6 @@ from metricgate.sources.plan import Plan, Tally
 from metricgate.sources.readers import Request
 from metricgate.sources.rows import ROW, unparsed_column, unparsed_columns
 from metricgate.sources.table import Piece, Table, no_column
-from metricgate.sources.wording import hiding, redact
 
 
 @dataclass(frozen=True)
@@ -72,7 +71,7 @@ class Source:
 
     @property
     def label(self) -> str:
-        return redact(self.plan.label, self.secrets)
+        return without_secrets(self.plan.label, self.secrets)
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -81,7 +80,7 @@ class Source:
     @property
     def file_names(self) -> list[str]:
         """By the file index in ROW."""
-        return [redact(name, self.secrets) for name in self.plan.table.file_names]
+        return [without_secrets(name, self.secrets) for name in self.plan.table.file_names]
 
     def parts(self, count: int = 1) -> list[Part]:
         with hiding(self.secrets):
@@ -90,7 +89,7 @@ class Source:
 
     def locate(self, row: int) -> str:
         with hiding(self.secrets):
-            return redact(self.plan.table.locate(row), self.secrets)
+            return without_secrets(self.plan.table.locate(row), self.secrets)
 
     def expected(self, column: str) -> str:
         """What the unparsed cells of a column should have been."""
@@ -98,7 +97,7 @@ class Source:
             conversion, plan = self.plan.conversion_of(inner)
             if _parses(conversion) and _public_name(self.plan, self.outputs, inner) == column:
                 whose = "" if plan is self.plan else f" in the matching row of {plan.label}"
-                return redact(conversion.expected + whose, self.secrets)
+                return without_secrets(conversion.expected + whose, self.secrets)
         return "a number"
 
     def finish(self, tallies: Sequence[Tally]) -> Provenance:
@@ -123,7 +122,9 @@ class Source:
                     joins.append(
                         {"dataset": plan.name, "joined": lookup.plan.name, "coverage": coverage}
                     )
-        return Provenance(inputs, joins, [redact(warning, self.secrets) for warning in warnings])
+        return Provenance(
+            inputs, joins, [without_secrets(warning, self.secrets) for warning in warnings]
+        )
 
 
 def open_dataset(
@@ -243,4 +244,4 @@ def _public_name(plan: Plan, outputs: Mapping[str, str], column: str) -> str:
 
 
 def _redacted(inputs: list[dict[str, Any]], secrets: Sequence[str]) -> list[dict[str, Any]]:
-    return [{**row, "path": redact(row["path"], secrets)} for row in inputs]
+    return [{**row, "path": without_secrets(row["path"], secrets)} for row in inputs]

@@ -36,22 +36,5 @@ def reading(label: str, as_what: str = "") -> Iterator[None]:
         raise DataError(f"{label}: cannot be read{manner}: {cause(error)}.") from error
 
 
-def redact(text: str, secrets: Sequence[str]) -> str:
-    for secret in secrets:
-        text = text.replace(secret, "***")
-    return text
-
-
-@contextmanager
-def hiding(secrets: Sequence[str]) -> Iterator[None]:
-    """Keep secrets out of errors, and out of the causes that a traceback would show."""
-    try:
-        yield
-    except MetricgateError as error:
-        if not secrets:
-            raise
-        raise type(error)(*(redact(problem, secrets) for problem in error.problems)) from None
-
-
 def needs_extra(label: str, extra: str) -> MetricgateError:
     return DataError(f"{label}: reading it needs an extra: pip install 'metricgate[{extra}]'.")

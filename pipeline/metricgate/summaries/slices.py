@@ -16,6 +16,7 @@ from metricgate.errors import DataError
 from metricgate.job import Evaluation, SliceKey, Slicing
 from metricgate.summaries.arrays import Ints, distinct_rows
 from metricgate.tables import MISSING, OVERALL
+from metricgate.validation.labels import as_text
 
 MAX_SLICES = 200_000
 MAX_SLICES_WITH_INTERVALS = 20_000
@@ -113,7 +114,7 @@ def name_slices(slicing: Slicing, indexes: Sequence[CellIndex]) -> tuple[Rollup,
         names = pl.DataFrame({"slice": [OVERALL], "slice_keys": no_parts, "slice_values": no_parts})
         return Rollup(cross, np.zeros(len(index), np.int64), 1), names
     columns = [index.cells.to_series(index.cross.index(key)) for key in slicing]
-    texts = [_as_text(key, column) for key, column in zip(slicing, columns, strict=True)]
+    texts = [_slice_text(key, column) for key, column in zip(slicing, columns, strict=True)]
     slice_of_cell, examples = distinct_rows(list(map(_display_rank, columns, texts)))
     values = [pl.lit(text.gather(examples)) for text in texts]
     pairs = (key.column + "=" + _unambiguous(v) for key, v in zip(slicing, values, strict=True))
@@ -125,7 +126,7 @@ def name_slices(slicing: Slicing, indexes: Sequence[CellIndex]) -> tuple[Rollup,
     return Rollup(cross, slice_of_cell, len(examples)), names
 
 
-def _as_text(key: SliceKey, values: pl.Series) -> pl.Series:
+def _slice_text(key: SliceKey, values: pl.Series) -> pl.Series:
     if key.bins:
         edges = ["-inf", *_plain_numbers(pl.Series(key.bins, dtype=pl.Float64)), "inf"]
         return pl.Series([f"[{low}, {high})" for low, high in pairwise(edges)]).gather(values)
@@ -135,7 +136,7 @@ def _as_text(key: SliceKey, values: pl.Series) -> pl.Series:
         # The offset tells apart the two hours that share a name when clocks go back.
         seconds = ":%S" if key.every.endswith("s") else ""
         return values.dt.to_string(f"%Y-%m-%dT%H:%M{seconds}%:z")
-    return values.cast(pl.String).replace("", None)
+    return as_text(values).replace("", None)
 
 
 def _plain_numbers(numbers: pl.Series) -> pl.Series:

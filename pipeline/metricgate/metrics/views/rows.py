@@ -111,6 +111,8 @@ class Rows:
         return self.terms.share(self.prediction - self.truth)
 
     def is_flagged(self, threshold: float) -> pl.Expr:
+        if self.model.score_type == "probability" and not 0 <= threshold <= 1:
+            raise ConfigError(f"needs a threshold from 0 to 1 for a probability, not {threshold}.")
         # Compared in the column's own type: a Float32 0.7 is below the Float64 0.7.
         score = self._given_score
         return score >= threshold if self.model.higher_is == "positive" else score <= threshold
