@@ -1,5 +1,6 @@
 """The checks: those that need attention for the first screen, and all of them as a table."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import polars as pl
@@ -23,9 +24,9 @@ class Finding(NamedTuple):
     status: str
     title: str
     guard: bool
-    count_: int
+    missed: int
     total: int
-    checks: list[Row]
+    checks: Sequence[Row]
 
 
 def with_figures(checks: pl.DataFrame) -> pl.DataFrame:

@@ -167,18 +167,23 @@ def _calibration(evaluated: Evaluated) -> Iterator[Chart]:
 def _threshold_charts(evaluated: Evaluated) -> Iterator[Chart]:
     entry = evaluated.entry
     thresholds = dict(zip(entry["models"], entry["thresholds"] or (), strict=False))
-    legend = list(zip(("recall", "precision", "f1"), SERIES, strict=False))
+    looks = SERIES[-3:] if evaluated.several_models else SERIES[:3]  # not the first models'
+    legend = list(zip(("recall", "precision", "f1"), looks, strict=True))
     for model, _, rows, point in _pointed(evaluated, "precision_recall"):
         threshold = thresholds.get(model)
         caption = "No threshold decides this model's labels."
         if threshold is not None:
             caption = f"The markers are the operating point, at {threshold:g}."
-        draw = partial(_draw_thresholds, rows, threshold, point)
-        yield Chart(evaluated.titled("Metrics against the threshold", model), caption, draw, legend)
+        draw = partial(_draw_thresholds, rows, threshold, point, looks)
+        yield Chart(evaluated.titled("Metrics by threshold", model), caption, draw, legend)
 
 
 def _draw_thresholds(
-    rows: pl.DataFrame, threshold: float | None, point: OperatingPoint | None, axes: Axes
+    rows: pl.DataFrame,
+    threshold: float | None,
+    point: OperatingPoint | None,
+    looks: Sequence[Look],
+    axes: Axes,
 ) -> None:
     recall, precision = pl.col("x"), pl.col("y")
     f1 = 2 * recall * precision / (recall + precision)
@@ -186,10 +191,10 @@ def _draw_thresholds(
     if threshold is not None and point:
         across(axes, x=threshold)
         steps = np.vstack([steps, [threshold, *point[1:]]])
-        for value, look in zip(point[1:], SERIES, strict=False):
+        for value, look in zip(point[1:], looks, strict=True):
             points(axes, threshold, value, look, size=8)
     x, *metrics = steps[steps[:, 0].argsort()].T
-    for y, look in zip(metrics, SERIES, strict=False):
+    for y, look in zip(metrics, looks, strict=True):
         line(axes, x, y, look, marker="." if len(x) <= _FEW_POINTS else "")
     axes.set(ylim=(-0.02, 1.02), xlabel="threshold", ylabel="value")
 

@@ -33,7 +33,8 @@ REFERENCE = Look("#8a94a3", (3, 3))
 LIMIT = Look(ALARM, (4, 2))
 NOT_MET = Look(ALARM, marker="X", line=False)
 
-WIDTH = 340  # about a phone's, so that one drawing serves every screen
+# By span. The first is about a phone's width, so that one drawing serves every screen.
+_WIDTHS = {1: 340, 2: 500}
 _MOST_BYTES = 1_500_000
 
 _STYLE = {
@@ -81,20 +82,20 @@ def draw_all(charts: Iterable[Chart]) -> dict[Chart, Markup]:
 
 
 def _svg(chart: Chart) -> str:
-    (left, top, right, bottom), height = chart.margins, chart.height
-    figure = Figure((WIDTH / 72, height / 72))
-    box = (left / WIDTH, bottom / height, 1 - (left + right) / WIDTH, 1 - (top + bottom) / height)
+    (left, top, right, bottom), width, height = chart.margins, _WIDTHS[chart.span], chart.height
+    figure = Figure((width / 72, height / 72))
+    box = (left / width, bottom / height, 1 - (left + right) / width, 1 - (top + bottom) / height)
     axes = figure.add_axes(box)
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
         axis.set_major_formatter(FuncFormatter(_tick))
     # Fixed places spare measuring every tick label.
-    axes.xaxis.set_label_coords(0.5, -24 / (height - top - bottom))
-    axes.yaxis.set_label_coords(-(left - 12) / (WIDTH - left - right), 0.5)
+    axes.xaxis.set_label_coords(0.5, -(bottom - 14) / (height - top - bottom))
+    axes.yaxis.set_label_coords(-(left - 12) / (width - left - right), 0.5)
     chart.draw(axes)
     text = io.StringIO()
     unsigned = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-    FigureCanvasSVG(figure).print_svg(text, metadata=unsigned)
+    FigureCanvasSVG(figure).print_svg(text, metadata=unsigned)  # type: ignore[no-untyped-call]
     svg = _PADDING.sub(" ", _STANDALONE.sub("", text.getvalue()))
     return _LONG_DECIMALS.sub(lambda path: re.sub(r"(\.\d\d)\d+", r"\1", path[0]), svg)
 
@@ -128,9 +129,14 @@ def across(axes: Axes, *, x: float | None = None, y: float | None = None) -> Non
 def fitted(text: str, room: int) -> str:
     """A label of at most so many narrow characters. Both ends stay, as either may tell it apart."""
     text = printable(text)
-    if sum(map(_width, text[: room + 1])) <= room and len(text) <= room:
+    if width_of(text) <= room:
         return text
     return f"{_start(text, room // 2)}…{_start(text[::-1], (room - 1) // 2)[::-1]}"
+
+
+def width_of(text: str) -> float:
+    """Roughly, in narrow characters."""
+    return sum(map(_width, text))
 
 
 def _start(text: str, room: float) -> str:

@@ -11,12 +11,12 @@ from matplotlib.colors import LinearSegmentedColormap, PowerNorm
 from metricgate.metrics.confusion import MOST_OVERALL_CELLS
 from metricgate.outputs.blocks import Column, Table
 from metricgate.outputs.confusion import confusion_tables
-from metricgate.outputs.report.drawing import FAINT, fitted
+from metricgate.outputs.report.drawing import FAINT, fitted, width_of
 from metricgate.outputs.report.parts import MOST_ROWS, Chart, Evaluated, Heat, Listing, Section
 from metricgate.outputs.text import number
 
 _MOST_LABELS = 200  # on each side of a heat map
-_MOST_TICKS = 20
+_MOST_TICKS, _LONGEST_TICK = 26, 13
 _SHADES = LinearSegmentedColormap.from_list("shades", ["white", "#3d93c6", "#06304f"])
 _COUNT = pl.col("count")
 
@@ -30,7 +30,7 @@ def matrix_section(evaluated: Evaluated) -> Section:
     clustering = evaluated.entry["task"] == "clustering"
     title = "Clusters against classes" if clustering else "Confusion matrix"
     side = "cluster" if clustering else "prediction"
-    figures: list[Chart | Heat] = []
+    figures: list[Chart | Heat | Listing] = []
     listings: list[Listing] = []
     for model in evaluated.models:
         cells = evaluated.confusion.filter(model=model)
@@ -43,7 +43,7 @@ def matrix_section(evaluated: Evaluated) -> Section:
             figures.append(_small(name, side, table, cells))
         else:
             figures.append(_large(name, side, cells, evaluated.entry["classes"] or []))
-            listings += [Listing(table)] if table else []
+            figures += [Listing(table)] if table else []
         if evaluated.entry["task"] == "multiclass" and is_whole(cells):
             listings.append(_by_class(cells, evaluated.titled("By class", model)))
     return Section("Clusters" if clustering else "Classes", figures, listings)
@@ -53,7 +53,11 @@ def _small(title: str, side: str, table: Table, cells: pl.DataFrame) -> Heat:
     found = {(y, x): share for y, x, share in cells.select("truth", "prediction", "share").rows()}
     labels = [column.header for column in table.columns[1:]]
     shares = [[found.get((row[0], label), 0) for label in labels] for row in table.rows]
-    return Heat(title, "The shade is the cell's share of its true class.", side, table, shares)
+    digits = max(len(count) for row in table.rows for count in row[1:])
+    characters = sum(max(digits, min(len(label), 9)) + 2 for label in labels)
+    span = 1 if characters <= 27 else 2 if characters <= 70 else 3
+    caption = "The shade is the cell's share of its true class."
+    return Heat(title, caption, side, table, shares, span)
 
 
 def _large(title: str, side: str, cells: pl.DataFrame, classes: list[str]) -> Chart:
@@ -78,8 +82,11 @@ def _large(title: str, side: str, cells: pl.DataFrame, classes: list[str]) -> Ch
     caption += "." if is_whole(cells) else f", among the {cells.height:,} largest cells."
     if max(shares.shape) > _MOST_TICKS:
         caption += " Only some rows and columns are named."
+    left, bottom = (
+        28 + 6 * min(max(map(width_of, labels)), _LONGEST_TICK) for labels in (truths, others)
+    )
     draw = partial(_draw_matrix, shares, truths, others, side)
-    return Chart(title, caption, draw, height=312, margins=(76, 4, 44, 76))
+    return Chart(title, caption, draw, height=366 + bottom, margins=(left, 6, 54, bottom), span=2)
 
 
 def _most_mistaken(cells: pl.DataFrame, classes: list[str]) -> list[str]:
@@ -113,16 +120,15 @@ def _draw_matrix(
     # A square-root scale keeps rare mistakes visible beside a full diagonal.
     image = axes.imshow(shares, _SHADES, PowerNorm(0.5, 0, 1), aspect="auto", interpolation="none")
     for axis, labels, angle in ((axes.yaxis, truths, 0), (axes.xaxis, others, 90)):
-        step = -(-len(labels) // _MOST_TICKS) * (1 if len(labels) <= _MOST_TICKS else 2)
-        names = [fitted(label, 10) for label in labels[::step]]
-        axis.set_ticks(range(0, len(labels), step), names, fontsize=9.5, rotation=angle)
+        step = -(-len(labels) // _MOST_TICKS)
+        names = [fitted(label, _LONGEST_TICK) for label in labels[::step]]
+        axis.set_ticks(range(0, len(labels), step), names, fontsize=10, rotation=angle)
     axes.grid(False)
     axes.spines[:].set_visible(True)
     axes.set(xlabel=side, ylabel="truth")
-    axes.xaxis.set_label_coords(0.5, -0.275)
-    scale = axes.inset_axes((1.03, 0, 0.035, 1))
+    scale = axes.inset_axes((1.025, 0, 0.025, 1))
     bar = axes.figure.colorbar(image, scale, ticks=[0, 0.05, 0.25, 0.5, 1], format="{x:.0%}")
-    bar.ax.tick_params(labelsize=9.5, length=0)
+    bar.ax.tick_params(labelsize=10, length=0)
     bar.ax.spines[:].set_color(FAINT)
 
 

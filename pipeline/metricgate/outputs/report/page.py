@@ -73,8 +73,10 @@ def _chapter(evaluated: Evaluated, record: Row, past: Past | None) -> _Chapter:
     entry = evaluated.entry
     dataset = next(each for each in record["datasets"] if each["dataset"] == entry["dataset"])
     rows = counted(dataset["rows_read"] - dataset["rows_set_aside"], "row")
-    facts = [entry["task"], f"{rows} of {entry['dataset']}", f"truth: {entry['truth']}"]
-    facts += [f"{key}: {entry[key]}" for key in ("positive", "baseline") if entry[key]]
+    facts = [entry["task"], rows]
+    facts += [
+        f"{key}: {entry[key]}" for key in ("dataset", "truth", "positive", "baseline") if entry[key]
+    ]
     if len(entry["models"]) > MOST_MODELS:
         facts.append(f"charts show the first {MOST_MODELS} of {len(entry['models'])} models")
     sections = [metrics_section(evaluated), matrix_section(evaluated), curves_section(evaluated)]

@@ -33,6 +33,7 @@ class Chart:
     legend: Sequence[tuple[str, Look]] = ()  # the page writes it, so that long names wrap
     height: float = 270
     margins: tuple[float, float, float, float] = (54, 8, 14, 40)  # left, top, right, bottom
+    span: int = 1  # the columns of the page that it takes, of three
 
 
 class Heat(NamedTuple):
@@ -43,6 +44,7 @@ class Heat(NamedTuple):
     side: str  # what the columns are
     table: Table
     shares: Sequence[Sequence[float]]
+    span: int
 
 
 class Listing(NamedTuple):
@@ -53,7 +55,7 @@ class Listing(NamedTuple):
 
 class Section(NamedTuple):
     title: str
-    figures: Sequence[Chart | Heat] = ()
+    figures: Sequence[Chart | Heat | Listing] = ()
     listings: Sequence[Listing] = ()
     remark: str = ""
 

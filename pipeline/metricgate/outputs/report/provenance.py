@@ -8,18 +8,21 @@ import yaml
 
 from metricgate.outputs.blocks import Column, Table
 from metricgate.outputs.report.parts import MOST_ROWS, Listing, Row
-from metricgate.outputs.summary import params_text
-from metricgate.outputs.text import counted, moment, number, printable
+from metricgate.outputs.text import counted, moment, number, params_text, printable
 
 _MOST_CONFIG = 100_000  # characters
-_LAYOUT: dict[str, Any] = {"sort_keys": False, "allow_unicode": True, "default_flow_style": None}
+_LAYOUT: dict[str, Any] = {"sort_keys": False, "allow_unicode": True, "width": 1_000}
 
 
 class _AsTyped(yaml.SafeDumper):
     """A config's scalars are stored as text, and need no quotes to stay so."""
 
     def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
-        return yaml.resolver.BaseResolver().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
+        return yaml.resolver.BaseResolver().resolve(kind, value, implicit)
+
+    def represent_sequence(self, tag: str, sequence: Any, flow_style: Any = None) -> Any:
+        short = all(isinstance(each, str) and " " not in each for each in sequence)
+        return super().represent_sequence(tag, sequence, short and len(sequence) <= 20)
 
 
 def facts(record: Row) -> list[tuple[str, str]]:

@@ -2,14 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import Any
 
 import polars as pl
 from matplotlib.axes import Axes
 
 from metricgate.outputs.blocks import Column, Table
-from metricgate.outputs.report import drawing
 from metricgate.outputs.report.checks import IS_PROBLEM
-from metricgate.outputs.report.drawing import ALARM, INK, REFERENCE, SERIES, across, fitted, points
+from metricgate.outputs.report.drawing import (
+    ALARM,
+    FAINT,
+    INK,
+    REFERENCE,
+    SERIES,
+    STATUS_COLOURS,
+    across,
+    fitted,
+    points,
+)
 from metricgate.outputs.report.parts import MOST_ROWS, Chart, Evaluated, Listing, Look, Section
 from metricgate.outputs.text import counted, interval, number
 from metricgate.outputs.verdict import STATUS, worst_first
@@ -17,7 +27,8 @@ from metricgate.tables import OVERALL
 
 _MOST_PLOTS, _PLOTS_IN_A_ROW, _MOST_PLOTTED = 9, 3, 10
 _MOST_VALUE_COLUMNS = 8
-_LABEL_HEIGHT, _MODEL_HEIGHT = 20, 11
+_LABEL_HEIGHT, _MODEL_HEIGHT = 21, 11
+_NO_USE_BY_SLICE = ("rows", "prediction_range", "distinct_predictions")
 _LIMIT = Look(ALARM, marker="|", line=False)
 _SLICING = pl.col("slice_keys").list.join(", ").alias("slicing")
 
@@ -37,22 +48,25 @@ def slice_sections(evaluated: Evaluated) -> Iterator[Section]:
         ordered = _worst_first(evaluated, declared, ranked[0], evaluated.checks)
         caption = f"{counted(declared.height, 'slice')}, {_order(evaluated, ranked[0])}"
         listing = _listing(evaluated, ordered, ranked, caption)
-        yield Section("Slices", list(_plots(evaluated, declared, ranked)), [listing])
+        wanted = _to_plot(evaluated, declared, ranked)
+        plots = [plot for each in wanted[:_MOST_PLOTS] for plot in _slicing_plot(evaluated, *each)]
+        remark = f"The first {_MOST_PLOTS} of {len(wanted)} plots, those with a finding first."
+        yield Section("Slices", plots, [listing], remark if len(wanted) > _MOST_PLOTS else "")
     if metric := evaluated.entry["weak_segments_metric"]:
         if not segments:
             yield Section("Weak segments", remark=f"The search confirmed none for {metric}.")
             return
         found = pl.DataFrame({"slice": segments}).join(slices, on="slice", maintain_order="left")
         found = found.with_columns(status=pl.lit(None, pl.String))
-        plot = _plot(evaluated, found, metric, f"{metric} in weak segments")
+        plots = list(_plot(evaluated, found, metric, f"{metric} in weak segments"))
         listing = _listing(evaluated, found, [metric, *(x for x in ranked if x != metric)], "")
         remark = f"A search confirmed {counted(len(segments), 'segment')} where {metric} is worse."
-        yield Section("Weak segments", [plot], [listing], remark)
+        yield Section("Weak segments", plots, [listing], remark)
 
 
 def _by_interest(evaluated: Evaluated) -> list[str]:
     """Metrics that rules judge on slices, then across them, then on all rows, then the others."""
-    overall = evaluated.metrics.filter(pl.col("metric") != "rows", slice=OVERALL)
+    overall = evaluated.metrics.filter(~pl.col("metric").is_in(_NO_USE_BY_SLICE), slice=OVERALL)
     listed = overall["metric"].unique(maintain_order=True).to_list()
     rules = evaluated.checks.filter(~pl.col("guard")).sort(
         pl.col("status").cast(STATUS), maintain_order=True
@@ -65,7 +79,7 @@ def _by_interest(evaluated: Evaluated) -> list[str]:
     judged = on_all.filter(pl.col("label").is_null())["metric"]
     directed = overall.filter(pl.col("better").is_not_null())["metric"]
     names = dict.fromkeys([*on_slices, *compared, *judged, *directed, *listed])
-    return [name for name in names if name in set(listed)] or ["rows"]
+    return [name for name in names if name in listed] or [evaluated.metrics["metric"][0]]
 
 
 def _order(evaluated: Evaluated, metric: str) -> str:
@@ -94,7 +108,9 @@ def _worst_first(
     )
 
 
-def _plots(evaluated: Evaluated, slices: pl.DataFrame, ranked: Sequence[str]) -> Iterator[Chart]:
+def _to_plot(
+    evaluated: Evaluated, slices: pl.DataFrame, ranked: Sequence[str]
+) -> list[tuple[pl.DataFrame, str]]:
     """Each slicing on the metrics that are judged on it, and on others while a row has room."""
     slicings = slices.partition_by("slicing")
     gates = evaluated.checks.filter(pl.col("metric").is_in(ranked)).with_columns(_SLICING)
@@ -105,12 +121,15 @@ def _plots(evaluated: Evaluated, slices: pl.DataFrame, ranked: Sequence[str]) ->
         metrics = sorted(ranked, key=lambda name: name not in judged)
         count = max(len(judged), _PLOTS_IN_A_ROW // len(slicings), 1)
         plots += [(name not in missed, each, name) for name in metrics[:count]]
-    for _, each, metric in sorted(plots, key=lambda plot: plot[0])[:_MOST_PLOTS]:
-        ordered = _worst_first(evaluated, each, metric, gates.filter(metric=metric))
-        yield _plot(evaluated, ordered, metric, f"{metric} by {each['slicing'][0]}")
+    return [(each, metric) for _, each, metric in sorted(plots, key=lambda plot: plot[0])]
 
 
-def _plot(evaluated: Evaluated, ordered: pl.DataFrame, metric: str, title: str) -> Chart:
+def _slicing_plot(evaluated: Evaluated, slices: pl.DataFrame, metric: str) -> Iterator[Chart]:
+    ordered = _worst_first(evaluated, slices, metric, evaluated.checks.filter(metric=metric))
+    return _plot(evaluated, ordered, metric, f"{metric} by {slices['slicing'][0]}")
+
+
+def _plot(evaluated: Evaluated, ordered: pl.DataFrame, metric: str, title: str) -> Iterator[Chart]:
     names, models = ordered["slice"].head(_MOST_PLOTTED).to_list(), evaluated.models
     wanted = (pl.col("metric") == metric) & pl.col("model").is_in(models)
     checks = worst_first(evaluated.checks.filter(wanted, pl.col("slice").is_in(names)))
@@ -120,6 +139,8 @@ def _plot(evaluated: Evaluated, ordered: pl.DataFrame, metric: str, title: str) 
         .join(checks, on=["slice", "model"], how="left", suffix="_checked", maintain_order="left")
         .select("slice", "model", "value", "low", "high", "limit", "status")
     )
+    if not values["value"].count():  # the table says why
+        return
     overall = evaluated.metrics.filter(wanted, slice=OVERALL)["value"]
     reference = overall[0] if overall.len() == 1 and not _is_a_total(metric) else None
     legend = [
@@ -136,7 +157,7 @@ def _plot(evaluated: Evaluated, ordered: pl.DataFrame, metric: str, title: str) 
         caption += f"Lines are {level * 100:g}% intervals."
     draw = partial(_draw_intervals, names, models, values, metric, reference)
     height = len(names) * (_LABEL_HEIGHT + _MODEL_HEIGHT * len(models)) + 26
-    return Chart(title, caption, draw, legend, height, margins=(12, 2, 14, 24))
+    yield Chart(title, caption, draw, legend, height, margins=(12, 2, 14, 24))
 
 
 def _is_a_total(metric: str) -> bool:
@@ -164,7 +185,11 @@ def _draw_intervals(
         axes.hlines(spans["y"], spans["low"], spans["high"], [look.colour], linewidth=1.8)
         axes.plot(own["limit"], own["y"], "|", color=ALARM, markersize=11, markeredgewidth=2)
         points(axes, own["value"], own["y"], look)
-    place = {"transform": axes.get_yaxis_transform(), "va": "center", "fontsize": 10.5}
+    place: dict[str, Any] = {
+        "transform": axes.get_yaxis_transform(),
+        "va": "center",
+        "fontsize": 10.5,
+    }
     # The pale box keeps grid lines from running through the words.
     place["bbox"] = {"facecolor": "white", "edgecolor": "none", "pad": 1}
     for at, name in enumerate(names):
@@ -172,14 +197,14 @@ def _draw_intervals(
         missed = own.filter(IS_PROBLEM)["status"].sort()
         shown = [number(value, metric) for value in own["value"]] if len(models) <= 2 else []
         aside = "  ".join([*missed.head(1), " / ".join(shown)]).strip()
-        y, colour = at * pitch + 9, drawing.STATUS_COLOURS.get(str(missed.first()), INK)
+        y, colour = at * pitch + 10, STATUS_COLOURS.get(str(missed.first()), INK)
         axes.text(0, y, fitted(name, 50 - len(aside)), **place)
         axes.text(1, y, aside, ha="right", color=colour, **place)
     across(axes, x=reference)
+    edges = [at * pitch for at in range(1, len(names))]
+    axes.hlines(edges, 0, 1, [FAINT], linewidth=0.5, transform=axes.get_yaxis_transform())
     axes.set(ylim=(len(names) * pitch, 0), yticks=[])
     axes.spines["left"].set_visible(False)
-    if not values["value"].count():
-        axes.set_xticks([])
 
 
 def _listing(
@@ -205,7 +230,8 @@ def _listing(
             cells.append([number(value, metric) for value in own["value"]])
             if metric == metrics[0] and own["low"].count():
                 columns.append(Column("interval", "aside"))
-                cells.append([interval(*ends, metric) for ends in own.select("low", "high").rows()])
+                ends = own.select("low", "high").iter_rows()
+                cells.append([interval(low, high, metric) for low, high in ends])
     table = Table(columns, list(zip(*cells, strict=True)), caption=caption, notes=_reasons(values))
     if len(ranked) > len(metrics):
         more = counted(len(ranked) - len(metrics), "more metric")

@@ -76,11 +76,12 @@ def _closest(checks: pl.LazyFrame) -> pl.LazyFrame:
         .then(-gap)
         .otherwise(pl.when(operator == "==").then(-gap.abs()).otherwise(gap.abs()))
     )
-    figures = pl.col("slice", "status", "metric", "value", "operator", "limit")
+    figures = pl.col("slice", "metric", "value", "operator", "limit")
     return (
-        checks.filter(pl.col("status") != "skip", gap.is_not_null())
+        checks.filter(pl.col("status") != "skip")
         .group_by("run_id", *_RULE)
-        .agg(figures.get(margin.arg_min()), pl.len())
+        .agg(figures.get(margin.arg_min()), pl.col("status").cast(STATUS).min(), pl.len())
+        .drop_nulls(["value", "limit"])
     )
 
 
@@ -153,9 +154,10 @@ def _chart(
     def draw(axes: Axes) -> None:
         for model, rows in series.items():
             _draw_model(axes, rows, checks.filter(model=model), looks[model])
-        locator = AutoDateLocator(minticks=2, maxticks=5)
+        locator = AutoDateLocator(minticks=2, maxticks=5)  # type: ignore[no-untyped-call]
         axes.xaxis.set_major_locator(locator)
-        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, **_DATES))
+        formatter = ConciseDateFormatter(locator, **_DATES)  # type: ignore[no-untyped-call]
+        axes.xaxis.set_major_formatter(formatter)
         axes.margins(y=0.12)
         axes.set(ylabel=fitted(label, 28))
 

@@ -91,7 +91,7 @@ def _of_one_cluster(counts: list[float]) -> Scores:
     total = sum(counts)
     scores: Scores = {
         **dict.fromkeys(("adjusted_rand", "mutual_info", "nmi", "ami"), 0),
-        **{"homogeneity": 0, "completeness": 1, "v_measure": 0, "purity": max(counts) / total},
+        **{"homogeneity": 0, "completeness": None, "v_measure": 0, "purity": max(counts) / total},
     }
     if pairs := sum(count * (count - 1) for count in counts if count > 1):
         alike = pairs / (total * (total - 1)) if total > 1 else None
