@@ -102,6 +102,12 @@ def test_slice_values_that_differ_in_case_stay_apart_with_a_warning(validate, ba
     assert 'g has "EU" and "eu", which differ only in case' in warning
 
 
+def test_slice_values_that_are_one_number_stay_apart_with_a_warning(validate):
+    result = validate("y,p,g\n0,.1,1\n1,.9,1.0\n1,.9,01\n", score="p", slices=["g"])
+    [warning] = result.accepted.warnings
+    assert 'g has "1" and "1.0", which differ only in how they are written' in warning
+
+
 def test_nan_in_a_binned_column_is_missing(validate):
     data = {"y": [0, 1], "p": [0, 1], "age": [nan, 40.0]}
     result = validate(data, score="p", slices=[{"column": "age", "bins": [30]}])

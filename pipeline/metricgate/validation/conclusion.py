@@ -11,7 +11,7 @@ from metricgate.sources.rows import POSITION_BITS
 from metricgate.validation import binary, clustering, multiclass
 from metricgate.validation.checker import PARSED, REASON, Checker
 from metricgate.validation.findings import Fault, Findings, Review
-from metricgate.validation.labels import case_clashes
+from metricgate.validation.labels import clashes, fold, spell
 from metricgate.validation.requirements import FILLED_IN
 from metricgate.validation.wording import shown
 
@@ -59,9 +59,10 @@ def conclude(checker: Checker, source: Source, findings: Findings) -> Accepted:
     warnings += _describe(list(findings.faults), checker, source, findings)
     warnings += [warning for review in reviews for warning in review.warnings]
     warnings += [
-        f"{column} has {shown(clash)}, which differ only in case and are separate slices."
+        f"{column} has {shown(clash)}, which differ only in {respect} and are separate slices."
         for column in checker.slice_columns
-        for clash in case_clashes(findings.spellings_of(column))
+        for respect, loosen in (("case", fold), ("how they are written", spell))
+        for clash in clashes(findings.spellings_of(column), loosen)
     ]
     return Accepted(read, bad, _placed(warnings, source), set_aside)
 

@@ -112,10 +112,10 @@ def respell(values: pl.Series) -> pl.Series:
     return substitute(values, old, new.cast(dtype))
 
 
-def case_clashes(spellings: pl.Series) -> list[list[str]]:
-    """Among distinct texts, the groups that differ only in case, in a fixed order."""
-    folded = fold(spellings)
-    clashing = pl.DataFrame({"text": spellings, "key": folded}).filter(folded.is_duplicated())
+def clashes(spellings: pl.Series, loosen: Callable[[pl.Series], pl.Series]) -> list[list[str]]:
+    """Among distinct texts, the groups that `loosen` makes alike, in a fixed order."""
+    keyed = pl.DataFrame({"text": spellings, "key": loosen(spellings)}).drop_nulls()
+    clashing = keyed.filter(pl.col("key").is_duplicated())
     groups = clashing.sort("key", "text").group_by("key", maintain_order=True).agg("text")
-    clashes: list[list[str]] = groups["text"].head(20).to_list()
-    return clashes
+    found: list[list[str]] = groups["text"].head(20).to_list()
+    return found

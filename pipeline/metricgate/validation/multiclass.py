@@ -12,7 +12,7 @@ from metricgate.job import Evaluation, Model
 from metricgate.sources import Source
 from metricgate.validation.findings import MOST_SPELLINGS, Findings, Review
 from metricgate.validation.labels import (
-    case_clashes,
+    clashes,
     distinct,
     fold,
     is_text,
@@ -47,7 +47,8 @@ def _score_columns(model: Model, evaluation: Evaluation, source: Source) -> Mapp
     if not isinstance(pattern, str):
         return pattern or {}
     taken = {*label_columns(evaluation), evaluation.weight, evaluation.unit}
-    taken |= {key.column for slicing in evaluation.slicings for key in slicing}
+    if not evaluation.classes:  # with them, a class's score may be sliced by as well
+        taken |= {key.column for slicing in evaluation.slicings for key in slicing}
     for other in evaluation.models:
         # "p_{class}" also matches the columns of "p_new_{class}".
         if isinstance(other.scores, str) and len(other.scores) > len(pattern):
@@ -160,7 +161,7 @@ def review(evaluation: Evaluation, findings: Findings) -> Review:
                 f"{column} has {MOST_SPELLINGS:,} classes or more. Does it hold scores or ids?"
             )
             return review
-    for clash in case_clashes(pl.concat(labels.values()).unique()):
+    for clash in clashes(pl.concat(labels.values()).unique(), fold):
         columns = [column for column, names in labels.items() if names.is_in(clash).any()]
         review.problems.append(
             f"the labels {shown(clash)} in {listed(columns)} differ only in case. List one under"
