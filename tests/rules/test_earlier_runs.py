@@ -68,7 +68,7 @@ def test_each_class_meets_its_own_past():
 def test_the_first_run_skips_and_warns(expect, keys):
     found = checks(expect, NOW, history=FIRST, **keys)
     assert found["outcome", "status"].rows() == [("no_history", "skip"), ("undecided", "warn")]
-    assert found["message"][0] == "There is nothing to compare with yet: this is the first run."
+    assert found["message"][0] == "Nothing to compare with: this is the first run."
     assert verdict(found) == "warn"
 
 

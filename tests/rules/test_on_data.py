@@ -116,3 +116,41 @@ def test_groups_with_confidence():
     ]
     run = evaluate(data, task="regression", truth="y", prediction="p", rules=rules, guards=False)
     assert run.checks["outcome"].to_list() == ["violated", "inconclusive", "met"]
+
+
+@pytest.mark.parametrize(
+    ("values", "written"),
+    [
+        ([True, False], "True"),
+        (["True", "False"], "true"),
+        ([1.0, 2.0], "1.0"),
+        (["1.0", "2.0"], "1"),
+    ],
+)
+def test_a_slice_is_found_however_its_file_types_it(values, written):
+    rules = [
+        {"expect": "accuracy >= limit", "slice": {"g": written}, "limits": {written: 1}},
+        f"slice(g={written.title()}).accuracy == 1",
+    ]
+    run = evaluate({"y": [1, 1], "p": [1, 0], "g": values}, rules=rules, **LABELS)
+    assert run.checks["outcome"].to_list() == ["met", "met"]
+
+
+@pytest.mark.parametrize("values", [["07", "8"], ["7.0", "7.00"]])
+def test_a_slice_is_not_guessed(values):
+    rule = {"expect": "accuracy > 0", "slice": {"g": "7"}}
+    run = evaluate({"y": [1, 1], "p": [1, 1], "g": values}, rules=[rule], **LABELS)
+    assert run.checks["outcome"].item() == "undefined"
+
+
+def test_a_reason_that_ends_in_a_question_gets_no_full_stop():
+    keys = {**LABELS, "task": "multiclass", "rules": ["recall(label='Cat') > 0"]}
+    run = evaluate({"y": ["cat", "dog"], "p": ["cat", "dog"]}, **keys)
+    assert run.checks["message"].item().endswith('Did you mean "cat"?')
+
+
+def test_a_class_may_be_sliced_by_its_own_score():
+    data = {"y": ["a", "b"], "p_a": [0.9, 0.6], "p_b": [0.1, 0.4]}
+    keys = {"task": "multiclass", "truth": "y", "scores": "p_{class}", "classes": ["a", "b"]}
+    run = evaluate(data, slices=[{"column": "p_a", "bins": [0.8]}], **keys)
+    assert run.value("accuracy", "p_a=[0.8, inf)") == 1

@@ -17,10 +17,10 @@ from metricgate.tables import CHECKS, OVERALL, conform
 _SCHEMA = pl.Schema({name: dtype for name, dtype in CHECKS.items() if name != "run_id"})
 _ON_ALL_ROWS = {"slice": OVERALL, "slice_keys": [], "slice_values": []}
 _SKIPPED_FOR = {
-    "too_few_rows": "too few rows",
-    "no_history": "no earlier run",
-    "undefined": "an undefined value",
-    "inconclusive": "too little evidence",
+    "too_few_rows": "enough rows",
+    "no_history": "an earlier run",
+    "undefined": "a defined value",
+    "inconclusive": "enough evidence",
 }
 
 
@@ -108,6 +108,6 @@ def _undecided(skipped: pl.DataFrame) -> pl.DataFrame:
         **_ON_ALL_ROWS,
         "status": "warn",
         "outcome": "undecided",
-        "message": f"This rule decided nothing: {which} skipped for {causes}.",
+        "message": f"This rule decided nothing: {which} skipped for lack of {causes}.",
     }
     return pl.DataFrame([check], _SCHEMA)

@@ -49,7 +49,7 @@ def decide(context: Context) -> pl.DataFrame:
     if rule.across:
         story += pl.col("compared")
     if awaited:
-        waiting = pl.lit(f"There is nothing to compare with yet: {awaited}.")
+        waiting = pl.lit(f"Nothing to compare with: {awaited}.")
         story = pl.when(answer.is_null()).then(waiting).otherwise(story)
     message = pl.coalesce("absent", "too_few", "undefined", story)
     if rule.per_class:

@@ -68,7 +68,7 @@ class Context:
             maintain_order="left",
             validate="m:1",
         )
-        reason = pl.col("reason").fill_null("it has no value").str.strip_suffix(".") + "."
+        reason = pl.col("reason").fill_null("it has no value").str.replace(r"([^.?])$", "${1}.")
         why = pl.when(pl.col("model").is_null()).then(absence).otherwise(reason)
         undefined = pl.when(pl.col("value").is_null()).then(f"{reference} is undefined: " + why)
         return rows.with_columns(undefined=undefined)

@@ -8,6 +8,7 @@ from metricgate.errors import did_you_mean
 from metricgate.job import Rule
 from metricgate.metrics import Measured
 from metricgate.tables import MISSING, OVERALL
+from metricgate.validation.labels import spell
 
 _TEXTS = pl.List(pl.String)
 _NO_TEXT = pl.lit(None, pl.String)
@@ -53,7 +54,11 @@ def slices(measured: Measured, fixed: Mapping[str, str], free: Sequence[str] = (
         for position, column in enumerate(keys)
     }
     found = measured.slices.filter(on_these_keys).with_columns(**values)
-    return found.filter(True, *(pl.col(_key(column)) == text for column, text in fixed.items()))
+    matches = (
+        found[_key(column)] == _as_in_data(pl.Series([text]), found[_key(column)]).item()
+        for column, text in fixed.items()
+    )
+    return found.filter(True, *matches)
 
 
 def slice_text(measured: Measured, values: Mapping[str, str]) -> str:
@@ -66,10 +71,28 @@ def explain_absence(measured: Measured, wanted: Mapping[str, str]) -> str:
     present = slices(measured, {}, list(wanted))
     sentence = f"No row has {slice_text(measured, wanted)}."
     for column, text in wanted.items():
-        if present.height and text not in present[_key(column)]:
-            known = present[_key(column)].unique(maintain_order=True).head(_MOST_SPELLINGS)
-            return sentence + did_you_mean(text, known)
+        known = present[_key(column)].unique(maintain_order=True)
+        if len(known) and _as_in_data(pl.Series([text]), known).item() not in known:
+            return sentence + did_you_mean(text, known.head(_MOST_SPELLINGS))
     return sentence
+
+
+def _as_in_data(written: pl.Series, present: pl.Series) -> pl.Series:
+    """A config's values as the data spell them: a file's type decides on 1 or 1.0, true or True."""
+    is_exact = written.is_in(present.implode())
+    if is_exact.all():
+        return written
+    present = present.drop_nulls().unique()
+    meanings = _meanings(present)
+    clear = meanings.is_unique()
+    near = _meanings(written).replace_strict(
+        meanings.filter(clear), present.filter(clear), default=None, return_dtype=pl.String
+    )
+    return written.zip_with(is_exact | near.is_null(), near)
+
+
+def _meanings(values: pl.Series) -> pl.Series:
+    return spell(values).str.replace("(?i)^true$", "true").str.replace("(?i)^false$", "false")
 
 
 def _absent_slice(measured: Measured, rule: Rule) -> pl.DataFrame:
@@ -100,6 +123,7 @@ def _with_limits(
         {**dict.fromkeys(keys, pl.String), "limit": pl.Float64},
         orient="col",
     )
+    table = table.with_columns(_as_in_data(table[key], found[key]) for key in keys)
     found = found.join(table, on=keys, how="left", maintain_order="left")
     unused = table.join(found, on=keys, how="anti", maintain_order="left")
     if unused.is_empty():
