@@ -186,3 +186,35 @@ def test_an_evaluation_overrides_the_shared_guards(shared, own, severity):
     keys = {"task": "binary", "truth": "y", "score": "p", "guards": own}
     job = load_job({"guards": shared, "evaluations": {"e": keys}}, frames=["d"])
     assert job.stale_input == severity
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "fpr <= 5",
+        "5 > error_rate",
+        "recall >= previous.recall - 2",
+        "recall > 0.5 and abs(recall - overall.recall) < 10",
+        {"expect": "max(fpr) - min(fpr) <= 5", "across": "region"},
+        {"expect": "fpr <= limit", "for_each": "region", "limits": {"EU": 0.05, "US": 5}},
+    ],
+)
+def test_a_limit_in_percent_that_could_never_fail_is_refused(refusal, rule):
+    problem = refusal(rules=[rule])
+    assert "can never fail" in problem
+    assert "lies between 0 and 1. Shares are fractions" in problem
+
+
+@pytest.mark.parametrize(
+    "rule", ["recall >= 0", "fpr <= 1", "100 * fpr <= 5", "log_loss <= 5", "fp / tp < 5"]
+)
+def test_a_limit_within_reach_is_accepted(evaluation, rule):
+    assert evaluation(rules=[rule]).rules[0].name == rule
+
+
+def test_a_rule_cannot_take_the_name_of_a_guard(refusal):
+    assert "names a guard" in refusal(rules={"name": "inverted_scores", "expect": "f1 > 0.5"})
+
+
+def test_a_limit_too_small_to_compare_with_is_refused(refusal):
+    assert "cannot tell 1e-15 from 0" in refusal(rules="brier <= 1e-15")

@@ -273,3 +273,10 @@ def test_any_value_in_any_place_is_a_config_error_at_worst(load):
         for holder, key in chance.sample(list(places(config)), 2):
             holder[key] = copy.deepcopy(chance.choice(ODD_VALUES))
         loads_or_is_refused(load_job, config)
+
+
+def test_a_rule_indented_too_far_is_not_subtracted_from_the_one_above(problems, load):
+    [problem] = problems(SMALL + "    rules:\n      - recall >= 0.8\n        - fpr <= 0.9\n")
+    assert problem.startswith("job.yaml:9: this line would continue the item above.")
+    job = load(SMALL + "    rules:\n      - recall >= 0.8 -\n        fpr\n      - f1 > 0\n")
+    assert job.evaluations[0].rules[0].name == "recall >= 0.8 - fpr"

@@ -56,13 +56,13 @@ def read_document(file: Path, name: str) -> tuple[Document, list[str]]:
         raise ConfigError(f"{name}: cannot be read: {cause}.") from None
     if len(content) > MAX_BYTES:
         raise ConfigError(f"{name}: it is larger than {MAX_BYTES:,} bytes, the limit for YAML.")
-    builder = _Builder(name, yaml.parse(content, _LOADER))
+    builder = _Builder(name, content)
     try:
         tree = builder.document()
     except yaml.reader.ReaderError as error:
         line = content.count(b"\n", 0, error.position) + 1
         raise ConfigError(
-            f"{name}:{line}: this is not UTF-8 text ({error.reason}). Save the file as UTF-8."
+            f"{name}:{line}: this is not UTF-8 text ({error.reason}). Give YAML, saved as UTF-8."
         ) from None
     except yaml.MarkedYAMLError as error:
         raise ConfigError(_explain(error, name, content)) from None
@@ -118,9 +118,10 @@ def as_text(scalar: object) -> str:
 class _Builder:
     """Builds from the parser's events, so that no tag constructs anything and limits bite early."""
 
-    def __init__(self, name: str, events: Iterator[Any]) -> None:
+    def __init__(self, name: str, content: bytes) -> None:
         self.name = name
-        self.events = events
+        self.events: Iterator[Any] = yaml.parse(content, _LOADER)
+        self.lines = _lines(content)
         self.anchors: dict[str, Any] = {}
         self.repeats: list[str] = []
         self.values = 0
@@ -163,11 +164,24 @@ class _Builder:
             value = event.value
         elif event.value in _NULLS:
             value = None
+        elif within and within.flow_style:
+            value = self.whole_call(event, within)
         else:
-            value = self.whole_call(event, within) if within and within.flow_style else event.value
+            value = event.value
+            if isinstance(within, yaml.SequenceStartEvent):
+                self.check_is_one_item(event)
         if event.anchor:
             self.anchors[event.anchor] = value
         return _Placed(value, _line(event))
+
+    def check_is_one_item(self, event: Any) -> None:
+        """YAML joins an item that is indented too far to the one above: two rules, subtracted."""
+        for number in range(_line(event), event.end_mark.line + 1):
+            if b"".join(self.lines[number : number + 1]).lstrip().startswith(b"- "):
+                raise ConfigError(
+                    f"{self.name}:{number + 1}: this line would continue the item above. Line up "
+                    "their dashes or, if it is a minus sign, quote the whole item."
+                )
 
     def items(self) -> Iterator[Any]:
         while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
@@ -222,6 +236,10 @@ def _cuts_quotes(text: str) -> bool:
     return any(quoted["unclosed"] for quoted in QUOTED.finditer(text))
 
 
+def _lines(content: bytes) -> list[bytes]:
+    return content.replace(b"\0", b"").splitlines()  # UTF-16 pads ASCII with zeros
+
+
 def _line(event: Any) -> int:
     return int(event.start_mark.line) + 1
 
@@ -229,7 +247,7 @@ def _line(event: Any) -> int:
 def _explain(error: yaml.MarkedYAMLError, name: str, content: bytes) -> str:
     """YAML's complaint with a likely cure, but not the line's text, which may hold a password."""
     line = error.problem_mark.line if error.problem_mark else 0
-    text = b"".join(content.split(b"\n")[line : line + 1]).replace(b"\0", b"")
+    text = b"".join(_lines(content)[line : line + 1])
     context = error.context or ""
     if "nesting depth" in str(error.problem):  # the parser reads ahead, and may get there first
         return f"{name}:{line + 1}: {_TOO_DEEP}"

@@ -6,6 +6,7 @@ from metricgate.config.entry import STAND_IN, Entry, unknown
 from metricgate.config.files import Files
 from metricgate.config.limits import read_limits
 from metricgate.config.plan import Plan
+from metricgate.config.ranges import futile_limit
 from metricgate.config.scopes import checked_scopes
 from metricgate.config.sections import RuleSection
 from metricgate.errors import ConfigError
@@ -13,6 +14,7 @@ from metricgate.job import Model, Rule
 from metricgate.language import is_condition, map_references, parse, references, walk
 from metricgate.language.nodes import Extreme, Limit, Node, Reference
 from metricgate.metrics import takes_label
+from metricgate.rules.guards import GUARDS, STALE_INPUT
 
 
 def read_rules(entries: list[Entry], plan: Plan, files: Files) -> list[Rule]:
@@ -23,6 +25,8 @@ def read_rules(entries: list[Entry], plan: Plan, files: Files) -> list[Rule]:
             continue
         if section.name in names:
             entry["name"].report(f'another rule is already named "{section.name}".')
+        elif section.name in (*GUARDS, STALE_INPUT):
+            entry["name"].report(f'"{section.name}" names a guard. Tune that under guards.')
         elif section.name:
             names.add(section.name)
         if not (section.expect == STAND_IN and entry.is_faulty):
@@ -58,6 +62,8 @@ def _rule(entry: Entry, section: RuleSection, plan: Plan, files: Files) -> Rule:
     if section.limits is not None and not entry.is_faulty:
         keys = [*(for_each or section.slice), *(["class"] if section.per_class else [])]
         limits = read_limits(entry["limits"], keys, files)
+    if not entry.is_faulty and (futility := futile_limit(expect, (limits or {}).values())):
+        entry["expect"].report(futility)
     return Rule(
         name=section.name or " ".join(section.expect.split()),
         expect=expect,
