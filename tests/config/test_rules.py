@@ -218,3 +218,19 @@ def test_a_rule_cannot_take_the_name_of_a_guard(refusal):
 
 def test_a_limit_too_small_to_compare_with_is_refused(refusal):
     assert "cannot tell 1e-15 from 0" in refusal(rules="brier <= 1e-15")
+
+
+@pytest.mark.parametrize(
+    ("shared", "own", "borrowed", "sound"),
+    [
+        ({"prediction": "q"}, {"score": "p2"}, "recall", "recall(top=10)"),
+        ({}, {"prediction": "q"}, "roc_auc", "recall"),
+    ],
+)
+def test_a_model_is_not_compared_by_the_baselines_own_column(
+    refusal, evaluation, shared, own, borrowed, sound
+):
+    keys = {**shared, "models": {"old": {}, "new": own}, "baseline": "old"}
+    problem = refusal(**keys, rules=f"{borrowed} >= baseline.{borrowed}")
+    assert f"would compare {borrowed} with itself" in problem
+    assert evaluation(**keys, rules=f"{sound} >= baseline.{sound}").rules[0].models == ("new",)

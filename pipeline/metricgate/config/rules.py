@@ -1,6 +1,7 @@
 """The `rules` of an evaluation. A key that would have no effect is an error, never ignored."""
 
 from collections.abc import Iterator
+from itertools import product
 
 from metricgate.config.entry import STAND_IN, Entry, unknown
 from metricgate.config.files import Files
@@ -12,8 +13,10 @@ from metricgate.config.sections import RuleSection
 from metricgate.errors import ConfigError
 from metricgate.job import Model, Rule
 from metricgate.language import is_condition, map_references, parse, references, walk
-from metricgate.language.nodes import Extreme, Limit, Node, Reference
+from metricgate.language.nodes import Call, Extreme, Limit, Node, Reference
 from metricgate.metrics import takes_label
+from metricgate.metrics.operating_points import OPERATING_POINTS
+from metricgate.metrics.registry import find
 from metricgate.rules.guards import GUARDS, STALE_INPUT
 
 
@@ -64,6 +67,8 @@ def _rule(entry: Entry, section: RuleSection, plan: Plan, files: Files) -> Rule:
         limits = read_limits(entry["limits"], keys, files)
     if not entry.is_faulty and (futility := futile_limit(expect, (limits or {}).values())):
         entry["expect"].report(futility)
+    for problem in _borrowed_columns(expect, models, plan) if is_sound else ():
+        entry["expect"].report(problem)
     return Rule(
         name=section.name or " ".join(section.expect.split()),
         expect=expect,
@@ -112,6 +117,32 @@ def _judged_models(entry: Entry, named: list[str], plan: Plan) -> list[Model]:
             entry.report(unknown("model", name, known))
     others = [name for name in known if name != plan.evaluation.baseline]
     return [model for model in plan.evaluation.models if model.name in (named or others)]
+
+
+def _borrowed_columns(expect: Node, models: list[Model], plan: Plan) -> Iterator[str]:
+    """Where a model has a column of its own, but would be compared by one of the baseline's."""
+    named = references(expect)
+    compared = [
+        each.metric
+        for each in named
+        if Reference(each.metric, (Call("baseline"), *each.scopes)) in named
+    ]
+    for base in (m for m in plan.evaluation.models if m.name == plan.evaluation.baseline):
+        for model, call in product(models, compared):
+            family = declared.family if (declared := find(call.name)) else None
+            reads_scores = family == "scores" or OPERATING_POINTS.keys() & dict(call.arguments)
+            same_scores = (model.score, model.scores) == (base.score, base.scores)
+            same_labels = model.prediction == base.prediction
+            if reads_scores:
+                is_borrowed = same_scores and not same_labels
+            else:
+                is_borrowed = family == "labels" and same_labels and not same_scores
+            if is_borrowed and model.prediction:
+                yield (
+                    f'"{model.name}" has the {"scores" if reads_scores else "prediction"} of '
+                    f'"{base.name}", so this would compare {call} with itself. Name each column '
+                    "under the model that made it."
+                )
 
 
 def _mismatches(expect: Node, section: RuleSection, plan: Plan) -> Iterator[tuple[str, str]]:
