@@ -3,12 +3,15 @@
 from contextlib import suppress
 from dataclasses import replace
 
+import polars as pl
+
 from metricgate.errors import ConfigError, did_you_mean
 from metricgate.job import Evaluation, Model, Task
 from metricgate.language.nodes import Call
 from metricgate.metrics.calls import canonical, estimate, labels_within
 from metricgate.metrics.views import Rows
 from metricgate.summaries.terms import Terms
+from metricgate.validation.labels import spell
 
 _LABELS = "accuracy null_error_rate precision recall f1"
 _DEFAULTS: dict[Task, str] = {
@@ -25,7 +28,7 @@ def resolve(call: Call, evaluation: Evaluation, model: Model, *, per_class: bool
     labels = labels_within(call, evaluation)
     classes = evaluation.classes or (tuple(model.scores) if isinstance(model.scores, dict) else ())
     for label in labels:
-        if classes and label not in classes:
+        if classes and label not in spell(pl.Series(classes)):
             raise ConfigError(f'{call}: there is no class "{label}".{did_you_mean(label, classes)}')
     # Building the expression finds what is lacking. Two classes do for that as well as all.
     few = tuple(dict.fromkeys([*labels, "a", "b"]))

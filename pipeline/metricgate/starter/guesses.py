@@ -45,7 +45,7 @@ def guess_keys(columns: list[Column], given: Given, ask: Ask) -> Keys:
         if (name := getattr(given, key))
     }
     if "truth" not in keys:
-        keys["truth"] = _truth(_unused(columns, keys), ask)
+        keys["truth"] = _truth(_unused(columns, keys), given.positive, ask)
     truth = _find(columns, str(keys["truth"].value))
     others = [column for column in _unused(columns, keys) if column.distinct]
     if not truth.distinct:
@@ -89,7 +89,7 @@ def _first(*preferences: Iterable[Column]) -> Column | None:
     return next((column for preferred in preferences for column in preferred), None)
 
 
-def _truth(columns: list[Column], ask: Ask) -> Choice:
+def _truth(columns: list[Column], positive: str | None, ask: Ask) -> Choice:
     named = [
         c
         for c in columns
@@ -97,6 +97,11 @@ def _truth(columns: list[Column], ask: Ask) -> Choice:
     ]
     if len(named) == 1:
         return Choice(named[0].name, "by its name")
+    holding = [
+        c for c in columns if positive and c.distinct == 2 and as_label(positive) in c.labels
+    ]
+    if len(holding) == 1 and not holding[0].is_named("prediction"):
+        return Choice(holding[0].name, "it alone has the positive label")
     names = [column.name for column in columns]
     return Choice(ask("--truth", "Which column holds the true labels or values?", names))
 

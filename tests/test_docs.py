@@ -1,0 +1,115 @@
+"""The commands and configs that the manual shows, run as they are typed."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+import yaml
+
+from harness import evaluate
+from metricgate.cli import main
+from metricgate.config import load_job
+from synthetic import KEYS, predictions
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "data/README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    text = (ROOT / page).read_text()
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+
+
+def replay(page, capsys):
+    """Runs each `$` line. What the page shows below it must be printed; `...` skips lines."""
+    codes = []
+    for command, shown in re.findall(
+        r"\$ (.*)\n((?:(?!\$ ).*\n)*)", "".join(blocks(page, "console"))
+    ):
+        codes.append(main(shlex.split(command)[1:]))
+        pattern = re.escape(shown).replace(re.escape("...\n"), ".*")
+        assert not shown or re.fullmatch(pattern, capsys.readouterr().out, re.DOTALL), command
+    return codes
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "80")
+    return tmp_path
+
+
+def test_the_readme_shows_what_its_config_prints(folder, capsys):
+    (config,) = blocks("README.md", "yaml")
+    assert config.count("\n") == 10
+    (folder / "tumours.yaml").write_text(config)
+    shutil.copytree(ROOT / "data", folder / "data")
+    assert replay("README.md", capsys) == [1]
+
+
+@pytest.mark.parametrize("page", ["docs/getting-started.md", "docs/editing.md"])
+def test_walkthroughs_work(page, folder, capsys):
+    assert set(replay(page, capsys)) == {0}
+
+
+@pytest.mark.parametrize("page", ["docs/commands.md", "docs/report.md", "docs/audit.md"])
+def test_listed_commands_work(page, folder):
+    for name in ("configs", "data"):
+        shutil.copytree(ROOT / name, folder / name)
+    main(["init", "--out", "churn.yaml"])
+    for _ in range(3):  # the audit looks back at version 3
+        main(["run", "churn.yaml"])
+    for command in "".join(blocks(page, "sh")).splitlines():
+        assert main(shlex.split(command)[1:]) == 0, command
+
+
+def test_the_rules_shown_load():
+    lists = [
+        each
+        for each in map(yaml.safe_load, blocks("docs/rules.md", "yaml"))
+        if "guards" not in each
+    ]
+    for rule in (rule for each in lists for rule in (each["rules"] if "rules" in each else each)):
+        task = "regression" if "mae" in str(rule) else "binary"
+        column = "prediction" if task == "regression" else "score"
+        models = {"models": {"old": {column: "p"}, "new": {column: "q"}}, "baseline": "old"}
+        evaluation = {"task": task, "truth": "y", **models, "rules": [rule]}
+        job = load_job({"evaluations": {"job": evaluation}}, frames=["data"])
+        assert job.evaluations[0].rules[0].models == ("new",)
+
+
+def test_the_common_rules_judge_the_example(folder, capsys):
+    main(["init"])
+    config = yaml.safe_load((folder / "example.yaml").read_text())
+    config["evaluations"]["churn"] |= yaml.safe_load(blocks("docs/editing.md", "yaml")[0])
+    (folder / "example.yaml").write_text(yaml.safe_dump(config))
+    assert main(["run", "example.yaml"]) == 0
+    assert "WARN" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("page", ["docs/definitions.md", "docs/custom-metrics.md"])
+def test_custom_costs_are_measured(page):
+    frame = predictions("binary")
+    run = evaluate(frame, **KEYS["binary"], **yaml.safe_load(blocks(page, "yaml")[0]))
+    cost = run.metrics.filter(run.metrics["metric"].str.starts_with("cost")).row(0, named=True)
+    flagged = frame["p"] >= (0.2 if "threshold" in cost["metric"] else 0.5)
+    misses, alarms = (frame["y"] == 1) & ~flagged, (frame["y"] == 0) & flagged
+    assert cost["value"] == pytest.approx(5 * misses.mean() + alarms.mean())
+
+
+def test_the_reference_config_loads(folder):
+    (folder / "churn.yaml").write_text(blocks("docs/config.md", "yaml")[0])
+    assert load_job(folder / "churn.yaml").datasets["scored"].where == "country = 'DE'"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    text = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+    for path, anchor in re.findall(r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", text):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
