@@ -155,3 +155,11 @@ def test_a_type_that_is_no_time_is_refused(folder, cell):
     path = folder.write("data.parquet", {"y": [1], "p": [0.5], "t": [cell]})
     with pytest.raises(DataError, match="t must hold dates or times"):
         folder.read(path, slices=[{"column": "t", "every": "1d"}])
+
+
+def test_times_in_no_known_format_point_to_date_format(folder):
+    content, slices = "y,p,t\n1,0.5,1740787200\n", [{"column": "t", "every": "1d"}]
+    folder.read_text(content, slices=slices)
+    assert "date_format" in folder.source.expected("t")
+    read = folder.read_text(content, read={"date_format": "%s"}, slices=slices)
+    assert [str(time) for time in read["t"]] == ["2025-03-01 00:00:00"]

@@ -176,3 +176,16 @@ def test_a_damaged_file_is_refused_or_read_as_the_csv_module_reads_it(folder):
         expected = [tuple(row[:3]) for row in rows if any(row)]
         assert list(zip(*read.values(), strict=True)) == expected, body
     assert outcomes == {"read", "refused"}
+
+
+@pytest.mark.parametrize(
+    ("cell", "text"),
+    [
+        (r'"a \"b\", c\\d"', r'a "b", c\d'),
+        (r'"5\" tv"', '5" tv'),
+        (r'"C:\data\"', "C:\\data\\"),
+        (r'"a\""b"', r"a\"b"),
+    ],
+)
+def test_quotes_as_spark_escapes_them_and_as_others_do(folder, cell, text):
+    assert folder.read_text(f"y,p\n{cell},0.5\n") == {"y": [text], "p": [0.5]}

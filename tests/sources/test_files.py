@@ -128,3 +128,10 @@ def test_a_file_that_changes_during_the_run_is_an_error(folder, change):
     change(Path(path))
     with pytest.raises(DataError, match="changed during the run"):
         source.finish([part.tally])
+
+
+def test_a_link_to_the_latest_folder_does_not_count_its_rows_twice(folder):
+    folder.write("scored/2025/a.csv", "y,p\n1,0.5\n")
+    (folder.path / "scored/latest").symlink_to("2025")
+    assert folder.read(str(folder.path / "scored"))["p"] == [0.5]
+    assert folder.source.file_names == ["2025/a.csv"]

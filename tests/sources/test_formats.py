@@ -1,5 +1,6 @@
 import gzip
 import io
+import json
 from datetime import date, datetime
 from pathlib import Path
 
@@ -147,3 +148,22 @@ def test_what_python_writes_for_nan_and_infinity(folder):
     content = '{"y": "NaN", "p": NaN}\n{"y": "a \\" NaN", "p": -Infinity}\n'
     read = folder.read_text(content, "data.jsonl")
     assert read == {"y": ["NaN", 'a " NaN'], "p": [None, float("-inf")]}
+
+
+@pytest.mark.parametrize("read", [{}, {"decimal": ",", "thousands": "."}])
+@pytest.mark.parametrize("suffix", ["xlsx", "jsonl"])
+def test_a_true_number_among_decimal_commas_keeps_its_value(folder, suffix, read):
+    cells = ["1.234,5", 2.125, "3,5", "2.125", -0.25, 7]
+    content = "".join(json.dumps({"y": "v1.5", "p": cell}) + "\n" for cell in cells)
+    if suffix == "xlsx":
+        rows = [["y", "p"], [], *(["v1.5", cell] for cell in cells)]
+        content = workbook({"s": rows}, corner=(2, 1))
+    assert folder.read_text(content, f"data.{suffix}", read) == {
+        "y": ["v1.5"] * 6,
+        "p": [1234.5, 2.125, 3.5, 2125, -0.25, 7],
+    }
+
+
+def test_a_zip_archive_is_not_called_a_broken_workbook(folder):
+    with pytest.raises(DataError, match="it is a zip archive"):
+        folder.read_text(b"PK\x03\x04", "data.csv.zip")

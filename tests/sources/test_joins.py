@@ -186,3 +186,17 @@ def test_a_kept_copy_has_bad_cells_and_rows_of_several_files(folder):
     assert folder.scan(copy).equals(folder.scan(source))
     assert copy.file_names == source.file_names
     assert "unused" not in str(pl.read_parquet_schema(kept["data"]))
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [("007", "7"), ("7", "007"), ("7.0", "7")])
+def test_fill_does_not_hide_the_few_keys_that_lost_their_zeros(folder, ours, theirs):
+    data = {
+        "path": folder.write("data.csv", f"id,p\n123,0.5\n{ours},0.5\n70,0.5\n"),
+        "join": [{"dataset": "late", "key": "id", "fill": {"y": "0"}}],
+    }
+    late = {"path": folder.write("late.csv", f"id,y\n123,1\n{theirs},1\n")}
+    with pytest.raises(DataError, match=rf'but for leading zeros .* \(line 3: "{ours}"\)'):
+        folder.read(data, {"late": late})
+    for kind, expected in (("text", ["1", "0", "0"]), ("integer", ["1", "1", "0"])):
+        types = {"types": {"id": kind}}
+        assert folder.read(data | types, {"late": late | types})["y"] == expected

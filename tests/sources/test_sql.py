@@ -140,3 +140,14 @@ def test_a_column_can_be_mended_under_its_own_name(folder):
     path = folder.write("data.csv", "y,p\n1,high\n0,low\n")
     columns = {"p": "CASE p WHEN 'high' THEN 0.9 ELSE 0.1 END"}
     assert folder.read({"path": path, "columns": columns}) == {"y": ["1", "0"], "p": [0.9, 0.1]}
+
+
+def test_nan_is_not_above_every_number(folder):
+    path = folder.write("data.csv", "y,p,age\na,0.5,NaN\nb,0.5,30.5\n")
+    assert folder.read({"path": path, "where": "age >= 18"})["y"] == ["b"]
+    assert folder.read({"path": path, "where": "age IS NULL"})["y"] == ["a"]
+
+
+def test_the_name_of_the_row_number_is_refused(folder):
+    with pytest.raises(ConfigError, match="the name __row is taken"):
+        folder.read_text("y,p,__row\n1,0.5,a\n", slices=["__row"])

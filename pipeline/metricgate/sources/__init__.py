@@ -27,6 +27,7 @@ file as a whole, or with a join, raises DataError, from `open_dataset`, `batches
 Peeking at the first batch and dropping the iterator is harmless.
 """
 
+from metricgate.sources.files import partition_values
 from metricgate.sources.plan import Tally
 from metricgate.sources.preview import preview, read_small_table
 from metricgate.sources.rows import ROW, unparsed_column, unparsed_columns
@@ -49,6 +50,7 @@ __all__ = [
     "hash_inputs",
     "keep_inputs",
     "open_dataset",
+    "partition_values",
     "preview",
     "read_small_table",
     "unparsed_column",

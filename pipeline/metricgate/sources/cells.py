@@ -29,6 +29,8 @@ class Conversion:
 
     @property
     def expected(self) -> str:
+        if self.calendar and not self.calendar.is_known:
+            return "a date like 2025-03-01, or as read: {date_format: ...} describes it"
         if self.calendar and not self.calendar.has_clock:
             return "a date written like the others, without a time"
         if self.calendar:

@@ -76,6 +76,8 @@ class Delimited(Reader):
             if not block:
                 continue
             has_quotes = b'"' in block
+            if has_quotes and b"\\" in block:
+                block = _without_backslashes(block, self.separator)
             lines: Lines
             if (cells := self._parse_regular(block, has_quotes)) is not None:
                 lines = range(line, line + cells.height)
@@ -154,6 +156,13 @@ class Delimited(Reader):
             f"{self.label}: line {line} has {cells} cell{'s' * (cells != 1)}, but the header has"
             f" {len(self.names)}. {advice}"
         )
+
+
+def _without_backslashes(block: bytes, separator: str) -> bytes:
+    r"""Spark writes a quote inside a cell as \". In other files that can only end a cell."""
+    if not re.search(rb'\\"(?! *(?:["\r\n]|%b|$))' % re.escape(separator.encode()), block):
+        return block
+    return re.sub(rb'\\(["\\])', lambda hit: b'""' if hit[1] == b'"' else hit[1], block)
 
 
 def _count(block: bytes, character: str) -> int:

@@ -44,13 +44,7 @@ class File:
 
     @property
     def partitions(self) -> dict[str, str | None]:
-        """The values that Hive-style folders, such as `day=2025-03-01/`, give to every row."""
-        pairs = (folder.partition("=") for folder in self.path.split("/")[:-1])
-        return {
-            unquote(name): None if value in ("", "__HIVE_DEFAULT_PARTITION__") else unquote(value)
-            for name, equals, value in pairs
-            if name and equals
-        }
+        return partition_values(self.path)
 
     def open(self) -> IO[bytes]:
         if not is_remote(self.path):
@@ -89,6 +83,16 @@ def is_remote(path: str) -> bool:
     return path.startswith("s3://")
 
 
+def partition_values(path: str) -> dict[str, str | None]:
+    """The values that Hive-style folders, such as `day=2025-03-01/`, give to a file's rows."""
+    pairs = (folder.partition("=") for folder in path.split("/")[:-1])
+    return {
+        unquote(name): None if value in ("", "__HIVE_DEFAULT_PARTITION__") else unquote(value)
+        for name, equals, value in pairs
+        if name and equals
+    }
+
+
 def literal(pattern: str) -> str:
     """A pattern without the escapes that `glob.escape` put into it."""
     return _ESCAPED.sub(r"\1", pattern).rstrip("/")
@@ -117,7 +121,7 @@ def list_files(pattern: str, store: str) -> tuple[list[File], list[str]]:
     for file in sorted(found, key=lambda file: file.path):
         steps = file.label.split("/")
         folders = ["/".join([root, *steps[:n]]) for n in range(len(steps))]
-        if any(step.startswith(_HIDDEN) and "=" not in step for step in steps) or any(
+        if _is_hidden(file) or any(
             step in _STORE_FOLDERS and (folder == store or has_log(f"{folder}/runs"))
             for folder, step in zip(folders, steps, strict=True)
         ):
@@ -136,6 +140,10 @@ def list_files(pattern: str, store: str) -> tuple[list[File], list[str]]:
         raise DataError(f"{path}: {what}.")
     left_out = listed([file.label for file in foreign], 3)
     return files, [f"{path}: left out, as no known format: {left_out}."] if foreign else []
+
+
+def _is_hidden(file: File) -> bool:
+    return any(step.startswith(_HIDDEN) and "=" not in step for step in file.label.split("/"))
 
 
 def _matches(steps: Sequence[str], patterns: Sequence[str]) -> bool:
@@ -163,7 +171,13 @@ def _list_local(root: str, patterns: list[str]) -> tuple[list[File], Callable[[s
     files = {name: _stat(f"{root}/{name}", name) for name in names}
     if gone := [name for name, file in files.items() if file is None]:
         raise DataError(f"{root}/{min(gone)}: it is a broken link, or not a regular file.")
-    return [file for file in files.values() if file], cache(is_delta_table)
+    # A link such as `latest` leads to files that are there already, and must not count twice.
+    once = {
+        (Path(file.path).resolve(), *file.partitions.items()): file
+        for _, file in sorted(files.items(), reverse=True)
+        if file and not _is_hidden(file)
+    }
+    return list(once.values()), cache(is_delta_table)
 
 
 def _list_remote(root: str, patterns: list[str]) -> tuple[list[File], Callable[[str], bool]]:

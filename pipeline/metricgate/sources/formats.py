@@ -47,6 +47,8 @@ def open_file(file: File, options: ReadOptions, hints: Collection[str]) -> Reade
         case "ipc":
             return Columnar(file.label, pl.scan_ipc(file.path, **scan_options(file.path)), "Arrow")
         case "excel":
+            if file.suffix == "zip":
+                raise DataError(f"{file.label}: it is a zip archive. Unpack it, or use gzip.")
             with unpacked(file) as stream:
                 return Workbook(file.label, stream.read(), options.sheet, hints)
         case "jsonl":

@@ -6,6 +6,7 @@ A Polars join would build its table again for each batch, in several times the m
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import count
 
 import numpy as np
@@ -33,6 +34,7 @@ class Coverage:
     unmatched: list[tuple[int, str]] = field(default_factory=list)
     keyless: list[tuple[int, str]] = field(default_factory=list)
     nearly: list[tuple[int, str]] = field(default_factory=list)  # would match if written alike
+    padded: list[tuple[int, str]] = field(default_factory=list)  # would match but for zeros
 
     def __add__(self, other: "Coverage") -> "Coverage":
         return Coverage(
@@ -41,6 +43,7 @@ class Coverage:
             sorted(self.unmatched + other.unmatched)[:EXAMPLES],
             sorted(self.keyless + other.keyless)[:EXAMPLES],
             sorted(self.nearly + other.nearly)[:EXAMPLES],
+            sorted(self.padded + other.padded)[:EXAMPLES],
         )
 
 
@@ -64,7 +67,17 @@ class Index:
         is_same = pl.all_horizontal((self.keys[rows] == keys).get_columns())
         return pl.select(pl.when(is_same).then(rows)).to_series()
 
-    def coverage(self, keys: pl.DataFrame, rows: pl.Series, is_matched: pl.Series) -> Coverage:
+    @cached_property
+    def _keeps_zeros(self) -> bool:
+        return _has_zeros(self.keys).any()
+
+    @cached_property
+    def _unpadded(self) -> NDArray[np.uint64]:
+        return np.sort(_unpadded_hashes(self.keys))
+
+    def coverage(
+        self, keys: pl.DataFrame, rows: pl.Series, is_matched: pl.Series, doubts_zeros: bool
+    ) -> Coverage:
         def examples(chosen: pl.Series) -> list[tuple[int, str]]:
             return _examples(keys, rows, chosen)
 
@@ -75,6 +88,12 @@ class Index:
             found.nearly = examples(
                 _loosely(keys).is_in(_loosely(self.keys.head(100_000)).implode())
             )
+        if doubts_zeros and found.matched < found.rows and not self.keys.is_empty():
+            hashes = _unpadded_hashes(keys)
+            nearest = self._unpadded.take(np.searchsorted(self._unpadded, hashes), mode="clip")
+            is_near = pl.Series(nearest == hashes) & ~is_matched
+            # Where both sides have kept their zeros, 07 and 007 are meant to differ.
+            found.padded = examples(is_near & ~_has_zeros(keys) if self._keeps_zeros else is_near)
         return found
 
 
@@ -111,6 +130,13 @@ def build_index(
             advice = "A join would multiply rows. Keep one row for each key, or add to the key."
             raise refuse(pl.Series(repeated), "is repeated", advice)
     return Index(keys, values.drop(ROW), seed, hashes, order)
+
+
+def _unpadded_hashes(keys: pl.DataFrame) -> NDArray[np.uint64]:
+    """The same for 007, 7 and 7.0, between which spreadsheets and pandas convert unasked."""
+    return _hash(
+        keys.with_columns(pl.col(pl.String).str.strip_suffix(".0").str.strip_chars_start("0")), 0
+    )
 
 
 def common_type(left: pl.DataType, right: pl.DataType) -> pl.DataType | None:
@@ -164,6 +190,12 @@ def judge(join: Join, seen: Coverage, label: str, locate: Callable[[int], str]) 
             f" leading zeros and decimals were alike ({describe(seen.nearly, locate)}). Write the"
             ' keys alike, or convert them with "types" or "columns".'
         )
+    if seen.padded:
+        raise DataError(
+            f"{label}: rows would be filled whose {key} is in {join.dataset} but for leading zeros"
+            f' or ".0" ({describe(seen.padded, locate)}). Under "types", say integer on both sides'
+            " if they are the same keys, or text here if they are not."
+        )
     fact = f"{label}: {missed:,} of {seen.rows:,} rows have no match in {join.dataset} by {key}"
     if seen.matched / seen.rows < join.min_coverage or not (seen.matched or join.fill):
         raise DataError(
@@ -193,6 +225,10 @@ def _hash(keys: pl.DataFrame, seed: int) -> NDArray[np.uint64]:
     for start in range(0, keys.height, _HASH_ROWS):  # Polars makes a copy of what it hashes
         hashes[start : start + _HASH_ROWS] = keys.slice(start, _HASH_ROWS).hash_rows(seed)
     return hashes
+
+
+def _has_zeros(keys: pl.DataFrame) -> pl.Series:
+    return keys.select(pl.any_horizontal(pl.col(pl.String).str.contains(r"^0\d"))).to_series()
 
 
 def _lacks_key(keys: pl.DataFrame) -> pl.Series:

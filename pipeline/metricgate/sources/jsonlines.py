@@ -14,7 +14,9 @@ from metricgate.sources.readers import Reader, Request
 from metricgate.sources.text import Text
 from metricgate.sources.wording import cause
 
-_TEXT_OR_CONSTANT = re.compile(rb'"(?:[^"\\\n]|\\.)*+"|NaN|-?Infinity')
+_TEXT = rb'"(?:[^"\\\n]|\\.)*+"'
+_TEXT_OR_CONSTANT = re.compile(_TEXT + rb"|NaN|-?Infinity")
+_TEXT_OR_FRACTION = re.compile(_TEXT + rb"|(-?\d+)\.(\d+(?:[eE][-+]?\d+)?)")
 # Python's json module writes these, though JSON has no such values.
 _CONSTANTS = {b"NaN": b"null", b"Infinity": b'"inf"', b"-Infinity": b'"-inf"'}
 
@@ -34,9 +36,12 @@ class JsonLines(Reader):
     def batches(self, request: Request) -> Iterator[pl.DataFrame]:
         schema = {self.names[n]: pl.String for n in request.columns}
         columns = [trim(pl.nth(at)).alias(str(n)) for at, n in enumerate(request.columns)]
+        commas = {self.names[n]: pl.String for n in request.columns if n in request.commas}
         for block, line in self._blocks(request.warnings):
             with self._parsing(block, line):
                 cells = pl.read_ndjson(block, schema=schema)
+                if commas:
+                    cells = cells.with_columns(pl.read_ndjson(_with_commas(block), schema=commas))
             yield cells.select(columns)
 
     def place(self, position: int) -> str:
@@ -73,6 +78,10 @@ class JsonLines(Reader):
             raise DataError(
                 f"{self.label}: cannot be read as JSON Lines: {cause(error)}."
             ) from error
+
+
+def _with_commas(block: bytes) -> bytes:
+    return _TEXT_OR_FRACTION.sub(lambda hit: b'"%b,%b"' % hit.groups() if hit[1] else hit[0], block)
 
 
 def _fault(line: bytes) -> str | None:

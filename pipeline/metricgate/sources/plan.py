@@ -234,8 +234,15 @@ class Plan:
                 self._where and max(self._joins_in(self._where), default=-1) >= lookup.number
             )
             counted = present if is_involved else present & wanted
+            # `fill` would hide keys that lost their zeros, unless `types` vouches for them.
+            doubts_zeros = bool(lookup.join.fill) and any(
+                cells.dtype == pl.String and not find(cells.name, [*self._types]) for cells in keys
+            )
             seen = lookup.index.coverage(
-                keys.filter(counted), batch[ROW].filter(counted), is_matched.filter(counted)
+                keys.filter(counted),
+                batch[ROW].filter(counted),
+                is_matched.filter(counted),
+                doubts_zeros,
             )
             key = (self.name, lookup.number)
             tally.coverage[key] = tally.coverage[key] + seen if key in tally.coverage else seen

@@ -16,6 +16,8 @@ class Request:
     categorical: Collection[int] = ()  # text that a reader may turn Categorical, if it is quicker
     span: tuple[int, int] | None = None  # first row and count, for a reader that can `count_rows`
     warnings: set[str] = field(default_factory=set)  # filled while reading
+    # Columns whose text has decimal commas. A cell that is a true number must be written so too.
+    commas: Collection[int] = ()
 
 
 class Reader:

@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from metricgate.errors import DataError, hiding, without_secrets
+from metricgate.errors import ConfigError, DataError, hiding, without_secrets
 from metricgate.job import Job
 from metricgate.sources import sql
 from metricgate.sources.cells import Conversion
@@ -160,6 +160,8 @@ def open_dataset(
         if contract := job.datasets[name].contract:
             more = {c: use for c, use in contract.reads.items() if plan.has(c)} | more
         wanted = {**uses, **more, **uses}
+        if ROW in wanted:
+            raise ConfigError(f'dataset {name}: the name {ROW} is taken. Rename it with "columns".')
         outputs = {column: plan.provide(Need(column, use)) for column, use in wanted.items()}
     return Source(plan, outputs, origins, job.secrets)
 
@@ -195,9 +197,10 @@ def keep_inputs(sources: Sequence[Source], folder: Path) -> dict[str, Path]:
         tables.setdefault(plan.name, plan.table)
         conversions.setdefault(plan.name, {}).update(plan.conversions)
     files = {name: folder / f"{number}.parquet" for number, name in enumerate(tables)}
-    with hiding(sources[0].secrets if sources else ()):
+    secrets = sources[0].secrets if sources else ()
+    with hiding(secrets):
         for name, table in tables.items():
-            write_copy(table, list(conversions[name].values()), files[name])
+            write_copy(table, list(conversions[name].values()), files[name], secrets)
         for origin in (origin for source in sources for origin in source.origins):
             origin.check_unchanged()
     return files

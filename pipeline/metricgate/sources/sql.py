@@ -165,7 +165,9 @@ def evaluate(expression: Expression, inputs: Mapping[str, pl.Series], height: in
 
 
 def _widened(cells: pl.Series) -> pl.Series:
-    """Small and unsigned integers would wrap around in arithmetic."""
+    """Small and unsigned integers would wrap around in arithmetic, and NaN exceed every number."""
+    if cells.dtype.is_float():
+        return cells.fill_nan(None)
     if not cells.dtype.is_integer():
         return cells
     return cells.cast(pl.Int128 if cells.dtype in (pl.UInt64, pl.Int128) else pl.Int64)

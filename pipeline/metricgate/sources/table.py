@@ -142,7 +142,9 @@ class Table:
         numeric = {n for each, n in placed if each.dtype.is_numeric() and is_text(piece.dtype(n))}
         notations = learn_notations(piece, sorted(numeric), self.options)
         start = piece.span[0] if piece.span else 0
-        for cells in piece.batches(Request(positions, batch_rows, categorical, None, warnings)):
+        commas = {n for n, notation in notations.items() if notation.decimal == ","}
+        request = Request(positions, batch_rows, categorical, None, warnings, commas)
+        for cells in piece.batches(request):
 
             def place(row: int, start: int = start) -> str:
                 return piece.locate(start + row)

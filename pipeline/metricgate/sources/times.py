@@ -31,6 +31,7 @@ class Calendar:
     formats: tuple[str, ...]
     is_zoned: bool
     has_clock: bool = True  # a bare date taken for midnight would change day with the time zone
+    is_known: bool = True  # False if the first cells fit no format
 
     @property
     def dtype(self) -> pl.DataType:
@@ -98,7 +99,7 @@ def _calendar(sample: pl.Series, dates: Sequence[str]) -> Calendar:
                     date = next(date for date in dates if form.startswith(date))
                     kin = [other for other in formats if other.startswith((date, _ISO))]
                     return Calendar(tuple(dict.fromkeys([form, *kin])), is_zoned)
-    return Calendar(tuple((naive or zoned)[: len(_CLOCKS)]), not naive)
+    return Calendar(tuple((naive or zoned)[: len(_CLOCKS)]), not naive, is_known=sample.is_empty())
 
 
 def looks_like_times(text: pl.Series) -> pl.Series:

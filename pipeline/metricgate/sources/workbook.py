@@ -17,11 +17,9 @@ class Workbook(Reader):
     def __init__(
         self, label: str, content: bytes, sheet: str | None, hints: Collection[str]
     ) -> None:
-        import fastexcel
-
-        self.label = label
+        self.label, self._content = label, content
         with reading(label, "a workbook"):
-            book = fastexcel.read_excel(content)
+            book = _open(content)
             self.sheet, header = self._choose(book, sheet, hints)
             cells = _cells(book, self.sheet)
         self.names = [cell or "" for cell in cells.row(header)]
@@ -32,7 +30,17 @@ class Workbook(Reader):
         self._cells = cells
 
     def batches(self, request: Request) -> Iterator[pl.DataFrame]:
-        yield self._cells.select(str(n) for n in request.columns)
+        cells = self._cells.select(str(n) for n in request.columns)
+        if commas := [n for n in request.columns if n in request.commas]:
+            # Read as flags, numbers give true or false, and text gives nothing.
+            flags = _load(_open(self._content), self.sheet, "boolean")[self._rows - 1]
+            cells = cells.with_columns(
+                pl.when(flags.to_series(n).is_null())
+                .then(str(n))
+                .otherwise(pl.col(str(n)).str.replace(".", ",", literal=True))
+                for n in commas
+            )
+        yield cells
 
     def place(self, position: int) -> str:
         return f"row {self._rows[position]}"
@@ -59,6 +67,12 @@ class Workbook(Reader):
                 f" columns. Choose one, as in read: {{sheet: {quote(rivals[0])}}}."
             )
         return best, headers[best].position
+
+
+def _open(content: bytes) -> Any:
+    import fastexcel
+
+    return fastexcel.read_excel(content)
 
 
 def _load(book: Any, sheet: str, dtype: str, rows: int | None = None) -> pl.DataFrame:
