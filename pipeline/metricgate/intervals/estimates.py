@@ -39,21 +39,26 @@ class Estimates:
         """How far the interval reaches below and above the centre, at the normal quantile z.
 
         `corrected` marks levels that were raised for the number of comparisons. So far out,
-        Wilson's interval is too short on the side of the nearer end, and the arcsine's is not.
+        Wilson's and the logit interval are too short towards the nearer end of the range, and the
+        arcsine interval is not.
         """
         below = 2 * z * self.error * self.share_below
         above = 2 * z * self.error * (1 - self.share_below)
         rows = np.flatnonzero(self.trials > 0)
         below[rows], above[rows] = _wilson_arms(self.centre[rows], self.trials[rows], z[rows])
-        rows = np.flatnonzero((self.trials > 0) & corrected)
-        arcsine = _arcsine_arms(self.centre[rows], self.trials[rows], z[rows])
-        below[rows], above[rows] = np.maximum((below[rows], above[rows]), arcsine)
         rows = np.flatnonzero(self.freedom > 0)
         below[rows], above[rows] = _scaled_arms(
             student_quantile(z[rows], self.freedom[rows]) * self.error[rows],
             self.centre[rows] - self.least[rows],
             self.most[rows] - self.centre[rows],
         )
+        rows = np.flatnonzero(corrected & ((self.trials > 0) | (self.freedom > 0)))
+        span = (self.most - self.least)[rows]
+        share = (self.value - self.least)[rows] / span
+        as_if = share * (1 - share) * (span / self.error[rows]) ** 2
+        trials = np.where(self.trials[rows] > 0, self.trials[rows], as_if)
+        arcsine = span * np.array(_arcsine_arms(share, trials, z[rows]))
+        below[rows], above[rows] = np.fmax((below[rows], above[rows]), arcsine)
         withheld = self.reason.is_not_null().to_numpy()
         return np.where(withheld, np.nan, below + self.excess), np.where(withheld, np.nan, above)
 

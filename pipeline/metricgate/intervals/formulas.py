@@ -103,16 +103,23 @@ def _surface(
     steps, base = errors * 1e-5, at(aside)
     rises = np.array([at(aside + steps * only[:, None]) - base for only in np.eye(len(operands))])
     slopes = np.where(steps > 0, rises / ((aside + steps) - aside), 0.0)
-    correlations = _correlations(operands, estimates)
+    correlations = _correlations(operands, estimates, corrected)
     return _Surface(at, estimates, corrected, centres, at(centres), slopes, correlations)
 
 
-def _correlations(operands: Sequence[pl.DataFrame], estimates: Sequence[Estimates]) -> Floats:
+def _correlations(
+    operands: Sequence[pl.DataFrame], estimates: Sequence[Estimates], corrected: Flags
+) -> Floats:
     live = {i: _direction(each) for i, each in enumerate(operands) if is_live(each)}
     found = np.ones((len(operands), len(operands), operands[0].height))
     for i, j in combinations(range(len(operands)), 2):
         if i in live and j in live:
-            found[i, j] = found[j, i] = np.einsum("nb,nb->n", live[i], live[j])
+            seen = np.einsum("nb,nb->n", live[i], live[j])
+            # The worst of many slices holds much of the whole's errors by chance, and so seems
+            # tied to it more closely than its size allows.
+            sizes = np.sort([numbers(operands[each], "rows") for each in (i, j)], axis=0)
+            by_size = np.where(corrected, np.sqrt(sizes[0] / sizes[1]), 1.0)
+            found[i, j] = found[j, i] = np.clip(seen, -by_size, by_size)
         else:  # nothing stored says how two values of earlier runs move together
             found[i, j] = found[j, i] = 0.0 if i in live or j in live else np.nan
     # Among more operands, DeLong's figure could contradict those from the replicates.
