@@ -14,7 +14,9 @@ _TEXTS, _TIME = pl.List(pl.String), pl.Datetime("us", "UTC")
 _SUBJECT = {"run_id": _TEXT, "evaluation": _TEXT, "model": _TEXT, "slice": _TEXT}
 _SLICE_PARTS = {"slice_keys": _TEXTS, "slice_values": _TEXTS}
 
-INPUT = pl.Struct({"dataset": _TEXT, "path": _TEXT, "sha256": _TEXT, "bytes": _COUNT})
+INPUT = pl.Struct(
+    {"dataset": _TEXT, "path": _TEXT, "sha256": _TEXT, "bytes": _COUNT, "selection": _TEXT}
+)
 DATASET = pl.Struct({"dataset": _TEXT, "rows_read": _COUNT, "rows_set_aside": _COUNT})
 JOIN = pl.Struct({"dataset": _TEXT, "joined": _TEXT, "coverage": _NUMBER})
 EVALUATION = pl.Struct(
@@ -23,6 +25,7 @@ EVALUATION = pl.Struct(
         "dataset": _TEXT,
         "task": _TEXT,
         "truth": _TEXT,
+        "truth_formula": _TEXT,  # as written, where `columns` derives the truth
         "positive": _TEXT,
         "classes": _TEXTS,
         "models": _TEXTS,

@@ -209,3 +209,57 @@ def test_a_refusal_is_reproduced_until_the_data_is_mended(project):
     assert project.verify().outcome == "reproduced"
     rows(4).write_csv(project.data)
     assert project.verify().outcome == "input_changed"
+
+
+def dated(path, where="day <= '${as_of}'"):
+    evaluation = {"dataset": "scored", "task": "regression", "truth": "y", "prediction": "p"}
+    return {
+        "name": "churn",
+        "datasets": {"scored": {"path": str(path), "where": where}},
+        "evaluations": {"main": {**evaluation, "rules": ["mae <= previous.mae"]}},
+    }
+
+
+def test_a_later_where_that_keeps_the_same_rows_clears_no_regression(tmp_path):
+    data, location = tmp_path / "scored.csv", tmp_path / "results"
+    data.write_text("y,p,day\n1,1,2025-03-01\n9,9,2025-03-01\n3,4,2025-03-02\n")
+    runs = [metricgate.run(dated(data), store=location, as_of=f"2025-03-0{n}") for n in (1, 2, 3)]
+    assert [run.status for run in runs[1:]] == ["fail", "fail"]
+    stale = [run.checks.filter(rule="stale_input")["model"].to_list() for run in runs]
+    assert stale == [[], [], [None]]
+    store = open_store(location)
+    assert verify(store, store.read("churn")).reproduced
+
+
+def test_a_renamed_partition_is_a_changed_input(tmp_path):
+    for day, rows in (("01", "1,1\n9,9"), ("02", "3,4")):
+        (tmp_path / f"scored/day=2025-03-{day}").mkdir(parents=True)
+        (tmp_path / f"scored/day=2025-03-{day}/part.csv").write_text(f"y,p\n{rows}\n")
+    store = open_store(tmp_path / "results")
+    run = metricgate.run(dated(tmp_path / "scored"), store=store.location, as_of="2025-03-02")
+    (tmp_path / "scored/day=2025-03-02").rename(tmp_path / "scored/day=2025-03-03")
+    assert verify(store, run).outcome == "input_changed"
+
+
+def test_a_kept_copy_does_not_hold_a_secret_of_its_path(tmp_path, monkeypatch):
+    monkeypatch.setenv("TOKEN", "s3cr3t-token")
+    (tmp_path / "s3cr3t-token.csv").write_text("y,p\n1,1\n9,9\n")
+    config = dated(tmp_path / "${env.TOKEN}.csv", "y > 0")
+    metricgate.run(config, store=tmp_path / "results", keep_inputs=True)
+    [copy] = (tmp_path / "results/inputs").iterdir()
+    assert b"s3cr3t" not in copy.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("edit", "outcome"),
+    [({}, "met"), ({"other": "y + 2"}, "met"), ({"raw": "2 * y"}, "undefined")],
+)
+def test_a_truth_that_is_derived_otherwise_is_not_compared(tmp_path, edit, outcome):
+    data = tmp_path / "scored.csv"
+    data.write_text("y,p,day\n1,2,2025-03-01\n9,9,2025-03-01\n3,3,2025-03-02\n")
+    config = dated(data)
+    columns = {"raw": "y", "other": "y + 1", "y": "if(day <= '${as_of}', raw, 0)"}
+    for day, changed in (("01", {}), ("02", edit)):
+        config["datasets"]["scored"]["columns"] = columns | changed
+        run = metricgate.run(config, store=tmp_path / "results", as_of=f"2025-03-{day}")
+    assert run.checks.filter(guard=False)["outcome"].to_list() == [outcome]

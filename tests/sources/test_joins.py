@@ -52,7 +52,7 @@ def test_min_coverage_lets_rows_go_and_says_so(folder):
 
 def test_fill_is_for_rows_without_a_match_only(folder):
     assert joined(folder, right="id,y\n007,1\n7,\n", fill={"y": 0})["y"] == ["1", "0", None]
-    typed = {"id": ["7"], "y": [True]}
+    typed = {"id": ["7", "0007"], "y": [True, True]}
     assert joined(folder, right=typed, fill={"y": 0})["y"] == [False, False, True]
     with pytest.raises(ConfigError, match='y must be true or false, but its fill is "maybe"'):
         joined(folder, right=typed, fill={"y": "maybe"})

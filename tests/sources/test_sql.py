@@ -151,3 +151,24 @@ def test_nan_is_not_above_every_number(folder):
 def test_the_name_of_the_row_number_is_refused(folder):
     with pytest.raises(ConfigError, match="the name __row is taken"):
         folder.read_text("y,p,__row\n1,0.5,a\n", slices=["__row"])
+
+
+def test_the_selection_depends_on_the_kept_rows_alone(folder):
+    path = folder.write("data.parquet", {"y": [1] * 9, "p": [0.5] * 9, "n": range(9)})
+
+    def selection(where, **batching):
+        folder.scan(folder.open({"path": path, "where": where}), **batching)
+        return folder.provenance.inputs[0]["selection"]
+
+    assert selection("n > 3") == selection("n >= 4", parts=3, batch_rows=2)
+    assert selection("n IN (1, 4)") != selection("n IN (2, 3)")
+
+
+def test_a_joined_dataset_has_a_selection_of_its_own(folder):
+    join = [{"dataset": "late", "key": "id", "fill": {"y": "0"}}]
+    data = {"path": folder.write("data.csv", "id,p\n1,0.5\n2,0.5\n"), "join": join}
+    path, found = folder.write("late.csv", "id,y,n\n1,1,1\n2,1,2\n"), []
+    for where in ("n < 2", "n < 3", "n < 4"):
+        folder.read(data, {"late": {"path": path, "where": where}})
+        found.append(folder.provenance.inputs[1]["selection"])
+    assert found[0] != found[1] == found[2]

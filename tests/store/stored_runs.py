@@ -36,7 +36,13 @@ def make_inputs(**contents):
     ]
 
 
+def selected(job, inputs):
+    """Here each `where` keeps other rows."""
+    return [{**entry, "selection": job.datasets["scored"].where} for entry in inputs]
+
+
 def make_record(job, inputs, status):
+    inputs = selected(job, inputs)
     evaluations = [
         {"evaluation": each.name, "task": each.task, "truth": each.truth, "positive": each.positive}
         | identify_data(job, each, inputs)

@@ -12,7 +12,7 @@ from metricgate.language.nodes import Call
 from metricgate.store.catalog import INDEX
 from metricgate.store.series import Series
 from metricgate.tables import METRICS
-from store.stored_runs import day, make_inputs, make_job, make_record, make_run
+from store.stored_runs import day, make_inputs, make_job, make_record, make_run, selected
 
 PREVIOUS, LAST_PASSED = Call("previous"), Call("last_passed")
 
@@ -32,7 +32,7 @@ class Past:
 
     def series(self, job, data="new", **others):
         index = pl.DataFrame(self.records, schema=INDEX)
-        inputs = make_inputs(scored=data, **others)
+        inputs = selected(job, make_inputs(scored=data, **others))
         return Series(job, inputs, lambda: index, lambda _: METRICS.to_frame())
 
     def ask(self, scope, job, data="new", **others):

@@ -70,6 +70,18 @@ def compare_inputs(stored: Inputs, current: Inputs) -> Lost | None:
     return Lost("input_changed" if new else "input_missing", tuple(problems))
 
 
+def repartitioned(stored: Inputs, current: Inputs) -> tuple[str, ...]:
+    """A `key=value` folder is part of its files' rows, though not of their hashes."""
+    from metricgate.sources import partition_values
+
+    then = {(entry["sha256"], *partition_values(entry["path"]).items()) for entry in stored}
+    return tuple(
+        f"{entry['path']} lay in other key=value folders when the run read it."
+        for entry in current
+        if (entry["sha256"], *partition_values(entry["path"]).items()) not in then
+    )[:EXAMPLES]
+
+
 def _originals(run: Run, folder: Path) -> Job | Lost:
     from metricgate.sources import hash_inputs
 

@@ -17,7 +17,7 @@ from metricgate.audit.diff import (
     moved_checks,
     moved_values,
 )
-from metricgate.audit.evidence import Evidence, Lost, compare_inputs, find_evidence
+from metricgate.audit.evidence import Evidence, Lost, compare_inputs, find_evidence, repartitioned
 from metricgate.errors import ConfigError, DataError
 from metricgate.store import Store, digest
 from metricgate.tables import METRICS, Run
@@ -108,6 +108,12 @@ def _recompute(store: Store, run: Run, evidence: Evidence) -> Verification:
         if (count := differing(getattr(run, table), getattr(again, table), keys, compared).height)
     )
     outcome: Outcome = "results_differ" if problems else "reproduced"
+    if (
+        problems
+        and not evidence.kept
+        and (moved := repartitioned(record["inputs"], again.record["inputs"]))
+    ):
+        outcome, problems = "input_changed", moved + problems
     return Verification(
         run, outcome, problems, notes, moved_values(run, again), moved_checks(run, again)
     )

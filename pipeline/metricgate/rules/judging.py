@@ -44,7 +44,6 @@ def judge_input(job: Job, evaluations: Iterable[Evaluation], history: History) -
             checks[evaluation.dataset] = {
                 **_ON_ALL_ROWS,
                 "evaluation": evaluation.name,
-                "model": evaluation.models[0].name,
                 "rule": STALE_INPUT,
                 "status": job.stale_input,
                 "outcome": "violated",

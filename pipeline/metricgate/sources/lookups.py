@@ -95,6 +95,7 @@ class Lookup:
         index, inner = self._build()
         tally.warnings |= inner.warnings
         tally.inner |= inner.coverage | inner.inner
+        tally.inner_selections |= {**inner.inner_selections, self.plan.name: inner.selection}
         keys = self._comparable(batch, self._keys, self._label)
         rows = index.find(keys)
         is_matched = rows.is_not_null()

@@ -12,7 +12,7 @@ from metricgate.sources import sql
 from metricgate.sources.cells import Conversion, convert, dtype_for, is_time
 from metricgate.sources.needs import Need, Use, find
 from metricgate.sources.numbers import Notation
-from metricgate.sources.rows import ROW, resize, stack, unparsed_column, unparsed_columns
+from metricgate.sources.rows import ROW, checksum, resize, stack, unparsed_column, unparsed_columns
 from metricgate.sources.table import Piece, Table, declared_use, no_column, unusable
 from metricgate.sources.times import iso_calendar
 from metricgate.sources.totals import IS_TOTAL, mark_totals
@@ -30,6 +30,8 @@ class Tally:
 
     coverage: dict[tuple[str, int], Any] = field(default_factory=dict)  # by dataset and join
     inner: dict[tuple[str, int], Any] = field(default_factory=dict)  # of joined datasets, whole
+    selection: int = 0  # the checksum of the rows that `where` kept
+    inner_selections: dict[str, int] = field(default_factory=dict)  # by joined dataset
     warnings: set[str] = field(default_factory=set)
 
 
@@ -190,6 +192,8 @@ class Plan:
                     f"{self.label}: {self.table.locate(batch.filter(IS_TOTAL)[ROW][0])} is the sum"
                     ' of the rows above it. Remove this totals row, or leave it out with "where".'
                 )
+            if self._where:
+                tally.selection += checksum(batch[ROW])
             if not batch.is_empty():
                 yield batch
 

@@ -20,6 +20,18 @@ def unparsed_columns(names: Iterable[str]) -> dict[str, str]:
     return {name.removeprefix(_UNPARSED): name for name in names if name.startswith(_UNPARSED)}
 
 
+def checksum(rows: pl.Series) -> int:
+    """Of some values of ROW. Those of several batches add up, modulo 2**64, in any order.
+
+    It is stored, so it cannot be Polars' hash, which may change with a release.
+    """
+    mixed = rows.to_numpy() + 1
+    for factor in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9):
+        mixed *= factor
+        mixed ^= mixed >> 31
+    return int(mixed.sum())
+
+
 def stream(scan: pl.LazyFrame, batch_rows: int) -> Iterator[pl.DataFrame]:
     """A query's rows, in order and in bounded memory. Polars marks this call as unstable."""
     yield from scan.collect_batches(chunk_size=batch_rows)

@@ -103,9 +103,7 @@ class Source:
     def finish(self, tallies: Sequence[Tally]) -> Provenance:
         """Wait for the hashes. Refuses a file that has changed, and a join that fell short."""
         with hiding(self.secrets):
-            inputs = _redacted(
-                [row for each in self.origins for row in each.inputs()], self.secrets
-            )
+            inputs = _redacted(self._inputs(tallies), self.secrets)
             warnings = [warning for origin in self.origins for warning in origin.warnings]
             warnings += sorted({warning for tally in tallies for warning in tally.warnings})
             joins = []
@@ -125,6 +123,17 @@ class Source:
         return Provenance(
             inputs, joins, [without_secrets(warning, self.secrets) for warning in warnings]
         )
+
+    def _inputs(self, tallies: Sequence[Tally]) -> list[dict[str, Any]]:
+        selections = {self.name: sum(tally.selection for tally in tallies)}
+        for tally in tallies:
+            selections |= tally.inner_selections
+        inputs = []
+        for origin in self.origins:
+            total = selections.get(origin.dataset.name, 0) % 2**64
+            selection = {"selection": f"{total:016x}"} if origin.dataset.where else {}
+            inputs += [row | selection for row in origin.inputs()]
+        return inputs
 
 
 def open_dataset(

@@ -35,14 +35,28 @@ def data_hash(inputs: Inputs) -> str:
     return _hash_json(sorted({entry["sha256"] for entry in inputs}))
 
 
-def identify_data(job: Job, evaluation: Evaluation, inputs: Inputs) -> dict[str, str]:
-    """Hashes of what one evaluation read, and of the SQL that chose its rows from that."""
-    datasets = {dataset.name: dataset for dataset in _with_joined(job, evaluation.dataset)}
-    filters = [[each.where, dict(each.columns)] for each in datasets.values() if each.where]
+def identify_data(job: Job, evaluation: Evaluation, inputs: Inputs) -> dict[str, str | None]:
+    """What one evaluation read, which rows `where` kept of that, and how its truth was derived."""
+    datasets = [dataset.name for dataset in _with_joined(job, evaluation.dataset)]
+    read = [entry for entry in inputs if entry["dataset"] in datasets]
+    selections = {entry["selection"] for entry in read if entry.get("selection")}
     return {
-        "data_hash": data_hash([entry for entry in inputs if entry["dataset"] in datasets]),
-        "filter_hash": _hash_json(filters),
+        "data_hash": data_hash(read),
+        "filter_hash": _hash_json(sorted(selections)),
+        "truth_formula": _formula_behind(evaluation.truth, job, datasets),
     }
+
+
+def _formula_behind(column: str, job: Job, datasets: Sequence[str]) -> str | None:
+    """The `columns` that lead to a column, as written: `${as_of}` in one is no change to it."""
+    steps: list[str] = []
+    for dataset in filter(lambda name: job.datasets[name].columns, datasets):
+        written = json.loads(job.record)["config"]["datasets"][dataset]["columns"]
+        for name, sql in reversed(written.items()):
+            readers = " ".join([column, *steps])
+            if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", readers, re.IGNORECASE):
+                steps.append(f"{name}: {' '.join(str(sql).split())}")
+    return "; ".join(steps) or None
 
 
 def digest(run: Run) -> str:

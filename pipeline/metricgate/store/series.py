@@ -48,6 +48,10 @@ class Series:
                 return Incomparable(
                     f'{key} was "{then}" in version {run.version}, not "{now}"', run
                 )
+        then, now = chosen["truth_formula"], self._identity(evaluation)["truth_formula"]
+        if then != now:
+            before, after = (f'"{text}"' if text else "read as it is" for text in (then, now))
+            return Incomparable(f"truth was {before} in version {run.version}, not {after}", run)
         rows = self._read_metrics(run.run_id).filter(pl.col("evaluation") == evaluation.name)
         return Found(run, rows.filter(pl.col("metric").is_in(list(metrics))))
 
@@ -74,8 +78,11 @@ class Series:
             pl.col("evaluation") == evaluation.name,
         )
 
+    def _identity(self, evaluation: Evaluation) -> dict[str, str | None]:
+        return identify_data(self._job, evaluation, self._inputs)
+
     def _has_same_data(self, evaluation: Evaluation) -> pl.Expr:
-        mine = identify_data(self._job, evaluation, self._inputs)
+        mine = self._identity(evaluation)
         same = pl.col("data_hash").eq_missing(mine["data_hash"])
         if self._job.as_of_given:  # a backfill may cut each day's rows from one file, with `where`
             same &= pl.col("filter_hash").eq_missing(mine["filter_hash"])

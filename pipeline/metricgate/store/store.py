@@ -1,7 +1,7 @@
 """Appending runs to a store, and reading them back."""
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import timedelta
@@ -102,12 +102,15 @@ class Store:
 
     def run_before(self, run: Run) -> Run:
         """The preceding version in the run's series that reached a verdict."""
-        name = run.record["name"]
-        earlier = self._series(name, json.loads(run.record["params"])).filter(
+        name, params = run.record["name"], run.record["params"]
+        earlier = self._series(name, json.loads(params)).filter(
             pl.col("version") < run.version, pl.col("status") != "error"
         )
         if earlier.is_empty():
-            raise ConfigError(f'"{name}" has no run before version {run.version} to compare with.')
+            series = f" and with the params {params}" if json.loads(params) else ""
+            raise ConfigError(
+                f'"{name}" has no run before version {run.version}{series} to compare with.'
+            )
         return self.read(name, earlier["version"][-1])
 
     def runs(self, name: str, params: Params = None) -> pl.DataFrame:
@@ -137,6 +140,14 @@ class Store:
         rows = delta.as_current(rows.sort(delta.POSITION), METRICS)
         joined = rows.join(runs, on="run_id", maintain_order="left")
         return joined.sort("as_of", "version", maintain_order=True)
+
+    def query(
+        self, table: str, run_ids: Collection[str], narrow: Callable[[pl.LazyFrame], pl.LazyFrame]
+    ) -> pl.DataFrame:
+        """What `narrow` makes of some runs' rows, which may be too many to hold whole."""
+        with delta.reported(self.location, "read"):
+            rows = delta.scan(delta.load(self.location, table))
+            return narrow(rows.filter(pl.col("run_id").is_in(list(run_ids)))).collect()
 
     def put_set_aside(self, rows: pl.DataFrame) -> str:
         """Keep the rows that validation set aside in a Parquet file, and say where."""

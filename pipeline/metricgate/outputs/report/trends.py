@@ -13,7 +13,7 @@ from metricgate.outputs.report.drawing import LIMIT, NOT_MET, SERIES, fitted, li
 from metricgate.outputs.report.parts import Chart, Evaluated, Look, Row, Section
 from metricgate.outputs.text import counted
 from metricgate.outputs.verdict import STATUS
-from metricgate.store import Store, delta
+from metricgate.store import Store
 from metricgate.tables import CHECKS, METRICS, OVERALL, Run
 
 MOST_RUNS = 60
@@ -56,15 +56,10 @@ def read_past(run: Run, store: Store) -> Past:
     gates = run.checks.filter(~pl.col("guard"))
     if runs["run_id"].n_unique() < 2 or gates.is_empty():
         return Past(runs, CHECKS.to_frame(), METRICS.to_frame())
-    among = pl.col("run_id").is_in(runs["run_id"].implode())
+    ids = set(runs["run_id"])
     judged = pl.col("metric").is_in(gates["metric"].unique().implode())
-    with delta.reported(store.location, "read"):
-        checks, metrics = (
-            delta.scan(delta.load(store.location, table)).filter(among)
-            for table in ("checks", "metrics")
-        )
-        closest = _closest(checks.filter(~pl.col("guard"))).collect()
-        return Past(runs, closest, metrics.filter(judged, slice=OVERALL).collect())
+    metrics = store.query("metrics", ids, lambda rows: rows.filter(judged, slice=OVERALL))
+    return Past(runs, store.query("checks", ids, _closest), metrics)
 
 
 def _closest(checks: pl.LazyFrame) -> pl.LazyFrame:
@@ -78,7 +73,7 @@ def _closest(checks: pl.LazyFrame) -> pl.LazyFrame:
     )
     figures = pl.col("slice", "metric", "value", "operator", "limit")
     return (
-        checks.filter(pl.col("status") != "skip")
+        checks.filter(~pl.col("guard"), pl.col("status") != "skip")
         .group_by("run_id", *_RULE)
         .agg(figures.get(margin.arg_min()), pl.col("status").cast(STATUS).min(), pl.len())
         .drop_nulls(["value", "limit"])
@@ -90,9 +85,8 @@ def trend_section(evaluated: Evaluated, past: Past) -> Section:
     if evaluated.checks["guard"].all():
         return Section("Over time")
     # A run that measured something else is not this one's past.
-    same = [
-        pl.col(key).eq_missing(entry[key]) for key in ("evaluation", "task", "truth", "positive")
-    ]
+    keys = ("evaluation", "task", "truth", "truth_formula", "positive")
+    same = [pl.col(key).eq_missing(entry[key]) for key in keys]
     runs = past.runs.filter(same).select("run_id", "as_of")
     if runs.height < 2:
         return Section("Over time", remark="There is no earlier run to compare with yet.")
