@@ -30,6 +30,7 @@ class Estimates:
     trials: Floats  # set for Wilson's interval
     freedom: Floats  # set for the jackknife's
     excess: Floats  # how far noise alone may have raised the value
+    unseen: Floats  # how one error of a kind that the rows lack would move it
     least: Floats
     most: Floats
     share_below: Floats  # of the width, for the rest: DeLong's and stored intervals
@@ -59,6 +60,9 @@ class Estimates:
         trials = np.where(self.trials[rows] > 0, self.trials[rows], as_if)
         arcsine = span * np.array(_arcsine_arms(share, trials, z[rows]))
         below[rows], above[rows] = np.fmax((below[rows], above[rows]), arcsine)
+        # The jackknife knows only the errors that it saw. Wilson's allows z² where there are none.
+        below = np.hypot(below, z * z * np.minimum(self.unseen, 0))
+        above = np.hypot(above, z * z * np.maximum(self.unseen, 0))
         withheld = self.reason.is_not_null().to_numpy()
         return np.where(withheld, np.nan, below + self.excess), np.where(withheld, np.nan, above)
 
@@ -130,6 +134,7 @@ def _of_live(frame: pl.DataFrame) -> Estimates:
         trials=trials,
         freedom=np.where(is_jackknife, freedom, np.nan),
         excess=np.nan_to_num(excess),
+        unseen=np.where(is_jackknife, np.nan_to_num(numbers(frame, "unseen")), 0.0),
         least=least,
         most=most,
         share_below=np.full(frame.height, 0.5),
@@ -151,6 +156,7 @@ def _of_stored(frame: pl.DataFrame) -> Estimates:
         trials=unknown,
         freedom=unknown,
         excess=np.zeros(frame.height),
+        unseen=np.zeros(frame.height),
         least=unknown,
         most=unknown,
         share_below=np.where(high > low, (value - low) / (high - low), 0.5),

@@ -1,8 +1,8 @@
 """A metric call such as `recall(label='cat')`: what it may say, and what it stands for."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
@@ -179,10 +179,14 @@ def _apply(
         is_plain = not (rows.evaluation.weight or rows.evaluation.unit)
         return formula(Ranked(ranking_of(rows), rows.terms.with_replicates and is_plain))
     matrix = given or matrix_of(rows)
+    if not isinstance(matrix, ManyClasses):
+        found, worse = (
+            formula(each if declared.view is Matrix else each.positive)
+            for each in (matrix, matrix.with_unseen_errors())
+        )
+        return replace(found, unseen=worse.value - found.value)
     if declared.view is Matrix:
         return formula(matrix)
-    if not isinstance(matrix, ManyClasses):
-        return formula(matrix.positive)
     if declared.over_classes == "never":
         raise ConfigError(f"is about one class: write {declared.name}(label='...').")
     if declared.over_classes == "sum" or average == "micro":
@@ -212,12 +216,14 @@ def _custom(name: str, rows: Rows, matrix: TwoClasses | None) -> Estimate:
         if part.excess is not None
     ]
 
-    def leaf(node: object) -> pl.Expr:
-        assert isinstance(node, Reference)
-        return parts[node].value
+    def value(of_part: Callable[[Estimate], pl.Expr]) -> pl.Expr:
+        return to_polars(formula, lambda leaf: of_part(parts[cast(Reference, leaf)]))
 
+    found = value(lambda part: part.value)
+    worse = value(lambda part: part.value if part.unseen is None else part.value + part.unseen)
     return Estimate(
-        to_polars(formula, leaf),
+        found,
+        unseen=worse - found,
         reason=pl.coalesce(*reasons, pl.lit("the formula divides by zero")),
         no_interval=barred[0] if barred else None,
     )

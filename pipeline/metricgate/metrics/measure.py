@@ -30,8 +30,9 @@ class Measured:
     that `label` names) and better. Where intervals are wanted it also has: `replicates`, the value
     without each bucket; `buckets`, how many hold rows of the slice; `trials`, the denominator of a
     plain proportion; DeLong's `variance`, and `covariance` with the baseline; the interval's
-    `centre` if that is not the value; the `excess` that noise may have added to it; the range from
-    `least` to `most`; and `no_interval`, why the metric has none.
+    `centre` if that is not the value; the `excess` that noise may have added to it; how an `unseen`
+    kind of error would move it; the range from `least` to `most`; and `no_interval`, why the metric
+    has none.
     """
 
     evaluation: Evaluation
@@ -158,6 +159,7 @@ def _evaluate(
         ],
         "covariance": [entry.covariance for entry in entries],
         "centre": [each.centre for each in estimates],
+        "unseen": [each.unseen for each in estimates],
     }
     replicates = pl.Series(np.ascontiguousarray(table[:, 1:]), dtype=pl.Array(pl.Float64, BUCKETS))
     return frame.with_columns(

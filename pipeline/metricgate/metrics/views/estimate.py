@@ -25,6 +25,7 @@ class Estimate:
     delong: DeLong | None = None
     centre: pl.Expr | None = None  # of its interval, if that is not the value
     excess: pl.Expr | None = None  # how far noise alone may have raised the value
+    unseen: pl.Expr | None = None  # how one error of a kind that the rows lack would move it
     no_interval: str | None = None
 
 

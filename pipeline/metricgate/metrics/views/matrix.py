@@ -14,6 +14,7 @@ from metricgate.summaries.terms import (
     LABEL,
     POSITION,
     PREDICTION,
+    ROWS,
     TN,
     TP,
     TRUTH,
@@ -93,6 +94,15 @@ class TwoClasses:
 
     def distances(self, power: int) -> tuple[pl.Expr, pl.Expr]:
         return self.sum(lambda c: c.fn), self.sum(lambda c: c.positives * c.cleared) / self.total
+
+    def with_unseen_errors(self) -> "TwoClasses":
+        """With one typical row made a miss if there is none, and one a false alarm likewise."""
+        c = self.positive
+        miss, alarm = (
+            pl.when(wrong == 0).then(pl.min_horizontal(WEIGHT / ROWS, right)).otherwise(0.0)
+            for wrong, right in ((c.fn, c.tp), (c.fp, c.tn))
+        )
+        return TwoClasses(Confusion(c.tp - miss, c.fp + alarm, c.fn + miss, c.tn - alarm))
 
     @property
     def _negative(self) -> Confusion:
