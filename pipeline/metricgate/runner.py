@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import MappingProxyType
@@ -127,12 +127,11 @@ def _engine(
     memory: int | None, cluster: str | None, progress: Progress | None, batch_rows: int
 ) -> Iterator[Engine]:
     with ExitStack() as stack:
-        space = stack.enter_context(closing(Space(memory or DEFAULT_MEMORY, batch_rows)))
+        space = stack.enter_context(closing(Space(memory or DEFAULT_MEMORY, -(-batch_rows // 2))))
         if cluster is None:
             workers: Workers = stack.enter_context(threads())
         else:
             from metricgate.cluster import connect
 
             workers = stack.enter_context(connect(cluster))
-        engine = Engine(workers, space)
-        yield replace(engine, progress=progress) if progress else engine
+        yield Engine(workers, space, batch_rows, progress)

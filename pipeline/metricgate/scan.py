@@ -2,7 +2,8 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import partial
 
 import polars as pl
 
@@ -13,8 +14,8 @@ from metricgate.summaries import Rankings, Space, Summariser, Summary, Terms, to
 from metricgate.validation import Accepted, Checker, Findings, conclude, merge_findings
 from metricgate.workers import Pending, Threads, Workers
 
-# Batches and ranges of this size stay within the CPU's cache.
-BATCH_ROWS = 262_144
+# Larger batches no longer fit the CPU's cache, and smaller ones spend their time in Python.
+BATCH_ROWS = 524_288
 _MOST_CELLS_PER_BATCH = 8_000_000
 _PARTS_PER_WORKER = 4
 
@@ -26,11 +27,8 @@ Reshape = Callable[[pl.DataFrame], pl.DataFrame]
 class Engine:
     workers: Workers
     space: Space
-    progress: Progress = field(default=lambda dataset, rows: None)
-
-    @property
-    def batch_rows(self) -> int:
-        return self.space.range_rows
+    batch_rows: int = BATCH_ROWS
+    progress: Progress | None = None
 
 
 @dataclass(frozen=True)
@@ -69,7 +67,8 @@ def measure_dataset(
     outcomes: list[Pending[_Outcome]]
     if isinstance(workers, Threads):
         (part,) = source.parts()
-        outcome = _scan(part, task, workers, lambda rows: engine.progress(source.name, rows))
+        progress = engine.progress and partial(engine.progress, source.name)
+        outcome = _scan(part, task, workers, progress)
         outcomes = [workers.submit(lambda: outcome)]
     else:
         parts = source.parts(_PARTS_PER_WORKER * workers.count)
@@ -91,13 +90,13 @@ def _scan(
     part: Part,
     task: _Task,
     threads: Threads | None = None,
-    progress: Callable[[int], None] = lambda rows: None,
+    progress: Callable[[int], None] | None = None,
 ) -> _Outcome:
     summarisers = [Summariser(evaluation, terms, task.space) for evaluation, terms in task.asked]
     found = [Findings()]
 
     def take(batch: pl.DataFrame) -> Findings:
-        good, findings = task.checker.check(batch)
+        good, findings = task.checker.check(batch.rechunk())
         if not (findings.refused or found[0].refused):
             good = task.reshape(good) if task.reshape else good
             for summariser in summarisers:
@@ -106,7 +105,8 @@ def _scan(
 
     def note(findings: Findings) -> None:
         found[0] = merge_findings([found[0], findings])
-        progress(found[0].rows_read)
+        if progress:
+            progress(found[0].rows_read)
 
     waiting: deque[Pending[Findings]] = deque()
     for batch in part.batches(task.batch_rows):

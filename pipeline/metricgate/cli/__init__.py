@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 from collections.abc import Sequence
 
@@ -38,12 +39,20 @@ def commands() -> None:
     """Judge a model's predictions: a YAML file in, a verdict and versioned tables out."""
 
 
+def _tune_process() -> None:
+    """Settings for a process of our own, which a library must leave to its host."""
+    # Looking for garbage among freshly imported modules, and again at exit, finds none.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    # No matrices are multiplied, and OpenBLAS's idle threads spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit code."""
     if arguments is None:
         arguments = sys.argv[1:]
-        # Python's last garbage collection would take a quarter of a small run's time.
-        atexit.register(gc.freeze)
+        _tune_process()
     # Not click's own `main`, which exits 1, our failed rule, on an interrupt or a closed pipe.
     with console.session(), interruptible():
         try:

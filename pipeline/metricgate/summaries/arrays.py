@@ -12,6 +12,11 @@ Ints = NDArray[np.integer[Any]]
 Array = NDArray[Any]
 
 _TABLE_SLOTS_PER_ROW = 8
+_POSITIONS = np.arange(2**19)
+
+
+def _positions(count: int) -> Ints:
+    return _POSITIONS[:count] if count <= len(_POSITIONS) else np.arange(count)
 
 
 def sort_order(keys: Ints) -> tuple[Ints, Ints]:
@@ -27,7 +32,7 @@ def sort_order(keys: Ints) -> tuple[Ints, Ints]:
     if dropped_bits:
         packed >>= dropped_bits
     packed <<= position_bits
-    packed |= np.arange(len(keys), dtype=np.uint64)
+    packed |= _positions(len(keys)).view(np.uint64)
     packed.sort()
     packed &= (1 << position_bits) - 1
     order = packed.view(np.int64)
@@ -78,7 +83,7 @@ def _span(values: pl.Series) -> int:
 def _number(codes: Ints, span: int) -> tuple[Ints, Ints]:
     if span <= min(_TABLE_SLOTS_PER_ROW * len(codes), 2**23):
         table = np.full(span, -1)
-        table[codes] = np.arange(len(codes))
+        table[codes] = _positions(len(codes))
         used = np.flatnonzero(table >= 0)
         examples = table[used]
         if len(used) == span:

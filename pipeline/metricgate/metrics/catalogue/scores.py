@@ -27,6 +27,8 @@ from metricgate.summaries.terms import (
 score_metric = partial(metric, "binary", "multiclass")
 
 ONE_CLASS = "the truth has only one class"
+# Probabilities are kept this far from 0 and 1, whatever the precision of the file's numbers.
+EPSILON = 2.0**-52
 LOG_BASE = Accepts("a number above 1", lambda base: base > 1)
 
 
@@ -114,7 +116,7 @@ def log_loss(rows: Rows, base: Annotated[float, LOG_BASE] = e) -> pl.Expr:
 
     mean(-log(probability of the true class))
     """
-    return (0 - rows.mean(rows.log_likelihood)) / log(base)
+    return (0 - rows.mean(rows.likelihood.clip(EPSILON, 1 - EPSILON).log())) / log(base)
 
 
 @score_metric(
@@ -129,8 +131,7 @@ def brier(rows: Rows) -> pl.Expr:
     mean((probability - outcome)²), summed over the classes of a multiclass task
     """
     if rows.is_binary:
-        miss = rows.terms.share(rows.probability - rows.truth.cast(pl.Float64))
-        return rows.mean(miss * miss)
+        return rows.mean((1 - rows.likelihood) ** 2)
     true_class = rows.truth.to_physical()
     misses = (p - (true_class == at).cast(pl.Float64) for at, p in enumerate(rows.probabilities))
     return rows.mean(pl.sum_horizontal(miss**2 for miss in misses))

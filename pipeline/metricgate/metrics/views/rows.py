@@ -12,8 +12,6 @@ from metricgate.metrics.views.estimate import Estimate
 from metricgate.summaries.terms import IS_REPLICATE, POSITIVES, ROWS, TP, WEIGHT, Point, Terms
 from metricgate.validation import label_column
 
-# Probabilities are kept this far from 0 and 1, whatever the precision of the file's numbers.
-EPSILON = 2.0**-52
 # How far a share may miss its target through rounding alone.
 ROUNDING = 1e-12
 
@@ -163,8 +161,8 @@ class Rows:
         return self.terms.share(scores.arr.get(self.truth.to_physical()))
 
     @property
-    def log_likelihood(self) -> pl.Expr:
-        """The log of the probability that the model gave to what happened."""
+    def likelihood(self) -> pl.Expr:
+        """The probability that the model gave to what happened."""
         self._need_probabilities()
         if self.model.score_type == "logit" and self.evaluation.task == "binary":
             given = 1 / (1 + pl.when(self.truth).then(-self.score).otherwise(self.score).exp())
@@ -173,8 +171,8 @@ class Rows:
         elif self.model.score_type == "logit":
             given = self.true_class_score.exp()
         else:
-            given = self.true_class_score
-        return given.clip(EPSILON, 1 - EPSILON).log()
+            return self.true_class_score
+        return self.terms.share(given)
 
     @property
     def forecast(self) -> tuple[pl.Expr, pl.Expr]:

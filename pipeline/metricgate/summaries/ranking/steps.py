@@ -47,8 +47,8 @@ class Steps:
         self.rows = rows
         slice_ends = rows.sizes.cumsum() - 1
         if rows.tied_keys is None:
-            self._at_step = rows.is_positive | every_score
-            self._at_step[slice_ends] = True
+            self._at_step = rows.is_positive.copy()
+            self._at_step[slice(None) if every_score else slice_ends] = True
             self.ends: Ints = np.flatnonzero(self._at_step)
             positives = rows.is_positive.take(self.ends)
             seen: Ints = positives.cumsum()
@@ -105,8 +105,8 @@ def _tied_steps(rows: Ordered, slice_ends: Ints, every_score: bool) -> tuple[Int
     is_last[slice_ends] = True
     ends = np.flatnonzero(is_last)
     seen = rows.is_positive.cumsum(dtype=np.int32).take(ends)
-    is_step = np.append(seen[0] > 0, seen[1:] > seen[:-1]) | every_score
-    is_step[ends.searchsorted(slice_ends)] = True
+    is_step = np.append(seen[0] > 0, seen[1:] > seen[:-1])
+    is_step[slice(None) if every_score else ends.searchsorted(slice_ends)] = True
     kept = np.flatnonzero(is_step)
     step_ends = ends.take(kept)
     return step_ends, seen.take(kept), step_ends - np.append(-1, ends).take(kept)

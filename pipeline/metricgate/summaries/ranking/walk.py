@@ -107,13 +107,7 @@ def _descend(
     ranking: Ranking, tally: Tally, rows: Rows, slices: Ints, has_ties: bool
 ) -> Floats | float:
     """Add one range of sorted rows to a tally."""
-    order: Ints | None = None
-    sizes = np.array([len(slices)])
-    if tally.rollup.count > 1:
-        # NumPy's stable sort is a radix sort, but only for one or two bytes.
-        is_narrow = slices.itemsize <= 2
-        order = slices.argsort(kind="stable") if is_narrow else sort_order(slices.astype(int))[0]
-        sizes = np.bincount(slices)
+    order, sizes = (None, np.array([len(slices)])) if tally.rollup.count == 1 else _by_slice(slices)
 
     def ordered(name: str) -> Ints:
         return rows[name] if order is None else rows[name].take(order)
@@ -158,6 +152,17 @@ def _descend(
     if order is not None:
         misranking[order] = misranking.copy()
     return misranking
+
+
+def _by_slice(slices: Ints) -> tuple[Ints, Ints]:
+    """The stable order of the rows by slice, and how many each slice has."""
+    # NumPy's stable sort is a radix sort, but only for one or two bytes.
+    is_narrow = slices.itemsize <= 2
+    order = slices.argsort(kind="stable") if is_narrow else sort_order(slices.astype(np.int64))[0]
+    if slices.itemsize > 1:
+        return order, np.bincount(slices)
+    each = np.arange(slices[order[-1]] + 1, dtype=slices.dtype)
+    return order, np.diff(slices.searchsorted(each, "right", sorter=order), prepend=0)
 
 
 def _evaluate(
