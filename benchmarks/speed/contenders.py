@@ -22,11 +22,12 @@ ENVIRONMENTS = {
 @cache
 def python(environment):
     folder = WORK / f"{environment}-environment"
-    if not (folder / "ready").exists():
+    ready = folder / fingerprint(ENVIRONMENTS, (CHECKOUT / "pyproject.toml").read_text())
+    if not ready.exists():
         venv.create(folder, with_pip=True, symlinks=True)
         pip = [folder / "bin/pip", "--quiet", "--disable-pip-version-check", "install"]
         subprocess.run([*pip, *ENVIRONMENTS[environment]], check=True)
-        (folder / "ready").touch()
+        ready.touch()
     if environment == "metricgate":  # as pip does when it installs a wheel
         subprocess.run([folder / "bin/python", "-m", "compileall", "-q", CHECKOUT / "pipeline"])
     return folder / "bin/python"

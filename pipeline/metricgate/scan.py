@@ -16,7 +16,7 @@ from metricgate.workers import Pending, Threads, Workers
 
 # Larger batches no longer fit the CPU's cache, and smaller ones spend their time in Python.
 BATCH_ROWS = 524_288
-_MOST_CELLS_PER_BATCH = 8_000_000
+_CELLS_PER_BATCH, _ROWS_OF_A_WIDE_BATCH = 3_000_000, 16_384
 _PARTS_PER_WORKER = 4
 
 Progress = Callable[[str, int], None]
@@ -61,7 +61,7 @@ def measure_dataset(
 ) -> Scanned:
     """Validate a dataset and measure evaluations on it. `reshape` gets each batch's good rows."""
     plans = [plan(evaluation) for evaluation in evaluations]
-    batch_rows = min(engine.batch_rows, _MOST_CELLS_PER_BATCH // len(source.columns) + 1)
+    batch_rows = min(engine.batch_rows, max(_CELLS_PER_BATCH // len(source.columns), _ROWS_OF_A_WIDE_BATCH))
     asked = [(each.evaluation, each.terms) for each in plans]
     task, workers = _Task(checker, asked, reshape, engine.space, batch_rows), engine.workers
     outcomes: list[Pending[_Outcome]]

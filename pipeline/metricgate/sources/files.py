@@ -46,18 +46,15 @@ class File:
     def partitions(self) -> dict[str, str | None]:
         return partition_values(self.path)
 
-    def open(self) -> IO[bytes]:
+    def open(self) -> io.BufferedReader:
         if not is_remote(self.path):
             return Path(self.path).open("rb")
         bucket, key = _bucket(self.path)
         return io.BufferedReader(_Download(iter(bucket.get(key).stream(min_chunk_size=1 << 20))))
 
     def sha256(self) -> str:
-        digest = hashlib.sha256()
         with reading(self.label), self.open() as stream:
-            while chunk := stream.read(1 << 22):
-                digest.update(chunk)
-        return digest.hexdigest()
+            return hashlib.file_digest(stream, "sha256").hexdigest()
 
     def has_changed(self) -> bool:
         with reading(self.label):

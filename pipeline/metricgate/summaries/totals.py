@@ -1,6 +1,7 @@
 """Merging the summaries of a dataset's parts into the value of every term on every slice."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -150,7 +151,10 @@ def _add_rankings(
     columns: Sequence[dict[str, Floats]],
 ) -> dict[str, pl.DataFrame]:
     """Add the rankings' terms to each slicing's columns, and return the steps to draw."""
-    ranked = {name: rank(each, holders[name], layout) for name, each in terms.rankings.items()}
+    # While one ranking waits for its slowest stretch, the next keeps the workers busy.
+    with ThreadPoolExecutor(2) as pool:
+        results = pool.map(lambda each: rank(each, holders[each.name], layout), terms.rankings.values())
+        ranked = dict(zip(terms.rankings, results, strict=True))
     for at, found in enumerate(columns):
         for each in ranked.values():
             found.update(each.columns[at])

@@ -157,8 +157,8 @@ class Rows:
 
     @property
     def true_class_score(self) -> pl.Expr:
-        scores = self.terms.share(pl.concat_arr(self.class_scores))
-        return self.terms.share(scores.arr.get(self.truth.to_physical()))
+        true_class, scores = self.truth.to_physical(), enumerate(self.class_scores)
+        return self.terms.share(pl.coalesce(pl.when(true_class == at).then(s) for at, s in scores))
 
     @property
     def likelihood(self) -> pl.Expr:
@@ -195,9 +195,12 @@ class Rows:
 
     @property
     def _likeliest_class(self) -> pl.Expr:
-        scores = self.terms.share(pl.concat_arr(self.class_scores))
-        classes = pl.Series(self.evaluation.classes, dtype=pl.Enum(self.evaluation.classes))
-        return self.terms.share(pl.lit(classes).gather(scores.arr.arg_max()))
+        top, classes = self.terms.share(pl.max_horizontal(self.class_scores)), self.evaluation.classes
+        position = pl.coalesce(
+            pl.when(score == top).then(pl.lit(at, pl.UInt16))
+            for at, score in enumerate(self.class_scores)
+        )
+        return self.terms.share(pl.lit(pl.Series(classes, dtype=pl.Enum(classes))).gather(position))
 
     def _need_probabilities(self) -> None:
         if self.model.score_type == "rank":
