@@ -71,7 +71,7 @@ def test_the_rules_shown_load():
         for each in map(yaml.safe_load, blocks("docs/rules.md", "yaml"))
         if "guards" not in each
     ]
-    for rule in (rule for each in lists for rule in (each["rules"] if "rules" in each else each)):
+    for rule in (r for each in lists for r in (each["rules"] if isinstance(each, dict) else each)):
         task = "regression" if "mae" in str(rule) else "binary"
         column = "prediction" if task == "regression" else "score"
         models = {"models": {"old": {column: "p"}, "new": {column: "q"}}, "baseline": "old"}

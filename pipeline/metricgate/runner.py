@@ -25,7 +25,7 @@ from metricgate.summaries import Space
 from metricgate.tables import Run
 from metricgate.workers import Workers, threads
 
-DEFAULT_MEMORY = 512 * 2**20
+DEFAULT_MEMORY = 10**9
 
 _NONE: Mapping[str, str] = MappingProxyType({})
 

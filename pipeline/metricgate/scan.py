@@ -61,7 +61,9 @@ def measure_dataset(
 ) -> Scanned:
     """Validate a dataset and measure evaluations on it. `reshape` gets each batch's good rows."""
     plans = [plan(evaluation) for evaluation in evaluations]
-    batch_rows = min(engine.batch_rows, max(_CELLS_PER_BATCH // len(source.columns), _ROWS_OF_A_WIDE_BATCH))
+    batch_rows = min(
+        engine.batch_rows, max(_CELLS_PER_BATCH // len(source.columns), _ROWS_OF_A_WIDE_BATCH)
+    )
     asked = [(each.evaluation, each.terms) for each in plans]
     task, workers = _Task(checker, asked, reshape, engine.space, batch_rows), engine.workers
     outcomes: list[Pending[_Outcome]]

@@ -8,6 +8,8 @@ import polars as pl
 FORMAT_VERSION = 1
 OVERALL = "overall"
 MISSING = "(missing)"
+# All rows keep so many of their largest cells. A slicing with more keeps none.
+MOST_CONFUSION_CELLS = 50_000
 
 _TEXT, _NUMBER, _COUNT = pl.String(), pl.Float64(), pl.Int64()
 _TEXTS, _TIME = pl.List(pl.String), pl.Datetime("us", "UTC")

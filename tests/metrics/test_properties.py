@@ -45,8 +45,9 @@ def test_batch_size_and_spilling_do_not_matter(task, ties):
 @every_task
 def test_intervals_do_not_depend_on_batch_size(task):
     keys = {"slices": ["device"], "confidence": 0.9, "weight": "weight", "unit": "customer"}
-    whole = measured(task, predictions(task), True, **keys)
-    parts = measured(task, predictions(task), True, engine={"batch_rows": 150, "memory": 1}, **keys)
+    frame = predictions(task, rows=3_000)
+    whole = measured(task, frame, True, **keys)
+    parts = measured(task, frame, True, engine={"batch_rows": 1_100, "memory": 1}, **keys)
     assert whole["low"].count() > whole.height / 3
     assert_same(whole, parts, ["slice", "metric", "value", "low", "high"])
 

@@ -172,7 +172,8 @@ def _apply(
     if declared.view is Rows:
         return formula(rows)
     if declared.view is Clusters:
-        return formula(Clusters(rows.terms.counts_of(rows.truth, rows.prediction)))
+        counts = rows.terms.counts_of(rows.truth, rows.prediction)
+        return formula(Clusters(counts, rows.evaluation.noise is not None))
     if declared.view is Ranked:
         if not rows.is_binary:
             return Estimate(average_over_classes(rows, lambda each: formula(each).value, average))

@@ -10,9 +10,7 @@ from metricgate.metrics.views import Confusion, Rows
 from metricgate.metrics.views.matrix import binary_confusion
 from metricgate.summaries import Totals
 from metricgate.summaries.terms import IS_REPLICATE, Counts
-
-MOST_OVERALL_CELLS = 50_000  # the largest are kept
-MOST_SLICING_CELLS = 50_000  # a slicing with more is left out
+from metricgate.tables import MOST_CONFUSION_CELLS
 
 Planned: TypeAlias = Confusion | Counts | None
 
@@ -36,14 +34,11 @@ def cells(planned: Planned, evaluation: Evaluation, totals: Totals) -> pl.DataFr
         by_slice = counts.filter(~totals.terms.select(IS_REPLICATE).to_series()).to_numpy()
         slicings = [_binary_cells(each) for each in np.split(by_slice, starts[1:])]
     else:
-        slicings = [each.cells for each in totals.counts[planned.name]]
-    overall = slicings[0]
-    if overall.height > MOST_OVERALL_CELLS:
-        overall = overall.top_k(MOST_OVERALL_CELLS, by=["count", "truth", "prediction"])
+        slicings = [each.shown for each in totals.counts[planned.name]]
     table = pl.concat(
         each.select(pl.col("slice").cast(pl.Int64) + start, "truth", "prediction", "count")
-        for each, start in zip([overall, *slicings[1:]], starts, strict=True)
-        if each.height <= MOST_SLICING_CELLS
+        for each, start in zip(slicings, starts, strict=True)
+        if each.height <= MOST_CONFUSION_CELLS
     ).sort("slice", "truth", "prediction")
     labels = [table["truth"], table["prediction"]]
     if evaluation.task != "clustering":

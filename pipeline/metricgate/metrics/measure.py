@@ -155,7 +155,8 @@ def _evaluate(
     extras: dict[str, list[pl.Expr | None]] = {
         "trials": [each.trials if is_plain else None for each in estimates],
         "variance": [
-            each.delong and each.delong.variance * each.delong.scale**2 for each in estimates
+            each.delong.variance * each.delong.scale**2 if each.delong else None
+            for each in estimates
         ],
         "covariance": [entry.covariance for entry in entries],
         "centre": [each.centre for each in estimates],

@@ -7,7 +7,7 @@ import polars as pl
 
 from metricgate.metrics.parameters import ANY_NUMBER, SHARE, SOME_SHARE, Accepts, Parameter
 from metricgate.metrics.views import Confusion, Estimate, Rows
-from metricgate.metrics.views.matrix import binary_confusion
+from metricgate.metrics.views.matrix import binary_confusion, rest
 from metricgate.metrics.views.ranked import ranking_of
 from metricgate.metrics.views.rows import ROUNDING
 from metricgate.summaries.terms import (
@@ -109,7 +109,7 @@ def confusion_at(
         instead = 0 / nothing.negatives
         tp, fp = (pl.when(is_missing).then(instead).otherwise(count) for count in (tp, fp))
     reason = pl.when(tp.is_nan()).then(pl.lit(f"no threshold meets {key}={target}"))
-    return _with_totals(ranking, tp, fp), reason
+    return _computed_once(rows, _with_totals(ranking, tp, fp)), reason
 
 
 def best_threshold(rows: Rows, goal: Goal) -> Estimate:
@@ -138,7 +138,8 @@ def _top(rows: Rows, ranking: Ranking, top: float) -> tuple[Confusion, pl.Expr]:
         moved, _ = _replicated(rows, ranking, near, kind, wanted / WEIGHT)
         tp += pl.when(IS_REPLICATE).then(moved - near["tp"]).otherwise(0.0)
     flagged = share * (ranking.total("positives") + ranking.total("negatives"))
-    return _with_totals(ranking, tp, (flagged - tp).clip(lower_bound=0)), pl.lit(None, pl.String)
+    counts = _with_totals(ranking, tp, rest(flagged, tp))
+    return _computed_once(rows, counts), pl.lit(None, pl.String)
 
 
 def _replicated(
@@ -163,11 +164,16 @@ def _replicated(
     here, along = _with_totals(ranking, tp, fp), Confusion(along_tp, along_fp, -along_tp, -along_fp)
     slope = kind.part(along) - share * kind.whole(along)
     shortfall = share * kind.whole(here) - kind.part(here)
-    distance = pl.when(slope != 0).then(shortfall / slope).otherwise(0.0)
+    distance = rows.terms.derive(pl.when(slope != 0).then(shortfall / slope).otherwise(0.0))
+    tp, fp = tp + distance * along_tp, fp + distance * along_fp
     return (
-        pl.when(IS_REPLICATE).then(tp + distance * along_tp).otherwise(point["tp"]),
-        pl.when(IS_REPLICATE).then(fp + distance * along_fp).otherwise(point["fp"]),
+        rows.terms.derive(pl.when(IS_REPLICATE).then(tp).otherwise(point["tp"])),
+        rows.terms.derive(pl.when(IS_REPLICATE).then(fp).otherwise(point["fp"])),
     )
+
+
+def _computed_once(rows: Rows, counts: Confusion) -> Confusion:
+    return Confusion(*map(rows.terms.derive, (counts.tp, counts.fp, counts.fn, counts.tn)))
 
 
 def _nothing_flagged(ranking: Ranking) -> Confusion:

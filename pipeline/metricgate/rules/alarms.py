@@ -4,8 +4,7 @@ import polars as pl
 
 from metricgate.history import EarlierRun
 from metricgate.metrics import Measured
-from metricgate.metrics.confusion import MOST_OVERALL_CELLS
-from metricgate.tables import OVERALL
+from metricgate.tables import MOST_CONFUSION_CELLS, OVERALL
 
 
 def alarm(guard: str, measured: Measured, model: str) -> str:
@@ -91,7 +90,7 @@ def _chance_clustering(values: dict[str, float]) -> str:
 
 def _commonest(confusion: pl.DataFrame, column: str) -> str | None:
     """None if the matrix was cut short, as its totals could then name the wrong class."""
-    if confusion.height >= MOST_OVERALL_CELLS:
+    if confusion.height >= MOST_CONFUSION_CELLS:
         return None
     totals = confusion.group_by(column).agg(pl.col("count").sum())
     ranked = totals.sort("count", column, descending=[True, False])

@@ -1,7 +1,7 @@
 """Sorting and grouping of integer keys, which NumPy does several times faster than Polars."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -48,14 +48,15 @@ def distinct_rows(columns: Sequence[pl.Series]) -> tuple[Ints, Ints]:
 
     Integer columns without nulls are numbered in sorted order.
     """
-    codes, span = _codes(columns[0])
+    first, span = _codes(columns[0])
+    codes: Ints = first.astype(np.int64)
     for column in columns[1:]:
         more, more_span = _codes(column)
         if span * more_span >= 2**63:
             codes, examples = _number(codes, span)
             span = len(examples)
         codes *= more_span
-        codes += more
+        np.add(codes, more, out=codes, dtype=np.int64, casting="unsafe")
         span *= more_span
     return _number(codes, span)
 
@@ -65,23 +66,33 @@ def _codes(column: pl.Series) -> tuple[Ints, int]:
     if column.dtype == pl.String:
         column = column.cast(pl.Categorical)
     values = column.cast(pl.UInt8) if column.dtype == pl.Boolean else column.to_physical()
-    if not values.dtype.is_integer() or _span(values) > 2**31:
+    least, span = _extent(values) if values.dtype.is_integer() else (0, 2**63)
+    if span > 2**31 or values.dtype in (pl.Int128, pl.UInt128):
         values = values.rank("dense")
-    least: Any = values.min() or 0
-    span = _span(values)
+        least, span = _extent(values)
+    if 0 <= least <= span:  # a few unused integers cost less than a subtraction
+        least, span = 0, span + least
+    codes = (
+        values.fill_null(strategy="min").fill_null(0) if values.has_nulls() else values
+    ).to_numpy()
+    if least:
+        codes = np.subtract(codes, codes.min(), dtype=np.int64, casting="unsafe")
     if values.has_nulls():
-        return (values - least).cast(pl.Int64).fill_null(span).to_numpy(writable=True), span + 1
-    return np.subtract(values.to_numpy(), least, dtype=np.int64, casting="unsafe"), span
+        return np.where(values.is_null().to_numpy(), span, codes.astype(np.int64)), span + 1
+    return codes, span
 
 
-def _span(values: pl.Series) -> int:
-    least: Any = values.min() or 0
-    most: Any = values.max() or 0
-    return int(most - least + 1)
+def _extent(values: pl.Series) -> tuple[int, int]:
+    least, most = (cast(int, end or 0) for end in (values.min(), values.max()))
+    return least, most - least + 1
+
+
+def _fits_a_table(span: int, rows: int) -> bool:
+    return span <= min(_TABLE_SLOTS_PER_ROW * rows, 2**24)
 
 
 def _number(codes: Ints, span: int) -> tuple[Ints, Ints]:
-    if span <= min(_TABLE_SLOTS_PER_ROW * len(codes), 2**23):
+    if _fits_a_table(span, len(codes)):
         table = np.full(span, -1)
         table[codes] = _positions(len(codes))
         used = np.flatnonzero(table >= 0)
@@ -92,14 +103,26 @@ def _number(codes: Ints, span: int) -> tuple[Ints, Ints]:
         return table.take(codes), examples
     order, ordered = sort_order(codes)
     is_new = np.append(True, ordered[1:] != ordered[:-1])
+    is_new.cumsum(out=ordered)  # arrays are reused: there may be tens of millions of rows
+    ordered -= 1
     numbers = np.empty_like(codes)
-    numbers[order] = is_new.cumsum() - 1
-    return numbers, order[is_new]
+    numbers[order] = ordered
+    return numbers, order.compress(is_new)
 
 
 def group_sums(groups: Ints, values: Array | None, count: int) -> Floats:
     """The sum of the values in each of `count` groups. Without values, the number of rows."""
     return np.bincount(groups, values, count).astype(np.float64, copy=False)
+
+
+def sparse_sums(slots: Ints, values: Floats, span: int) -> tuple[Ints, Floats]:
+    """The slots below `span` that occur, and the sum of each one's positive values."""
+    if _fits_a_table(span, len(slots)):
+        sums = group_sums(slots, values, span)
+        used = np.flatnonzero(sums > 0)
+        return used, sums.take(used)
+    numbers, examples = _number(slots, span)
+    return slots.take(examples), group_sums(numbers, values, len(examples))
 
 
 def running_sums(values: Floats, lengths: Ints) -> Floats:

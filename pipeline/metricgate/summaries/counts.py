@@ -7,32 +7,36 @@ import numpy as np
 import polars as pl
 
 from metricgate.errors import ConfigError, DataError
-from metricgate.summaries.arrays import Floats, Ints, distinct_rows, group_sums
-from metricgate.summaries.buckets import Replicates
+from metricgate.summaries.arrays import Floats, Ints, distinct_rows, group_sums, sparse_sums
+from metricgate.summaries.buckets import BUCKETS, Replicates
 from metricgate.summaries.terms import COUNT, IS_LARGEST, PREDICTION, Counts, Level, Named
+from metricgate.tables import MOST_CONFUSION_CELLS
 
 MAX_CLASSES = 50_000
 MAX_CLASS_ROWS = 20_000_000  # classes in each slice, times 65 with intervals
 MAX_COUNTS = 50_000_000
 
-_KEYS: dict[Level, list[str]] = {
-    "cells": ["slice", "truth", "prediction"],
-    "truths": ["slice", "truth"],
-    "predictions": ["slice", "prediction"],
-}
+_MARGINS: dict[Level, str] = {"truths": "truth", "predictions": "prediction"}
 
 
 def merge(counts: pl.DataFrame) -> pl.DataFrame:
     """Add up the rows that agree in every column but `count`. Without it, each row counts 1."""
-    keys = counts.drop("count", strict=False)
-    numbers, examples = distinct_rows(keys.get_columns())
+    return _grouped(counts, [name for name in counts.columns if name != "count"])[0]
+
+
+def _grouped(counts: pl.DataFrame, keys: Sequence[str]) -> tuple[pl.DataFrame, Ints]:
+    """The total count for each combination of the keys, and which of those each row went into."""
+    numbers, examples = distinct_rows([counts[key] for key in keys])
     if len(examples) > MAX_COUNTS:
         raise DataError(
             f"Slices times pairs of truth and prediction exceed the limit of {MAX_COUNTS:,}. "
             "Is a label or a slice column an id?"
         )
     weights = counts["count"].fill_null(1).to_numpy() if "count" in counts.columns else None
-    return keys[examples].with_columns(count=group_sums(numbers, weights, len(examples)))
+    totals = group_sums(numbers, weights, len(examples))
+    return pl.DataFrame(
+        {key: counts[key].gather(examples) for key in keys} | {"count": totals}
+    ), numbers
 
 
 def classes_seen(
@@ -65,8 +69,23 @@ def with_class_positions(counts: pl.DataFrame, classes: Sequence[str]) -> pl.Dat
 @dataclass(frozen=True)
 class CountsBySlice:
     columns: dict[str, Floats]
-    cells: pl.DataFrame  # slice, truth, prediction, count
+    shown: pl.DataFrame  # slice, truth, prediction, count
     classes: pl.DataFrame | None  # row, label, position, tp, fp, fn, tn
+
+
+@dataclass(frozen=True)
+class _Split:
+    """How the counts of a table's entries are spread over buckets."""
+
+    entries: Ints
+    buckets: Ints
+    counts: Floats
+
+    def into(self, entries: Ints, size: int) -> "_Split":
+        """The same for coarser entries: one of `size` for each of the present ones."""
+        slots = entries.take(self.entries) * BUCKETS + self.buckets
+        used, counts = sparse_sums(slots, self.counts, size * BUCKETS)
+        return _Split(used // BUCKETS, used % BUCKETS, counts)
 
 
 def by_slice(
@@ -78,65 +97,66 @@ def by_slice(
     noise: str | None,
 ) -> CountsBySlice:
     """Roll cells up into slices, and give each term's column."""
-    table = counts.drop("cell").with_columns(slice=slice_of_cell[counts["cell"].to_numpy()])
-    if replicates.slices < len(slice_of_cell):
-        table = merge(table)
+    slices = slice_of_cell.astype(np.int32).take(counts["cell"].to_numpy())
+    cells, split = counts.drop("cell").with_columns(slice=slices), None
+    is_rolled_up = replicates.slices < len(slice_of_cell)
+    if replicates.buckets > 1:
+        cells, entries = _grouped(cells, ["slice", "truth", "prediction"])
+        split = _Split(entries, counts["bucket"].to_numpy(), counts["count"].to_numpy())
+        split = split.into(np.arange(cells.height), cells.height) if is_rolled_up else split
+    elif is_rolled_up:
+        cells = merge(cells)
+
+    def with_noise(table: pl.DataFrame) -> pl.DataFrame:
+        has_noise = noise is not None and "prediction" in table.columns
+        return table.with_columns(is_noise=has_noise and PREDICTION.cast(pl.String) == noise)
+
     columns: dict[str, Floats] = {}
-    levels: dict[Level, pl.DataFrame] = {}
-    for level in _KEYS if asked.margin_terms else {"cells": None, **asked.tallies}:
-        levels[level], by_bucket = _totals(table, level, noise)
-        if level in asked.tallies:
-            columns |= _tally(asked.tallies[level], levels[level], by_bucket, replicates)
+    if "cells" in asked.tallies:
+        columns |= _tally(asked.tallies["cells"], with_noise(cells), split, replicates)
+    margins = []
+    for level, side in _MARGINS.items():
+        if level in asked.tallies or asked.margin_terms:
+            totals, entries = _grouped(cells, ["slice", side])
+            margins += [with_noise(totals)] if asked.margin_terms else []
+            if level in asked.tallies:
+                by_bucket = split and split.into(entries, totals.height)
+                columns |= _tally(asked.tallies[level], with_noise(totals), by_bucket, replicates)
     for name, function in asked.margin_terms.items():
-        columns[name] = replicates.held(function(levels["truths"], levels["predictions"]))
+        columns[name] = replicates.held(function(*margins))
     class_table = None
     if asked.class_terms.expressions or asked.each_class:
-        class_table = _against_the_rest(table, replicates, classes)
+        class_table = _against_the_rest(cells, split, replicates, classes)
         totals = class_table.group_by("row").agg(**asked.class_terms.expressions).sort("row")
         columns |= {column.name: column.to_numpy() for column in totals.drop("row")}
-    return CountsBySlice(columns, levels["cells"], class_table if asked.each_class else None)
-
-
-def _totals(
-    table: pl.DataFrame, level: Level, noise: str | None
-) -> tuple[pl.DataFrame, pl.DataFrame | None]:
-    """The counts at one level and, with buckets, how much of each lies in each bucket."""
-    keys = table.select(_KEYS[level])
-    by_bucket = None
-    if level == "cells" and "bucket" not in table.columns:
-        totals = table
-    else:
-        numbers, examples = distinct_rows(keys.get_columns())
-        counts = group_sums(numbers, table["count"].to_numpy(), len(examples))
-        totals = keys[examples].with_columns(count=counts)
-        if "bucket" in table.columns:
-            by_bucket = table.select("bucket", "count", entry=numbers)
-            by_bucket = by_bucket if level == "cells" else merge(by_bucket)
-    is_noise = pl.lit(False)
-    if noise is not None and level != "truths":
-        is_noise = PREDICTION.cast(pl.String) == noise
-    return totals.with_columns(is_noise=is_noise), by_bucket
+    if cells.height > MOST_CONFUSION_CELLS:
+        kept = MOST_CONFUSION_CELLS if replicates.slices == 1 else 0
+        cells = cells.top_k(kept, by=["count", "truth", "prediction"]) if kept else cells.clear()
+    return CountsBySlice(columns, cells, class_table if asked.each_class else None)
 
 
 def _tally(
-    asked: Named, totals: pl.DataFrame, by_bucket: pl.DataFrame | None, replicates: Replicates
+    asked: Named, totals: pl.DataFrame, split: _Split | None, replicates: Replicates
 ) -> dict[str, Floats]:
     """Sum each expression by slice. Leaving a bucket out changes only the entries that it holds."""
-    if any("is_largest" in term.meta.root_names() for term in asked.expressions.values()):
+    used = {name for term in asked.expressions.values() for name in term.meta.root_names()}
+    if "is_largest" in used:
         totals = totals.with_columns(_largest_of_each_prediction(totals))
-    whole = totals.select(**asked.expressions).cast(pl.Float64)
-    slices = totals["slice"].to_numpy()
-    sums = {c.name: group_sums(slices, c.to_numpy(), replicates.slices) for c in whole}
-    if by_bucket is None:
-        return sums
-    entries = by_bucket["entry"].to_numpy()
-    reduced = totals[entries].with_columns(COUNT - by_bucket["count"])
-    slots = slices[entries] * replicates.per_slice + by_bucket["bucket"].to_numpy() + 1
+
+    def values(term: pl.Expr, table: pl.DataFrame) -> Floats:
+        return table.lazy().select(term.cast(pl.Float64)).collect().to_series().to_numpy()
+
+    slices, columns = totals["slice"].to_numpy().astype(np.int64), {}
+    if split:
+        reduced = totals.select(used)[split.entries].with_columns(COUNT - split.counts)
+        slots = slices.take(split.entries) * replicates.per_slice + split.buckets + 1
     for name, term in asked.expressions.items():
-        lost = whole[name].to_numpy()[entries] - reduced.select(term).to_series().to_numpy()
-        held = replicates.held(sums[name])
-        sums[name] = held - group_sums(slots, lost, len(held))
-    return sums
+        whole = values(term, totals)
+        columns[name] = replicates.held(group_sums(slices, whole, replicates.slices))
+        if split:
+            lost = whole.take(split.entries) - values(term, reduced)
+            columns[name] -= group_sums(slots, lost, len(columns[name]))
+    return columns
 
 
 def _largest_of_each_prediction(cells: pl.DataFrame) -> pl.Series:
@@ -153,7 +173,7 @@ def _largest_of_each_prediction(cells: pl.DataFrame) -> pl.Series:
 
 
 def _against_the_rest(
-    table: pl.DataFrame, replicates: Replicates, classes: Sequence[str]
+    table: pl.DataFrame, split: _Split | None, replicates: Replicates, classes: Sequence[str]
 ) -> pl.DataFrame:
     """The four counts of each class that a slice has, in each replicate."""
     slices = pl.concat([table["slice"]] * 2)
@@ -164,11 +184,13 @@ def _against_the_rest(
             f"{len(classes):,} classes in {replicates.slices:,} slices are too many: the limit "
             f"is {MAX_CLASS_ROWS // replicates.per_slice:,} classes over all slices."
         )
-    owner = slices.gather(examples).to_numpy()
-    bucket = table["bucket"].to_numpy() if "bucket" in table.columns else 0
-    as_truth, as_prediction = numbers.reshape(2, -1) * replicates.buckets + bucket
-    counts = table["count"].to_numpy()
-    hits = counts * (table["truth"] == table["prediction"]).to_numpy()
+    owner = slices.gather(examples).to_numpy().astype(np.int64)
+    sides, counts = numbers.reshape(2, -1), table["count"].to_numpy()
+    is_hit = (table["truth"] == table["prediction"]).to_numpy()
+    if split:
+        sides = sides.take(split.entries, axis=1) * BUCKETS + split.buckets
+        counts, is_hit = split.counts, is_hit.take(split.entries)
+    (as_truth, as_prediction), hits = sides, counts * is_hit
 
     def column(slots: Ints, weights: Floats) -> Floats:
         by_bucket = group_sums(slots, weights, len(examples) * replicates.buckets)

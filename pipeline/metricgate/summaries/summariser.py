@@ -20,7 +20,7 @@ from metricgate.summaries.sample import SAMPLE_ROWS, Sampler
 from metricgate.summaries.slices import CellIndex, cell_indexes, key_values
 from metricgate.summaries.terms import Ranking, Sum, Terms
 
-_ROWS_BEFORE_MERGING = 2_000_000
+_ROWS_BEFORE_MERGING = 4_000_000
 
 
 @dataclass(frozen=True)

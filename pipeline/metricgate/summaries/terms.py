@@ -158,6 +158,7 @@ class Terms:
 
     with_replicates: bool
     shared: Named = field(default_factory=lambda: Named("shared"))
+    derived: Named = field(default_factory=lambda: Named("derived"))
     columns: Named = field(default_factory=lambda: Named("row"))
     sums: dict[Sum, None] = field(default_factory=dict)
     overall_sums: dict[Sum, None] = field(default_factory=dict)
@@ -171,6 +172,10 @@ class Terms:
     def share(self, expression: pl.Expr) -> pl.Expr:
         """A row column that is computed once, however many expressions use it."""
         return pl.col(self.shared.add(expression))
+
+    def derive(self, expression: pl.Expr) -> pl.Expr:
+        """The same for an expression over terms."""
+        return pl.col(self.derived.add(expression))
 
     def sum(self, value: pl.Expr) -> pl.Expr:
         return self.sums_by(value, None, 1)[0]
@@ -216,7 +221,10 @@ class Terms:
         return self.rankings.get(f"ranking({parts}, None)")
 
     def joint_misranking(self, one: Ranking, other: Ranking) -> tuple[pl.Expr, pl.Expr]:
-        """The summed product of how badly two rankings place a row: positives, negatives."""
+        """Over positives, and over negatives: the summed product of a row's two misrankings.
+
+        A misranking is twice the rows of the other class on its wrong side, plus those that tie.
+        """
         self.pairs[one.name, other.name] = None
         name = f"pair({one.name}, {other.name})"
         return pl.col(f"{name} positives"), pl.col(f"{name} negatives")

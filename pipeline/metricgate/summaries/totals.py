@@ -59,7 +59,9 @@ def totals_of(
 
     def together(frames: Sequence[Sequence[pl.DataFrame]], cross: int) -> pl.DataFrame:
         return pl.concat(
-            each[cross].with_columns(cell=new[cross][each[cross]["cell"].to_numpy()])
+            each[cross].with_columns(
+                cell=pl.Series(new[cross], dtype=pl.UInt32).gather(each[cross]["cell"])
+            )
             for each, new in zip(frames, numbers, strict=True)
         )
 
@@ -106,11 +108,14 @@ def totals_of(
     for found, laid_out in zip(columns, replicates, strict=True):
         found["is_replicate"] = np.tile(np.arange(laid_out.per_slice) > 0, laid_out.slices)
     rows = np.concatenate([each.rows for each in replicates])
+    by_slice = pl.DataFrame({n: np.concatenate([each[n] for each in columns]) for n in columns[0]})
+    for name, expression in terms.derived.expressions.items():
+        by_slice = by_slice.with_columns(expression.alias(name))
     return Totals(
         slices=pl.concat(names).with_columns(rows=rows.sum(axis=1).astype(np.int64)),
         slicing_sizes=[rollup.count for rollup in rollups],
         buckets=np.count_nonzero(rows, axis=1),
-        terms=pl.DataFrame({n: np.concatenate([c[n] for c in columns]) for n in columns[0]}),
+        terms=by_slice,
         classes=classes,
         counts=counted,
         drawn=drawn,
@@ -153,7 +158,9 @@ def _add_rankings(
     """Add the rankings' terms to each slicing's columns, and return the steps to draw."""
     # While one ranking waits for its slowest stretch, the next keeps the workers busy.
     with ThreadPoolExecutor(2) as pool:
-        results = pool.map(lambda each: rank(each, holders[each.name], layout), terms.rankings.values())
+        results = pool.map(
+            lambda each: rank(each, holders[each.name], layout), terms.rankings.values()
+        )
         ranked = dict(zip(terms.rankings, results, strict=True))
     for at, found in enumerate(columns):
         for each in ranked.values():

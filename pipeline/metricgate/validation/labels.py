@@ -77,12 +77,9 @@ def distinct(values: pl.Series) -> pl.Series:
     values = values.drop_nulls()
     if not isinstance(values.dtype, pl.Categorical | pl.Enum):
         return values.unique()
-    # Marking the codes is several times quicker than hashing them.
+    # Counting the codes is several times quicker than hashing them.
     codes = values.to_physical()
-    numbers = codes.to_numpy()
-    is_there = np.zeros(int(numbers.max(initial=0)) + 1, bool)
-    is_there.put(numbers, True)
-    present = np.flatnonzero(is_there)
+    present = np.flatnonzero(np.bincount(codes.to_numpy()))
     return pl.Series(values.name, present, dtype=codes.dtype).cat.to(values.dtype)
 
 

@@ -13,9 +13,12 @@ class Clusters:
     """A level is the table's `cells`, its `truths` (classes) or its `predictions` (clusters)."""
 
     counts: Counts
+    has_noise: bool
 
     def sum(self, level: Level, of_size: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
         """Sum a function of each group's size. Every noise row is a cluster of its own."""
+        if not self.has_noise:
+            return self.counts.tally(level, of_size(COUNT))
         alone = COUNT * of_size(pl.lit(1.0))
         return self.counts.tally(level, pl.when(IS_NOISE).then(alone).otherwise(of_size(COUNT)))
 

@@ -36,7 +36,7 @@ class Confusion:
     def of_flagged(
         cls, tp: pl.Expr, fp: pl.Expr, positives: pl.Expr, negatives: pl.Expr
     ) -> "Confusion":
-        return cls(tp, fp, _rest(positives, tp), _rest(negatives, fp))
+        return cls(tp, fp, rest(positives, tp), rest(negatives, fp))
 
     @property
     def positives(self) -> pl.Expr:
@@ -147,7 +147,7 @@ class ManyClasses:
         tp, fp, fn = (
             self.counts.over_classes(n.filter(LABEL.eq(label)).sum()) for n in (TP, FP, FN)
         )
-        return Confusion(tp, fp, fn, _rest(WEIGHT, tp + fp + fn))
+        return Confusion(tp, fp, fn, rest(WEIGHT, tp + fp + fn))
 
     def average(self, value: pl.Expr, if_missed: float | None, *, weighted: bool) -> pl.Expr:
         """Over the classes that a slice has in its truth or its predictions."""
@@ -175,6 +175,6 @@ def matrix_of(rows: Rows) -> TwoClasses | ManyClasses:
     return many if rows.label is None else TwoClasses(many.against_the_rest(rows.label))
 
 
-def _rest(whole: pl.Expr, part: pl.Expr) -> pl.Expr:
+def rest(whole: pl.Expr, part: pl.Expr) -> pl.Expr:
     """The difference, which is exactly 0 where fractional weights leave only rounding."""
     return pl.when(whole - part > ROUNDING / 10 * whole).then(whole - part).otherwise(0.0)

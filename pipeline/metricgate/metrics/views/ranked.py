@@ -55,10 +55,11 @@ class Ranked:
 
 def delong_covariance(one: DeLong, other: DeLong, terms: Terms) -> pl.Expr:
     of_positives, of_negatives = terms.joint_misranking(one.ranking, other.ranking)
+    positives, negatives = one.ranking.total("positives"), one.ranking.total("negatives")
     return (one.scale * other.scale) * _about_the_mean(
         one.ranking,
-        of_positives / one.ranking.total("positives"),
-        of_negatives / one.ranking.total("negatives"),
+        of_positives / (2 * negatives) ** 2 / positives,
+        of_negatives / (2 * positives) ** 2 / negatives,
         one.misranking * other.misranking,
     )
 

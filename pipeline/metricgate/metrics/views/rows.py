@@ -195,7 +195,10 @@ class Rows:
 
     @property
     def _likeliest_class(self) -> pl.Expr:
-        top, classes = self.terms.share(pl.max_horizontal(self.class_scores)), self.evaluation.classes
+        top, classes = (
+            self.terms.share(pl.max_horizontal(self.class_scores)),
+            self.evaluation.classes,
+        )
         position = pl.coalesce(
             pl.when(score == top).then(pl.lit(at, pl.UInt16))
             for at, score in enumerate(self.class_scores)

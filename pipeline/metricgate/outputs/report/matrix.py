@@ -8,12 +8,12 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, PowerNorm
 
-from metricgate.metrics.confusion import MOST_OVERALL_CELLS
 from metricgate.outputs.blocks import Column, Table
 from metricgate.outputs.confusion import confusion_tables
 from metricgate.outputs.report.drawing import FAINT, fitted, width_of
 from metricgate.outputs.report.parts import MOST_ROWS, Chart, Evaluated, Heat, Listing, Section
 from metricgate.outputs.text import number
+from metricgate.tables import MOST_CONFUSION_CELLS
 
 _MOST_LABELS = 200  # on each side of a heat map
 _MOST_TICKS, _LONGEST_TICK = 26, 13
@@ -23,7 +23,7 @@ _COUNT = pl.col("count")
 
 def is_whole(cells: pl.DataFrame) -> bool:
     """Whether one model's matrix was stored with all its cells, so that its sums are right."""
-    return cells.height < MOST_OVERALL_CELLS
+    return cells.height < MOST_CONFUSION_CELLS
 
 
 def matrix_section(evaluated: Evaluated) -> Section:

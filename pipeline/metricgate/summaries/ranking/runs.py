@@ -80,7 +80,7 @@ class Space:
         return column
 
     def write(self, column: OnDisk, values: Array) -> None:
-        left = values.data.cast("B")
+        left = values.view(np.uint8).data
         with self.lock:
             column.file.seek(column.offset)
             while left:

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from metricgate.summaries.arrays import Floats, Ints, group_sums, running_sums
+from metricgate.summaries.arrays import Array, Floats, Ints, group_sums, running_sums
 
 _MAGNITUDE = np.iinfo(np.int64).max
 
@@ -83,7 +83,7 @@ class Steps:
         sums: Floats = np.add.reduceat(by_step, self.starts)
         return sums
 
-    def by_row(self, above: Floats, tied: Floats, positive: Floats) -> Floats:
+    def by_row(self, above: Array, tied: Array, positive: Array) -> Array:
         """Give each row its step's value: for negatives above it, tied with it, or positives."""
         return np.column_stack([above, tied, positive]).take(self.places)
 

@@ -8,9 +8,9 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 
-from metricgate.summaries.arrays import Floats, Ints, group_sums
+from metricgate.summaries.arrays import Floats, Ints, group_sums, sort_order
 from metricgate.summaries.buckets import Replicates
-from metricgate.summaries.ranking.runs import Range, Run, Space, choose_cuts, cut, load, sort_rows
+from metricgate.summaries.ranking.runs import Range, Run, Space, choose_cuts, cut, load
 from metricgate.summaries.ranking.steps import key_of
 from metricgate.summaries.ranking.walk import Tally, cell_column, class_weights, slices_of, walk
 from metricgate.summaries.slices import Rollup
@@ -228,10 +228,20 @@ def _multiply(
     ones: Sequence[Range], others: Sequence[Range], rollups: Sequence[Rollup], space: Space
 ) -> list[Floats]:
     sums = [np.zeros((rollup.count, 2)) for rollup in rollups]
-    for pair in zip(ones, others, strict=True):
-        for one, other in zip(*(map(sort_rows, load(part, space)) for part in pair), strict=True):
-            one["tag"] &= 1
+    unneeded = ["tag", *(cell_column(rollup.cross) for rollup in rollups)]
+    for one, other in zip(ones, others, strict=True):
+        for rows, theirs in zip(load(one, space), load(other, space, unneeded), strict=True):
+            # Both have the same rows, so equal ranks in their orders are the same row.
+            partner = np.empty_like(rows["key"])
+            partner[sort_order(rows["key"])[0]] = sort_order(theirs["key"])[0]
+            own, paired = (
+                each["by_slicing"].reshape(len(partner), -1)
+                for each in (rows["misranking"], theirs["misranking"].take(partner))
+            )
+            rows["tag"] &= 1
             for at, (rollup, total) in enumerate(zip(rollups, sums, strict=True)):
-                products = one[f"misranking{at}"] * other[f"misranking{at}"]
-                total += class_weights(slices_of(one, rollup), one, products, rollup.count, 2)[:, 0]
+                products = np.multiply(own[:, at], paired[:, at], dtype=np.float64)
+                total += class_weights(slices_of(rows, rollup), rows, products, rollup.count, 2)[
+                    :, 0
+                ]
     return sums

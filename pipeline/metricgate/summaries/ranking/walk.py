@@ -89,24 +89,25 @@ def _walk_one_score(
         slices, tags = np.divmod(used, tally.tags)
         rows = {"key": key.repeat(len(used)), "tag": tags, "weight": total.take(used)}
         rows |= {"row": used} if "row" in part.pieces[0] else {}
-        by_tag.append(np.zeros(total.size))
-        by_tag[-1][used] = _descend(ranking, tally, rows, slices, has_ties=True)
+        misranking = _descend(ranking, tally, rows, slices, has_ties=True)
+        by_tag.append(np.zeros(total.size, misranking.dtype))
+        by_tag[-1][used[: len(misranking)]] = misranking
     for rows in load(part, space) if "row" in part.pieces[0] else ():
         slots = (slices_of(rows, t.rollup).astype(np.int64) * t.tags + rows["tag"] for t in tallies)
         _keep_placed(placed, rows, list(map(np.take, by_tag, slots)))
 
 
-def _keep_placed(placed: RunWriter, rows: Rows, misranking: Sequence[Floats | float]) -> None:
+def _keep_placed(placed: RunWriter, rows: Rows, misranking: Sequence[Ints]) -> None:
     if "row" in rows:
         kept = {name: column for name, column in rows.items() if name not in ("key", "row")}
-        by_slicing = {f"misranking{at}": np.asarray(each) for at, each in enumerate(misranking)}
-        placed.add({"key": rows["row"], **kept, **by_slicing})
+        # One record a row moves through the sorts faster than a column for each slicing.
+        table = np.column_stack(misranking)
+        records = table.view([("by_slicing", table.dtype, len(misranking))]).ravel()
+        placed.add({"key": rows["row"], **kept, "misranking": records})
 
 
-def _descend(
-    ranking: Ranking, tally: Tally, rows: Rows, slices: Ints, has_ties: bool
-) -> Floats | float:
-    """Add one range of sorted rows to a tally."""
+def _descend(ranking: Ranking, tally: Tally, rows: Rows, slices: Ints, has_ties: bool) -> Ints:
+    """Add one range of sorted rows to a tally. With their `row`, give their misranking."""
     order, sizes = (None, np.array([len(slices)])) if tally.rollup.count == 1 else _by_slice(slices)
 
     def ordered(name: str) -> Ints:
@@ -147,7 +148,7 @@ def _descend(
         at = np.flatnonzero(values["drawn"])
         tally.drawn.append(frame[at].with_columns(score=scores(at)))
     if "row" not in rows:
-        return 0.0
+        return np.empty(0, int)
     misranking = _misranking(tally, steps)
     if order is not None:
         misranking[order] = misranking.copy()
@@ -230,10 +231,10 @@ def _add_influence(
     total += group_sums(slots, influence, total.size).reshape(total.shape)
 
 
-def _misranking(tally: Tally, steps: Steps) -> Floats:
-    """For each row, the share of the other class that is on the wrong side of it."""
-    negatives, positives = map(steps.each, tally.totals[steps.rows.slices].T)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        below, tied = 1 - steps.tp / positives, steps.tied_positives / positives
-        outranked = (steps.fp - steps.tied_negatives / 2) / negatives
-        return steps.by_row(below + tied, below + tied / 2, outranked)
+def _misranking(tally: Tally, steps: Steps) -> Ints:
+    """For each row, twice the rows of the other class on its wrong side, plus those that tie."""
+    below = 2 * (steps.each(tally.totals[steps.rows.slices, 1]) - steps.tp)
+    tied = below + steps.tied_positives
+    counts = tied + steps.tied_positives, tied, 2 * steps.fp - steps.tied_negatives
+    dtype = np.uint32 if tally.totals.sum() < 2**31 else np.uint64
+    return steps.by_row(*(count.astype(dtype) for count in counts))
