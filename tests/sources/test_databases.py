@@ -122,3 +122,12 @@ def test_a_password_reaches_no_error(folder, postgres, monkeypatch, password):  
 def test_other_databases_are_named_as_unsupported(folder):
     with pytest.raises(ConfigError, match="must start with postgresql://"):
         folder.read({"query": "SELECT 1", "connection": "oracle://"})
+
+
+@pytest.mark.parametrize(
+    "end", ["; -- it's done", " -- a\n; /* b; */ ;\n-- c\n", " -- no; semicolon", " /* ; */"]
+)
+def test_a_query_may_end_in_comments(folder, connection, end):
+    query = f"SELECT 1 AS y, 0.5 AS p, 'a; -- b' AS note{end}"
+    read = folder.read({"query": query, "connection": connection}, slices=["note"])
+    assert read == {"y": [1], "p": [0.5], "note": ["a; -- b"]}

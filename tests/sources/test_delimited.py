@@ -78,7 +78,7 @@ def test_each_way_to_save_a_table_gives_the_same_rows(folder, form):
         ("1,0.5\n0,0.2\n", 'there is no column "y"'),
         (random.Random(1).randbytes(500), "binary"),
         (b"y,p\n1,0.5\n" * 40_000 + bytes(100), "damaged or binary"),
-        (gzip.compress(CLEAN.encode())[:-12], "ended before"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "ended before"),
         (zstd(CLEAN)[:-5], "ended before"),
         (CLEAN.encode("utf-16")[:-1], "cut off"),
     ],
@@ -189,3 +189,11 @@ def test_a_damaged_file_is_refused_or_read_as_the_csv_module_reads_it(folder):
 )
 def test_quotes_as_spark_escapes_them_and_as_others_do(folder, cell, text):
     assert folder.read_text(f"y,p\n{cell},0.5\n") == {"y": [text], "p": [0.5]}
+
+
+def test_a_tiny_file_may_end_on_a_sum_by_chance(folder):
+    keys = {"task": "regression", "score": None, "prediction": "p"}
+    assert folder.read_text("y,p\n1,1\n2,2\n3,3\n6,6\n", **keys)["y"] == [1, 2, 3, 6]
+    for rows in ("1,2\n2,1\n3,3\n6,6\n", "2,2\n" * 10 + "20,20\n"):
+        with pytest.raises(DataError, match="is the sum of the rows above"):
+            folder.read_text("y,p\n" + rows, **keys)

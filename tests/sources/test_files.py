@@ -135,3 +135,27 @@ def test_a_link_to_the_latest_folder_does_not_count_its_rows_twice(folder):
     (folder.path / "scored/latest").symlink_to("2025")
     assert folder.read(str(folder.path / "scored"))["p"] == [0.5]
     assert folder.source.file_names == ["2025/a.csv"]
+
+
+def test_a_part_of_zero_bytes_needs_the_marker_of_a_finished_export(folder):
+    folder.write("out/part-0.csv", "")
+    folder.write("out/part-1.csv", "y,p\n1,0.5\n")
+    out = str(folder.path / "out")
+    with pytest.raises(DataError, match=r"part-0\.csv: it is empty"):
+        folder.read(out)
+    folder.write("out/_SUCCESS", "")
+    for path in (out, f"{out}/*.csv"):
+        assert folder.read(path)["p"] == [0.5]
+        (warning,) = folder.provenance.warnings
+        assert "empty parts of a finished export: part-0.csv" in warning
+    folder.write("out/part-1.csv", "")
+    with pytest.raises(DataError, match="it is empty"):
+        folder.read(out)
+
+
+@pytest.mark.parametrize("name", ["part-1.parquet", "part-1.csv.gz"])
+def test_no_finished_export_leaves_zero_bytes_in_a_format_with_a_frame(folder, name):
+    for file, content in (("part-0.csv", "y,p\n1,0.5\n"), (name, ""), ("_SUCCESS", "")):
+        folder.write(f"out/{file}", content)
+    with pytest.raises(DataError, match=f"{name}: it is empty"):
+        folder.read(str(folder.path / "out"))

@@ -167,3 +167,19 @@ def test_a_true_number_among_decimal_commas_keeps_its_value(folder, suffix, read
 def test_a_zip_archive_is_not_called_a_broken_workbook(folder):
     with pytest.raises(DataError, match="it is a zip archive"):
         folder.read_text(b"PK\x03\x04", "data.csv.zip")
+
+
+@pytest.mark.parametrize("asked", ["grp", "GRP", "Grp"])
+def test_a_json_key_in_two_spellings_is_one_column(folder, asked):
+    line = '{"y": 1, "p": 0.5, %s}\n'
+    early = line % '"grp": "a"' * 10_000  # so that the other spelling starts in a later block
+    late = ['"GRP": "b"', '"grp": null, "GRP": "c"', '"grp": "d", "GRP": "d"', '"other": 1']
+    text = early + "".join(line % keys for keys in late)
+    read = folder.read_text(text, "data.jsonl", slices=[asked])
+    assert read[asked] == ["a"] * 10_000 + ["b", "c", "d", None]
+
+
+def test_json_keys_that_differ_on_one_line_stay_apart(folder):
+    text = '{"y": 1, "p": 0.5, "g": "a", "G": "b"}\n{"y": 0, "p": 0.5, "G": "c"}\n'
+    read = folder.read_text(text, "data.jsonl", slices=["g", "G"])
+    assert (read["g"], read["G"]) == (["a", None], ["b", "c"])

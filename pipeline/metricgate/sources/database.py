@@ -15,6 +15,11 @@ from metricgate.sources.readers import Columnar
 from metricgate.sources.wording import cause, needs_extra, reading
 
 _ENDS_ORDERED = re.compile(r"\border\s+by\b(?:[^()]|\([^()]*\))*$", re.IGNORECASE)
+_TOKEN = re.compile(
+    r"""(?P<comment>--[^\n]*|/\*.*?\*/)
+    | [eE]'(?:[^'\\]|\\.|'')*+' | '[^']*' | "[^"]*" | (?P<tag>\$\w*\$).*?(?P=tag) | \w+ | \S""",
+    re.VERBOSE | re.DOTALL,
+)
 _CAST = "Give it one plain type in the query, as in CAST(NULLIF(x, '') AS REAL)."
 _POSITION = "__position"
 _SQLITE_BATCH_ROWS = 500_000  # the driver takes each column's type from its first batch
@@ -34,7 +39,7 @@ class Result(Columnar):
 
 
 def fetch(label: str, connection: str, query: str, folder: Path) -> Result:
-    query = query.strip().rstrip("; \t\n")
+    query = _without_terminator(query)
     fetched, ordered = folder / "fetched.parquet", folder / "ordered.parquet"
     with _cursor(label, connection) as cursor:
         # As a subquery it can be nothing but a query: VACUUM INTO writes even when read-only.
@@ -51,6 +56,14 @@ def fetch(label: str, connection: str, query: str, folder: Path) -> Result:
         scan.sort(pl.exclude(_POSITION)).sink_parquet(ordered, compression="lz4")
     fetched.unlink()
     return Result(label, ordered)
+
+
+def _without_terminator(query: str) -> str:
+    """A closing semicolon, which no subquery may have, goes with the comments after it."""
+    tokens = [token for token in _TOKEN.finditer(query) if not token["comment"]]
+    while tokens and tokens[-1][0] == ";":
+        query = query[: tokens.pop().start()]
+    return query.strip()
 
 
 def _refuse_rounded(label: str, file: Path) -> None:

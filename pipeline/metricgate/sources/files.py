@@ -135,8 +135,24 @@ def list_files(pattern: str, store: str) -> tuple[list[File], list[str]]:
     if not files:
         what = "no data file matches" if wild or foreign else "there is no such file or folder"
         raise DataError(f"{path}: {what}.")
-    left_out = listed([file.label for file in foreign], 3)
-    return files, [f"{path}: left out, as no known format: {left_out}."] if foreign else []
+    idle = list(filter(_is_idle_part, files)) if any(file.size for file in files) else []
+    left_out = {"no known format": foreign, "empty parts of a finished export": idle}
+    warnings = [
+        f"{path}: left out, as {why}: {listed([file.label for file in chosen], 3)}."
+        for why, chosen in left_out.items()
+        if chosen
+    ]
+    return [file for file in files if file.size or file not in idle], warnings
+
+
+def _is_idle_part(file: File) -> bool:
+    """Spark and Hadoop write zero bytes of plain text for a task with no rows, but a failed export
+    leaves the same. Only the marker that they write last tells the two apart."""
+    if file.size:
+        return False
+    extension = PurePosixPath(file.path).suffix.removeprefix(".").lower()
+    is_plain_text = not extension or FORMATS.get(extension) in ("csv", "jsonl")
+    return is_plain_text and bool(_stat(f"{file.path.rpartition('/')[0]}/_SUCCESS", ""))
 
 
 def _is_hidden(file: File) -> bool:

@@ -28,7 +28,9 @@ _SIGNATURES = {
 def open_file(file: File, options: ReadOptions, hints: Collection[str]) -> Reader:
     """`hints` are the folded names that the config mentions, which show where the header is."""
     if not file.size:
-        raise DataError(f"{file.label}: it is empty.")
+        raise DataError(
+            f"{file.label}: it is empty. Export it again, or delete it if it should have no rows."
+        )
     form = options.format or FORMATS.get(file.suffix)
     head = b""
     if form != "parquet":

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 
@@ -10,6 +10,7 @@ import polars as pl
 
 from metricgate.errors import DataError
 from metricgate.sources.layout import trim
+from metricgate.sources.needs import fold
 from metricgate.sources.readers import Reader, Request
 from metricgate.sources.text import Text
 from metricgate.sources.wording import cause
@@ -31,12 +32,36 @@ class JsonLines(Reader):
             names.update(dict.fromkeys(schema))
         if not names:
             raise DataError(f"{self.label}: it is empty.")
-        self.names = list(names)
+        self._spellings = self._by_column(names)
+        self.names = [keys[0] for keys in self._spellings]
+
+    def _by_column(self, keys: Iterable[str]) -> list[list[str]]:
+        """`g` and `G` are one column, as they are across files, unless a line tells them apart."""
+        alike: dict[str, list[str]] = {}
+        for key in keys:
+            alike.setdefault(fold(key), []).append(key)
+        columns = []
+        for group in alike.values():
+            are_distinct = len(group) > 1 and self._disagree(group)
+            columns += [[key] for key in group] if are_distinct else [group]
+        return columns
+
+    def _disagree(self, keys: Sequence[str]) -> bool:
+        values = [trim(pl.nth(at)) for at in range(len(keys))]
+        differs = pl.any_horizontal(value != pl.coalesce(values) for value in values).any()
+        for block, line in self._blocks(set()):
+            with self._parsing(block, line):
+                cells = pl.read_ndjson(block, schema=dict.fromkeys(keys, pl.String))
+            if cells.select(differs).item():
+                return True
+        return False
 
     def batches(self, request: Request) -> Iterator[pl.DataFrame]:
-        schema = {self.names[n]: pl.String for n in request.columns}
-        columns = [trim(pl.nth(at)).alias(str(n)) for at, n in enumerate(request.columns)]
-        commas = {self.names[n]: pl.String for n in request.columns if n in request.commas}
+        keys = {n: self._spellings[n] for n in request.columns}
+        schema = {key: pl.String for n in keys for key in keys[n]}
+        commas = {key: pl.String for n in keys if n in request.commas for key in keys[n]}
+        values = {key: trim(pl.nth(at)) for at, key in enumerate(schema)}
+        columns = [pl.coalesce(values[key] for key in keys[n]).alias(str(n)) for n in keys]
         for block, line in self._blocks(request.warnings):
             with self._parsing(block, line):
                 cells = pl.read_ndjson(block, schema=schema)

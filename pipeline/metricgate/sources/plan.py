@@ -191,6 +191,7 @@ class Plan:
                 raise DataError(
                     f"{self.label}: {self.table.locate(batch.filter(IS_TOTAL)[ROW][0])} is the sum"
                     ' of the rows above it. Remove this totals row, or leave it out with "where".'
+                    " If it is data, move it up."
                 )
             if self._where:
                 tally.selection += checksum(batch[ROW])
