@@ -23,6 +23,10 @@ class ConfigError(MetricgateError):
 class DataError(MetricgateError):
     """The data was refused or could not be read."""
 
+    # Of the run with status `error`, where the refusal was stored.
+    run_id: str | None = None
+    version: int | None = None
+
 
 class StoreError(MetricgateError):
     """The store, or the disk that a run works on, could not be read or written."""
@@ -49,4 +53,5 @@ def hiding(secrets: Collection[str]) -> Iterator[None]:
     except MetricgateError as error:
         if not secrets:
             raise
-        raise type(error)(*(without_secrets(each, secrets) for each in error.problems)) from None
+        error.args = error.problems = tuple(without_secrets(p, secrets) for p in error.problems)
+        raise error from None

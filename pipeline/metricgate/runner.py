@@ -117,9 +117,10 @@ def _record_refusal(job: Job, error: DataError, store: Store, frames: Mapping[st
     with suppress(DataError):
         evidence.inputs = sources.hash_inputs(job, frames)
     try:
-        store.append(as_run(job, "error", evidence))
+        stored = store.append(as_run(job, "error", evidence))
     except MetricgateError as failure:
         raise DataError(*error.problems, *failure.problems) from None
+    error.run_id, error.version = stored.run_id, stored.version
 
 
 @contextmanager

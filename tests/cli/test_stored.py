@@ -110,3 +110,39 @@ def test_a_wrong_request_exits_2(metricgate):
     ):
         ended = metricgate(line)
         assert (ended.code, ended.out) == (2, ""), line
+
+
+@pytest.mark.parametrize("declared", ["floor: 0.7, ", "floor: null, ", ""])
+def test_the_default_params_name_the_series(metricgate, declared):
+    config = Path("churn.yaml")
+    config.write_text(config.read_text().replace("floor: 0.7, ", declared))
+    for floor in ("0.7", "0.7", "0.6", "0.6"):
+        metricgate(f"run churn.yaml --param floor={floor}")
+    latest = 2 if "0.7" in declared else 4  # without a default, of any series
+    moved = metricgate("diff churn.yaml --json").json
+    assert (moved["before"]["version"], moved["after"]["version"]) == (latest - 1, latest)
+    for command in ("show", "verify"):
+        assert metricgate(f"{command} churn.yaml --json").json["version"] == latest
+    assert f"version {latest} " in metricgate("report churn.yaml --out page.html").out
+    assert metricgate("show churn.yaml --json --run 3").json["version"] == 3
+    assert metricgate("show churn.yaml --param floor=0.5").code == 2
+    assert len(metricgate("history churn.yaml --json").json) == 4
+
+
+def test_verify_claims_no_values_for_a_refused_run(metricgate):
+    Path("scored.csv").write_text(Path("scored.csv").read_text().replace("0.8", "1.8"))
+    metricgate("run churn.yaml")
+    ended = metricgate("verify churn.yaml")
+    assert (ended.code, "ends in an error again" in ended.out) == (0, True)
+    assert "the same" not in ended.out
+
+
+@pytest.mark.parametrize("path", ["scored.csv", '"${env.SCORED}"'])
+def test_json_names_the_stored_refusal(metricgate, monkeypatch, path):
+    monkeypatch.setenv("SCORED", "scored.csv")
+    Path("churn.yaml").write_text(Path("churn.yaml").read_text().replace("scored.csv", path))
+    Path("scored.csv").write_text(Path("scored.csv").read_text().replace("0.8", "1.8"))
+    ended = metricgate("run churn.yaml --json")
+    (stored,) = metricgate("history churn.yaml --json").json
+    assert (ended.code, ended.json["run_id"], ended.json["version"]) == (3, stored["run_id"], 1)
+    assert metricgate("validate churn.yaml --json").json["run_id"] is None

@@ -24,7 +24,7 @@ as_of = click.option(
     "--as-of", metavar="DATE", help="The time that the run stands for (default: now)."
 )
 which = click.option(
-    "--run", "which", metavar="RUN", help="A version or run id (default: the latest)."
+    "--run", "which", metavar="RUN", help="A version or run id (default: the series' latest)."
 )
 everything = click.option("--all", "everything", is_flag=True, help="Leave no rows out.")
 

@@ -83,7 +83,7 @@ def run(
                 codes.append(code)
                 outputs.results[position] = Verdict("error", f"{config}: {' '.join(problems)}")
                 if as_json:
-                    console.emit(failure_json(config, problems))
+                    console.emit(failure_json(config, problems, error))
                 continue
             outputs.results[position] = result
             codes.append(judged(result.status, strict))
@@ -125,7 +125,7 @@ def validate(
             code, problems = report_failure(error)
             codes.append(code)
             if as_json:
-                console.emit(failure_json(config, problems))
+                console.emit(failure_json(config, problems, error))
             continue
         datasets = [
             {**asdict(each), "warnings": list(map(console.redact, each.warnings))}

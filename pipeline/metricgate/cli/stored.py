@@ -23,10 +23,13 @@ if TYPE_CHECKING:
 class _Stored(NamedTuple):
     name: str
     store: Store
-    params: dict[str, str] | None  # None stands for every series
+    params: dict[str, str]  # the config's, with any from --param
+    is_chosen: bool  # whether --param was given
 
     def read(self, which: str | None) -> Run:
-        return self.store.read(self.name, which, params=self.params)
+        """Where the defaults name no series, as when a param has none, any series will do."""
+        is_named = self.is_chosen or self.store.has_series(self.name, self.params)
+        return self.store.read(self.name, which, params=self.params if is_named else None)
 
 
 def _open(config: Path, store: str | None, params: Sequence[str] = ()) -> _Stored:
@@ -35,7 +38,7 @@ def _open(config: Path, store: str | None, params: Sequence[str] = ()) -> _Store
 
     name, location, series = locate_store(config, params=options.parse_params(params), store=store)
     console.hide_environment(config.read_bytes().decode(errors="replace"))
-    return _Stored(name, open_store(location), series if params else None)
+    return _Stored(name, open_store(location), series, bool(params))
 
 
 @click.command(short_help="List the stored runs, or a metric over time.")
@@ -63,7 +66,8 @@ def history(
 
     if where and not metrics:
         raise ConfigError("--slice says where to follow a metric: give --metric too.")
-    name, opened, series = _open(config, store, params)
+    name, opened, named, is_chosen = _open(config, store, params)
+    series = named if is_chosen else None  # a list has room for every series
     if metrics:
         import polars as pl
 
@@ -127,7 +131,7 @@ def show(
     "which",
     metavar="RUN",
     multiple=True,
-    help="A version or run id (default: the latest). Give it twice to choose both runs.",
+    help="A version or run id (default: the series' latest). Give it twice to choose both runs.",
 )
 @options.series
 @options.store

@@ -68,6 +68,8 @@ def verification_page(found: Verification) -> Iterator[Block]:
     if len(found.problems) > _MOST_ROWS:
         yield Paragraph(f"... and {len(found.problems) - _MOST_ROWS:,} more; --json lists them")
     said = _OUTCOMES[found.outcome].format(tolerance=found.tolerance)
+    if found.reproduced and found.run.status == "error":
+        said = "the run ends in an error again, so it has no values or checks to compare."
     yield Verdict(found.outcome.replace("_", " "), f"{found.run.record['name']}: {said}")
 
 

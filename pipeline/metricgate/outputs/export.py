@@ -9,6 +9,7 @@ from pathlib import Path
 import polars as pl
 import polars.selectors as cs
 
+from metricgate.errors import DataError
 from metricgate.outputs.text import printable
 from metricgate.tables import Run
 
@@ -47,10 +48,13 @@ def run_json(run: Run) -> str:
     )
 
 
-def failure_json(config: Path, problems: Sequence[str]) -> str:
+def failure_json(config: Path, problems: Sequence[str], error: Exception) -> str:
     """What takes a run's place where there is no verdict."""
-    absent: dict[str, object] = {"run_id": None, "version": None, "metrics": [], "checks": []}
-    return to_json({"status": "error", "config": str(config), "errors": problems, **absent})
+    run_id, version = (
+        (error.run_id, error.version) if isinstance(error, DataError) else (None, None)
+    )
+    run: dict[str, object] = {"run_id": run_id, "version": version, "metrics": [], "checks": []}
+    return to_json({"status": "error", "config": str(config), "errors": problems, **run})
 
 
 def to_csv(table: pl.DataFrame) -> str:

@@ -100,6 +100,9 @@ class Store:
         run_id = found["run_id"].item()
         return Run(**{table: self._rows(table, run_id) for table in SCHEMAS})
 
+    def has_series(self, name: str, params: Mapping[str, str]) -> bool:
+        return not select_series(self._index(), name, params).is_empty()
+
     def run_before(self, run: Run) -> Run:
         """The preceding version in the run's series that reached a verdict."""
         name, params = run.record["name"], run.record["params"]
