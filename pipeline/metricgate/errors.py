@@ -32,11 +32,16 @@ class StoreError(MetricgateError):
     """The store, or the disk that a run works on, could not be read or written."""
 
 
+def nearest(word: str, known: Iterable[str]) -> str | None:
+    spellings = {name.casefold(): name for name in known}
+    near = get_close_matches(word.casefold(), spellings, n=1)
+    return spellings[near[0]] if near else None
+
+
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence to append that offers the nearest right spelling, or nothing if none is near."""
-    spellings = {name.casefold(): name for name in known}
-    nearest = get_close_matches(word.casefold(), spellings, n=1)
-    return f' Did you mean "{spellings[nearest[0]]}"?' if nearest else ""
+    meant = nearest(word, known)
+    return "" if meant is None else f' Did you mean "{meant}"?'
 
 
 def without_secrets(text: str, secrets: Iterable[str]) -> str:

@@ -21,6 +21,7 @@ from metricgate.audit.evidence import Evidence, Lost, compare_inputs, find_evide
 from metricgate.errors import ConfigError, DataError
 from metricgate.store import Store, digest
 from metricgate.tables import METRICS, Run
+from metricgate.wording import counted
 
 Outcome = Literal["reproduced", "input_changed", "input_missing", "results_differ", "edited"]
 
@@ -103,7 +104,7 @@ def _recompute(store: Store, run: Run, evidence: Evidence) -> Verification:
         for key, before, after in changed_versions(run, again).drop("change").drop_nulls().rows()
     )
     problems = tuple(
-        f"{count:,} {'row' if count == 1 else 'rows'} of the table {table} came out differently."
+        f"{counted(count, 'row')} of the table {table} came out differently."
         for table, (keys, compared) in _COMPARED.items()
         if (count := differing(getattr(run, table), getattr(again, table), keys, compared).height)
     )

@@ -16,7 +16,8 @@ import click
 from metricgate.errors import StoreError, without_secrets
 from metricgate.outputs import terminal
 from metricgate.outputs.blocks import Block
-from metricgate.outputs.text import counted, printable
+from metricgate.outputs.text import printable
+from metricgate.wording import counted
 
 _QUIET_SECONDS = 1.0  # shorter work shows no progress
 _secrets: set[str] = set()

@@ -13,7 +13,7 @@ from metricgate.cli import console, files, options
 from metricgate.cli.exits import Exit, judged
 from metricgate.errors import ConfigError
 from metricgate.outputs.blocks import Paragraph
-from metricgate.outputs.text import counted
+from metricgate.wording import counted
 
 if TYPE_CHECKING:
     from metricgate.store import Store

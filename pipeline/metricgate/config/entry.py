@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from metricgate.config.document import Document, KeyPath
-from metricgate.errors import ConfigError, did_you_mean
+from metricgate.errors import ConfigError, did_you_mean, nearest
 
 MAX_PROBLEMS = 100
 STAND_IN = "?"  # for a required value that is missing
@@ -165,7 +165,7 @@ class Entry:
                     self[key].report(f'"{key}" has no value. Give it one, or remove the key.')
                 continue
             self[key].report(unknown("key", key, known))
-            if (meant := _nearest(key, known)) and meant not in given and value is not None:
+            if (meant := nearest(key[:80], known)) and meant not in given and value is not None:
                 kept[meant] = value
                 self.problems.slips[self.path, meant] = key
         return kept
@@ -175,11 +175,6 @@ def unknown(kind: str, word: str, known: Collection[str]) -> str:
     """`unknown key "trth". Did you mean "truth"?`, else the choice that there is."""
     choice = f" Choose from: {', '.join(known)}." if 0 < len(known) <= 30 else ""
     return f'unknown {kind} "{word[:80]}".{did_you_mean(word[:80], known) or choice}'
-
-
-def _nearest(word: str, known: Collection[str]) -> str | None:
-    suggestion = did_you_mean(word[:80], known)
-    return next((name for name in known if f'"{name}"' in suggestion), None)
 
 
 def _mended(section: type[Section], given: dict[str, Any]) -> Section | None:
@@ -192,7 +187,7 @@ def _mended(section: type[Section], given: dict[str, Any]) -> Section | None:
                 key = str(detail["loc"][0])
                 if detail["type"] == "missing":
                     given[key] = STAND_IN
-                elif meant := _nearest(str(detail["input"]), _choices(detail)):
+                elif meant := nearest(str(detail["input"])[:80], _choices(detail)):
                     given[key] = meant
                 else:
                     given.pop(key, None)

@@ -6,7 +6,8 @@ from typing import Any
 import polars as pl
 
 from metricgate.outputs.blocks import Block, Column, Heading, Table
-from metricgate.outputs.text import counted, interval, moment, number, params_text
+from metricgate.outputs.text import interval, moment, number, params_text
+from metricgate.wording import counted
 
 Row = Mapping[str, Any]
 

@@ -5,9 +5,10 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from metricgate.outputs.blocks import Verdict
-from metricgate.outputs.text import counted, printable
+from metricgate.outputs.text import printable
 from metricgate.outputs.verdict import subject, worst_first
 from metricgate.tables import Run
+from metricgate.wording import counted
 
 # Of one rule and status. One further case counts the rest.
 MOST_CASES = 1_000

@@ -5,10 +5,11 @@ from typing import Any
 
 from metricgate.outputs.blocks import Block, Heading, Item, Verdict
 from metricgate.outputs.confusion import confusion_tables
-from metricgate.outputs.text import counted, moment, params_text
+from metricgate.outputs.text import moment, params_text
 from metricgate.outputs.values import value_tables
 from metricgate.outputs.verdict import check_items, verdict, worst_first
 from metricgate.tables import Run
+from metricgate.wording import counted
 
 _MOST_WARNINGS = 10
 

@@ -42,11 +42,6 @@ def interval(low: float | None, high: float | None, metric: str = "") -> str:
     return f"[{number(low, metric)}, {number(high, metric)}]"
 
 
-def counted(count: int, noun: str) -> str:
-    """As in "1 row", "1,200 rows" and "3 classes"."""
-    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
-
-
 def params_text(params: str | None) -> str:
     return ", ".join(f"{key}={value}" for key, value in json.loads(params or "{}").items())
 

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from metricgate.outputs.blocks import Column, Table
-from metricgate.outputs.text import counted, interval, number, signed
+from metricgate.outputs.text import interval, number, signed
 from metricgate.tables import OVERALL
+from metricgate.wording import counted
 
 Row = Mapping[str, Any]
 

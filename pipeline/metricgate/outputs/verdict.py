@@ -6,8 +6,8 @@ from typing import Any
 import polars as pl
 
 from metricgate.outputs.blocks import Item, Verdict
-from metricgate.outputs.text import counted
 from metricgate.tables import OVERALL, Run
+from metricgate.wording import counted
 
 # Worst first.
 _VERBS = {"fail": "failed", "warn": "warned", "skip": "skipped", "pass": "passed"}

@@ -28,6 +28,7 @@ Peeking at the first batch and dropping the iterator is harmless.
 """
 
 from metricgate.sources.files import partition_values
+from metricgate.sources.needs import is_pattern
 from metricgate.sources.plan import Tally
 from metricgate.sources.preview import preview, read_small_table
 from metricgate.sources.rows import ROW, unparsed_column, unparsed_columns
@@ -48,6 +49,7 @@ __all__ = [
     "Source",
     "Tally",
     "hash_inputs",
+    "is_pattern",
     "keep_inputs",
     "open_dataset",
     "partition_values",

@@ -10,7 +10,7 @@ from metricgate.sources.needs import Need, Use
 from metricgate.sources.numbers import Notation, looks_numeric, to_numbers
 from metricgate.sources.rows import unparsed_column
 from metricgate.sources.times import Calendar, looks_like_times, to_times
-from metricgate.sources.wording import quote
+from metricgate.wording import quote
 
 # In a column of text these are ordinary words: NA is North America.
 _NO_VALUE = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n")

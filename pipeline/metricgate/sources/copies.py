@@ -15,12 +15,13 @@ import polars as pl
 from metricgate.errors import DataError, without_secrets
 from metricgate.job import ReadOptions
 from metricgate.sources.cells import Conversion
+from metricgate.sources.failures import reading
 from metricgate.sources.formats import scan_options
 from metricgate.sources.needs import Need, find
 from metricgate.sources.readers import Columnar
 from metricgate.sources.rows import POSITION_BITS, ROW, resize, stream, unparsed_column
 from metricgate.sources.table import Piece, Table
-from metricgate.sources.wording import quote, reading
+from metricgate.wording import quote
 
 _BATCH_ROWS = 250_000
 _NOTES = "metricgate"

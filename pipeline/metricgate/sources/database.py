@@ -11,8 +11,8 @@ from urllib.parse import quote as percent_encode
 import polars as pl
 
 from metricgate.errors import ConfigError, DataError
+from metricgate.sources.failures import cause, reading
 from metricgate.sources.readers import Columnar
-from metricgate.sources.wording import cause, needs_extra, reading
 
 _ENDS_ORDERED = re.compile(r"\border\s+by\b(?:[^()]|\([^()]*\))*$", re.IGNORECASE)
 _TOKEN = re.compile(
@@ -85,7 +85,10 @@ def _cursor(label: str, connection: str) -> Iterator[Any]:
     try:
         driver = import_module(f"adbc_driver_{'sqlite' if is_sqlite else 'postgresql'}.dbapi")
     except ImportError:
-        raise needs_extra(label, "sqlite" if is_sqlite else "postgres") from None
+        extra = "sqlite" if is_sqlite else "postgres"
+        raise DataError(
+            f"{label}: reading it needs an extra: pip install 'metricgate[{extra}]'."
+        ) from None
     if is_sqlite and not Path(rest[1:]).is_file():
         raise DataError(f"{label}: there is no database file {rest[1:]}.")
     url = f"file:{percent_encode(rest[1:])}?mode=ro" if is_sqlite else f"postgresql://{rest}"

@@ -14,8 +14,10 @@ from typing import Any
 from urllib.parse import unquote
 
 from metricgate.errors import DataError
-from metricgate.sources.wording import listed, needs_extra, reading
+from metricgate.s3 import client, is_remote
+from metricgate.sources.failures import reading
 from metricgate.tables import SCHEMAS
+from metricgate.wording import listed
 
 FORMATS = {
     **dict.fromkeys(("csv", "tsv", "tab", "psv", "txt", "dat"), "csv"),
@@ -74,10 +76,6 @@ class _Download(io.RawIOBase):
         count = min(len(buffer), len(self._rest))
         buffer[:count], self._rest = self._rest[:count], self._rest[count:]
         return count
-
-
-def is_remote(path: str) -> bool:
-    return path.startswith("s3://")
 
 
 def partition_values(path: str) -> dict[str, str | None]:
@@ -226,20 +224,4 @@ def _stat(path: str, label: str) -> File | None:
 
 def _bucket(url: str) -> tuple[Any, str]:
     name, _, key = url.removeprefix("s3://").partition("/")
-    return _client(name, tuple(storage_options(url).items())), key
-
-
-@cache
-def _client(bucket: str, options: tuple[tuple[str, str], ...]) -> Any:
-    """One client for each bucket and setting of the environment, which it reads by itself."""
-    try:
-        from obstore.store import S3Store
-    except ImportError:
-        raise needs_extra(f"s3://{bucket}", "s3") from None
-    return S3Store(bucket)
-
-
-def storage_options(path: str) -> dict[str, str]:
-    """The usual AWS_* variables, as Polars and deltalake take them."""
-    variables = os.environ.items() if is_remote(path) else ()
-    return {name.lower(): value for name, value in variables if name.startswith("AWS_")}
+    return client(f"s3://{name}", DataError), key

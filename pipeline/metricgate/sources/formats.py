@@ -7,12 +7,13 @@ import polars as pl
 
 from metricgate.errors import DataError
 from metricgate.job import ReadOptions
+from metricgate.s3 import is_remote, storage_options
 from metricgate.sources.delimited import Delimited
-from metricgate.sources.files import FORMATS, File, is_remote, storage_options
+from metricgate.sources.failures import reading
+from metricgate.sources.files import FORMATS, File
 from metricgate.sources.jsonlines import JsonLines
 from metricgate.sources.readers import Columnar, Reader
 from metricgate.sources.text import HEAD_BYTES, open_text, unpacked
-from metricgate.sources.wording import reading
 from metricgate.sources.workbook import Workbook
 
 _ARROW_STREAM = b"\xff\xff\xff\xff"

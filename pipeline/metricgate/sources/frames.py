@@ -6,7 +6,8 @@ from typing import Any
 import polars as pl
 
 from metricgate.errors import ConfigError, DataError
-from metricgate.sources.wording import quote, reading
+from metricgate.sources.failures import reading
+from metricgate.wording import quote
 
 
 def to_polars(frame: Any, label: str) -> pl.DataFrame:

@@ -18,7 +18,7 @@ from metricgate.job import Join
 from metricgate.sources.cells import as_text, is_text, is_time
 from metricgate.sources.rows import ROW
 from metricgate.sources.times import iso_calendar, to_times
-from metricgate.sources.wording import listed, quote
+from metricgate.wording import listed, quote
 
 EXAMPLES = 3
 _HASH_ROWS = 500_000

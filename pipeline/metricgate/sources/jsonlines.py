@@ -9,11 +9,11 @@ from functools import cached_property
 import polars as pl
 
 from metricgate.errors import DataError
+from metricgate.sources.failures import cause
 from metricgate.sources.layout import trim
 from metricgate.sources.needs import fold
 from metricgate.sources.readers import Reader, Request
 from metricgate.sources.text import Text
-from metricgate.sources.wording import cause
 
 _TEXT = rb'"(?:[^"\\\n]|\\.)*+"'
 _TEXT_OR_CONSTANT = re.compile(_TEXT + rb"|NaN|-?Infinity")

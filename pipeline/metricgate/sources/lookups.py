@@ -14,7 +14,7 @@ from metricgate.sources.needs import Need, find
 from metricgate.sources.numbers import Notation
 from metricgate.sources.rows import unparsed_column, unparsed_columns
 from metricgate.sources.times import iso_calendar
-from metricgate.sources.wording import quote
+from metricgate.wording import quote
 
 if TYPE_CHECKING:
     from metricgate.sources.plan import Plan, Tally

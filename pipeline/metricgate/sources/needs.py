@@ -88,3 +88,8 @@ def find(name: str, names: Sequence[str]) -> list[int]:
         return [index for index, other in enumerate(names) if other == name]
     folded = fold(name)
     return [index for index, other in enumerate(names) if fold(other) == folded]
+
+
+def is_pattern(name: str) -> bool:
+    """Whether Polars would take a column's name for a pattern, so that no job can use it."""
+    return name == "*" or (name.startswith("^") and name.endswith("$"))

@@ -13,11 +13,11 @@ import polars as pl
 
 from metricgate.errors import ConfigError, DataError
 from metricgate.job import Dataset
+from metricgate.sources.failures import reading
 from metricgate.sources.files import File, is_delta_table, list_files, literal
 from metricgate.sources.formats import open_delta_table, open_file
 from metricgate.sources.readers import Columnar
 from metricgate.sources.table import Piece, Table
-from metricgate.sources.wording import reading
 
 Submit = Callable[..., Any]  # as Executor.submit
 Hashed = list[tuple[str, str, int]]  # path, SHA-256 and bytes

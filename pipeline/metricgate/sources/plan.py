@@ -10,13 +10,14 @@ from metricgate.errors import ConfigError, DataError
 from metricgate.job import Dataset, Join
 from metricgate.sources import sql
 from metricgate.sources.cells import Conversion, convert, dtype_for, is_time
+from metricgate.sources.failures import cause
 from metricgate.sources.needs import Need, Use, find
 from metricgate.sources.numbers import Notation
 from metricgate.sources.rows import ROW, checksum, resize, stack, unparsed_column, unparsed_columns
 from metricgate.sources.table import Piece, Table, declared_use, no_column, unusable
 from metricgate.sources.times import iso_calendar
 from metricgate.sources.totals import IS_TOTAL, mark_totals
-from metricgate.sources.wording import cause, quote
+from metricgate.wording import quote
 
 if TYPE_CHECKING:
     from metricgate.sources.lookups import Lookup

@@ -11,15 +11,15 @@ import polars as pl
 
 from metricgate.errors import DataError
 from metricgate.job import Dataset, ReadOptions
+from metricgate.s3 import is_remote
 from metricgate.sources.cells import Conversion, convert
 from metricgate.sources.delimited import Delimited
-from metricgate.sources.files import is_remote
-from metricgate.sources.needs import Need, Use, fold
+from metricgate.sources.needs import Need, Use, fold, is_pattern
 from metricgate.sources.origins import find_origin
 from metricgate.sources.rows import ROW, stack, unparsed_columns
 from metricgate.sources.table import Table, learn_notations
-from metricgate.sources.wording import quote
 from metricgate.sources.workbook import Workbook
+from metricgate.wording import quote
 
 _BATCH_ROWS = 100_000
 
@@ -35,8 +35,8 @@ def preview(
     table = _open(path, options, {})
     conversions = []
     for name in table.names:
-        if name == "*" or (name.startswith("^") and name.endswith("$")):
-            continue  # Polars takes these for patterns, so a config cannot name them
+        if is_pattern(name):
+            continue
         with suppress(DataError):  # nested, repeated or not in every file: no job could use it
             conversions.append(table.conversion(Need(name, "key")))
     sample = _spread(table, conversions, rows)

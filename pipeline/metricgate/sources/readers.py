@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from metricgate.sources.failures import reading
 from metricgate.sources.rows import stream
-from metricgate.sources.wording import reading
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import polars as pl
 
 from metricgate.errors import ConfigError, did_you_mean
 from metricgate.sources.needs import Use
-from metricgate.sources.wording import quote
+from metricgate.wording import quote
 
 _TEXT_FUNCTIONS = """char_length concat ends_with initcap left length lower ltrim regexp_like
     replace reverse right rtrim split_part starts_with strpos strptime substr substring trim upper

@@ -15,7 +15,7 @@ from metricgate.sources.numbers import Notation, declared_notation, learn_notati
 from metricgate.sources.readers import Reader, Request
 from metricgate.sources.rows import POSITION_BITS, ROW
 from metricgate.sources.times import AmbiguousDatesError, Calendar, learn_calendar
-from metricgate.sources.wording import listed, quote
+from metricgate.wording import listed, quote
 
 SAMPLE_ROWS = 20_000
 _DECLARED: dict[str, Use] = {

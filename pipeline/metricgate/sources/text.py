@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from typing import IO, Any
 
 from metricgate.errors import DataError
+from metricgate.sources.failures import reading
 from metricgate.sources.files import File
-from metricgate.sources.wording import reading
 
 HEAD_BYTES = 1 << 18  # the first block is small, since many passes stop after it
 BLOCK_BYTES = 1 << 23

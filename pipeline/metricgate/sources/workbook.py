@@ -6,9 +6,10 @@ from typing import Any
 import polars as pl
 
 from metricgate.errors import DataError, did_you_mean
+from metricgate.sources.failures import reading
 from metricgate.sources.layout import HEADER_WITHIN_ROWS, find_header, is_data, trim
 from metricgate.sources.readers import Reader, Request
-from metricgate.sources.wording import listed, quote, reading
+from metricgate.wording import listed, quote
 
 
 class Workbook(Reader):

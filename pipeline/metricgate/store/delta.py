@@ -14,6 +14,7 @@ from urllib.parse import unquote
 import polars as pl
 
 from metricgate.errors import MetricgateError, StoreError
+from metricgate.s3 import is_remote
 from metricgate.store import files
 from metricgate.tables import RUNS, SCHEMAS, conform
 
@@ -86,7 +87,7 @@ def create(location: str, name: str) -> None:
 
 def scan(table: DeltaTable) -> pl.LazyFrame:
     # scan_delta escapes an S3 prefix such as "team a" twice, and then finds no file.
-    if files.is_remote(table.table_uri) and "%" in table.table_uri and (uris := table.file_uris()):
+    if is_remote(table.table_uri) and "%" in table.table_uri and (uris := table.file_uris()):
         return pl.scan_parquet([unquote(uri) for uri in uris], glob=False)
     return pl.scan_delta(table)
 

@@ -8,16 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from metricgate.errors import StoreError
-
-
-def is_remote(location: str) -> bool:
-    return location.startswith("s3://")
+from metricgate.s3 import client, is_remote
 
 
 def holds_files(folder: str) -> bool:
     """Whether the folder holds anything but a Delta log and hidden files."""
     if is_remote(folder):
-        listing = _bucket(folder).list_with_delimiter()
+        listing = client(folder, StoreError).list_with_delimiter()
         paths = [*listing["common_prefixes"], *(entry["path"] for entry in listing["objects"])]
         names = [path.rpartition("/")[2] for path in paths]
     else:
@@ -31,7 +28,7 @@ def put(location: str, folder: str, source: Path) -> dict[str, Any]:
     path = f"{folder}/{sha256}.parquet"
     if _size(location, path) != size:
         if is_remote(location):
-            _bucket(location).put(path, source)
+            client(location, StoreError).put(path, source)
         else:
             _copy_whole(source, Path(location, path))
     return {"path": path, "sha256": sha256, "bytes": size}
@@ -45,14 +42,14 @@ def fetch(location: str, path: str, sha256: str, scratch: Path) -> Path | None:
     if is_remote(location):
         local = scratch / f"{secrets.token_hex(8)}.parquet"
         with local.open("wb") as file:
-            file.writelines(_bucket(location).get(path))
+            file.writelines(client(location, StoreError).get(path))
     return local if _sha256(local) == sha256 else None
 
 
 def _size(location: str, path: str) -> int | None:
     try:
         if is_remote(location):
-            return int(_bucket(location).head(path)["size"])
+            return int(client(location, StoreError).head(path)["size"])
         return Path(location, path).stat().st_size
     except FileNotFoundError:
         return None
@@ -75,11 +72,3 @@ def _copy_whole(source: Path, target: Path) -> None:
 def _sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _bucket(url: str) -> Any:
-    try:
-        from obstore.store import S3Store
-    except ImportError:
-        raise StoreError("A store in S3 needs an extra: pip install 'metricgate[s3]'.") from None
-    return S3Store.from_url(url)

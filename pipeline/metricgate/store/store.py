@@ -16,6 +16,7 @@ import polars as pl
 from metricgate.errors import ConfigError, StoreError, did_you_mean
 from metricgate.history import History
 from metricgate.job import Job
+from metricgate.s3 import is_remote
 from metricgate.store import compaction, delta, files
 from metricgate.store.catalog import (
     INDEX,
@@ -35,9 +36,9 @@ Params = Mapping[str, str] | None
 def open_store(location: str | Path) -> "Store":
     """The store in a folder or under an s3:// prefix. Nothing is read or created yet."""
     text = str(location)
-    if "://" in text and not files.is_remote(text):
+    if "://" in text and not is_remote(text):
         raise ConfigError(f"The store must be a folder or an s3:// URL, not {text.split(':')[0]}.")
-    text = text.rstrip("/") if files.is_remote(text) else str(Path(text).resolve())
+    text = text.rstrip("/") if is_remote(text) else str(Path(text).resolve())
     if not set("[]|").isdisjoint(text):  # deltalake panics on them
         raise ConfigError(f"{text}: a store's path cannot hold [, ] or |. Choose another store.")
     return Store(text)

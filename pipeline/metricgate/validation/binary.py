@@ -18,7 +18,7 @@ from metricgate.validation.labels import (
     recode,
     spell,
 )
-from metricgate.validation.wording import show, shown
+from metricgate.wording import show, shown
 
 _PEEK_ROWS = 20_000
 _LABELS_LISTED = 12

@@ -11,7 +11,7 @@ import polars as pl
 from metricgate.contract import Column
 from metricgate.errors import DataError
 from metricgate.job import Evaluation, Job
-from metricgate.sources import ROW, Source, unparsed_columns
+from metricgate.sources import ROW, Source, is_pattern, unparsed_columns
 from metricgate.validation import binary, clustering, contracts, multiclass, uniqueness
 from metricgate.validation.findings import (
     EXAMPLES,
@@ -31,7 +31,7 @@ from metricgate.validation.requirements import (
     task_requirements,
     wrong_sums,
 )
-from metricgate.validation.wording import show
+from metricgate.wording import show
 
 if TYPE_CHECKING:
     from metricgate.validation.schema import Schema
@@ -214,7 +214,7 @@ def prepare(job: Job, source: Source) -> Checker:
     settled = []
     problems: list[str] = []
     for name in source.columns:
-        if name == "*" or (name.startswith("^") and name.endswith("$")):
+        if is_pattern(name):
             raise DataError(
                 f"{source.label}: the column name {show(name)} would be taken for a pattern."
                 " Rename the column."

@@ -16,7 +16,7 @@ from metricgate.validation.labels import (
     spell,
     whole_numbers,
 )
-from metricgate.validation.wording import show
+from metricgate.wording import show
 
 # DBSCAN and its kin give this label, and often to no point at all.
 _USUAL_NOISE = "-1"

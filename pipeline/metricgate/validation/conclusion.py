@@ -13,7 +13,7 @@ from metricgate.validation.checker import PARSED, REASON, Checker
 from metricgate.validation.findings import Fault, Findings, Review
 from metricgate.validation.labels import clashes, fold, spell
 from metricgate.validation.requirements import FILLED_IN
-from metricgate.validation.wording import shown
+from metricgate.wording import counted, shown
 
 MOST_FAULTS_TOLD = 50
 
@@ -103,7 +103,7 @@ def _describe(
             sentence += f" {hints[fault]}"
         sentences.append(sentence)
     if untold := len(faults[MOST_FAULTS_TOLD:]):
-        sentences.append(f"and {untold:,} more fault{'s' * (untold > 1)}.")
+        sentences.append(f"and {counted(untold, 'more fault')}.")
     return sentences
 
 

@@ -9,7 +9,7 @@ from metricgate.contract import Check, Column, Contract, Length, Members, Operan
 from metricgate.validation.findings import Fault
 from metricgate.validation.labels import as_text, binary_keys, is_text, recode, spell
 from metricgate.validation.requirements import BuiltIn, Requirement, blank_column, filled_in
-from metricgate.validation.wording import listed, show, shown
+from metricgate.wording import in_prose, show, shown
 
 _KIND_NAMES = {
     "integer": "a whole number",
@@ -147,4 +147,7 @@ def _explain(name: str, check: Check, column: Column) -> tuple[dict[str, Any], s
     assert isinstance(check, Length)
     prefixes = {"exact_value": "", "min_value": "at least ", "max_value": "at most "}
     lengths = check.model_dump(include=set(prefixes), exclude_none=True)
-    return lengths, f"{listed(f'{prefixes[key]}{n}' for key, n in lengths.items())} characters long"
+    return (
+        lengths,
+        f"{in_prose(f'{prefixes[key]}{n}' for key, n in lengths.items())} characters long",
+    )

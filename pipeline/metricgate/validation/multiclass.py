@@ -21,7 +21,7 @@ from metricgate.validation.labels import (
     recode,
     spell,
 )
-from metricgate.validation.wording import listed, show, shown
+from metricgate.wording import in_prose, show, shown
 
 
 def settle(evaluation: Evaluation, source: Source) -> Evaluation:
@@ -59,7 +59,7 @@ def _score_columns(model: Model, evaluation: Evaluation, source: Source) -> Mapp
             }
     found = _matches(pattern, [column for column in source.columns if column not in taken])
     if len(found) < 2 and not evaluation.classes:
-        matched = f"only {listed(found)} does" if found else "none does"
+        matched = f"only {in_prose(found)} does" if found else "none does"
         raise DataError(
             f"{source.label}: a column for each class must match {show(pattern)}, but {matched}."
         )
@@ -89,14 +89,14 @@ def _bind(
         columns.setdefault(name, []).append(column)
     whose = f"{source.label}: the scores" + (f" of {model.name}" if model.name != "model" else "")
     problems = [
-        f"{whose} have {listed(columns[name])} for the one class {show(name)}."
+        f"{whose} have {in_prose(columns[name])} for the one class {show(name)}."
         for name in classes
         if len(columns.get(name, ())) > 1
     ]
     if lacking := [name for name in classes if name not in columns]:
         problems.append(f"{whose} have no column for {shown(lacking)}.")
     if None in columns and not isinstance(model.scores, str):
-        problems.append(f"{whose} have {listed(columns[None])} for none of {shown(classes)}.")
+        problems.append(f"{whose} have {in_prose(columns[None])} for none of {shown(classes)}.")
     if problems:
         raise DataError(*problems)
     return {name: columns[name][0] for name in classes}
@@ -164,7 +164,7 @@ def review(evaluation: Evaluation, findings: Findings) -> Review:
     for clash in clashes(pl.concat(labels.values()).unique(), fold):
         columns = [column for column, names in labels.items() if names.is_in(clash).any()]
         review.problems.append(
-            f"the labels {shown(clash)} in {listed(columns)} differ only in case. List one under"
+            f"the labels {shown(clash)} in {in_prose(columns)} differ only in case. List one under"
             f' "classes" in evaluation {evaluation.name} to merge them, or each to keep them apart.'
         )
     truth = labels.pop(evaluation.truth)

@@ -11,7 +11,7 @@ from metricgate.job import Evaluation, Model
 from metricgate.validation import binary
 from metricgate.validation.findings import Fault
 from metricgate.validation.labels import label_column, label_columns
-from metricgate.validation.wording import listed, shown
+from metricgate.wording import in_prose, shown
 
 FILLED_IN = "filled in"
 
@@ -54,7 +54,7 @@ def task_requirements(evaluation: Evaluation) -> Iterator[Requirement]:
     for columns in probability_sets(evaluation):
         total = wrong_sum_column(columns)
         yield Requirement(
-            Fault(f"the sum of {listed(columns)}", "1"),
+            Fault(f"the sum of {in_prose(columns)}", "1"),
             pl.col(total).is_null(),
             total,
             "Probabilities are never rescaled. Is the column of a class missing?",

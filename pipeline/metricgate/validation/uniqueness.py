@@ -17,7 +17,7 @@ from metricgate.errors import DataError, StoreError
 from metricgate.sources import ROW, Source
 from metricgate.validation.contracts import as_typed
 from metricgate.validation.labels import is_text
-from metricgate.validation.wording import listed
+from metricgate.wording import in_prose
 
 MOST_REPEATED_ROWS = 5_000_000
 BUFFER_ROWS = 2_000_000
@@ -28,7 +28,7 @@ Key = tuple[str, ...]
 
 
 def subject(key: Key) -> str:
-    return key[0] if len(key) == 1 else f"the combination of {listed(key)}"
+    return key[0] if len(key) == 1 else f"the combination of {in_prose(key)}"
 
 
 def find_repeats(contract: Contract | None, source: Source) -> dict[Key, pl.Series]:

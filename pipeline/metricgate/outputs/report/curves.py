@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from metricgate.outputs.report.drawing import FAINT, REFERENCE, SERIES, across, line, points
 from metricgate.outputs.report.matrix import is_whole
 from metricgate.outputs.report.parts import Chart, Evaluated, Look, Section
-from metricgate.outputs.text import counted
+from metricgate.wording import counted
 
 _NAMED_CLASSES, _MOST_CLASSES = 4, 30
 _FEW_POINTS = 25

@@ -18,10 +18,11 @@ from metricgate.outputs.report.parts import MOST_MODELS, MOST_ROWS, Chart, Evalu
 from metricgate.outputs.report.slices import slice_sections
 from metricgate.outputs.report.trends import Past, read_past, trend_section
 from metricgate.outputs.summary import title
-from metricgate.outputs.text import counted, printable
+from metricgate.outputs.text import printable
 from metricgate.outputs.verdict import tally
 from metricgate.store import Store
 from metricgate.tables import Run
+from metricgate.wording import counted
 
 MOST_BYTES = 3_000_000
 _LONGEST_TEXT = 2_000

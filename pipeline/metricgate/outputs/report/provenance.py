@@ -8,7 +8,8 @@ import yaml
 
 from metricgate.outputs.blocks import Column, Table
 from metricgate.outputs.report.parts import MOST_ROWS, Listing, Row
-from metricgate.outputs.text import counted, moment, number, params_text, printable
+from metricgate.outputs.text import moment, number, params_text, printable
+from metricgate.wording import counted
 
 _MOST_CONFIG = 100_000  # characters
 _LAYOUT: dict[str, Any] = {"sort_keys": False, "allow_unicode": True, "width": 1_000}

@@ -21,9 +21,10 @@ from metricgate.outputs.report.drawing import (
     points,
 )
 from metricgate.outputs.report.parts import MOST_ROWS, Chart, Evaluated, Listing, Look, Section
-from metricgate.outputs.text import counted, interval, number
+from metricgate.outputs.text import interval, number
 from metricgate.outputs.verdict import STATUS, worst_first
 from metricgate.tables import OVERALL
+from metricgate.wording import counted
 
 _MOST_PLOTS, _PLOTS_IN_A_ROW, _MOST_PLOTTED = 9, 3, 10
 _MOST_VALUE_COLUMNS = 8

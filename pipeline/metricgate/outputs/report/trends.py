@@ -11,10 +11,10 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from metricgate.outputs.report.checks import IS_PROBLEM
 from metricgate.outputs.report.drawing import LIMIT, NOT_MET, SERIES, fitted, line, points
 from metricgate.outputs.report.parts import Chart, Evaluated, Look, Row, Section
-from metricgate.outputs.text import counted
 from metricgate.outputs.verdict import STATUS
 from metricgate.store import Store
 from metricgate.tables import CHECKS, METRICS, OVERALL, Run
+from metricgate.wording import counted
 
 MOST_RUNS = 60
 _MOST_CHARTS = 12
