@@ -10,7 +10,7 @@ from metricgate.outputs.blocks import Block, Column, Heading, Item, Paragraph, T
 from metricgate.outputs.export import to_json
 from metricgate.outputs.summary import title
 from metricgate.outputs.text import moment, number, signed
-from metricgate.outputs.verdict import STATUS, subject
+from metricgate.outputs.verdict import STATUS, models_by_evaluation, subject
 from metricgate.tables import OVERALL, Run
 
 Row = Mapping[str, Any]
@@ -148,7 +148,7 @@ def _items(moved: pl.DataFrame, item: Callable[[Row], Item], everything: bool) -
 
 def _namer(run: Run) -> Callable[[Row], str]:
     """Names a row by its slice, and by its evaluation and model where the run has several."""
-    models = {each["evaluation"]: each["models"] for each in run.record["evaluations"] or ()}
+    models = models_by_evaluation(run)
 
     def name(row: Row) -> str:
         name = row["evaluation"]

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement
 
 from metricgate.outputs.blocks import Verdict
 from metricgate.outputs.text import printable
-from metricgate.outputs.verdict import subject, worst_first
+from metricgate.outputs.verdict import models_by_evaluation, subject, worst_first
 from metricgate.tables import Run
 from metricgate.wording import counted
 
@@ -37,7 +37,7 @@ def to_junit(results: Sequence[tuple[str, Run | Verdict]], strict: bool = False)
 def _cases(run: Run, strict: bool) -> Iterator[Element]:
     tags = {"fail": "failure", "warn": "failure" if strict else "system-out", "skip": "skipped"}
     record = run.record
-    models = {each["evaluation"]: each["models"] for each in record["evaluations"]}
+    models = models_by_evaluation(run)
     groups = worst_first(run.checks).partition_by("evaluation", "rule", "status")
     for checks in groups:
         evaluation, rule, status = checks.select("evaluation", "rule", "status").row(0)

@@ -12,10 +12,12 @@ from metricgate.wording import counted
 
 Row = Mapping[str, Any]
 
+NO_USE_BY_SLICE = ("rows", "prediction_range", "distinct_predictions")
+BADNESS = pl.when(pl.col("better") == "lower").then("value").otherwise(-pl.col("value"))
+
 _ALL_UP_TO = 12  # a group of slices or classes this small is shown whole, in its own order
 _WORST = 8
 _MOST_METRICS_BY_SLICE = 7
-_NO_USE_BY_SLICE = ("rows", "prediction_range", "distinct_predictions")
 _LABEL = r"""label=('(\\.|[^'\\])*'|"(\\.|[^"\\])*")"""
 
 
@@ -69,8 +71,7 @@ def value_tables(
 
 def _choose(values: pl.DataFrame, name: str, noun: str, everything: bool) -> _Choice:
     """The names to show of each `group`: all of a small one, else the worst and a count."""
-    badness = pl.when(pl.col("better") == "lower").then("value").otherwise(-pl.col("value"))
-    distinct = values.with_columns(badness=badness.max().over(name)).unique(
+    distinct = values.with_columns(badness=BADNESS.max().over(name)).unique(
         name, keep="first", maintain_order=True
     )
     if everything or distinct.height <= _ALL_UP_TO:
@@ -101,7 +102,7 @@ def _by_interest(overall: pl.DataFrame, checks: pl.DataFrame) -> list[str]:
     judged = set(rules["metric"].unique())
     directed = overall["metric"].filter(overall["better"].is_not_null())
     lead, *_ = *on_slices, *filter(judged.__contains__, listed), *directed.head(1), *listed
-    others = [name for name in listed if name not in (lead, *_NO_USE_BY_SLICE)]
+    others = [name for name in listed if name not in (lead, *NO_USE_BY_SLICE)]
     return [lead, *others][:_MOST_METRICS_BY_SLICE]
 
 

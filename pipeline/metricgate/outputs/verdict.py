@@ -69,7 +69,7 @@ def check_items(run: Run, everything: bool = False) -> Iterator[Item]:
         )
         .sort(pl.col("status").cast(STATUS), "position")
     )
-    models = {each["evaluation"]: each["models"] for each in run.record["evaluations"] or ()}
+    models = models_by_evaluation(run)
     for status in _VERBS:
         listed = rules.filter(status=status)
         shown = listed if everything else listed.head(_MOST_RULES)
@@ -95,6 +95,10 @@ def _item(rule: Mapping[str, Any], prefix: str, several_models: bool) -> Item:
     if count > len(details):
         details.append(f"... and {count - len(details):,} more")
     return Item(status, title, details)
+
+
+def models_by_evaluation(run: Run) -> dict[str, list[str]]:
+    return {each["evaluation"]: each["models"] for each in run.record["evaluations"] or ()}
 
 
 def subject(check: Mapping[str, Any], several_models: bool) -> str:

@@ -2,6 +2,8 @@
 
 import polars as pl
 
+NO_TEXT = pl.lit(None, pl.String)
+
 _USUAL_DECIMALS = 3
 _EXACT_DIGITS = 15  # what a Float64 holds
 _NOISE = 1e-12

@@ -16,14 +16,13 @@ from metricgate.language.nodes import (
     Reference,
     Unary,
 )
-from metricgate.rules.numbers import counted
+from metricgate.rules.numbers import NO_TEXT, counted
 from metricgate.rules.references import Context
 from metricgate.rules.subjects import groups, subjects
 
 Leaf = Reference | Limit | Extreme
 
 _MOST_NAMED = 10
-_NO_TEXT = pl.lit(None, pl.String)
 
 
 @dataclass(frozen=True)
@@ -81,7 +80,7 @@ def lay_out(context: Context) -> tuple[Table, Table | None]:
     if rule.across:
         frame, members = _with_extremes(context, checks.frame)
         return Table(frame, checks.read), members
-    too_few = _NO_TEXT
+    too_few = NO_TEXT
     if rule.min_rows:
         size, whose = context.size(checks.frame), " of this class" if rule.per_class else ""
         shortfall = (
@@ -100,7 +99,7 @@ def _table(context: Context, frame: pl.DataFrame, named: list[Leaf]) -> Table:
         reasons.append(pl.when(pl.col("limit").is_null()).then(no_limit))
     frame = frame.with_columns(
         *(rows["value"].alias(value_column(leaf)) for leaf, rows in read.items()),
-        undefined=pl.coalesce(*reasons, _NO_TEXT),
+        undefined=pl.coalesce(*reasons, NO_TEXT),
     )
     return Table(frame, read)
 

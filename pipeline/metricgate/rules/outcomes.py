@@ -9,10 +9,9 @@ import polars as pl
 from metricgate.language import walk
 from metricgate.language.nodes import Comparison, Logic, Node, Reference
 from metricgate.rules import certainty, messages
+from metricgate.rules.numbers import NO_TEXT
 from metricgate.rules.operands import Table, by_zero, evaluate, lay_out
 from metricgate.rules.references import Context
-
-_NO_TEXT = pl.lit(None, pl.String)
 
 
 def decide(context: Context) -> pl.DataFrame:
@@ -44,7 +43,7 @@ def decide(context: Context) -> pl.DataFrame:
     sentences = [
         pl.when(tells).then(each["sentence"]) for tells, each in zip(telling, accounts, strict=True)
     ]
-    story = pl.concat_str(_NO_TEXT, *sentences, separator=" ", ignore_nulls=True)
+    story = pl.concat_str(NO_TEXT, *sentences, separator=" ", ignore_nulls=True)
     story += messages.provenance(context)
     if rule.across:
         story += pl.col("compared")
@@ -87,7 +86,7 @@ def _account(
     """For each check: the comparison's sides, whether it is `known` to hold, and a `sentence`."""
     comparison = messages.subject_first(comparison)
     subject = comparison.left
-    metric = _NO_TEXT
+    metric = NO_TEXT
     if isinstance(subject, Reference) and not subject.scopes:
         metric = context.metric_name(subject)
     frame = checks.frame.with_columns(

@@ -11,6 +11,7 @@ from metricgate.job import Model, Rule
 from metricgate.language import references
 from metricgate.language.nodes import Call, Node, Reference
 from metricgate.metrics import Measured
+from metricgate.rules.numbers import NO_TEXT
 from metricgate.rules.subjects import explain_absence, slice_text, slices
 from metricgate.tables import METRICS, OVERALL
 
@@ -135,7 +136,7 @@ class Context:
             case Incomparable(reason=reason):
                 return METRICS.to_frame(), pl.lit(f"{reason}.")
             case NoneYet():
-                return METRICS.to_frame(), pl.lit(None, pl.String)
+                return METRICS.to_frame(), NO_TEXT
         return self.measured.values, absence
 
 

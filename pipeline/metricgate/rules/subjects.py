@@ -7,11 +7,11 @@ import polars as pl
 from metricgate.errors import did_you_mean
 from metricgate.job import Rule
 from metricgate.metrics import Measured
+from metricgate.rules.numbers import NO_TEXT
 from metricgate.tables import MISSING, OVERALL
 from metricgate.validation.labels import spell
 
 _TEXTS = pl.List(pl.String)
-_NO_TEXT = pl.lit(None, pl.String)
 # A rule says `(missing)` for no value, so a cell with that very text goes by its quoted form.
 _KEY_SPELLINGS = {None: MISSING, MISSING: f'"{MISSING}"'}
 # Spelling is compared in Python, one pair at a time.
@@ -20,13 +20,13 @@ _MOST_SUGGESTIONS, _MOST_SPELLINGS = 20, 1000
 
 def subjects(measured: Measured, rule: Rule) -> pl.DataFrame:
     """One row per check, numbered by `check`. `absent` says why a subject has no rows."""
-    found = slices(measured, rule.slice, rule.for_each).with_columns(absent=_NO_TEXT)
+    found = slices(measured, rule.slice, rule.for_each).with_columns(absent=NO_TEXT)
     if found.is_empty():
         found = _absent_slice(measured, rule)
     if rule.per_class:
         found = found.join(_classes(measured), how="cross", maintain_order="left_right")
     else:
-        found = found.with_columns(label=_NO_TEXT)
+        found = found.with_columns(label=NO_TEXT)
     if rule.limits is not None:
         found = _with_limits(found, measured, rule, rule.limits)
     return found.with_row_index("check")
@@ -99,7 +99,7 @@ def _absent_slice(measured: Measured, rule: Rule) -> pl.DataFrame:
     keys = _in_slicing_order(measured, list(rule.slice))
     return pl.select(
         *(pl.lit(text).alias(_key(column)) for column, text in rule.slice.items()),
-        *(_NO_TEXT.alias(_key(column)) for column in rule.for_each),
+        *(NO_TEXT.alias(_key(column)) for column in rule.for_each),
         slice=pl.lit(slice_text(measured, rule.slice)),
         slice_keys=pl.lit(keys, _TEXTS),
         slice_values=pl.lit([rule.slice[column] for column in keys], _TEXTS),

@@ -22,6 +22,7 @@ from metricgate.outputs.report.drawing import (
 )
 from metricgate.outputs.report.parts import MOST_ROWS, Chart, Evaluated, Listing, Look, Section
 from metricgate.outputs.text import interval, number
+from metricgate.outputs.values import BADNESS, NO_USE_BY_SLICE
 from metricgate.outputs.verdict import STATUS, worst_first
 from metricgate.tables import OVERALL
 from metricgate.wording import counted
@@ -29,7 +30,6 @@ from metricgate.wording import counted
 _MOST_PLOTS, _PLOTS_IN_A_ROW, _MOST_PLOTTED = 9, 3, 10
 _MOST_VALUE_COLUMNS = 8
 _LABEL_HEIGHT, _MODEL_HEIGHT = 21, 11
-_NO_USE_BY_SLICE = ("rows", "prediction_range", "distinct_predictions")
 _LIMIT = Look(ALARM, marker="|", line=False)
 _SLICING = pl.col("slice_keys").list.join(", ").alias("slicing")
 
@@ -67,7 +67,7 @@ def slice_sections(evaluated: Evaluated) -> Iterator[Section]:
 
 def _by_interest(evaluated: Evaluated) -> list[str]:
     """Metrics that rules judge on slices, then across them, then on all rows, then the others."""
-    overall = evaluated.metrics.filter(~pl.col("metric").is_in(_NO_USE_BY_SLICE), slice=OVERALL)
+    overall = evaluated.metrics.filter(~pl.col("metric").is_in(NO_USE_BY_SLICE), slice=OVERALL)
     listed = overall["metric"].unique(maintain_order=True).to_list()
     rules = evaluated.checks.filter(~pl.col("guard")).sort(
         pl.col("status").cast(STATUS), maintain_order=True
@@ -92,12 +92,11 @@ def _worst_first(
     evaluated: Evaluated, slices: pl.DataFrame, metric: str, checks: pl.DataFrame
 ) -> pl.DataFrame:
     """Those that failed, then those that warned, then the rest, each by the worst model's value."""
-    badness = pl.when(pl.col("better") == "lower").then("value").otherwise(-pl.col("value"))
     rivals = pl.col("model").ne_missing(evaluated.entry["baseline"])
     values = evaluated.metrics.filter(rivals, metric=metric).group_by("slice")
     statuses = checks.group_by("slice").agg(pl.col("status").cast(STATUS).min())
     return (
-        slices.join(values.agg(badness=badness.max()), on="slice", how="left")
+        slices.join(values.agg(badness=BADNESS.max()), on="slice", how="left")
         .join(statuses, on="slice", how="left")
         .sort(
             pl.when(IS_PROBLEM).then("status"),
