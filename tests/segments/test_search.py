@@ -143,10 +143,44 @@ def test_an_id_is_refused(ids):
         search(customers(0, 500).with_columns(customer=ids), ["region", "customer"])
 
 
+def test_units_that_all_lie_in_one_half_give_no_segment():
+    for unit in range(4):
+        assert reported(search(customers(0, 500).with_columns(u=unit), unit="u")) == []
+
+
+def test_durations_are_refused():
+    with pytest.raises(DataError, match="wait holds durations"):
+        search(customers(0, 500).with_columns(wait=pl.duration(days=REGION)), ["wait"])
+
+
+def load_search(columns, metric):
+    formulas = {"net": "tp - fp + 1", "cost": "(5 * fn + fp) / rows", "twice": "2 * net"}
+    keys = {
+        "task": "binary",
+        "truth": "y",
+        "score": "p",
+        "unit": "customer",
+        "custom_metrics": {name: {"formula": f, "better": "lower"} for name, f in formulas.items()},
+        "weak_segments": {"columns": columns, "metric": metric},
+    }
+    return load_job({"datasets": {"d": "unread.csv"}, "evaluations": {"e": keys}})
+
+
 @pytest.mark.parametrize(
-    ("metric", "why"), [("sse", "grows with a segment's size"), ("max_error", "has no interval")]
+    ("columns", "metric", "why"),
+    [
+        ("a", "fn", "grows with a segment's size"),
+        ("a", "twice", "grows with a segment's size"),
+        ("a", "ks", "has no interval"),
+        ("a", "f1(recall=0.8)", "has no interval"),
+        (["a", "customer"], "f1", "customer is the unit"),
+        ([f"c{at}" for at in range(21)], "f1", "at most 20 columns"),
+    ],
 )
-def test_a_metric_that_cannot_compare_segments_is_refused(metric, why):
-    keys = {"task": "regression", "truth": "age", "prediction": "luck"}
+def test_a_search_that_cannot_work_is_refused_before_any_data_is_read(columns, metric, why):
     with pytest.raises(ConfigError, match=why):
-        search(customers(0, 500), ["region"], metric, keys)
+        load_search(columns, metric)
+
+
+def test_a_ratio_of_totals_can_be_searched_by():
+    assert str(load_search("a", "cost").evaluations[0].weak_segments.metric) == "cost"

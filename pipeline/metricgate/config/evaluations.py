@@ -17,8 +17,11 @@ from metricgate.errors import ConfigError
 from metricgate.job import Evaluation, SegmentSearch
 from metricgate.language import parse, references
 from metricgate.language.nodes import Call, Reference
-from metricgate.metrics import default_metrics, direction
+from metricgate.metrics import default_metrics
+from metricgate.metrics.availability import refuse_unfit_for_segments
 from metricgate.metrics.registry import find
+
+_MOST_SEARCHED_COLUMNS = 20
 
 
 def read_evaluation(
@@ -124,11 +127,17 @@ def _metric_call(text: object) -> Call:
 def _search(entry: Entry, plan: Plan) -> SegmentSearch | None:
     if not (section := entry.read(SegmentsSection)) or entry.is_faulty:
         return None
+    columns, unit = tuple(dict.fromkeys(section.columns)), plan.evaluation.unit
+    if len(columns) > _MOST_SEARCHED_COLUMNS:
+        entry["columns"].report(
+            f"weak_segments tries every pair, and takes at most {_MOST_SEARCHED_COLUMNS} columns."
+        )
+    if unit in columns:
+        entry["columns"].report(f"{unit} is the unit, and one unit is no segment. Leave it out.")
     with entry["metric"].reporting():
         calls = plan.canonical(_metric_call(section.metric), plan.evaluation.models, for_all=True)
         plan.compute(calls)
-        for call in calls.values():
-            if direction(call, plan.evaluation) is None:
-                raise ConfigError(f"{call} is neither better high nor low, so no segment is weak.")
-            return SegmentSearch(tuple(dict.fromkeys(section.columns)), call)
+        for model in plan.evaluation.models if calls else ():
+            refuse_unfit_for_segments(calls[model.name], plan.evaluation, model)
+            return SegmentSearch(columns, calls[model.name])
     return None

@@ -2,13 +2,16 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from typing import cast
+from zlib import crc32
 
 import polars as pl
 
 from metricgate.errors import ConfigError, did_you_mean
 from metricgate.job import Evaluation, Model, Task
-from metricgate.language.nodes import Call
-from metricgate.metrics.calls import canonical, estimate, labels_within
+from metricgate.language import to_polars
+from metricgate.language.nodes import Call, Reference
+from metricgate.metrics.calls import canonical, declaration, direction, estimate, labels_within
 from metricgate.metrics.views import Rows
 from metricgate.summaries.terms import Terms
 from metricgate.validation.labels import spell
@@ -30,14 +33,7 @@ def resolve(call: Call, evaluation: Evaluation, model: Model, *, per_class: bool
     for label in labels:
         if classes and label not in spell(pl.Series(classes)):
             raise ConfigError(f'{call}: there is no class "{label}".{did_you_mean(label, classes)}')
-    # Building the expression finds what is lacking. Two classes do for that as well as all.
-    few = tuple(dict.fromkeys([*labels, "a", "b"]))
-    trial = Rows(
-        replace(evaluation, classes=few),
-        replace(model, scores={label: label for label in few} if model.scores else None),
-        Terms(with_replicates=False),
-        label=few[0] if per_class else None,
-    )
+    trial = _trial(call, evaluation, model, per_class=per_class)
     try:
         estimate(call, trial)
     except ConfigError as error:
@@ -58,3 +54,35 @@ def default_metrics(evaluation: Evaluation, model: Model) -> list[Call]:
         with suppress(ConfigError):
             calls.append(resolve(Call(name), evaluation, model))
     return calls
+
+
+def refuse_unfit_for_segments(call: Call, evaluation: Evaluation, model: Model) -> None:
+    """A search for weak segments compares a resolved call between groups of any size."""
+    if direction(call, evaluation) is None:
+        raise ConfigError(f"{call} is neither better high nor low, so no segment is weak.")
+    if reason := estimate(call, _trial(call, evaluation, model)).no_interval:
+        raise ConfigError(f"{call} has no interval to confirm a weak segment by: {reason}.")
+    growth = _stand_in(call, evaluation, rows=1e12) / _stand_in(call, evaluation, rows=1e9)
+    if pl.select(growth > 2).item():
+        raise ConfigError(f"{call} grows with a segment's size. Use a rate or a mean.")
+
+
+def _stand_in(call: Call, evaluation: Evaluation, rows: float) -> pl.Expr:
+    """A made-up value on so many rows. It differs by name, so that `tp - fp` does not cancel."""
+    if custom := evaluation.custom_metrics.get(call.name):
+        return to_polars(
+            custom.formula, lambda leaf: _stand_in(cast(Reference, leaf).metric, evaluation, rows)
+        )
+    share = crc32(str(call).encode()) / 2**32
+    return pl.lit(share * rows if declaration(call.name, evaluation).is_total else share)
+
+
+def _trial(call: Call, evaluation: Evaluation, model: Model, *, per_class: bool = False) -> Rows:
+    """Rows to build the call on, to find what is lacking. Two classes do that as well as all."""
+    few = tuple(dict.fromkeys([*labels_within(call, evaluation), "a", "b"]))
+    return Rows(
+        replace(evaluation, classes=few),
+        replace(model, scores={label: label for label in few} if model.scores else None),
+        Terms(with_replicates=False),
+        label=few[0] if per_class else None,
+    )

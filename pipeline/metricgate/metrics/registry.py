@@ -40,6 +40,7 @@ class Metric:
     if_missed: float | None
     gains_from: Literal["more positives", "fewer positives"] | None
     by_class: bool
+    is_total: bool
 
     @property
     def name(self) -> str:
@@ -78,6 +79,7 @@ def metric(
     if_missed: float | None = None,
     gains_from: Literal["more positives", "fewer positives"] | None = None,
     by_class: bool = False,
+    is_total: bool = False,
 ) -> Callable[[Formula], Formula]:
     """Register a function as the metric of the same name.
 
@@ -99,6 +101,7 @@ def metric(
             it, such a class is left out.
         gains_from: The way to move a threshold that a label metric always favours, if any.
         by_class: Whether a `Rows` metric takes `label`.
+        is_total: Whether it grows in step with the number of rows.
     """
 
     def declare(formula: Formula) -> Formula:
@@ -119,6 +122,7 @@ def metric(
             if_missed,
             gains_from,
             by_class,
+            is_total,
         )
         return formula
 

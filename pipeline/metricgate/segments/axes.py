@@ -86,10 +86,12 @@ def sample_of(source: Source, columns: tuple[str, ...], batch_rows: int) -> pl.D
     return kept["row"].struct.unnest()
 
 
-def refuse_unsearchable(column: pl.Series, rows: int, unit: str | None, place: str) -> None:
+def refuse_unsearchable(column: pl.Series, rows: int, place: str) -> None:
     """`column` is a sample of so many rows."""
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
         raise DataError(f"{place}: {column.name} holds {column.dtype}, which forms no segments.")
+    if column.dtype == pl.Duration:
+        raise DataError(f"{place}: {column.name} holds durations. Give them as numbers.")
     present = column.drop_nulls()
     distinct = present.n_unique()
     if column.dtype.is_integer():
@@ -99,7 +101,7 @@ def refuse_unsearchable(column: pl.Series, rows: int, unit: str | None, place: s
         is_id = False
     else:
         is_id = distinct > min(MOST_VALUES, max(len(present) // 2, 50))
-    if is_id or column.name == unit:
+    if is_id:
         raise DataError(
             f"{place}: {column.name} looks like an id, with {distinct:,} different values in "
             f"{len(present):,} sampled rows. Leave it out, or derive a coarser one with `columns`."

@@ -6,7 +6,6 @@ from functools import partial
 
 import polars as pl
 
-from metricgate.errors import ConfigError
 from metricgate.intervals import add_intervals
 from metricgate.job import Evaluation
 from metricgate.metrics import Measured
@@ -15,9 +14,8 @@ from metricgate.segments.axes import refuse_unsearchable, sample_of
 from metricgate.segments.search import CONFIDENCE, FEWEST_ROWS, Segment, confirmed_segments, marker
 from metricgate.sources import Source
 from metricgate.summaries.slices import CellIndex, name_slices
+from metricgate.summaries.totals import NoRowsError
 from metricgate.validation import Checker
-
-MOST_COLUMNS = 20
 
 
 def measure_weak_segments(
@@ -28,11 +26,9 @@ def measure_weak_segments(
     if search is None:
         return None
     place = f"{evaluation.name}: weak_segments"
-    if len(search.columns) > MOST_COLUMNS:
-        raise ConfigError(f"{place} tries every pair, and takes at most {MOST_COLUMNS} columns.")
     rows, sample = measured.slices["rows"][0], sample_of(source, search.columns, engine.batch_rows)
     for column in sample:
-        refuse_unsearchable(column, rows, evaluation.unit, place)
+        refuse_unsearchable(column, rows, place)
     sample = pl.DataFrame([column for column in sample if column.n_unique() > 1])
     if sample.is_empty() or rows < 4 * FEWEST_ROWS:
         return None
@@ -42,7 +38,10 @@ def measure_weak_segments(
             measure_dataset(source, checker, [derived], engine, reshape).measured[0]
         )
 
-    segments = confirmed_segments(evaluation, search.metric, sample, rows, measure)
+    try:
+        segments = confirmed_segments(evaluation, search.metric, sample, rows, measure)
+    except NoRowsError:  # a few units may all lie in one half of the buckets
+        return None
     if not segments:
         return None
     marked = replace(

@@ -13,7 +13,6 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
-from metricgate.errors import ConfigError
 from metricgate.intervals.estimates import NO_VARIATION
 from metricgate.intervals.quantiles import Flags, Floats, normal_quantile
 from metricgate.job import Evaluation, SliceKey, Slicing
@@ -71,7 +70,6 @@ def confirmed_segments(
     found: list[Segment] = []
     while len(found) < MOST_SEGMENTS:
         measured = measure(searched, partial(_search_half, evaluation.unit, axes, tuple(found)))
-        _refuse_unfit_metric(measured)
         offers = [
             offer
             for model, cells in _shortfalls(measured).group_by("model", maintain_order=True)
@@ -113,19 +111,6 @@ def _test_half(unit: str | None, found: Sequence[Segment], batch: pl.DataFrame) 
     batch = batch.filter(buckets_of(batch, unit) >= BUCKETS // 2)
     owners = np.select([segment.holds(batch) for segment in found], range(len(found)), RARE)
     return batch.with_columns(pl.Series(marker(0)[0].column, owners))
-
-
-def _refuse_unfit_metric(measured: Measured) -> None:
-    values = measured.values.join(measured.slices.select("slice", "slice_keys"), on="slice")
-    place = f"{measured.evaluation.name}: weak_segments cannot go by {values['metric'][0]}"
-    if reason := values["no_interval"][0]:
-        raise ConfigError(f"{place}, which has no interval: {reason}.")
-    whole = pl.col("value").filter(pl.col("slice") == OVERALL).first().over("model")
-    adds_up = (pl.col("value").sum() / pl.col("whole").first() - 1).abs() < 1e-9
-    slicings = values.with_columns(whole=whole).group_by("model", "slice_keys")
-    sums = slicings.agg(adds_up=adds_up, slices=pl.len()).filter(pl.col("slices") > 1)
-    if sums.height and sums["adds_up"].all(ignore_nulls=False):
-        raise ConfigError(f"{place}, which grows with a segment's size. Use a rate or a mean.")
 
 
 def _shortfalls(measured: Measured) -> pl.DataFrame:

@@ -12,7 +12,7 @@ from metricgate.summaries.arrays import Floats, Ints
 BUCKETS = 64
 
 _GOLDEN_RATIO = 0x9E3779B97F4A7C15
-_UNIT_BYTES = 256
+_BYTES_AT_ONCE = 256
 
 
 def buckets_of(batch: pl.DataFrame, unit: str | None) -> Ints:
@@ -32,12 +32,24 @@ def _splitmix(state: NDArray[np.uint64]) -> NDArray[np.uint64]:
 
 def _text_seeds(units: pl.Series) -> NDArray[np.uint64]:
     """Units are hashed as text, so that 7 lands in one bucket from a CSV and a Parquet file."""
-    text = units.cast(pl.String).cast(pl.Binary)
-    longest = int(text.bin.size().to_numpy().max())
-    words = min(longest, _UNIT_BYTES) // 8 + 1
+    castable = units.to_physical() if units.dtype == pl.Duration else units
+    rest = castable.cast(pl.String).cast(pl.Binary)
+    sizes = rest.bin.size().to_numpy()
+    seeds, rows = _seeds_of_start(rest, int(sizes.max())), np.flatnonzero(sizes > _BYTES_AT_ONCE)
+    rest = rest.gather(rows)
+    while len(rows):  # long units, such as prompts, may differ anywhere
+        rest = rest.bin.slice(_BYTES_AT_ONCE)
+        sizes = rest.bin.size().to_numpy()
+        seeds[rows] = _splitmix(seeds[rows]) + _seeds_of_start(rest, int(sizes.max()))
+        rest, rows = rest.filter(sizes > _BYTES_AT_ONCE), rows[sizes > _BYTES_AT_ONCE]
+    return seeds
+
+
+def _seeds_of_start(text: pl.Series, longest: int) -> NDArray[np.uint64]:
+    words = min(longest, _BYTES_AT_ONCE) // 8 + 1
     padded = pl.select(pl.lit(text) + bytes(8 * words)).to_series().bin.slice(0, 8 * words)
     table = padded.bin.reinterpret(dtype=pl.Array(pl.UInt64, words)).to_numpy()
-    seeds = np.zeros(len(units), np.uint64)
+    seeds = np.zeros(len(text), np.uint64)
     for index in range(words):
         # Padding mixes to zero, so the seed does not depend on the batch's longest unit.
         seeds += _splitmix(table[:, index] * (_GOLDEN_RATIO * (2 * index + 1) % 2**64))

@@ -22,6 +22,10 @@ from metricgate.summaries.terms import Sum, Terms
 from metricgate.workers import Pending, Workers
 
 
+class NoRowsError(DataError):
+    """No row was left to summarise."""
+
+
 @dataclass(frozen=True)
 class Totals:
     slices: pl.DataFrame  # slice, slice_keys, slice_values, rows; the overall slice is first
@@ -48,7 +52,7 @@ def totals_of(
 ) -> Totals:
     parts = [(summary, runs) for summary, runs in parts if summary.sums[0].height]
     if not parts:
-        raise DataError(f"{evaluation.name}: no row has a {evaluation.weight} above 0.")
+        raise NoRowsError(f"{evaluation.name}: no row has a {evaluation.weight} above 0.")
     summaries = [summary for summary, _ in parts]
     indexes = cell_indexes(evaluation)
     # For each part and cross, the number that each of the part's cells has among all parts.

@@ -14,13 +14,13 @@ EVERY_TASK: tuple[Task, ...] = get_args(Task)
 EXACT = "it describes these rows, and estimates nothing"
 
 
-@metric(*EVERY_TASK, range=(0, inf), no_interval=EXACT)
+@metric(*EVERY_TASK, range=(0, inf), no_interval=EXACT, is_total=True)
 def rows(rows: Rows) -> pl.Expr:
     """How many rows were evaluated. Rows of weight 0 and rows set aside do not count."""
     return rows.count
 
 
-@metric(*EVERY_TASK, range=(0, inf), no_interval=EXACT)
+@metric(*EVERY_TASK, range=(0, inf), no_interval=EXACT, is_total=True)
 def total_weight(rows: Rows) -> pl.Expr:
     """The sum of the weights; without `weight`, the number of rows."""
     return rows.weight

@@ -15,6 +15,7 @@ count = partial(
     label_metric,
     range=(0, inf),
     over_classes="sum",
+    is_total=True,
     misleads="It grows with the number of rows, so a fixed limit ages as the data grows.",
 )
 share = partial(label_metric, range=(0, 1))

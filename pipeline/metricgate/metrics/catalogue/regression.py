@@ -19,7 +19,7 @@ OUTLIERS = "A few large errors can make up most of it."
 TWEEDIE_POWER = Accepts("a number up to 0, or from 1 up", lambda power: not 0 < power < 1)
 
 
-@loss(misleads=GROWS)
+@loss(misleads=GROWS, is_total=True)
 def sse(rows: Rows) -> pl.Expr:
     """The sum of squared errors.
 
@@ -28,7 +28,11 @@ def sse(rows: Rows) -> pl.Expr:
     return rows.sum(rows.error * rows.error)
 
 
-@regression(range=(0, inf), misleads="sse + ssr = sst holds only for least squares on these rows.")
+@regression(
+    range=(0, inf),
+    misleads="sse + ssr = sst holds only for least squares on these rows.",
+    is_total=True,
+)
 def ssr(rows: Rows) -> pl.Expr:
     """The regression, or explained, sum of squares.
 
@@ -37,7 +41,7 @@ def ssr(rows: Rows) -> pl.Expr:
     return rows.squares(rows.prediction) + rows.weight * bias(rows) ** 2
 
 
-@regression(range=(0, inf), misleads="It describes the data, not the model.")
+@regression(range=(0, inf), misleads="It describes the data, not the model.", is_total=True)
 def sst(rows: Rows) -> pl.Expr:
     """The total sum of squares.
 
