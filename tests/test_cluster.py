@@ -115,8 +115,11 @@ def test_a_worker_that_is_killed_part_way_changes_nothing(task_name, client, tmp
     assert marker.exists()
 
 
-def test_a_local_cluster_starts_by_itself(tmp_path):
+def test_a_local_cluster_starts_by_itself_and_leaves_no_files(tmp_path, monkeypatch):
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(scratch))
     assert_same_run(config(tmp_path, predictions("regression", 2_000), "regression"), "local")
+    assert list(scratch.iterdir()) == []
 
 
 def test_an_address_that_is_none_is_a_config_error(tmp_path):

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -28,7 +29,12 @@ class Cluster:
         return pending
 
     def gather(self, pending: Sequence[Pending[T]]) -> list[T]:
-        return list(self.client.gather(list(pending)))
+        futures: list[Any] = list(pending)
+        # Waiting in order raises the earliest part's error, and an interrupt ends it quietly.
+        for future in futures:
+            if future.exception():
+                future.result()
+        return list(self.client.gather(futures))
 
     def item(self, pending: Pending[Any], key: object) -> Pending[Any]:
         return self.submit(getitem, pending, key)
@@ -38,6 +44,7 @@ class Cluster:
 def connect(address: str) -> Iterator[Cluster]:
     """Connect to a scheduler or, for "local", start one with a worker process for each core."""
     try:
+        import dask
         import distributed
     except ImportError:
         raise ConfigError("--cluster needs Dask: install metricgate's `cluster` extra.") from None
@@ -45,6 +52,8 @@ def connect(address: str) -> Iterator[Cluster]:
     with ExitStack() as stack:
         target: Any = address
         if address == "local":
+            scratch = stack.enter_context(TemporaryDirectory())
+            stack.enter_context(dask.config.set(temporary_directory=scratch))
             target = stack.enter_context(
                 distributed.LocalCluster(  # type: ignore[no-untyped-call]
                     n_workers=os.cpu_count(),
@@ -53,7 +62,7 @@ def connect(address: str) -> Iterator[Cluster]:
                     dashboard_address="127.0.0.1:0",
                     scheduler_kwargs={"dashboard": False},
                     env={"POLARS_MAX_THREADS": "1"},
-                    local_directory=stack.enter_context(TemporaryDirectory()),
+                    local_directory=scratch,
                     silence_logs=logging.CRITICAL,
                 )
             )
@@ -72,8 +81,15 @@ def connect(address: str) -> Iterator[Cluster]:
         for worker, version in client.run(_installed_version, on_error="return").items():
             if version != __version__:
                 raise ConfigError(f"The worker at {worker} needs metricgate {__version__} too.")
+        if address == "local":
+            client.run(_ignore_interrupts)
         yield Cluster(client, sum(client.nthreads().values()))
 
 
 def _installed_version() -> str:
     return __version__
+
+
+def _ignore_interrupts() -> None:
+    """Ctrl-C reaches the worker processes too, but it is the run that closes them."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -1,7 +1,7 @@
 """Merging the summaries of a dataset's parts into the value of every term on every slice."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,7 +13,7 @@ from metricgate.summaries import counts, sums
 from metricgate.summaries.arrays import Floats, Ints
 from metricgate.summaries.buckets import BUCKETS
 from metricgate.summaries.ranking.runs import Run, Space
-from metricgate.summaries.ranking.stretches import Holder, Layout, joint_misranking, rank
+from metricgate.summaries.ranking.stretches import Holder, Layout, Ranked, joint_misranking, rank
 from metricgate.summaries.ranking.walk import cell_column
 from metricgate.summaries.sample import Sampler
 from metricgate.summaries.slices import cell_indexes, name_slices
@@ -161,11 +161,16 @@ def _add_rankings(
 ) -> dict[str, pl.DataFrame]:
     """Add the rankings' terms to each slicing's columns, and return the steps to draw."""
     # While one ranking waits for its slowest stretch, the next keeps the workers busy.
-    with ThreadPoolExecutor(2) as pool:
-        results = pool.map(
-            lambda each: rank(each, holders[each.name], layout), terms.rankings.values()
-        )
-        ranked = dict(zip(terms.rankings, results, strict=True))
+    pool = ThreadPoolExecutor(2)
+    try:
+        started = {
+            name: pool.submit(rank, each, holders[name], layout)
+            for name, each in terms.rankings.items()
+        }
+        ranked = {name: _interruptible(each) for name, each in started.items()}
+    finally:
+        # After an error or an interrupt, its threads end only when the workers are shut down.
+        pool.shutdown(wait=False, cancel_futures=True)
     for at, found in enumerate(columns):
         for each in ranked.values():
             found.update(each.columns[at])
@@ -175,3 +180,10 @@ def _add_rankings(
             for of_class, name in enumerate(("negatives", "positives")):
                 found[f"pair({one}, {other}) {name}"] = replicates.held(sums_[:, of_class])
     return {name: each.drawn for name, each in ranked.items() if each.drawn is not None}
+
+
+def _interruptible(ranking: Future[Ranked]) -> Ranked:
+    """Once Polars is loaded, Ctrl-C does not end a wait that has no timeout."""
+    while not ranking.done():
+        wait([ranking], timeout=0.2)
+    return ranking.result()
