@@ -16,7 +16,7 @@ _ROUNDING = 1e-12
 _TOO_FEW = f"too few independent rows or units for an interval: it takes about {FEWEST_BUCKETS}"
 _FRAGILE = "no interval: the value rests on so few rows that it is undefined without them"
 NO_VARIATION = "no interval: the rows show no variation to estimate one from"
-_BIASED = "no interval: on so few rows its bias is larger than its standard error"
+_BIASED = "no interval: its bias is larger than its standard error"
 _NOT_STORED = "the earlier run stored no standard error for it"
 
 
