@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from contenders import WORK, Data, Ours, OursFromPython, Peer
+from contenders import WORK, Data, Ours, OursFromPython, OursOnACluster, Peer
 
 MILLION = 1_000_000
 SLICES = ["region", "device", ["region", "device"]]  # with the overall slice, 126
@@ -221,5 +221,14 @@ CASES = {
             ),
         },
         most_repeats=1,
+    ),
+    "cluster": Case(
+        "binary, 200M rows, 126 slices",
+        {
+            "one process": Entry(Ours(huge, BINARY)),
+            "a worker for each core": Entry(OursOnACluster(huge, BINARY)),
+        },
+        most_repeats=1,
+        remark=lambda printed: printed["a worker for each core"].strip(),
     ),
 }

@@ -105,6 +105,13 @@ class OursFromPython(Ours):
 
 
 @dataclass(frozen=True)
+class OursOnACluster(Ours):
+    def command(self):
+        self.prepare()
+        return [python("metricgate"), HERE / "cluster_cost.py", self.config]
+
+
+@dataclass(frozen=True)
 class Peer:
     """A script in peers/. It validates and stores nothing."""
 

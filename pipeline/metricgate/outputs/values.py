@@ -126,7 +126,10 @@ def _reasons(rows: Sequence[Row], several_models: bool) -> list[str]:
             if row["value"] is None:
                 what, name = "No value", f"{name} of {row['model']}" if several_models else name
             names.setdefault((what, row["reason"].rstrip(".")), {})[name] = None
-    return [f"{what} for {', '.join(each)}: {why}." for (what, why), each in names.items()]
+    return [
+        f"{what} for {', '.join(each)}: {why.removeprefix('no interval: ')}."
+        for (what, why), each in names.items()
+    ]
 
 
 def _differences(paired: Sequence[Row], evaluation: Row) -> Table:

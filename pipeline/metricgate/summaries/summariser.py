@@ -39,6 +39,9 @@ class Rankings:
     cells: list[pl.DataFrame]  # what the runs' cell numbers stand for
     runs: dict[str, list[Run]]
 
+    def __sizeof__(self) -> int:
+        return sum(run.__sizeof__() for runs in self.runs.values() for run in runs)
+
 
 class _Pile:
     """Frames that are merged whenever they have doubled. Threads may share it."""

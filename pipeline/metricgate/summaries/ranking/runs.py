@@ -4,7 +4,7 @@ Reading back cuts all runs at the same keys, into ranges small enough to sort wi
 cache. Rows with equal keys always share a range.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from tempfile import TemporaryFile, gettempdir
 from threading import Lock
@@ -45,11 +45,22 @@ class Run:
     columns: Piece
     sample: Ints  # evenly spaced keys
 
+    def __sizeof__(self) -> int:
+        # Dask asks, to decide what to move and what to spill.
+        return _bytes_held(self.columns)
+
 
 @dataclass(frozen=True)
 class Range:
     pieces: list[Piece]
     is_one_key: bool  # such a range can be of any size
+
+    def __sizeof__(self) -> int:
+        return sum(map(_bytes_held, self.pieces))
+
+
+def _bytes_held(piece: Mapping[str, Array | OnDisk]) -> int:
+    return sum(column.nbytes for column in piece.values() if not isinstance(column, OnDisk))
 
 
 class Space:
@@ -111,7 +122,7 @@ class RunWriter:
         if not len(rows["key"]):
             return
         space, rows = self._space, sort_rows(rows)
-        size = sum(column.nbytes for column in rows.values())
+        size = _bytes_held(rows)
         with space.lock:
             self._in_memory.append(Run(dict(rows), _sample(rows, space)))
             self._bytes += size
