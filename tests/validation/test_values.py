@@ -10,7 +10,7 @@ import pytest
 from pandera.config import config_context, get_config_context
 
 from metricgate.errors import DataError
-from metricgate.validation import findings
+from metricgate.validation import findings, labels
 
 REGRESSION = {"task": "regression", "prediction": "q"}
 
@@ -198,3 +198,8 @@ def test_the_environment_cannot_switch_checks_off(tmp_path):
     assert done.returncode == 3
     assert "p must be between 0 and 1, but 1 of 4" in done.stderr
     assert "age must be above 17, but 1 of 4" in done.stderr
+
+
+def test_a_spelling_that_first_appears_late_in_a_batch_is_seen():
+    values = pl.Series(["late a", "late b"] * 10_000 + ["late B"], dtype=pl.Categorical)
+    assert sorted(labels.distinct(values)) == ["late B", "late a", "late b"]

@@ -16,7 +16,8 @@ def binary(y, p):
 
 def bootstrap(y, p):
     """The widths of percentile intervals from 1,000 replicates."""
-    resampling = rapidstats.Bootstrap(iterations=1000, seed=0)
+    # Its faster way to sample. The default's average precision takes over ten minutes and 20 GB.
+    resampling = rapidstats.Bootstrap(iterations=1000, seed=0, sampling_method="poisson")
     counts = resampling.confusion_matrix(y, p >= 0.5)
     intervals = {
         "roc_auc": resampling.roc_auc(y, p),

@@ -12,6 +12,7 @@ from metricgate.job import Evaluation
 _ZERO_FRACTION = r"^(-?(?:0|[1-9][0-9]*))(?:\.0+|,00?)$"
 _EXPONENT_FORM = r"^-?[0-9](?:\.[0-9]+)?e\+[0-9]{2}$"  # as NumPy and R write whole numbers
 _MAY_CHANGE = r"^\s|\s$|^$|[.,]0|e\+|^-0$"
+_FIRST_ROWS = 8_192
 
 
 def label_column(evaluation: str, column: str) -> str:
@@ -79,7 +80,10 @@ def distinct(values: pl.Series) -> pl.Series:
         return values.unique()
     # Counting the codes is several times quicker than hashing them.
     codes = values.to_physical()
-    present = np.flatnonzero(np.bincount(codes.to_numpy()))
+    numbers = codes.to_numpy()
+    present = np.flatnonzero(np.bincount(numbers[:_FIRST_ROWS]))
+    if len(numbers) > _FIRST_ROWS and len(present) <= np.ptp(numbers):  # else there is no other
+        present = np.flatnonzero(np.bincount(numbers))
     return pl.Series(values.name, present, dtype=codes.dtype).cat.to(values.dtype)
 
 
