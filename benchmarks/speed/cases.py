@@ -57,7 +57,7 @@ def of_labels(task, slices):
 
 def widths(printed):
     ours = {row["metric"]: row for row in json.loads(printed["metricgate"])["metrics"]}
-    theirs = json.loads(printed["rapidstats, 1,000 replicates"])
+    theirs = json.loads(printed["rapidstats"])
     names = {key: key.removeprefix("overall: ") for key in theirs}
     ratios = {n: (ours[n]["high"] - ours[n]["low"]) / theirs[key] for key, n in names.items()}
     return "our width ÷ theirs: " + ", ".join(f"{name} {r:.2f}" for name, r in ratios.items())
@@ -154,9 +154,7 @@ CASES = {
         "intervals, 1M rows",
         {
             "metricgate": Entry(Ours(one_million, UNSLICED | INTERVALS, ("run", "--json"))),
-            "rapidstats, 1,000 replicates": Entry(
-                Peer("with_rapidstats", "bootstrap", one_million, []), "≥ 50"
-            ),
+            "rapidstats": Entry(Peer("with_rapidstats", "bootstrap", one_million, []), "≥ 50"),
         },
         most_repeats=1,
         remark=widths,

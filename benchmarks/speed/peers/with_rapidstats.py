@@ -15,13 +15,14 @@ def binary(y, p):
 
 
 def bootstrap(y, p):
-    """The widths of percentile intervals from 1,000 replicates."""
-    # Its faster way to sample. The default's average precision takes over ten minutes and 20 GB.
-    resampling = rapidstats.Bootstrap(iterations=1000, seed=0, sampling_method="poisson")
+    """The widths of percentile intervals."""
+    resampling = rapidstats.Bootstrap(iterations=1000, seed=0)
+    # With 1,000, its average precision takes 20 GB and had not finished after ten minutes.
+    fewer = rapidstats.Bootstrap(iterations=100, seed=0)
     counts = resampling.confusion_matrix(y, p >= 0.5)
     intervals = {
         "roc_auc": resampling.roc_auc(y, p),
-        "average_precision": resampling.average_precision(y, p),
+        "average_precision": fewer.average_precision(y, p),
         "precision": counts.precision,
         "recall": counts.tpr,
     }
