@@ -7,9 +7,8 @@ from polars.testing import assert_frame_equal
 from scipy import stats
 
 from harness import evaluate
-from metricgate.intervals.estimates import EXACT_METRICS
 from metricgate.metrics import registry
-from metricgate.metrics.catalogue.general import EXACT
+from metricgate.metrics.registry import EXACT, exact_metrics
 
 LABELS = {"task": "binary", "truth": "y", "prediction": "p", "confidence": 0.95}
 NUMBERS = LABELS | {"task": "regression"}
@@ -103,7 +102,8 @@ def test_the_ece_of_calibrated_scores_may_be_0():
 
 def test_the_exact_metrics_are_those_that_the_registry_calls_so():
     declared = {name for name, metric in registry().items() if metric.no_interval == EXACT}
-    assert set(EXACT_METRICS) == declared
+    assert set(exact_metrics()) == declared
+    assert declared == {"rows", "total_weight", "distinct_predictions", "prediction_range"}
 
 
 def test_a_rules_confidence_stores_standard_errors_but_no_intervals():

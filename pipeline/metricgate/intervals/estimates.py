@@ -6,10 +6,9 @@ import numpy as np
 import polars as pl
 
 from metricgate.intervals.quantiles import Flags, Floats, student_quantile
+from metricgate.metrics.registry import exact_metrics
 
 FEWEST_BUCKETS = 10
-# They describe the sample and estimate nothing, so in a formula they are constants.
-EXACT_METRICS = ("rows", "total_weight", "distinct_predictions", "prediction_range")
 _LEAST_FREEDOM = 5
 _ROUNDING = 1e-12
 
@@ -88,7 +87,7 @@ def is_live(frame: pl.DataFrame) -> bool:
 def estimate(frame: pl.DataFrame) -> Estimates:
     """Choose the method for each row of `Measured.values`, or of a stored metrics table."""
     found = _of_live(frame) if is_live(frame) else _of_stored(frame)
-    is_exact = frame["metric"].is_in(EXACT_METRICS).fill_null(False)
+    is_exact = frame["metric"].is_in(exact_metrics()).fill_null(False)
     reason = (
         pl.when(pl.col("value").is_null())
         .then(pl.col("reason").fill_null("the value is undefined"))

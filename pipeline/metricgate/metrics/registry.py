@@ -19,6 +19,8 @@ from metricgate.metrics.views import Estimate
 Formula = TypeVar("Formula", bound=Callable[..., pl.Expr | Estimate])
 
 ENTRY_POINTS = "metricgate.metrics"
+# The `no_interval` of a metric that is a constant in a formula, however much the rest varies.
+EXACT = "it describes these rows, and estimates nothing"
 
 _DECLARED: dict[str, Metric] = {}
 
@@ -138,6 +140,11 @@ def registry() -> Mapping[str, Metric]:
 def find(name: str) -> Metric | None:
     """Searching installed packages takes time, so it waits for a name that is not built in."""
     return _DECLARED.get(name) or registry().get(name)
+
+
+def exact_metrics() -> list[str]:
+    """Among those loaded, which include all that a config has named."""
+    return [name for name, each in _DECLARED.items() if each.no_interval == EXACT]
 
 
 def names_for(task: Task) -> Collection[str]:

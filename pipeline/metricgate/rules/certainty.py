@@ -12,10 +12,10 @@ from itertools import combinations
 import polars as pl
 
 from metricgate.intervals import spread
-from metricgate.intervals.estimates import EXACT_METRICS
 from metricgate.intervals.quantiles import normal_quantile
 from metricgate.language import references, to_polars, walk
 from metricgate.language.nodes import Arithmetic, Comparison, Extreme, Limit, Node, Reference, Unary
+from metricgate.metrics.registry import exact_metrics
 from metricgate.rules.operands import Leaf, Table, evaluate, leaves, value_column
 
 MOST_PAIRS = 100_000
@@ -35,7 +35,7 @@ EVIDENCE = pl.Schema(
 
 def is_exact(comparison: Comparison) -> bool:
     """Whether it only counts the sample, and so leaves nothing to chance."""
-    return all(reference.metric.name in EXACT_METRICS for reference in references(comparison))
+    return all(reference.metric.name in exact_metrics() for reference in references(comparison))
 
 
 def weigh(

@@ -11,14 +11,14 @@ from metricgate.summaries.arrays import Floats, Ints
 
 BUCKETS = 64
 
-_GOLDEN_RATIO = 0x9E3779B97F4A7C15
+GOLDEN_RATIO = 0x9E3779B97F4A7C15
 _BYTES_AT_ONCE = 256
 
 
 def buckets_of(batch: pl.DataFrame, unit: str | None) -> Ints:
     """Each row's bucket, from its position or its unit. Polars' own hash varies by version."""
     seeds = batch[ROW].to_numpy() if unit is None else _text_seeds(batch[unit])
-    return (_splitmix((seeds + 1) * _GOLDEN_RATIO) >> 58).view(np.int64)
+    return (_splitmix((seeds + 1) * GOLDEN_RATIO) >> 58).view(np.int64)
 
 
 def _splitmix(state: NDArray[np.uint64]) -> NDArray[np.uint64]:
@@ -52,7 +52,7 @@ def _seeds_of_start(text: pl.Series, longest: int) -> NDArray[np.uint64]:
     seeds = np.zeros(len(text), np.uint64)
     for index in range(words):
         # Padding mixes to zero, so the seed does not depend on the batch's longest unit.
-        seeds += _splitmix(table[:, index] * (_GOLDEN_RATIO * (2 * index + 1) % 2**64))
+        seeds += _splitmix(table[:, index] * (GOLDEN_RATIO * (2 * index + 1) % 2**64))
     return seeds
 
 

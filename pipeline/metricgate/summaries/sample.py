@@ -6,11 +6,9 @@ import numpy as np
 import polars as pl
 
 from metricgate.summaries.arrays import Array
+from metricgate.summaries.buckets import GOLDEN_RATIO
 
 SAMPLE_ROWS = 50_000
-
-# Multiples of the golden ratio spread evenly over a circle, whatever pattern the rows repeat.
-_GOLDEN_RATIO = 0x9E3779B97F4A7C15
 
 
 class Sampler:
@@ -20,7 +18,8 @@ class Sampler:
         self._highest_kept = 2**64 - 1
 
     def draw(self, positions: Array, columns: Mapping[str, Array]) -> pl.DataFrame:
-        draws = positions * _GOLDEN_RATIO
+        # Its multiples spread evenly over a circle, whatever pattern the rows repeat.
+        draws = positions * GOLDEN_RATIO
         kept = np.flatnonzero(draws <= self._highest_kept)
         return pl.DataFrame({"draw": draws[kept]} | {n: v[kept] for n, v in columns.items()})
 

@@ -12,7 +12,7 @@ from metricgate.job import Evaluation
 from metricgate.sources import ROW
 from metricgate.summaries import counts, sums
 from metricgate.summaries.arrays import Array, Floats, Ints, distinct_rows
-from metricgate.summaries.buckets import BUCKETS, buckets_of
+from metricgate.summaries.buckets import buckets_of
 from metricgate.summaries.ranking.runs import Rows, Run, RunWriter, Space
 from metricgate.summaries.ranking.steps import key_of
 from metricgate.summaries.ranking.walk import cell_column
@@ -103,10 +103,7 @@ class Summariser:
         carried: Rows = {} if weights is None else {"weight": weights}
         for cross, index in enumerate(self._indexes):
             groups = _group(batch, index)
-            bucket_count = BUCKETS if terms.with_replicates else 1
-            self._sums[cross].add(
-                sums.summarise(terms, columns, weights, groups, buckets, bucket_count)
-            )
+            self._sums[cross].add(sums.summarise(terms, columns, weights, groups, buckets))
             if terms.counts or terms.rankings:
                 cells = groups.cells.astype(np.min_scalar_type(len(index))).take(groups.of_row)
                 carried[cell_column(cross)] = cells

@@ -48,13 +48,12 @@ def summarise(
     weights: Floats | None,
     groups: Groups,
     buckets: Ints | None,
-    bucket_count: int,
 ) -> pl.DataFrame:
-    slots = groups.of_row if buckets is None else groups.of_row * bucket_count + buckets
-    count = len(groups.cells) * bucket_count
+    slots = groups.of_row if buckets is None else groups.of_row * terms.buckets + buckets
+    count = len(groups.cells) * terms.buckets
     sums: dict[str, Array] = {
-        "cell": groups.cells.repeat(bucket_count),
-        "bucket": np.arange(count) % bucket_count,
+        "cell": groups.cells.repeat(terms.buckets),
+        "bucket": np.arange(count) % terms.buckets,
         "rows": group_sums(slots, None, count),
     }
     sums["weight"] = sums["rows"] if weights is None else group_sums(slots, weights, count)
@@ -68,7 +67,7 @@ def summarise(
     for name in _centred(terms):
         pivots = columns[name][groups.examples]
         distances[name] = columns[name] - pivots.take(groups.of_row)
-        sums[f"pivot({name})"] = pivots.repeat(bucket_count)
+        sums[f"pivot({name})"] = pivots.repeat(terms.buckets)
         sums[f"offset({name})"] = group_sums(slots, weighted(distances[name], weights), count)
     for a, b in terms.products:
         products = weighted(distances[a] * distances[b], weights)
@@ -103,14 +102,14 @@ def merge(terms: Terms, sums: pl.DataFrame) -> pl.DataFrame:
 
 
 def by_slice(
-    terms: Terms, sums: pl.DataFrame, slice_of_cell: Ints, slices: int, bucket_count: int
+    terms: Terms, sums: pl.DataFrame, slice_of_cell: Ints, slices: int
 ) -> tuple[Replicates, dict[str, Floats]]:
     """Roll cells up into slices, and give each term's column."""
     rolled = merge(terms, sums.with_columns(cell=slice_of_cell[sums["cell"].to_numpy()]))
     slots = rolled["cell"].to_numpy(), rolled["bucket"].to_numpy()
 
     def spread(name: str, empty: float = 0.0) -> Floats:
-        table = np.full((slices, bucket_count), empty)
+        table = np.full((slices, terms.buckets), empty)
         table[slots] = rolled[name].to_numpy()
         return table
 

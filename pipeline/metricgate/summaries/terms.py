@@ -11,6 +11,7 @@ from typing import Literal
 import polars as pl
 
 from metricgate.summaries.arrays import Floats
+from metricgate.summaries.buckets import BUCKETS
 
 ROWS = pl.col("rows")
 WEIGHT = pl.col("weight")
@@ -168,6 +169,10 @@ class Terms:
     rankings: dict[str, Ranking] = field(default_factory=dict)
     pairs: dict[tuple[str, str], None] = field(default_factory=dict)
     sampled: dict[str, None] = field(default_factory=dict)
+
+    @property
+    def buckets(self) -> int:
+        return BUCKETS if self.with_replicates else 1
 
     def share(self, expression: pl.Expr) -> pl.Expr:
         """A row column that is computed once, however many expressions use it."""

@@ -11,7 +11,6 @@ from metricgate.errors import DataError
 from metricgate.job import Evaluation
 from metricgate.summaries import counts, sums
 from metricgate.summaries.arrays import Floats, Ints
-from metricgate.summaries.buckets import BUCKETS
 from metricgate.summaries.ranking.runs import Run, Space
 from metricgate.summaries.ranking.stretches import Holder, Layout, Ranked, joint_misranking, rank
 from metricgate.summaries.ranking.walk import cell_column
@@ -73,10 +72,9 @@ def totals_of(
         *(name_slices(s, indexes) for s in ((), *evaluation.slicings)), strict=True
     )
     all_sums = [together([s.sums for s in summaries], cross) for cross in range(len(indexes))]
-    bucket_count = BUCKETS if terms.with_replicates else 1
     replicates, columns = zip(
         *(
-            sums.by_slice(terms, all_sums[each.cross], each.slice_of_cell, each.count, bucket_count)
+            sums.by_slice(terms, all_sums[each.cross], each.slice_of_cell, each.count)
             for each in rollups
         ),
         strict=True,

@@ -6,12 +6,11 @@ from typing import get_args
 import polars as pl
 
 from metricgate.job import Task
-from metricgate.metrics.registry import metric
+from metricgate.metrics.registry import EXACT, metric
 from metricgate.metrics.views import Rows
 from metricgate.summaries.terms import COUNT
 
 EVERY_TASK: tuple[Task, ...] = get_args(Task)
-EXACT = "it describes these rows, and estimates nothing"
 
 
 @metric(*EVERY_TASK, range=(0, inf), no_interval=EXACT, is_total=True)
