@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from metricgate.metrics import metric
     from metricgate.tables import Run
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["ConfigError", "DataError", "MetricgateError", "Run", "StoreError", "metric", "run"]
 
 # These need Polars, so they are imported at first use.

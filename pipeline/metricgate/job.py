@@ -40,6 +40,7 @@ class Dataset:
 
     name: str
     path: str | None = None  # absolute or s3://; a file, a glob or a folder
+    version: int | None = None  # of a Delta table, where it is not to be the latest
     query: str | None = None
     connection: str | None = field(default=None, repr=False)
     read: ReadOptions = ReadOptions()

@@ -17,7 +17,14 @@ _SUBJECT = {"run_id": _TEXT, "evaluation": _TEXT, "model": _TEXT, "slice": _TEXT
 _SLICE_PARTS = {"slice_keys": _TEXTS, "slice_values": _TEXTS}
 
 INPUT = pl.Struct(
-    {"dataset": _TEXT, "path": _TEXT, "sha256": _TEXT, "bytes": _COUNT, "selection": _TEXT}
+    {
+        "dataset": _TEXT,
+        "path": _TEXT,
+        "sha256": _TEXT,
+        "bytes": _COUNT,
+        "selection": _TEXT,
+        "version": _COUNT,  # of a Delta table
+    }
 )
 DATASET = pl.Struct({"dataset": _TEXT, "rows_read": _COUNT, "rows_set_aside": _COUNT})
 JOIN = pl.Struct({"dataset": _TEXT, "joined": _TEXT, "coverage": _NUMBER})

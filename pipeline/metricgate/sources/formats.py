@@ -63,14 +63,3 @@ def scan_options(path: str) -> dict[str, Any]:
     """Polars is to read this one file, with the credentials that listed and hashed it."""
     remote = {"storage_options": storage_options(path), "credential_provider": None}
     return {"glob": False, "hive_partitioning": False, **(remote if is_remote(path) else {})}
-
-
-def open_delta_table(path: str) -> Columnar:
-    """The table's latest version, which later writes leave as it is."""
-    from deltalake import DeltaTable
-
-    label, options = path.rpartition("/")[2], storage_options(path) or None
-    with reading(label, "a Delta table"):
-        table = DeltaTable(path, storage_options=options)
-        scan = pl.scan_delta(table, storage_options=options, credential_provider=None)
-    return Columnar(label, scan, "a Delta table")

@@ -13,9 +13,10 @@ import polars as pl
 
 from metricgate.errors import ConfigError, DataError
 from metricgate.job import Dataset
+from metricgate.sources.delta import open_delta_table
 from metricgate.sources.failures import reading
 from metricgate.sources.files import File, is_delta_table, list_files, literal
-from metricgate.sources.formats import open_delta_table, open_file
+from metricgate.sources.formats import open_file
 from metricgate.sources.readers import Columnar
 from metricgate.sources.table import Piece, Table
 
