@@ -16,7 +16,7 @@ from metricgate.errors import DataError, without_secrets
 from metricgate.job import ReadOptions
 from metricgate.sources.cells import Conversion
 from metricgate.sources.failures import reading
-from metricgate.sources.formats import scan_options
+from metricgate.sources.files import scan_options
 from metricgate.sources.needs import Need, find
 from metricgate.sources.readers import Columnar
 from metricgate.sources.rows import POSITION_BITS, ROW, resize, stream, unparsed_column

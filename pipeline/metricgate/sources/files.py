@@ -14,7 +14,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from metricgate.errors import DataError
-from metricgate.s3 import client, is_remote
+from metricgate.s3 import client, is_remote, storage_options
 from metricgate.sources.failures import reading
 from metricgate.tables import SCHEMAS
 from metricgate.wording import listed
@@ -76,6 +76,12 @@ class _Download(io.RawIOBase):
         count = min(len(buffer), len(self._rest))
         buffer[:count], self._rest = self._rest[:count], self._rest[count:]
         return count
+
+
+def scan_options(path: str) -> dict[str, Any]:
+    """Polars is to read this one file, with the credentials that listed and hashed it."""
+    remote = {"storage_options": storage_options(path), "credential_provider": None}
+    return {"glob": False, "hive_partitioning": False, **(remote if is_remote(path) else {})}
 
 
 def partition_values(path: str) -> dict[str, str | None]:

@@ -1,16 +1,14 @@
 """Which reader a file gets."""
 
 from collections.abc import Collection
-from typing import Any
 
 import polars as pl
 
 from metricgate.errors import DataError
 from metricgate.job import ReadOptions
-from metricgate.s3 import is_remote, storage_options
 from metricgate.sources.delimited import Delimited
 from metricgate.sources.failures import reading
-from metricgate.sources.files import FORMATS, File
+from metricgate.sources.files import FORMATS, File, scan_options
 from metricgate.sources.jsonlines import JsonLines
 from metricgate.sources.readers import Columnar, Reader
 from metricgate.sources.text import HEAD_BYTES, open_text, unpacked
@@ -57,9 +55,3 @@ def open_file(file: File, options: ReadOptions, hints: Collection[str]) -> Reade
         case "jsonl":
             return JsonLines(open_text(file, head, options.encoding))
     return Delimited(open_text(file, head, options.encoding), options.separator, hints)
-
-
-def scan_options(path: str) -> dict[str, Any]:
-    """Polars is to read this one file, with the credentials that listed and hashed it."""
-    remote = {"storage_options": storage_options(path), "credential_provider": None}
-    return {"glob": False, "hive_partitioning": False, **(remote if is_remote(path) else {})}
