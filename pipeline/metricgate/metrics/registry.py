@@ -37,6 +37,7 @@ class Metric:
     undefined: str
     misleads: str
     weighs: bool
+    often_in_percent: bool
     no_interval: str | None
     over_classes: Literal["average", "sum", "never"]
     if_missed: float | None
@@ -76,6 +77,7 @@ def metric(
     undefined: str = "",
     misleads: str = "",
     weighs: bool = True,
+    often_in_percent: bool = False,
     no_interval: str | None = None,
     over_classes: Literal["average", "sum", "never"] = "average",
     if_missed: float | None = None,
@@ -97,6 +99,8 @@ def metric(
         undefined: The reason to give for an undefined value.
         misleads: When not to trust it.
         weighs: Whether `weight` has a meaning for it.
+        often_in_percent: Whether it is a fraction that can pass 1, and that people quote in
+            percent. A limit of 2 or more on it then needs `%`.
         no_interval: Why it has no confidence interval, if it has none.
         over_classes: How a `Confusion` metric combines the classes of a multiclass task.
         if_missed: What a class counts in that average where its own value is undefined. Without
@@ -119,6 +123,7 @@ def metric(
             undefined,
             misleads,
             weighs,
+            often_in_percent,
             no_interval,
             over_classes,
             if_missed,

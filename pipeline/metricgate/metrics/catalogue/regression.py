@@ -133,6 +133,7 @@ def median_ae(rows: Rows) -> Estimate:
 @loss(
     undefined="a true value is 0; wape is defined there",
     misleads="True values near 0 dominate it, and it rewards predicting too low.",
+    often_in_percent=True,
 )
 def mape(rows: Rows) -> pl.Expr:
     """The mean absolute percentage error, as a fraction.
@@ -142,7 +143,11 @@ def mape(rows: Rows) -> pl.Expr:
     return rows.mean(rows.error.abs() / rows.truth.abs())
 
 
-@loss(range=(0, 2), misleads="Where the truth is 0, any other prediction scores the worst.")
+@loss(
+    range=(0, 2),
+    misleads="Where the truth is 0, any other prediction scores the worst.",
+    often_in_percent=True,
+)
 def smape(rows: Rows) -> pl.Expr:
     """The symmetric percentage error, as a fraction. Predicting 0 for 0 is no error.
 
@@ -152,7 +157,11 @@ def smape(rows: Rows) -> pl.Expr:
     return rows.mean((2 * rows.error.abs() / size).fill_nan(0))
 
 
-@loss(undefined="every true value is 0", misleads="The largest items decide it.")
+@loss(
+    undefined="every true value is 0",
+    misleads="The largest items decide it.",
+    often_in_percent=True,
+)
 def wape(rows: Rows) -> pl.Expr:
     """The total error as a share of the total truth.
 
