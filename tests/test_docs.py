@@ -69,7 +69,7 @@ def test_the_rules_shown_load():
     lists = [
         each
         for each in map(yaml.safe_load, blocks("docs/rules.md", "yaml"))
-        if "guards" not in each
+        if not {"guards", "compare_since"} & set(map(str, each))
     ]
     for rule in (r for each in lists for r in (each["rules"] if isinstance(each, dict) else each)):
         task = "regression" if "mae" in str(rule) else "binary"

@@ -1,7 +1,7 @@
 """What rules may ask about earlier runs. The store answers; without one there is no past."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Protocol
 
@@ -27,6 +27,8 @@ class Found:
 
     run: EarlierRun
     metrics: pl.DataFrame
+    classes: Mapping[str, float] = field(default_factory=dict)  # each true one, and its weight
+    passed_over: int = 0  # how many later runs fell short, and so are not compared with
 
 
 @dataclass(frozen=True)
@@ -56,8 +58,8 @@ class History(Protocol):
     ) -> Found | NoneYet | Incomparable:
         """The named metrics of the run that `previous`, `last_passed` or `run(...)` means."""
 
-    def same_data(self, evaluation: Evaluation) -> EarlierRun | None:
-        """The latest run with an earlier `as_of` that gave this evaluation identical data."""
+    def same_data(self, evaluation: Evaluation, datasets: Collection[str]) -> EarlierRun | None:
+        """The latest run with an earlier `as_of` in which the evaluation read the same of them."""
 
 
 class NoHistory:
@@ -68,5 +70,5 @@ class NoHistory:
     def look_up(self, scope: Call, evaluation: Evaluation, metrics: Collection[str]) -> NoneYet:
         return NoneYet("there is no store to hold earlier runs")
 
-    def same_data(self, evaluation: Evaluation) -> None:
+    def same_data(self, evaluation: Evaluation, datasets: Collection[str]) -> None:
         return None

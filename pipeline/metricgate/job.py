@@ -30,8 +30,9 @@ class ReadOptions:
 class Join:
     dataset: str
     keys: tuple[str, ...]
-    min_coverage: float = 1.0
+    min_coverage: float | None = None  # None: all rows or, with `fill`, at least one
     fill: Mapping[str, str] = field(default_factory=dict)
+    min_used: float | None = None  # None: all rows, if the joined side holds a model's columns
 
 
 @dataclass(frozen=True)
@@ -145,6 +146,9 @@ class Job:
     started_at: datetime
     datasets: Mapping[str, Dataset]
     evaluations: tuple[Evaluation, ...]
+    name_given: bool = True  # else it is the file's, which other configs may have too
+    compare_since: datetime | None = None
     record: str = ""  # JSON that rebuilds this job without its files; it holds no secret
     secrets: tuple[str, ...] = field(default=(), repr=False)
-    stale_input: Literal["warn", "fail"] | None = "warn"  # that guard's severity; None is off
+    # The severity of each guard on the inputs that is on.
+    input_guards: Mapping[str, Literal["warn", "fail"]] = field(default_factory=dict)

@@ -74,7 +74,10 @@ def as_run(
         "data_hash": data_hash(evidence.inputs) if evidence.inputs else None,
         "rows_read": sum(each["rows_read"] for each in evidence.datasets),
         "rows_set_aside": sum(each["rows_set_aside"] for each in evidence.datasets),
-        "evaluations": [_described(job, each, evidence) for each in measured],
+        "evaluations": [
+            _described(job, each, judged, evidence)
+            for each, judged in zip(measured, checks, strict=False)
+        ],
         "tool_version": __version__,
         "library_versions": json.dumps(_library_versions()),
         "format_version": tables.FORMAT_VERSION,
@@ -111,9 +114,12 @@ def as_run(
     )
 
 
-def _described(job: Job, measured: Measured, evidence: Evidence) -> dict[str, Any]:
+def _described(
+    job: Job, measured: Measured, checks: pl.DataFrame, evidence: Evidence
+) -> dict[str, Any]:
     evaluation = measured.evaluation
     search = evaluation.weak_segments
+    against = checks.filter("falls_short")["referenced_runs"].explode().drop_nulls()
     return {
         "evaluation": evaluation.name,
         "dataset": evaluation.dataset,
@@ -129,6 +135,7 @@ def _described(job: Job, measured: Measured, evidence: Evidence) -> dict[str, An
         "confidence": evaluation.confidence,
         "weak_segments": list(measured.weak_segments),
         "weak_segments_metric": search and str(search.metric),
+        "fell_short_of": sorted(against.unique()),
         **identify_data(job, evaluation, evidence.inputs),
     }
 

@@ -12,12 +12,12 @@ import polars as pl
 
 from metricgate import sources
 from metricgate.datasets import Reading, read_datasets
-from metricgate.errors import DataError, MetricgateError, hiding
+from metricgate.errors import DataError, StoreError, hiding
 from metricgate.history import History, NoHistory
 from metricgate.intervals import add_intervals
 from metricgate.job import Job
 from metricgate.record import Evidence, as_run, evidence_of
-from metricgate.rules import judge, judge_input, verdict
+from metricgate.rules import judge, judge_inputs, verdict
 from metricgate.scan import BATCH_ROWS, Engine, Progress
 from metricgate.segments import with_weak_segments
 from metricgate.store import Store
@@ -56,7 +56,7 @@ def run_job(
     `history` stands in for the store's, and `kept` names copies to read in place of datasets.
     """
     with hiding(job.secrets), ThreadPoolExecutor(1) as background:
-        warming = background.submit(store.warm) if store else None
+        warming = background.submit(store.admit, job) if store else None
         try:
             with _engine(memory, cluster, progress, batch_rows) as engine:
                 readings = read_datasets(job, engine, frames, kept, measure=True)
@@ -67,17 +67,19 @@ def run_job(
             if store:
                 _record_refusal(job, error, store, frames)
             raise
-        if warming:
+        if store and warming:
             warming.result()
+            store.admit(job)  # another job may have taken the name meanwhile
         found = {pair[0].evaluation.name: pair for each in readings for pair in each.measured}
         in_order = [found[evaluation.name] for evaluation in job.evaluations]
         measured = [add_intervals(each) for each, _ in in_order]
         history = history or (store.history(job, evidence.inputs) if store else NoHistory())
         checks = [judge(each, history) for each in measured]
-        checks.append(judge_input(job, [each.evaluation for each in measured], history))
+        provenances = {each.source.name: each.provenance for each in readings}
+        checks.append(judge_inputs(job, provenances, history))
         # Only now, or rules over all slices would judge the weak segments too.
         measured = list(map(with_weak_segments, measured, (weak for _, weak in in_order)))
-        status = verdict(pl.concat(checks))
+        status = verdict(pl.concat(checks, how="diagonal"))
         run = as_run(job, status, evidence, measured, checks, history.seen_version)
         return store.append(run) if store else run
 
@@ -117,8 +119,9 @@ def _record_refusal(job: Job, error: DataError, store: Store, frames: Mapping[st
     with suppress(DataError):
         evidence.inputs = sources.hash_inputs(job, frames)
     try:
+        store.admit(job)
         stored = store.append(as_run(job, "error", evidence))
-    except MetricgateError as failure:
+    except StoreError as failure:
         raise DataError(*error.problems, *failure.problems) from None
     error.run_id, error.version = stored.run_id, stored.version
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 OVERALL = "overall"
 MISSING = "(missing)"
 # All rows keep so many of their largest cells. A slicing with more keeps none.
@@ -27,7 +27,7 @@ INPUT = pl.Struct(
     }
 )
 DATASET = pl.Struct({"dataset": _TEXT, "rows_read": _COUNT, "rows_set_aside": _COUNT})
-JOIN = pl.Struct({"dataset": _TEXT, "joined": _TEXT, "coverage": _NUMBER})
+JOIN = pl.Struct({"dataset": _TEXT, "joined": _TEXT, "coverage": _NUMBER, "used": _NUMBER})
 EVALUATION = pl.Struct(
     {
         "evaluation": _TEXT,
@@ -45,6 +45,7 @@ EVALUATION = pl.Struct(
         "weak_segments_metric": _TEXT,
         "data_hash": _TEXT,  # over the content of its dataset and of those joined to it
         "filter_hash": _TEXT,  # over the SQL that chose its rows, with parameters filled in
+        "fell_short_of": _TEXTS,  # the earlier runs by which a rule found it wanting
     }
 )
 

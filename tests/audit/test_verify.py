@@ -52,7 +52,7 @@ class Project:
 
     def verify(self, version=None):
         store = open_store(self.location)
-        return verify(store, store.read("churn", version), config_dir=self.folder)
+        return verify(store, store.read_unchecked("churn", version), config_dir=self.folder)
 
     def table(self, name):
         return DeltaTable(self.location / name)

@@ -8,12 +8,12 @@ from metricgate.job import Join, ReadOptions
 
 def test_joins(dataset):
     assert dataset({"path": "d.csv", "join": {"dataset": "other", "key": "id"}}).joins == (
-        Join("other", ("id",), min_coverage=1),
+        Join("other", ("id",)),
     )
     filled = {"dataset": "other", "key": ["id", "day"], "fill": {"fraud": 0}}
     joins = dataset({"path": "d.csv", "join": [filled, {**filled, "min_coverage": 0.1}]}).joins
     assert joins == (
-        Join("other", ("id", "day"), 0, {"fraud": "0"}),
+        Join("other", ("id", "day"), None, {"fraud": "0"}),
         Join("other", ("id", "day"), 0.1, {"fraud": "0"}),
     )
 

@@ -185,7 +185,7 @@ def test_guards_are_tuned_or_turned_off(evaluation, refusal):
 def test_an_evaluation_overrides_the_shared_guards(shared, own, severity):
     keys = {"task": "binary", "truth": "y", "score": "p", "guards": own}
     job = load_job({"guards": shared, "evaluations": {"e": keys}}, frames=["d"])
-    assert job.stale_input == severity
+    assert job.input_guards.get("stale_input") == severity
 
 
 @pytest.mark.parametrize(

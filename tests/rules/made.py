@@ -65,7 +65,7 @@ def checks(expect, slices, *, baseline=None, classes=(), history=None, values_of
         rules=(Rule(expect, parse(expect), models=("model",), **keys),),
     )
     measured = Measured(evaluation, table, values, pl.DataFrame(), pl.DataFrame(), classes)
-    return judge(measured, history or NoHistory())
+    return judge(measured, history or NoHistory()).drop("falls_short")
 
 
 def only(*arguments, **keys):

@@ -23,7 +23,9 @@ def joined(folder, left=SCORED, right=OUTCOMES, dataset=None, evaluation=None, *
 
 def test_keys_007_07_and_7_are_three_keys(folder):
     assert joined(folder) == {"y": ["a", "b", "c"], "p": [0.1, 0.2, 0.3]}
-    assert folder.provenance.joins == [{"dataset": "data", "joined": "outcomes", "coverage": 1.0}]
+    assert folder.provenance.joins == [
+        {"dataset": "data", "joined": "outcomes", "coverage": 1.0, "used": 0.75}
+    ]
     assert [row["dataset"] for row in folder.provenance.inputs] == ["data", "outcomes"]
 
 
@@ -65,7 +67,7 @@ def test_fill_does_not_hide_broken_keys(folder):
         joined(folder, left=SCORED + ",0.4,FR\n", fill={"y": 0})
     with pytest.raises(DataError, match="some would if case, leading zeros and decimals"):
         joined(folder, right="id,y\n7.0,1\n", fill={"y": 0})
-    assert joined(folder, right="id,y\n8,1\n", fill={"y": 0})["y"] == ["0"] * 3
+    assert joined(folder, right="id,y\n8,1\n", fill={"y": 0}, min_coverage=0)["y"] == ["0"] * 3
     assert "all were filled" in folder.provenance.warnings[0]
 
 
@@ -106,7 +108,7 @@ def test_a_column_on_both_sides_must_be_qualified(folder):
 
 
 def test_a_bad_cell_on_the_joined_side_reaches_the_row_that_uses_it(folder):
-    read = joined(folder, "id,y\n1,1\n2,0\n", "id,p\n2,high\n1,0.5\n3,low\n")
+    read = joined(folder, "id,y\n1,1\n2,0\n", "id,p\n2,high\n1,0.5\n3,low\n", min_used=0)
     assert read[unparsed_column("p")] == [None, "high"]
     assert folder.source.expected("p") == "a number in the matching row of outcomes.csv"
 

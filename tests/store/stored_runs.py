@@ -22,7 +22,9 @@ def make_job(as_of=None, *, name="churn", params=None, given=True, where=None, *
     )
     as_of = as_of or day(1)
     datasets = {"scored": Dataset("scored", where=where)}
-    return Job(name, "", params or {}, as_of, given, as_of, datasets, (evaluation,))
+    # As written: here each `where` stands for one that holds the date.
+    record = json.dumps({"config": {"datasets": {"scored": {"where": where and "${as_of}"}}}})
+    return Job(name, "", params or {}, as_of, given, as_of, datasets, (evaluation,), record=record)
 
 
 def make_inputs(**contents):
@@ -41,11 +43,12 @@ def selected(job, inputs):
     return [{**entry, "selection": job.datasets["scored"].where} for entry in inputs]
 
 
-def make_record(job, inputs, status):
+def make_record(job, inputs, status, fell_short_of=()):
     inputs = selected(job, inputs)
     evaluations = [
         {"evaluation": each.name, "task": each.task, "truth": each.truth, "positive": each.positive}
         | identify_data(job, each, inputs)
+        | {"fell_short_of": list(fell_short_of)}
         for each in job.evaluations
     ]
     return {

@@ -7,7 +7,6 @@ import polars as pl
 import pytest
 
 from metricgate.store.delta import STORED
-from metricgate.tables import FORMAT_VERSION
 
 PAGE = (Path(__file__).parents[2] / "docs" / "tables.md").read_text()
 POLARS_QUERY, DUCKDB_QUERY = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
@@ -15,7 +14,7 @@ POLARS_QUERY, DUCKDB_QUERY = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 
 @pytest.fixture
 def run_query(monkeypatch):
-    monkeypatch.chdir(Path(__file__).with_name("fixtures") / f"format_{FORMAT_VERSION}")
+    monkeypatch.chdir(Path(__file__).with_name("fixtures") / "format_1")
 
     def run(code):
         names = {}

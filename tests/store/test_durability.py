@@ -10,7 +10,7 @@ from deltalake import DeltaTable
 
 from metricgate.errors import StoreError
 from metricgate.store import compaction, delta, digest, open_store
-from store.stored_runs import make_run
+from store.stored_runs import make_job, make_run
 
 ROOT = Path(__file__).parents[2]
 NO_GRACE = timedelta(0)
@@ -43,7 +43,7 @@ def test_racing_writers_and_a_compaction_lose_nothing(store):
 
     with ThreadPoolExecutor(5) as pool:
         versions = pool.map(write, range(4))
-        store.warm()
+        store.admit(make_job())
         store.compact(NO_GRACE)
         assert sorted(version for each in versions for version in each) == list(range(1, 13))
     assert_whole(store, 12)
@@ -171,7 +171,7 @@ FILL_THE_DISK = """
 import resource, sys
 from metricgate.errors import StoreError
 from metricgate.store import compaction, open_store
-from store.stored_runs import make_run
+from store.stored_runs import make_job, make_run
 
 compaction.MERGES = {2: 1 << 20}
 for room in [0, 500, 1500, 3000, 5000, 8000, 12000, 20000, 40000]:

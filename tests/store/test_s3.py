@@ -23,7 +23,7 @@ def test_a_store_in_s3_serves_racing_writers_rules_and_compact(s3):
     def write(number):
         return open_store(location).append(make_run(make_job(day(number)), recall=number / 10))
 
-    store.warm()
+    store.admit(make_job())
     with ThreadPoolExecutor() as pool:
         assert sorted(run.version for run in pool.map(write, [1, 2])) == [1, 2]
     assert store.compact(timedelta(0)).files_after == 5

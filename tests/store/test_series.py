@@ -11,7 +11,7 @@ from metricgate.job import Dataset, Join
 from metricgate.language.nodes import Call
 from metricgate.store.catalog import INDEX
 from metricgate.store.series import Series
-from metricgate.tables import METRICS
+from metricgate.tables import SCHEMAS
 from store.stored_runs import day, make_inputs, make_job, make_record, make_run, selected
 
 PREVIOUS, LAST_PASSED = Call("previous"), Call("last_passed")
@@ -25,15 +25,21 @@ class Past:
     def __init__(self):
         self.records = []
 
-    def add(self, job, data, status="pass", **others):
+    def add(self, job, data, status="pass", short_of=(), **others):
         version = len(self.records) + 1
-        record = make_record(job, make_inputs(scored=data, **others), status)
+        record = make_record(
+            job, make_inputs(scored=data, **others), status, [f"id{n}" for n in short_of]
+        )
         self.records.append({**record, "run_id": f"id{version}", "version": version})
 
     def series(self, job, data="new", **others):
         index = pl.DataFrame(self.records, schema=INDEX)
         inputs = selected(job, make_inputs(scored=data, **others))
-        return Series(job, inputs, lambda: index, lambda _: METRICS.to_frame())
+        return Series(job, inputs, lambda: index, lambda _: make_run(job), self.query)
+
+    def query(self, table, run_ids, narrow):
+        runs = pl.DataFrame(self.records, schema=SCHEMAS[table])
+        return narrow(runs.lazy().filter(pl.col("run_id").is_in(run_ids))).collect()
 
     def ask(self, scope, job, data="new", **others):
         """The version that is found, or the answer that there is none."""
@@ -61,6 +67,30 @@ def test_a_retry_never_clears_a_regression(past, given):
     assert past.ask(LAST_PASSED, make_job(day(3), given=given), "new") == 1
 
 
+def test_without_as_of_a_run_that_fell_short_is_passed_over(past):
+    past.add(make_job(day(1)), "good")
+    past.add(make_job(day(2)), "worse", "warn", short_of=[1])
+    past.add(make_job(day(3)), "worse again", "fail", short_of=[1])
+    for scope in (PREVIOUS, LAST_PASSED):
+        assert past.ask(scope, make_job(day(4), given=False)) == 1
+        assert past.ask(scope, make_job(day(4), given=False), "good") == 1
+    assert past.ask(PREVIOUS, make_job(day(4))) == 3
+
+
+def test_compare_since_sets_earlier_runs_aside_and_what_fell_short_of_them(past):
+    past.add(make_job(day(1)), "good")
+    past.add(make_job(day(2)), "worse", "fail", short_of=[1])
+    past.add(make_job(day(3)), "worst", "fail", short_of=[2])
+
+    def ask(scope, since):
+        return past.ask(scope, replace(make_job(day(9), given=False), compare_since=day(since)))
+
+    assert [ask(PREVIOUS, since) for since in (1, 2, 3)] == [1, 2, 3]
+    assert ask(PREVIOUS, 4) == NoneYet("there is no earlier run since 2025-03-04 yet")
+    assert isinstance(ask(run(as_of="-8d"), 2), NoneYet)
+    assert ask(run(version=1), 4) == ask(run(as_of="2025-03-01"), 4) == 1
+
+
 def test_mending_one_dataset_does_not_clear_a_regression_in_another(past):
     past.add(make_job(day(1)), "good", other="a")
     past.add(make_job(day(2)), "worse", "fail", other="a")
@@ -80,7 +110,7 @@ def test_days_cut_from_one_file_are_other_data_only_with_an_explicit_as_of(past)
     past.add(make_job(day(1), where="day = 1"), "year")
     second = make_job(day(2), where="day = 2")
     assert past.ask(PREVIOUS, second, "year") == 1
-    assert past.series(second, "year").same_data(second.evaluations[0]) is None
+    assert past.series(second, "year").same_data(second.evaluations[0], ["scored"]) is None
     assert isinstance(past.ask(PREVIOUS, replace(second, as_of_given=False), "year"), NoneYet)
 
 
@@ -163,7 +193,8 @@ def test_identical_data_is_stale_only_at_a_later_as_of(past):
     past.add(make_job(day(2)), "a")
     for number, data, stale in [(3, "a", True), (3, "b", False), (2, "a", False), (1, "a", False)]:
         job = make_job(day(number))
-        assert (past.series(job, data).same_data(job.evaluations[0]) is not None) == stale
+        same = past.series(job, data).same_data(job.evaluations[0], ["scored"])
+        assert (same is not None) == stale
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -95,7 +95,7 @@ def test_a_newer_format_is_refused_and_left_alone(store):
     newer = store.append(make_run()).runs.with_columns(format_version=pl.col("format_version") + 1)
     write_deltalake(f"{store.location}/runs", newer, mode="append")
     for action in (lambda: store.read("churn"), lambda: store.append(make_run()), store.compact):
-        with pytest.raises(StoreError, match=r"format_version 2.*Upgrade"):
+        with pytest.raises(StoreError, match=r"format_version 3.*Upgrade"):
             action()
     assert DeltaTable(f"{store.location}/metrics").version() == 1
 

@@ -7,6 +7,7 @@ from typing import Literal
 
 import polars as pl
 
+from metricgate import __version__
 from metricgate.audit.diff import (
     CHECK_KEYS,
     METRIC_KEYS,
@@ -32,6 +33,7 @@ _COMPARED = {
     "confusion": ((*SUBJECT, "truth", "prediction"), ["count"]),
     "runs": (("name",), ["status", "rows_read", "rows_set_aside"]),
 }
+_PRESENT_INTERVALS_SINCE = 2  # the format_version
 
 
 @dataclass(frozen=True)
@@ -61,11 +63,20 @@ def verify(store: Store, run: Run, *, config_dir: Path | None = None) -> Verific
                 result = Verification(run, evidence.outcome, evidence.problems)
             else:
                 result = _recompute(store, run, evidence)
-    except Exception:
-        if not edits:
+    except Exception as error:
+        if edits:
+            result = Verification(run, "edited", ("It cannot be recomputed from what is stored.",))
+        elif isinstance(error, ConfigError) and run.record["tool_version"] != __version__:
+            problems = ("Its config is refused now.", *error.problems)
+            result = Verification(run, "results_differ", problems)
+        else:
             raise
-        result = Verification(run, "edited", ("It cannot be recomputed from what is stored.",))
-    return replace(result, outcome="edited", problems=edits + result.problems) if edits else result
+    if edits:
+        return replace(result, outcome="edited", problems=edits + result.problems)
+    if result.outcome == "results_differ" and (then := run.record["tool_version"]) != __version__:
+        advice = f"To reproduce the run as it was judged then, install metricgate {then}."
+        return replace(result, problems=(*result.problems, advice))
+    return result
 
 
 def _edits(store: Store, run: Run) -> tuple[str, ...]:
@@ -75,7 +86,7 @@ def _edits(store: Store, run: Run) -> tuple[str, ...]:
     edits = []
     for run_id in run.checks["referenced_runs"].explode().drop_nulls().unique().sort():
         try:
-            earlier = store.read(run.record["name"], run_id)
+            earlier = store.read_unchecked(run.record["name"], run_id)
         except ConfigError:
             edits.append(f"The run {run_id}, which its rules referred to, was deleted.")
             continue
@@ -103,9 +114,14 @@ def _recompute(store: Store, run: Run, evidence: Evidence) -> Verification:
         f"The run used {key} {before}; this is {after}."
         for key, before, after in changed_versions(run, again).drop("change").drop_nulls().rows()
     )
+    wanted = dict(_COMPARED)
+    if record["format_version"] < _PRESENT_INTERVALS_SINCE:
+        wanted["metrics"] = METRIC_KEYS, ["rows", "value", "difference"]
+        if run.metrics["standard_error"].is_not_null().any():
+            notes += ("Its intervals came from an earlier method, and were not compared.",)
     problems = tuple(
         f"{counted(count, 'row')} of the table {table} came out differently."
-        for table, (keys, compared) in _COMPARED.items()
+        for table, (keys, compared) in wanted.items()
         if (count := differing(getattr(run, table), getattr(again, table), keys, compared).height)
     )
     outcome: Outcome = "results_differ" if problems else "reproduced"

@@ -84,6 +84,10 @@ def complain(problems: Iterable[str], before: Iterable[str] = ()) -> None:
         click.echo(line, err=True, color=_colour())
 
 
+def remark(text: str) -> None:
+    click.echo(printable(text), err=True)
+
+
 def _colour() -> bool | None:
     """None leaves it to click, which colours only a terminal."""
     if os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":

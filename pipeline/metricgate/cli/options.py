@@ -38,12 +38,3 @@ def parse_params(pairs: Sequence[str]) -> dict[str, str]:
         if parsed.setdefault(name, value) != value:
             raise ConfigError(f'--param gives "{name}" two values. Run once for each.')
     return parsed
-
-
-def find_configs(paths: Sequence[Path]) -> list[Path]:
-    """A folder stands for its YAML files, as not every shell expands a `*`."""
-    found: list[Path] = []
-    for path in paths:
-        inside = sorted([*path.glob("*.yaml"), *path.glob("*.yml")]) if path.is_dir() else []
-        found += inside or [path]
-    return found

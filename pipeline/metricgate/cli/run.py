@@ -10,6 +10,7 @@ import click
 
 from metricgate.cli import console, files, options
 from metricgate.cli.exits import Exit, judged, report_failure
+from metricgate.cli.folders import find_configs
 from metricgate.errors import ConfigError
 from metricgate.outputs.blocks import Verdict
 
@@ -48,10 +49,10 @@ def run(
 ) -> Exit:
     """Evaluate each CONFIG, judge its rules and store the run.
 
-    A folder stands for the YAML files in it. Of several configs, all are run, and the highest
-    exit code stands.
+    A folder stands for the configs in it and below it. Of several configs, all are run, and the
+    highest exit code stands.
     """
-    configs = options.find_configs(configs)
+    configs = find_configs(configs)
     outputs = files.RunFiles(configs, strict, junit, markdown, report)
     if report and len(configs) > 1:
         raise ConfigError("--report writes the page of one run: give one config.")
@@ -116,7 +117,7 @@ def validate(
     from metricgate.runner import validate_job
 
     given, codes, pages = options.parse_params(params), [Exit.PASSED], 0
-    for config in options.find_configs(configs):
+    for config in find_configs(configs):
         try:
             job = _load(config, given, as_of, None)
             with console.progress(job.name) as progress:

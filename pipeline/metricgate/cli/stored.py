@@ -26,10 +26,11 @@ class _Stored(NamedTuple):
     params: dict[str, str]  # the config's, with any from --param
     is_chosen: bool  # whether --param was given
 
-    def read(self, which: str | None) -> Run:
+    def read(self, which: str | None, checked: bool = True) -> Run:
         """Where the defaults name no series, as when a param has none, any series will do."""
         is_named = self.is_chosen or self.store.has_series(self.name, self.params)
-        return self.store.read(self.name, which, params=self.params if is_named else None)
+        read = self.store.read if checked else self.store.read_unchecked
+        return read(self.name, which, params=self.params if is_named else None)
 
 
 def _open(config: Path, store: str | None, params: Sequence[str] = ()) -> _Stored:
@@ -176,7 +177,7 @@ def verify(
     from metricgate.outputs.changes import verification_json, verification_page
 
     stored = _open(config, store, params)
-    run = stored.read(which)
+    run = stored.read(which, checked=False)
     console.hide_environment(run.record["config"])
     with suppress(ConfigError):  # a password within a variable's URL is a secret on its own
         console.hide(restore_job(run.record["config"], config.parent).secrets)

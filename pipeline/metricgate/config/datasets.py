@@ -124,10 +124,8 @@ def _join(entry: Entry, names: list[str]) -> Join | None:
         if "dataset" in entry.value and not entry.is_spoilt("dataset"):
             entry["dataset"].report(unknown("dataset", section.dataset, names))
         return None
-    # `fill` says what no match means, so it lifts the demand for full coverage.
-    filled = section.fill and "min_coverage" not in section.model_fields_set
-    coverage = 0.0 if filled else section.min_coverage
-    return Join(section.dataset, tuple(dict.fromkeys(section.key)), coverage, section.fill)
+    keys = tuple(dict.fromkeys(section.key))
+    return Join(section.dataset, keys, section.min_coverage, section.fill, section.min_used)
 
 
 def _contract(entry: Entry, files: Files) -> Any:

@@ -1,8 +1,9 @@
 """The `guards` of a config: which built-in rules are on, and with what settings."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cache
+from itertools import product
 from typing import Any, Literal
 
 from pydantic import TypeAdapter, ValidationError, create_model
@@ -15,15 +16,12 @@ from metricgate.errors import ConfigError
 from metricgate.job import Model, Rule, Task
 from metricgate.language import map_references, parse, references
 from metricgate.language.nodes import Node
-from metricgate.rules.guards import GUARDS, STALE_INPUT
+from metricgate.rules.guards import GUARDS, INPUT_GUARDS
 
 # For each guard that a config mentions: the settings that it gives, or None if it is off.
 GuardSettings = Mapping[str, dict[str, Any] | None]
 
-GUARD_DOCS = {
-    **{name: guard.doc for name, guard in GUARDS.items()},
-    STALE_INPUT: "A later, explicit as_of has the same data as an earlier run.",
-}
+GUARD_DOCS = {**{name: guard.doc for name, guard in GUARDS.items()}, **INPUT_GUARDS}
 
 
 @cache
@@ -79,13 +77,15 @@ def guard_rules(plan: Plan, shared: GuardSettings, own: GuardSettings) -> list[R
     return rules
 
 
-def stale_input_severity(
-    shared: GuardSettings, evaluations: Iterable[GuardSettings]
-) -> Literal["warn", "fail"] | None:
-    """This guard judges the whole run, so the strictest of the evaluations' settings holds."""
-    settings = [_in_force(STALE_INPUT, shared, own) for own in evaluations]
-    severities = {given.get("severity") for given in settings if given is not None}
-    return "fail" if "fail" in severities else "warn" if severities else None
+def input_guards(
+    shared: GuardSettings, evaluations: Sequence[GuardSettings]
+) -> dict[str, Literal["warn", "fail"]]:
+    """These judge the whole run, so the strictest of the evaluations' settings holds."""
+    severities: dict[str, Literal["warn", "fail"]] = {}
+    for name, own in product(INPUT_GUARDS, evaluations):
+        if (given := _in_force(name, shared, own)) is not None and severities.get(name) != "fail":
+            severities[name] = given.get("severity", "warn")
+    return severities
 
 
 def _in_force(name: str, shared: GuardSettings, own: GuardSettings) -> dict[str, Any] | None:

@@ -12,7 +12,7 @@ from metricgate.config.document import as_document, as_text
 from metricgate.config.entry import Entry, Problems, unknown
 from metricgate.config.evaluations import read_evaluation
 from metricgate.config.files import Files, locate, open_document
-from metricgate.config.guards import read_guards, stale_input_severity
+from metricgate.config.guards import input_guards, read_guards
 from metricgate.config.parameters import NAME, Parameters, named_parameters, read_as_of
 from metricgate.config.sections import ConfigSection
 from metricgate.errors import ConfigError
@@ -123,6 +123,10 @@ def _assemble(
         for name in section.evaluations
     ]
     location = _store(origin, section, store)
+    compare_since = None
+    if section.compare_since:
+        with root["compare_since"].reporting():
+            compare_since = read_as_of(section.compare_since, "compare_since")
     root.problems.raise_any()
 
     name = section.name or origin.default_name
@@ -149,7 +153,9 @@ def _assemble(
         started_at=started_at,
         datasets=datasets,
         evaluations=tuple(evaluation for evaluation, _ in complete),
-        stale_input=stale_input_severity(guards, [own for _, own in complete]),
+        name_given=section.name is not None,
+        compare_since=compare_since,
+        input_guards=input_guards(guards, [own for _, own in complete]),
         record=json.dumps(record, ensure_ascii=False),
         secrets=tuple(secrets),
     )

@@ -136,14 +136,14 @@ def named_parameters(config: object) -> set[str]:
     return set(filter(NAME.fullmatch, names)) - {"as_of"}
 
 
-def read_as_of(given: str | date) -> datetime:
+def read_as_of(given: str | date, key: str = "as_of") -> datetime:
     """A moment in UTC. A date is its first moment, and a time without an offset is UTC."""
     try:
         moment = datetime.fromisoformat(str(given).strip())
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except (ValueError, OverflowError):
         raise ConfigError(
-            f'as_of must be a date or time such as 2025-03-01 or 2025-03-01T06:00Z, not "{given}".'
+            f'{key} must be a date or time such as 2025-03-01 or 2025-03-01T06:00Z, not "{given}".'
         ) from None
 
 

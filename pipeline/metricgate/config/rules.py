@@ -17,7 +17,7 @@ from metricgate.language.nodes import Call, Extreme, Limit, Node, Reference
 from metricgate.metrics import takes_label
 from metricgate.metrics.operating_points import OPERATING_POINTS
 from metricgate.metrics.registry import find
-from metricgate.rules.guards import GUARDS, STALE_INPUT
+from metricgate.rules.guards import GUARDS, INPUT_GUARDS
 
 
 def read_rules(entries: list[Entry], plan: Plan, files: Files) -> list[Rule]:
@@ -28,7 +28,7 @@ def read_rules(entries: list[Entry], plan: Plan, files: Files) -> list[Rule]:
             continue
         if section.name in names:
             entry["name"].report(f'another rule is already named "{section.name}".')
-        elif section.name in (*GUARDS, STALE_INPUT):
+        elif section.name in (*GUARDS, *INPUT_GUARDS):
             entry["name"].report(f'"{section.name}" names a guard. Tune that under guards.')
         elif section.name:
             names.add(section.name)

@@ -70,7 +70,12 @@ class ReadSection(Section):
 class JoinSection(Section):
     dataset: Text = required("The dataset whose columns are added to each row.")
     key: OneOrMore[Text] = required("The column or columns that both sides share.", min_length=1)
-    min_coverage: Share = Field(1.0, description="The least share of rows that must find a match.")
+    min_coverage: Share | None = Field(
+        None, description="The least share of rows that must find a match. Default: all."
+    )
+    min_used: Share | None = Field(
+        None, description="The least share of the joined side's rows that must be matched."
+    )
     fill: dict[str, str] = Field({}, description="The value of a joined column where none matches.")
 
 
@@ -176,6 +181,7 @@ class EvaluationSection(ModelSection):
 class ConfigSection(Section):
     name: Text | None = key("The name that runs are stored under. Default: this file's stem.")
     store: Text = key("The folder or s3:// address of the results.", "results")
+    compare_since: Text | None = key("A date or time. Rules do not compare with earlier runs.")
     params: dict[str, str | None] = key("Defaults for ${name}; --param overrides them.", {})
     datasets: dict[str, Later[str | DatasetSection | None]] = key("The inputs, by name.", {})
     evaluations: dict[str, Later[EvaluationSection]] = required(

@@ -2,7 +2,6 @@
 
 import polars as pl
 
-from metricgate.history import EarlierRun
 from metricgate.metrics import Measured
 from metricgate.tables import MOST_CONFUSION_CELLS, OVERALL
 
@@ -23,14 +22,6 @@ def alarm(guard: str, measured: Measured, model: str) -> str:
                 "the mean. Check that truth and prediction have the same unit and scale."
             )
     return _chance_clustering(values)
-
-
-def stale_input(dataset: str, earlier: EarlierRun) -> str:
-    return (
-        f'The data of "{dataset}" is identical to that of version {earlier.version}, as of '
-        f"{earlier.as_of:%Y-%m-%d}, so this run measures nothing new. Check that the job that "
-        "writes the data has run."
-    )
 
 
 def _accuracy_paradox(values: dict[str, float], majority: str | None) -> str:

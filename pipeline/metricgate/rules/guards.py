@@ -8,8 +8,12 @@ from metricgate.language.nodes import Call
 from metricgate.metrics.operating_points import OPERATING_POINTS
 from metricgate.metrics.registry import find
 
-# The one guard that is about a run and not a model, so it has no expression.
-STALE_INPUT = "stale_input"
+# These are about a run's data and not a model, so they have no expression.
+STALE_INPUT, UNUSED_LABELS = "stale_input", "unused_labels"
+INPUT_GUARDS = {
+    STALE_INPUT: "A later, explicit as_of has the same predictions as an earlier run.",
+    UNUSED_LABELS: "Some rows of the joined dataset that holds the truth match no prediction.",
+}
 
 
 @dataclass(frozen=True)

@@ -1,21 +1,20 @@
 """From outcomes to statuses, and from statuses to the verdict."""
 
-from collections.abc import Iterable
 from typing import Literal
 
 import polars as pl
 
 from metricgate.history import History
-from metricgate.job import Evaluation, Job, Rule, Status
+from metricgate.job import Rule, Status
 from metricgate.metrics import Measured
 from metricgate.rules import alarms
-from metricgate.rules.guards import STALE_INPUT
+from metricgate.rules.losses import falls_short, vanished
 from metricgate.rules.outcomes import decide
 from metricgate.rules.references import Context, recall_past
 from metricgate.tables import CHECKS, OVERALL, conform
 
-_SCHEMA = pl.Schema({name: dtype for name, dtype in CHECKS.items() if name != "run_id"})
-_ON_ALL_ROWS = {"slice": OVERALL, "slice_keys": [], "slice_values": []}
+SCHEMA = pl.Schema({name: dtype for name, dtype in CHECKS.items() if name != "run_id"})
+ON_ALL_ROWS = {"slice": OVERALL, "slice_keys": [], "slice_values": []}
 _SKIPPED_FOR = {
     "too_few_rows": "enough rows",
     "no_history": "an earlier run",
@@ -25,33 +24,18 @@ _SKIPPED_FOR = {
 
 
 def judge(measured: Measured, history: History) -> pl.DataFrame:
-    """The checks of an evaluation's rules: the checks table without `run_id`."""
+    """The checks of an evaluation's rules: the checks table without `run_id`.
+
+    A further column, `falls_short`, marks the rules that found it wanting beside an earlier run.
+    """
     past = recall_past(measured, history)
-    checks = [
-        _checks(Context(measured, rule, model, past))
-        for rule in measured.evaluation.rules
-        for model in measured.evaluation.models
-        if model.name in rule.models
-    ]
-    return pl.concat([_SCHEMA.to_frame(), *checks], rechunk=True)
-
-
-def judge_input(job: Job, evaluations: Iterable[Evaluation], history: History) -> pl.DataFrame:
-    """A `stale_input` check for each dataset that an earlier `as_of` had too, byte for byte."""
-    checks: dict[str, dict[str, object]] = {}
-    for evaluation in evaluations if job.as_of_given and job.stale_input else ():
-        if evaluation.dataset not in checks and (earlier := history.same_data(evaluation)):
-            checks[evaluation.dataset] = {
-                **_ON_ALL_ROWS,
-                "evaluation": evaluation.name,
-                "rule": STALE_INPUT,
-                "status": job.stale_input,
-                "outcome": "violated",
-                "message": alarms.stale_input(evaluation.dataset, earlier),
-                "guard": True,
-                "referenced_runs": [earlier.run_id],
-            }
-    return pl.DataFrame(list(checks.values()), _SCHEMA)
+    found = [SCHEMA.to_frame().with_columns(falls_short=False)]
+    for rule in measured.evaluation.rules:
+        for model in (model for model in measured.evaluation.models if model.name in rule.models):
+            checks = _checks(context := Context(measured, rule, model, past))
+            is_short = bool(context.earlier_runs(rule.expect)) and falls_short(context, checks)
+            found.append(checks.with_columns(falls_short=is_short))
+    return pl.concat(found, rechunk=True)
 
 
 def verdict(checks: pl.DataFrame) -> Literal["pass", "warn", "fail"]:
@@ -63,7 +47,10 @@ def verdict(checks: pl.DataFrame) -> Literal["pass", "warn", "fail"]:
 def _checks(context: Context) -> pl.DataFrame:
     rule = context.rule
     runs = dict.fromkeys(run.run_id for run in context.earlier_runs(rule.expect).values())
-    checks = decide(context).with_columns(
+    checks = decide(context)
+    if runs:
+        checks = pl.concat([checks, vanished(context, checks)], how="diagonal_relaxed")
+    checks = checks.with_columns(
         evaluation=pl.lit(context.measured.evaluation.name),
         model=pl.lit(context.model.name),
         rule=pl.lit(rule.name),
@@ -71,7 +58,7 @@ def _checks(context: Context) -> pl.DataFrame:
         guard=rule.guard,
         referenced_runs=pl.lit(list(runs), CHECKS["referenced_runs"]),
     )
-    checks = conform(checks, _SCHEMA)
+    checks = conform(checks, SCHEMA)
     if rule.guard:
         if checks["outcome"].item() != "violated":
             return checks
@@ -104,9 +91,9 @@ def _undecided(skipped: pl.DataFrame) -> pl.DataFrame:
         **skipped.select("evaluation", "model", "rule", "guard", "referenced_runs").row(
             0, named=True
         ),
-        **_ON_ALL_ROWS,
+        **ON_ALL_ROWS,
         "status": "warn",
         "outcome": "undecided",
         "message": f"This rule decided nothing: {which} skipped for lack of {causes}.",
     }
-    return pl.DataFrame([check], _SCHEMA)
+    return pl.DataFrame([check], SCHEMA)

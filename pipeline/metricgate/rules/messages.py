@@ -5,6 +5,8 @@ from typing import Any
 
 import polars as pl
 
+from metricgate import wording
+from metricgate.history import Found
 from metricgate.language import references, render
 from metricgate.language.nodes import Comparison, Extreme, Limit, Node, Number, Reference, Unary
 from metricgate.rules.numbers import counted, decimals_for, fixed
@@ -90,10 +92,14 @@ def assurance(comparison: Comparison, sides: pl.DataFrame, confidence: float) ->
 
 def provenance(context: Context) -> str:
     """Which runs the rule's `previous`, `last_passed` and `run(...)` turned out to be."""
-    return "".join(
-        f" {scope} is version {run.version}, as of {run.as_of:%Y-%m-%d}."
-        for scope, run in context.earlier_runs(context.rule.expect).items()
-    )
+    said = ""
+    for scope, run in context.earlier_runs(context.rule.expect).items():
+        said += f" {scope} is version {run.version}, as of {run.as_of:%Y-%m-%d}"
+        if isinstance(found := context.past[scope], Found) and found.passed_over:
+            later = wording.counted(found.passed_over, "later run")
+            said += f": {later} fell short, and compare_since accepts a new level"
+        said += "."
+    return said
 
 
 def _ingredients(comparison: Comparison, sides: pl.DataFrame) -> list[pl.Expr]:

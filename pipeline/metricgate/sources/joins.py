@@ -14,7 +14,6 @@ import polars as pl
 from numpy.typing import NDArray
 
 from metricgate.errors import DataError
-from metricgate.job import Join
 from metricgate.sources.cells import as_text, is_text, is_time
 from metricgate.sources.rows import ROW
 from metricgate.sources.times import iso_calendar, to_times
@@ -174,50 +173,16 @@ def comparable(cells: pl.Series, dtype: pl.DataType | None, label: str) -> pl.Se
     return cells if dtype is None else cells.cast(dtype)
 
 
-def judge(join: Join, seen: Coverage, label: str, locate: Callable[[int], str]) -> list[str]:
-    """Refuse a join that fell short. Returns warnings."""
-    key, missed = listed(join.keys), seen.rows - seen.matched
-    if not missed:
-        return []
-    if join.fill and seen.keyless:
-        raise DataError(
-            f"{label}: the join key {key} is missing ({describe(seen.keyless, locate)}), so there"
-            f' is no telling whether {join.dataset} has these rows. Mend them, or use "where".'
-        )
-    if seen.nearly and not seen.matched:
-        raise DataError(
-            f"{label}: no row has a match in {join.dataset} by {key}, but some would if case,"
-            f" leading zeros and decimals were alike ({describe(seen.nearly, locate)}). Write the"
-            ' keys alike, or convert them with "types" or "columns".'
-        )
-    if seen.padded:
-        raise DataError(
-            f"{label}: rows would be filled whose {key} is in {join.dataset} but for leading zeros"
-            f' or ".0" ({describe(seen.padded, locate)}). Under "types", say integer on both sides'
-            " if they are the same keys, or text here if they are not."
-        )
-    fact = f"{label}: {missed:,} of {seen.rows:,} rows have no match in {join.dataset} by {key}"
-    if seen.matched / seen.rows < join.min_coverage or not (seen.matched or join.fill):
-        raise DataError(
-            f"{fact} ({describe(seen.unmatched, locate)}). Coverage is"
-            f" {seen.matched * 10_000 // seen.rows / 10_000:g}, and min_coverage is"
-            f" {join.min_coverage:g}. Lower it to leave such rows out, or say with"
-            ' "fill" what no match means.'
-        )
-    if not join.fill:
-        return [f"{fact}, and were left out."]
-    return [] if seen.matched else [f"{fact}, so all were filled."]
-
-
 def describe(examples: Sequence[tuple[int, str]], locate: Callable[[int], str]) -> str:
     return ", ".join(f"{locate(row)}: {key}" for row, key in examples)
 
 
+def spell_key(key: Sequence[object]) -> str:
+    return " ".join("empty" if part is None else quote(part) for part in key)
+
+
 def _examples(keys: pl.DataFrame, rows: pl.Series, chosen: pl.Series) -> list[tuple[int, str]]:
-    return [
-        (rows[n], " ".join("empty" if part is None else quote(part) for part in keys.row(n)))
-        for n in chosen.arg_true().head(EXAMPLES)
-    ]
+    return [(rows[n], spell_key(keys.row(n))) for n in chosen.arg_true().head(EXAMPLES)]
 
 
 def _hash(keys: pl.DataFrame, seed: int) -> NDArray[np.uint64]:

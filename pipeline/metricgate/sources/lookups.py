@@ -4,6 +4,7 @@ import threading
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import polars as pl
 
 from metricgate.errors import ConfigError
@@ -24,11 +25,12 @@ _building = threading.RLock()  # parts that are read side by side share one inde
 
 class Lookup:
     def __init__(
-        self, join: Join, number: int, plan: "Plan", keys: Mapping[str, pl.DataType], label: str
+        self, join: Join, owner: "Plan", plan: "Plan", keys: Mapping[str, pl.DataType]
     ) -> None:
-        """`keys` are the columns on the joining side, which `label` names."""
-        self.join, self.number, self.plan = join, number, plan
-        self._label, self._keys = label, list(keys)
+        """`keys` are the columns on the joining side, whose plan is `owner`."""
+        self.join, self.number, self.plan = join, len(owner.lookups), plan
+        self.id = owner.name, self.number
+        self._label, self._keys = owner.label, list(keys)
         self._their_keys = [plan.provide(Need(key, "key")) for key in join.keys]
         self._key_types = [
             common_type(dtype, plan.columns[theirs].dtype)
@@ -99,6 +101,9 @@ class Lookup:
         keys = self._comparable(batch, self._keys, self._label)
         rows = index.find(keys)
         is_matched = rows.is_not_null()
+        if self.id not in tally.used:
+            tally.used |= {**inner.used, self.id: np.zeros(index.keys.height, bool)}
+        tally.used[self.id][rows.drop_nulls().to_numpy()] = True
         columns = [
             index.values[theirs].gather(rows).alias(unparsed_column(self._ours(name)))
             for name, theirs in unparsed_columns(index.values.columns).items()

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from metricgate.job import Evaluation, Job
+from metricgate.job import Evaluation, Job, Model
 
 Use = Literal[
     "number",
@@ -62,18 +62,29 @@ def _uses(evaluation: Evaluation) -> Iterator[tuple[str | None, Use]]:
         yield from ((column, "any") for column in evaluation.weak_segments.columns)
 
 
+def model_columns(evaluation: Evaluation, model: Model, names: Sequence[str]) -> list[str]:
+    """The columns that a model made, among a dataset's `names`."""
+    scores = model.scores or {}
+    columns = _fitting(scores, evaluation, names) if isinstance(scores, str) else scores.values()
+    return [column for column in (model.prediction, model.score, *columns) if column is not None]
+
+
 def score_columns(job: Job, dataset: str, names: Sequence[str]) -> Iterator[str]:
-    """The names that fit a pattern such as `p_{class}`, with its fixed parts as it spells them."""
+    """The names that the evaluations of a dataset mean by patterns such as `p_{class}`."""
     for evaluation in job.evaluations:
         for model in evaluation.models:
             if evaluation.dataset == dataset and isinstance(model.scores, str):
-                before, _, after = model.scores.partition("{class}")
-                shape = re.compile(f"{re.escape(before)}(.+){re.escape(after)}", re.IGNORECASE)
-                fits = (shape.fullmatch(name) for name in names)
-                labels = [fit[1] for fit in fits if fit]
-                if classes := {fold(label) for label in evaluation.classes}:
-                    labels = [label for label in labels if fold(label) in classes]
-                yield from (before + label + after for label in labels)
+                yield from _fitting(model.scores, evaluation, names)
+
+
+def _fitting(pattern: str, evaluation: Evaluation, names: Sequence[str]) -> list[str]:
+    """With the pattern's fixed parts as it spells them."""
+    before, _, after = pattern.partition("{class}")
+    shape = re.compile(f"{re.escape(before)}(.+){re.escape(after)}", re.IGNORECASE)
+    labels = [fit[1] for fit in map(shape.fullmatch, names) if fit]
+    if classes := {fold(label) for label in evaluation.classes}:
+        labels = [label for label in labels if fold(label) in classes]
+    return [before + label + after for label in labels]
 
 
 @lru_cache(maxsize=1 << 16)

@@ -31,6 +31,7 @@ class Tally:
 
     coverage: dict[tuple[str, int], Any] = field(default_factory=dict)  # by dataset and join
     inner: dict[tuple[str, int], Any] = field(default_factory=dict)  # of joined datasets, whole
+    used: dict[tuple[str, int], Any] = field(default_factory=dict)  # a flag for each joined row
     selection: int = 0  # the checksum of the rows that `where` kept
     inner_selections: dict[str, int] = field(default_factory=dict)  # by joined dataset
     warnings: set[str] = field(default_factory=set)
@@ -91,6 +92,23 @@ class Plan:
             return self.lookups[int(number)].plan.conversion_of(theirs)
         return self.columns[column], self
 
+    def lineage(self, column: str) -> Iterator[tuple["Plan", str]]:
+        """A batch's column and all that it is made from, each with the plan that makes it."""
+        number, slash, theirs = column.partition("/")
+        if slash and number.isdigit():
+            yield from self.lookups[int(number)].plan.lineage(theirs)
+            return
+        yield self, column
+        for each in self._inputs_behind(self._formula_of(column)) if column[0] == "=" else ():
+            yield from [(self, each)] if each[0] == "=" else self.lineage(each)
+
+    def holders(self, column: str) -> frozenset[str]:
+        """The datasets whose own cells a batch's column is made from."""
+        return frozenset(plan.name for plan, each in self.lineage(column) if each[0] != "=")
+
+    def _formula_of(self, column: str) -> Formula:
+        return self._derived[column.partition(":")[2]]
+
     def plans(self) -> Iterator["Plan"]:
         yield self
         for lookup in self.lookups:
@@ -145,7 +163,7 @@ class Plan:
 
         columns = [self.provide(Need(key, "key")) for key in join.keys]
         keys = {column: self.columns[column].dtype for column in columns}
-        self.lookups.append(Lookup(join, len(self.lookups), other, keys, self.label))
+        self.lookups.append(Lookup(join, self, other, keys))
 
     def _formula(self, text: str, place: str) -> tuple[Formula, pl.DataType]:
         """Checked on no rows, so that a mistake in it is the config's and shows at once."""
@@ -194,8 +212,6 @@ class Plan:
                     ' of the rows above it. Remove this totals row, or leave it out with "where".'
                     " If it is data, move it up."
                 )
-            if self._where:
-                tally.selection += checksum(batch[ROW])
             if not batch.is_empty():
                 yield batch
 
@@ -234,6 +250,7 @@ class Plan:
             for column in self._inputs_behind(self._where):
                 if unparsed_column(column) in batch.columns:
                     wanted |= batch[unparsed_column(column)].is_not_null()
+            tally.selection += checksum(batch[ROW].filter(wanted))
         for lookup, (keys, is_matched) in zip(self.lookups, matches, strict=True):
             # A `where` that reads the joined side cannot excuse a row that has no match there.
             is_involved = (
@@ -250,7 +267,7 @@ class Plan:
                 is_matched.filter(counted),
                 doubts_zeros,
             )
-            key = (self.name, lookup.number)
+            key = lookup.id
             tally.coverage[key] = tally.coverage[key] + seen if key in tally.coverage else seen
             if not lookup.join.fill:
                 present = present & is_matched
@@ -263,7 +280,7 @@ class Plan:
         for column in formula.inputs.values():
             yield column
             if column.startswith("="):
-                yield from self._inputs_behind(self._derived[column.partition(":")[2]])
+                yield from self._inputs_behind(self._formula_of(column))
 
     def _evaluate(self, formula: Formula, batch: pl.DataFrame) -> pl.Series:
         try:

@@ -1,20 +1,18 @@
 """A dataset opened for a job: its columns, its parts, and what goes on the record."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
-from operator import add
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from metricgate.errors import ConfigError, DataError, hiding, without_secrets
-from metricgate.job import Job
+from metricgate.job import Evaluation, Job, Model
 from metricgate.sources import sql
 from metricgate.sources.cells import Conversion
 from metricgate.sources.copies import open_copy, write_copy
-from metricgate.sources.needs import Need, Use, evaluation_uses, fold, score_columns
+from metricgate.sources.needs import Need, Use, evaluation_uses, fold, model_columns, score_columns
 from metricgate.sources.origins import Origin, Submit, find_origin
 from metricgate.sources.plan import Plan, Tally
 from metricgate.sources.readers import Request
@@ -27,6 +25,18 @@ class Provenance:
     inputs: list[dict[str, Any]]  # rows of tables.INPUT
     joins: list[dict[str, Any]]  # rows of tables.JOIN
     warnings: list[str]
+    # By evaluation: the datasets that each column of a model but the baseline is made from,
+    predictions: Mapping[str, Sequence[frozenset[str]]]
+    unused_labels: Mapping[str, Sequence[str]]  # and which rows with its truth no join found
+
+
+@dataclass(frozen=True)
+class Holders:
+    """The datasets that an evaluation's columns are made from."""
+
+    truth: frozenset[str]
+    baseline: Sequence[frozenset[str]]  # for each of its columns
+    models: Sequence[frozenset[str]]  # for each column of the other models
 
 
 @dataclass
@@ -63,6 +73,7 @@ class Source:
     plan: Plan
     outputs: Mapping[str, str]
     origins: Sequence[Origin]
+    holders: Mapping[str, Holders]  # by evaluation
     secrets: Sequence[str] = field(repr=False)
 
     @property
@@ -107,21 +118,27 @@ class Source:
             warnings = [warning for origin in self.origins for warning in origin.warnings]
             warnings += sorted({warning for tally in tallies for warning in tally.warnings})
             joins = []
+            unused: dict[str, list[str]] = {name: [] for name in self.holders}
+            held = self.holders.values()
+            predictions = {n for each in held for c in (*each.baseline, *each.models) for n in c}
+            truths = {name for each in held for name in each.truth}
             for plan in {plan.name: plan for plan in self.plan.plans()}.values():
                 for lookup in plan.lookups:
-                    from metricgate.sources.joins import Coverage, judge
+                    from metricgate.sources.matching import judge_join
 
-                    key = (plan.name, lookup.number)
-                    whole = [tally.inner[key] for tally in tallies if key in tally.inner][:1]
-                    parts = [tally.coverage[key] for tally in tallies if key in tally.coverage]
-                    seen = reduce(add, whole or parts, Coverage())
-                    warnings += judge(lookup.join, seen, plan.label, plan.table.locate)
-                    coverage = seen.matched / seen.rows if seen.rows else None
-                    joins.append(
-                        {"dataset": plan.name, "joined": lookup.plan.name, "coverage": coverage}
-                    )
+                    found = judge_join(plan, lookup, tallies, predictions, truths)
+                    warnings += found.warnings
+                    shares = {"coverage": found.coverage, "used": found.used}
+                    joins.append({"dataset": plan.name, "joined": lookup.plan.name, **shares})
+                    for name, each in self.holders.items():
+                        if found.unused and any(p.name in each.truth for p in lookup.plan.plans()):
+                            unused[name].append(found.unused)
         return Provenance(
-            inputs, joins, [without_secrets(warning, self.secrets) for warning in warnings]
+            inputs,
+            joins,
+            [without_secrets(warning, self.secrets) for warning in warnings],
+            {name: each.models for name, each in self.holders.items()},
+            unused,
         )
 
     def _inputs(self, tallies: Sequence[Tally]) -> list[dict[str, Any]]:
@@ -172,7 +189,23 @@ def open_dataset(
         if ROW in wanted:
             raise ConfigError(f'dataset {name}: the name {ROW} is taken. Rename it with "columns".')
         outputs = {column: plan.provide(Need(column, use)) for column, use in wanted.items()}
-    return Source(plan, outputs, origins, job.secrets)
+    holders = {
+        each.name: _holders(each, plan, outputs) for each in job.evaluations if each.dataset == name
+    }
+    return Source(plan, outputs, origins, holders, job.secrets)
+
+
+def _holders(evaluation: Evaluation, plan: Plan, outputs: Mapping[str, str]) -> Holders:
+    def behind(models: Iterable[Model]) -> list[frozenset[str]]:
+        columns = (c for model in models for c in model_columns(evaluation, model, plan.names))
+        found = (plan.holders(outputs[column]) or frozenset([plan.name]) for column in columns)
+        return list(dict.fromkeys(found))
+
+    return Holders(
+        plan.holders(outputs[evaluation.truth]),
+        behind(model for model in evaluation.models if model.name == evaluation.baseline),
+        behind(model for model in evaluation.models if model.name != evaluation.baseline),
+    )
 
 
 def used_datasets(job: Job, names: Sequence[str] | None = None) -> list[str]:

@@ -47,6 +47,18 @@ def identify_data(job: Job, evaluation: Evaluation, inputs: Inputs) -> dict[str,
     }
 
 
+def picks_rows_by_date(job: Job, evaluation: Evaluation) -> bool:
+    """Whether the same files can give an evaluation other rows on another day."""
+    written = json.loads(job.record)["config"].get("datasets") or {}
+    sql = [
+        written[dataset.name].get(key)
+        for dataset in _with_joined(job, evaluation.dataset)
+        for key in ("columns", "where")
+        if dataset.columns or dataset.where
+    ]
+    return bool(re.search(r"\$\{\s*(as_of|env\.)", str(sql)))
+
+
 def _formula_behind(column: str, job: Job, datasets: Sequence[str]) -> str | None:
     """The `columns` that lead to a column, as written: `${as_of}` in one is no change to it."""
     steps: list[str] = []

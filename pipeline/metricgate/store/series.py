@@ -12,13 +12,17 @@ from metricgate.history import EarlierRun, Found, Incomparable, NoneYet
 from metricgate.job import Evaluation, Job
 from metricgate.language.nodes import Call
 from metricgate.store.catalog import select_series
-from metricgate.store.identity import Inputs, identify_data
+from metricgate.store.identity import Inputs, identify_data, picks_rows_by_date
+from metricgate.tables import OVERALL, Run
+from metricgate.wording import show
 
 # Start times drift, and last week's run must not be missed for having started a minute later.
 START_DRIFT = timedelta(minutes=15)
 _OFFSET = re.compile(r"-([0-9]+)([hdw])")
 _UNITS = {"h": "hours", "d": "days", "w": "weeks"}
 _Row = Mapping[str, Any]
+# As `Store.query`: what a function makes of some runs' rows of a table.
+Query = Callable[[str, Collection[str], Callable[[pl.LazyFrame], pl.LazyFrame]], pl.DataFrame]
 
 
 class Series:
@@ -29,10 +33,11 @@ class Series:
         job: Job,
         inputs: Inputs,
         read_index: Callable[[], pl.DataFrame],
-        read_metrics: Callable[[str], pl.DataFrame],
+        read_run: Callable[[str], Run],
+        query: Query,
     ) -> None:
         self._job, self._inputs = job, inputs
-        self._read_index, self._read_metrics = read_index, read_metrics
+        self._read_index, self._read_run, self._query = read_index, read_run, query
         self.seen_version: int | None = None
 
     def look_up(
@@ -52,11 +57,27 @@ class Series:
         if then != now:
             before, after = (f'"{text}"' if text else "read as it is" for text in (then, now))
             return Incomparable(f"truth was {before} in version {run.version}, not {after}", run)
-        rows = self._read_metrics(run.run_id).filter(pl.col("evaluation") == evaluation.name)
-        return Found(run, rows.filter(pl.col("metric").is_in(list(metrics))))
+        stored, own = self._read_run(run.run_id), pl.col("evaluation") == evaluation.name
+        rows = stored.metrics.filter(own, pl.col("metric").is_in(list(metrics)))
+        cells = stored.confusion.filter(own, slice=OVERALL).filter(model=pl.col("model").first())
+        classes = cells.group_by("truth", maintain_order=True).agg(pl.sum("count"))
+        return Found(run, rows, dict(classes.rows()), chosen.get("passed_over", 0))
 
-    def same_data(self, evaluation: Evaluation) -> EarlierRun | None:
-        latest = _latest(self._past(evaluation).filter(self._has_same_data(evaluation)))
+    def same_data(self, evaluation: Evaluation, datasets: Collection[str]) -> EarlierRun | None:
+        past = self._past(evaluation)
+        if picks_rows_by_date(self._job, evaluation):  # a backfill may cut its days from one file
+            past = past.filter(self._is_same(evaluation, "filter_hash"))
+        if past.is_empty():
+            return None
+        mine = sorted({entry["sha256"] for entry in self._inputs if entry["dataset"] in datasets})
+        field = pl.element().struct.field
+        is_read = field("dataset").is_in(list(datasets))
+        theirs = pl.col("inputs").list.eval(field("sha256").filter(is_read))
+        is_same = theirs.list.unique().list.sort() == mine
+        same = self._query(
+            "runs", past["run_id"].to_list(), lambda runs: runs.filter(is_same).select("run_id")
+        )
+        latest = _latest(past.join(same, on="run_id", how="semi"))
         return _earlier_run(latest) if latest else None
 
     @cached_property
@@ -81,29 +102,66 @@ class Series:
     def _identity(self, evaluation: Evaluation) -> dict[str, str | None]:
         return identify_data(self._job, evaluation, self._inputs)
 
-    def _has_same_data(self, evaluation: Evaluation) -> pl.Expr:
-        mine = self._identity(evaluation)
-        same = pl.col("data_hash").eq_missing(mine["data_hash"])
-        if self._job.as_of_given:  # a backfill may cut each day's rows from one file, with `where`
-            same &= pl.col("filter_hash").eq_missing(mine["filter_hash"])
-        return same
+    def _is_same(self, evaluation: Evaluation, key: str) -> pl.Expr:
+        return pl.col(key).eq_missing(self._identity(evaluation)[key])
 
     def _choose(self, scope: Call, evaluation: Evaluation) -> _Row | NoneYet | Incomparable:
         arguments = dict(scope.arguments)
         if "version" in arguments:
             return self._pinned(int(str(arguments["version"])), evaluation)
-        past = self._past(evaluation)
-        if "as_of" in arguments:
-            moment = self._moment(str(arguments["as_of"]).strip())
-            chosen = _latest(past.filter(pl.col("as_of") <= moment))
-            return chosen or NoneYet(f"no earlier run is as old as {arguments['as_of']}")
+        past, when = self._past(evaluation), str(arguments.get("as_of", "")).strip()
+        since = ""
+        # A rule that names its run by a date means that one, as it does by a version.
+        if (start := self._job.compare_since) and (not when or _OFFSET.fullmatch(when)):
+            past, since = (
+                past.filter(pl.col("as_of") >= start),
+                f" since {show(start.replace(tzinfo=None))}",
+            )
+        if when:
+            chosen = _latest(past.filter(pl.col("as_of") <= self._moment(when)))
+            return chosen or NoneYet(f"no earlier run{since} is as old as {when}")
         if past.is_empty():
-            return NoneYet("there is no earlier run yet")
-        past = past.filter(~self._has_same_data(evaluation))
+            return NoneYet(f"there is no earlier run{since} yet")
+        if chosen := self._last_level(past, evaluation, must_pass=scope.name == "last_passed"):
+            return chosen
         if scope.name == "last_passed":
-            chosen = _latest(past.filter(pl.col("status") != "fail"))
-            return chosen or NoneYet("no earlier run on other data has passed yet")
-        return _latest(past) or NoneYet("there is no earlier run on other data yet")
+            return NoneYet(f"no earlier run on other data{since} has passed yet")
+        return NoneYet(f"there is no earlier run on other data{since} yet")
+
+    def _last_level(
+        self, past: pl.DataFrame, evaluation: Evaluation, must_pass: bool
+    ) -> _Row | None:
+        """The latest run that a retry of this one could not be."""
+        is_same = self._is_same(evaluation, "data_hash")
+        if self._job.as_of_given:  # a backfill may cut each day's rows from one file, with `where`
+            is_same &= self._is_same(evaluation, "filter_hash")
+        # Without `--as-of`, a retry cannot be told from a new night.
+        short = [] if self._job.as_of_given else self._fallen_short(past, evaluation)
+        is_short = pl.col("run_id").is_in(short)
+        fit = past.filter(~is_short, (pl.col("status") != "fail") | (not must_pass))
+        chosen = _latest(fit.filter(~is_same))
+        if chosen is None and past.filter(is_short, ~is_same).height:
+            chosen = _latest(fit)  # the data that last passed was put back
+        if chosen is None:
+            return None
+        later = past.filter(is_short, pl.col("as_of") > chosen["as_of"])
+        return {**chosen, "passed_over": later.height}
+
+    def _fallen_short(self, past: pl.DataFrame, evaluation: Evaluation) -> list[str]:
+        """The runs that fell short of another, unless `compare_since` has set that one aside."""
+        against = past.select("run_id", "fell_short_of")
+        unsaid = past.filter(pl.col("fell_short_of").is_null(), pl.col("status") != "pass")
+        if unsaid.height:  # format 1 has it only in the checks
+
+            def violations(checks: pl.LazyFrame) -> pl.LazyFrame:
+                found = checks.filter(evaluation=evaluation.name, outcome="violated", guard=False)
+                return found.select("run_id", fell_short_of="referenced_runs").unique()
+
+            against = against.vstack(self._query("checks", unsaid["run_id"].to_list(), violations))
+        start = self._job.compare_since
+        accepted = self._named.filter(pl.col("as_of") < start)["run_id"].to_list() if start else []
+        counts = pl.col("fell_short_of").list.set_difference(pl.lit(accepted, pl.List(pl.String)))
+        return against.filter(counts.list.len() > 0)["run_id"].to_list()
 
     def _pinned(self, version: int, evaluation: Evaluation) -> _Row | NoneYet | Incomparable:
         is_it = pl.col("version") == version

@@ -17,7 +17,7 @@ from metricgate.errors import ConfigError, StoreError, did_you_mean
 from metricgate.history import History
 from metricgate.job import Job
 from metricgate.s3 import is_remote
-from metricgate.store import compaction, delta, files
+from metricgate.store import compaction, delta, files, integrity
 from metricgate.store.catalog import (
     INDEX,
     Catalog,
@@ -27,6 +27,7 @@ from metricgate.store.catalog import (
     version_mark,
 )
 from metricgate.store.identity import Inputs, digest, new_run_id
+from metricgate.store.ownership import refuse_namesake
 from metricgate.store.series import Series
 from metricgate.tables import FORMAT_VERSION, METRICS, OVERALL, RUNS, SCHEMAS, Run, conform
 
@@ -51,11 +52,14 @@ class Store:
         self.location = location
         self._lock = Lock()
         self._last_index: tuple[tuple[object, int], pl.DataFrame] | None = None
+        self._config_of = cache(self._read_config)
 
-    def warm(self) -> None:
-        """Do ahead of time what `append` would do first: create the tables and list the runs."""
+    def admit(self, job: Job) -> None:
+        """Create the tables if need be, and refuse a job that would take another's history."""
         with delta.reported(self.location, "written"):
-            self._catalog_to_write()
+            runs = self._catalog_to_write().index.filter(pl.col("name") == job.name)
+        if runs.height and not job.name_given:
+            refuse_namesake(job, self._config_of(runs["run_id"][-1]))
 
     def append(self, run: Run) -> Run:
         """Store a run under a new id and its name's next version, and return it as stored.
@@ -71,6 +75,7 @@ class Store:
                 if all(written) and (stored := self._commit(run)):
                     break
             assert stored
+            integrity.write_receipt(self.location, (stored.record["name"], stored.version or 0))
             return stored
 
     def history(self, job: Job, inputs: Inputs, *, until_version: int | None = None) -> History:
@@ -80,10 +85,22 @@ class Store:
             runs = self._index()
             return runs if until_version is None else runs.filter(pl.col.version <= until_version)
 
-        return Series(job, inputs, index, cache(lambda run_id: self._rows("metrics", run_id)))
+        return Series(job, inputs, index, cache(partial(self.read, job.name)), self.query)
 
     def read(self, name: str, which: int | str | None = None, *, params: Params = None) -> Run:
         """A run by its version, its id or the start of its id; else the series' latest."""
+        run = self.read_unchecked(name, which, params=params)
+        if digest(run) != run.record["digest"]:
+            raise StoreError(
+                f'{self.location}: version {run.version} of "{name}" has lost rows or was edited: '
+                "its digest differs. Restore a backup."
+            )
+        return run
+
+    def read_unchecked(
+        self, name: str, which: int | str | None = None, *, params: Params = None
+    ) -> Run:
+        """As `read`, but the rows may not be those that were stored."""
         runs = self._series(name, params if which is None else None)
         text = str(which)
         if which is None:
@@ -99,7 +116,9 @@ class Store:
                 f'"{name}" has no run "{text}". Its latest version is {runs["version"][-1]}.'
             )
         run_id = found["run_id"].item()
-        return Run(**{table: self._rows(table, run_id) for table in SCHEMAS})
+        with ThreadPoolExecutor() as pool:
+            rows = pool.map(partial(self._rows, run_id=run_id), SCHEMAS)
+            return Run(**dict(zip(SCHEMAS, rows, strict=True)))
 
     def has_series(self, name: str, params: Mapping[str, str]) -> bool:
         return not select_series(self._index(), name, params).is_empty()
@@ -212,13 +231,19 @@ class Store:
         return stored
 
     def _catalog(self) -> Catalog | None:
+        receipt = integrity.read_receipt(self.location)
         table = delta.find(self.location, "runs")
+        if table is None and integrity.was_written(self.location):
+            table = delta.load(self.location, "runs")  # another writer may just have made it
         if table is None:
+            integrity.refuse_losses(self.location, receipt, None)
             return None
         moment = (table.metadata().id, table.version())
         with self._lock:
             if self._last_index is None or self._last_index[0] != moment:
-                self._last_index = moment, read_index(self.location, table)
+                index = read_index(self.location, table)
+                integrity.refuse_losses(self.location, receipt, Catalog(table, index))
+                self._last_index = moment, index
             return Catalog(table, self._last_index[1])
 
     def _catalog_to_write(self) -> Catalog:
@@ -245,6 +270,9 @@ class Store:
             f'"{name}" has no run with the params {json.dumps(dict(params or {}))}. '
             f"Its latest run has {latest}."
         )
+
+    def _read_config(self, run_id: str) -> str:
+        return str(self.query("runs", [run_id], lambda rows: rows.select("config"))["config"][0])
 
     def _rows(self, table: str, run_id: str) -> pl.DataFrame:
         rows = self._collect(table, pl.col("run_id") == run_id)

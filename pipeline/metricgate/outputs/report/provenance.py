@@ -50,8 +50,11 @@ def data_listings(record: Row) -> Iterator[Listing]:
         columns = [dataset, Column("rows read"), Column("set aside")]
         yield Listing(Table(columns, rows, caption="Datasets"))
     if joins := record["joins"]:
-        rows = [[each["dataset"], each["joined"], number(each["coverage"])] for each in joins]
-        columns = [dataset, Column("joined", "text"), Column("coverage")]
+        rows = [
+            [each["dataset"], each["joined"], number(each["coverage"]), number(each["used"])]
+            for each in joins
+        ]
+        columns = [dataset, Column("joined", "text"), Column("coverage"), Column("used")]
         yield Listing(Table(columns, rows, caption="Joins"))
     for caption, files in (("Inputs", record["inputs"]), ("Kept copies", record["kept_inputs"])):
         if files:

@@ -1,0 +1,256 @@
+"""A gate that runs every night, as its users retry it, move it and damage its store."""
+
+import json
+import shutil
+from datetime import UTC, datetime
+from pathlib import Path
+
+import polars as pl
+import pytest
+from deltalake import DeltaTable
+
+NO_WORSE = "recall >= previous.recall - 0.05"
+
+
+def rows(found, region="EU", of=20, first_id=0):
+    """`found` of `of` positives are flagged, and none of as many negatives."""
+    scores = [0.9] * found + [0.3] * (of - found) + [0.1] * of
+    ids = range(first_id, first_id + 2 * of)
+    return pl.DataFrame({"id": ids, "y": [1] * of + [0] * of, "p": scores, "region": region})
+
+
+def gate(path="gate.yaml", rule=NO_WORSE, datasets=None, evaluation=None, **top):
+    keys = {"dataset": "scored", "task": "binary", "truth": "y", "score": "p", "rules": [rule]}
+    config = {
+        "datasets": datasets or {"scored": "scored.csv"},
+        "evaluations": {"gate": keys | (evaluation or {})},
+        **top,
+    }
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text(json.dumps(config))
+
+
+@pytest.fixture
+def night(metricgate, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*frames, config="gate.yaml", options=""):
+        if frames:
+            pl.concat(frames).write_csv(Path(config).with_name("scored.csv"))
+        return metricgate(f"run {config} --json {options}")
+
+    return run
+
+
+def checks(ended, **wanted):
+    return [each for each in ended.json["checks"] if wanted.items() <= each.items()]
+
+
+def test_no_retry_clears_a_regression_until_it_is_mended(night):
+    gate()
+    assert [night(rows(19)).code, night(rows(12)).code] == [0, 1]
+    assert night(rows(12).reverse()).code == 1
+    late = night(rows(12), rows(1, of=1, first_id=99))
+    assert late.code == 1
+    assert "2 later runs fell short" in checks(late, status="fail")[0]["message"]
+    assert night(rows(19)).json["status"] == "pass"
+
+
+def test_nor_does_optimizing_a_delta_table(night):
+    gate(datasets={"scored": "table"})
+    rows(19).write_delta("table")
+    assert night().code == 0
+    rows(12).head(15).write_delta("table", mode="overwrite")
+    rows(12).tail(25).write_delta("table", mode="append")
+    assert night().code == 1
+    DeltaTable("table").optimize.z_order(["p"])
+    assert night().code == 1
+
+
+def test_compare_since_accepts_a_level_and_guards_it(night, metricgate):
+    gate()
+    night(rows(19))
+    since = datetime.now(UTC).isoformat()
+    assert night(rows(12)).code == 1
+    gate(compare_since=since)
+    assert night(rows(12).reverse()).json["status"] == "pass"
+    assert metricgate("verify gate.yaml").code == 0
+    assert night(rows(8)).code == 1
+    gate(compare_since="March")
+    assert "compare_since must be a date" in night().err
+
+
+def test_a_night_without_a_value_is_no_level_either(night):
+    gate(rule="precision >= previous.precision - 0.05")
+    poor = rows(19).with_columns(p=pl.when(y=0).then(0.8).otherwise("p"), y=pl.col("y"))
+    codes = [night(each).code for each in (rows(19), rows(0), poor, poor.reverse())]
+    assert codes == [0, 1, 1, 1]
+
+
+def test_a_new_slice_fails_only_until_there_is_a_run_that_has_it(night):
+    gate(rule={"expect": NO_WORSE, "for_each": "region"})
+    night(rows(19))
+    assert night(rows(19), rows(18, "US")).code == 1
+    assert night(rows(19), rows(19, "US")).code == 0
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        {"expect": NO_WORSE, "for_each": "region"},
+        {"expect": "recall >= previous.overall.recall - 0.5", "for_each": "region"},
+        {"expect": "min(recall - previous.recall) >= -0.05", "across": "region"},
+        {"expect": NO_WORSE, "for_each": "region", "min_rows": 40},
+    ],
+)
+def test_a_region_that_has_gone_is_an_undefined_check(night, rule):
+    gate(rule=rule)
+    night(rows(19), rows(19, "UK"), rows(19, "US"))
+    for frames in ([rows(19), rows(19, "UK")], [rows(19, "UK"), rows(19)]):
+        (check,) = checks(night(*frames), status="fail")
+        assert (check["slice"], check["outcome"]) == ("region=US", "undefined")
+        assert check["message"] == "Version 1 had 40 rows here, and this run has none."
+
+
+def test_a_small_slice_or_a_time_window_may_go(night):
+    gate(rule={"expect": NO_WORSE, "for_each": "region", "min_rows": 40})
+    night(rows(19), rows(19, "US", of=19))
+    assert night(rows(19)).json["status"] == "pass"
+    windows = {"slices": [{"column": "region", "every": "1d"}]}
+    gate(rule={"expect": NO_WORSE, "for_each": "region"}, evaluation=windows, name="windows")
+    night(rows(19, "2025-03-01"), rows(19, "2025-03-02"))
+    assert night(rows(19, "2025-03-02")).json["status"] == "pass"
+
+
+def test_a_class_that_has_gone_is_an_undefined_check(night):
+    keys = {"task": "multiclass", "score": None, "prediction": "p"}
+    gate(rule={"expect": NO_WORSE, "per_class": True}, evaluation=keys)
+    Path("gate.yaml").write_text(Path("gate.yaml").read_text().replace('"score": null, ', ""))
+    night(pl.DataFrame({"y": [*"abcd"], "p": [*"abcd"]}))
+    for labels in ("abc", "cba"):
+        (check,) = checks(night(pl.DataFrame({"y": [*labels], "p": [*labels]})), status="fail")
+        assert (check["label"], check["outcome"]) == ("d", "undefined")
+
+
+@pytest.mark.parametrize("where", [None, "y IS NOT NULL", "'${as_of}' > '2025'"])
+def test_stale_scores_are_noticed_though_labels_arrive(night, where):
+    join = {"dataset": "labels", "key": "id", "min_coverage": 0.5}
+    scored = {"path": "scored.csv", "join": join} | ({"where": where} if where else {})
+    gate(rule="recall >= 0.5", datasets={"scored": scored, "labels": "labels.csv"})
+    found = []
+    for day, scores in [(1, rows(19)), (2, rows(19)), (3, rows(18))]:
+        rows(19).select("id", "y").head(30 + day).write_csv("labels.csv")
+        ended = night(scores.drop("y"), options=f"--as-of 2025-03-0{day}")
+        found.append([each["message"][:22] for each in checks(ended, rule="stale_input")])
+    assert found == [[], ['The data of "scored" i'], []]
+
+
+def test_the_same_labels_and_baseline_are_not_stale(night):
+    joins = [{"dataset": name, "key": "id"} for name in ("old", "new")]
+    datasets = {"scored": {"path": "scored.csv", "join": joins}, "old": "old.csv", "new": "new.csv"}
+    models = {"models": {"old": {"score": "old.p"}, "new": {"score": "new.p"}}, "baseline": "old"}
+    gate(rule="recall >= 0.5", datasets=datasets, evaluation=models)
+    rows(19).select("id", "p").write_csv("old.csv")
+    statuses = []
+    for day, found in enumerate([19, 18, 18], 1):
+        rows(found).select("id", "p").write_csv("new.csv")
+        statuses.append(night(rows(19).drop("p"), options=f"--as-of 2025-03-0{day}").json["status"])
+    assert statuses == ["pass", "pass", "warn"]
+
+
+def test_two_configs_of_one_file_name_do_not_share_a_history(night):
+    for folder in ("fraud", "churn"):
+        gate(f"{folder}/gate.yaml", store="../results")
+    assert night(rows(12), config="fraud/gate.yaml").code == 0
+    for data in (rows(12), rows(12).drop("p")):  # nor is a refusal stored under the other's name
+        ended = night(data, config="churn/gate.yaml")
+        assert (ended.code, "name: churn-gate" in ended.err) == (2, True)
+    gate("churn/gate.yaml", store="../results", name="churn")
+    assert night(rows(19), config="churn/gate.yaml").json["version"] == 1
+    assert night(rows(13), config="fraud/gate.yaml").json["version"] == 2
+
+
+def test_nor_where_the_other_config_lies_on_another_machine(night):
+    gate("fraud/gate.yaml", store="../results", evaluation={"truth": "fraud"})
+    night(rows(12).rename({"y": "fraud"}), config="fraud/gate.yaml")
+    shutil.rmtree("fraud")
+    gate("churn/gate.yaml", store="../results")
+    assert night(rows(12), config="churn/gate.yaml").code == 2
+
+
+@pytest.mark.parametrize(
+    ("store", "move"),
+    [("results", shutil.move), ("results", shutil.copytree), ("../shared", shutil.move)],
+)
+def test_a_moved_project_keeps_its_history(night, store, move):
+    gate("old/gate.yaml", store=store)
+    night(rows(19), config="old/gate.yaml")
+    move("old", "new")
+    ended = night(rows(12), config="new/gate.yaml")
+    assert (ended.code, ended.json["version"]) == (1, 2)
+
+
+def last_entry():
+    return max(Path("results/runs/_delta_log").glob("*.json"))
+
+
+@pytest.mark.parametrize(
+    ("damage", "needs_receipt"),
+    [
+        (lambda: shutil.rmtree("results/runs"), False),
+        (lambda: shutil.rmtree("results/runs/_delta_log"), False),
+        (lambda: last_entry().write_text(""), False),
+        (lambda: sorted(last_entry().parent.glob("*.json"))[1].write_text(""), False),
+        (lambda: last_entry().unlink(), True),
+        (lambda: [shutil.rmtree(each) for each in Path("results").glob("[a-z]*")], True),
+    ],
+)
+def test_a_store_that_lost_runs_is_refused(night, metricgate, damage, needs_receipt):
+    gate()
+    night(rows(18))
+    night(rows(19))
+    damage()
+    if not needs_receipt:  # a store of format 1 has none
+        Path("results/_last_run.json").unlink()
+    for ended in (night(rows(12)), night(rows(12)), metricgate("show gate.yaml")):
+        assert (ended.code, "Restore a backup" in ended.err) == (4, True), ended.err
+
+
+@pytest.mark.parametrize("table", ["metrics", "checks"])
+def test_a_run_that_lost_rows_is_not_shown_or_compared_with(night, metricgate, table):
+    gate()
+    night(rows(19))
+    DeltaTable(f"results/{table}").delete("position = 0")
+    for line in ("show gate.yaml", "report gate.yaml --out page.html"):
+        ended = metricgate(line)
+        assert (ended.code, 'version 1 of "gate" has lost rows' in ended.err) == (4, True)
+    assert night(rows(12)).code == 4
+    assert metricgate("verify gate.yaml --json").json["outcome"] == "edited"
+
+
+def test_a_folder_stands_for_every_job_below_it(night, metricgate):
+    gate("models/good.yaml", "recall >= 0.5")
+    gate("models/fraud/deep/BAD.YML", "recall >= 0.99", {"scored": "../../scored.csv"})
+    rows(19).write_csv("models/scored.csv")
+    Path("models/contract.yaml").write_text("columns: {p: {dtype: float64}}")
+    Path("models/chart.yaml").write_text("kind: {{ .Values.kind }}\n---\n")
+    Path("models/fraud/up").symlink_to("..")
+    gate("models/.venv/hidden.yaml")
+    ended = metricgate("run models --json")
+    statuses = [json.loads(line)["status"] for line in ended.out.splitlines()]
+    assert (ended.code, statuses) == (1, ["fail", "pass"])
+    assert ended.err.count("passed over") == 2
+
+
+@pytest.mark.parametrize("broken", ["", "datasets: {}\nevaluation: {}", "evaluations: [\n"])
+def test_a_broken_job_in_a_folder_is_not_passed_over(night, metricgate, broken):
+    gate("models/good.yaml", "recall >= 0.5")
+    rows(19).write_csv("models/scored.csv")
+    Path("models/broken.yaml").write_text(broken)
+    assert metricgate("run models").code == 2
+
+
+def test_a_folder_without_a_job_is_an_error(night, metricgate):
+    Path("contract.yaml").write_text("columns: {}")
+    ended = metricgate("run .")
+    assert (ended.code, "no config in this folder" in ended.err) == (2, True)
