@@ -38,9 +38,13 @@ def calls(task, weighted=False):
     for name, metric in registry().items():
         if task not in metric.tasks or metric.family == "installed":
             continue
-        taken = parameters(name, evaluation).values()
+        taken = [p for p in parameters(name, evaluation).values() if p.name != "by"]
         required = [[(p.name, value) for value in _values(p)] for p in taken if p.required]
         optional = [[(p.name, value)] for p in taken if not p.required for value in _values(p)]
+        if weighted:
+            tops = [each for each in optional if each[0][0] == "top"]
+            optional = [each for each in optional if each not in tops]
+            optional += [[*top, ("by", by)] for top in tops for by in ("rows", "weight")]
         for at, needed in enumerate(product(*required)):
             for extra in [[], *optional] if at == 0 else [[]]:
                 try:

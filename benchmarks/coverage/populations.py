@@ -80,9 +80,11 @@ def binary(prevalence=0.35, separation=1.3, shift=0.8, likeness=0.7):
             "recall(fpr=0.2)",
             "recall(precision=0.6)",
             "cost(threshold=0.4)",
-            "f1(top=0.25)",
-            "precision(top=0.25)",
-            "lift(top=0.25)",
+            "f1(by='weight', top=0.25)",
+            "precision(by='weight', top=0.25)",
+            "precision(by='rows', top=0.25)",
+            "recall(by='rows', top=0.25)",
+            "lift(by='rows', top=0.25)",
         ),
     )
 

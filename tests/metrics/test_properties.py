@@ -73,7 +73,7 @@ def test_whole_number_weights_equal_repeated_rows(task):
     repeated = frame[np.repeat(np.arange(frame.height), frame["repeats"])]
     by_weight = measured(task, frame, True, weight="repeats", slices=SLICES)
     by_rows = measured(task, repeated, True, slices=SLICES)
-    shared = (pl.col("metric") != "rows") & pl.col("metric").is_in(list(calls(task, True)))
+    shared = pl.col("metric").is_in([call for call in calls(task, True) if "rows" not in call])
     assert_same(by_weight.filter(shared), by_rows.filter(shared))
 
 

@@ -207,11 +207,12 @@ def at_target(d, name, arguments, key, target):
     return candidates[np.nanargmax([merit(name, each, arguments) for each in candidates])]
 
 
-def at_top(d, top):
+def at_top(d, top, by):
     """Splits each row into a flagged and an unflagged part."""
-    wanted = top * d.w.sum() if top < 1 else top
-    above = np.array([d.w[d.score > score].sum() for score in d.score])
-    tied = np.array([d.w[d.score == score].sum() for score in d.score])
+    size = np.ones(len(d.w)) if by == "rows" else d.w
+    wanted = top * size.sum() if top < 1 else top
+    above = np.array([size[d.score > score].sum() for score in d.score])
+    tied = np.array([size[d.score == score].sum() for score in d.score])
     part = ((wanted - above) / tied).clip(0, 1)
     flags = np.repeat([True, False], len(part))
     return changed(d, y=np.tile(d.y, 2), prediction=flags, w=np.r_[d.w * part, d.w * (1 - part)])
@@ -246,7 +247,7 @@ def expected(call, task, d):
     if "threshold" in arguments:
         d = at_threshold(d, arguments.pop("threshold"))
     if "top" in arguments:
-        d = at_top(d, arguments.pop("top"))
+        d = at_top(d, arguments.pop("top"), arguments.pop("by", None))
     for key in {"recall", "precision", "fpr"} & arguments.keys():
         target = arguments.pop(key)
         d = at_target(d, name, arguments, key, target)

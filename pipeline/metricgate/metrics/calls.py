@@ -1,6 +1,6 @@
 """A metric call such as `recall(label='cat')`: what it may say, and what it stands for."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, cast
 
@@ -10,7 +10,7 @@ from metricgate.errors import ConfigError, did_you_mean
 from metricgate.job import Direction, Evaluation
 from metricgate.language import parse, references, to_polars
 from metricgate.language.nodes import Call, Reference
-from metricgate.metrics.operating_points import OPERATING_POINTS, Goal, confusion_at
+from metricgate.metrics.operating_points import BY, OPERATING_POINTS, Goal, confusion_at
 from metricgate.metrics.parameters import Parameter
 from metricgate.metrics.registry import Metric, find, names_for
 from metricgate.metrics.views import Clusters, Confusion, Estimate, Matrix, Ranked, Rows
@@ -91,7 +91,7 @@ def parameters(name: str, evaluation: Evaluation) -> dict[str, Parameter]:
     if takes_label(Call(name), evaluation):
         taken["label"] = Parameter("label", None)
     if evaluation.task == "binary" and is_of_labels(Call(name), evaluation):
-        taken |= OPERATING_POINTS
+        taken |= OPERATING_POINTS | {BY.name: BY}
     return taken
 
 
@@ -114,9 +114,22 @@ def canonical(call: Call, evaluation: Evaluation) -> Call:
             raise ConfigError(f"{name} needs {key}, {parameter.wording}: {name}({key}=...).")
     if len(chosen := sorted(_CHOICES & given.keys())) > 1:
         raise ConfigError(f"{name} takes only one of {' and '.join(chosen)}.")
+    if taken.get(BY.name) is BY:
+        _check_by(name, given, evaluation.weight)
     if "metric" in given and name == "best_threshold":
         given["metric"] = str(canonical(_as_call(str(given["metric"])), evaluation))
     return Call(name, tuple(sorted(i for i in given.items() if i[1] != taken[i[0]].default)))
+
+
+def _check_by(name: str, given: Mapping[str, object], weight: str | None) -> None:
+    if "by" in given and "top" not in given:
+        raise ConfigError(f"{name}: by says what top counts, so it needs top, as in top=1000.")
+    if weight and "top" in given and "by" not in given:
+        call = f"{name}(top={given['top']}"
+        raise ConfigError(
+            f"{call}) could count rows or {weight}. Write {call}, by='rows') for a budget of "
+            f"alerts, or {call}, by='weight') where each row stands for {weight} rows."
+        )
 
 
 def goal_of(metric: str, rows: Rows) -> Goal:
@@ -135,10 +148,10 @@ def estimate(call: Call, rows: Rows, matrix: TwoClasses | None = None) -> Estima
     if "label" in arguments:
         rows = replace(rows, label=arguments.pop("label"))
     if points := OPERATING_POINTS.keys() & arguments.keys():
-        target = arguments.pop(key := points.pop())
+        target, by = arguments.pop(key := points.pop()), arguments.pop(BY.name, None)
         plain = Call(call.name, tuple(arguments.items()))
         goal = _goal(plain, rows)
-        counts, reason = confusion_at(rows, key, target, goal)
+        counts, reason = confusion_at(rows, key, target, goal, by)
         found = estimate(plain, rows, TwoClasses(counts))
         if goal and not goal.gains_from and key not in ("threshold", "top"):
             found = replace(found, no_interval=_BEST_OF_MANY)

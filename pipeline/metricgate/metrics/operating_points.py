@@ -22,6 +22,7 @@ from metricgate.summaries.terms import (
     WEIGHT,
     Point,
     Ranking,
+    Slopes,
 )
 
 _TOP = Accepts(
@@ -38,6 +39,7 @@ OPERATING_POINTS = {
         ("top", _TOP),
     ]
 }
+BY = Parameter("by", ("rows", "weight"))  # what `top` counts
 
 _AT_STEP = Confusion.of_flagged(TP, FP, POSITIVES, NEGATIVES)
 
@@ -82,7 +84,7 @@ _TARGETS = {
 
 
 def confusion_at(
-    rows: Rows, key: str, target: float, goal: Goal | None
+    rows: Rows, key: str, target: float, goal: Goal | None, by: str | None
 ) -> tuple[Confusion, pl.Expr]:
     """The counts at an operating point, and the reason where there is no such point.
 
@@ -92,10 +94,11 @@ def confusion_at(
     """
     if key == "threshold":
         return binary_confusion(rows, rows.is_flagged(target)), pl.lit(None, pl.String)
-    ranking = ranking_of(rows)
     if key == "top":
-        return _top(rows, ranking, target)
-    kind = _TARGETS[key]
+        is_budget = rows.evaluation.weight and by == "rows"
+        counts = _top_rows(rows, target) if is_budget else _top(rows, target)
+        return _computed_once(rows, counts), pl.lit(None, pl.String)
+    ranking, kind = ranking_of(rows), _TARGETS[key]
     if goal and goal.gains_from == kind.eased_by:
         goal = None
     merit = pl.when(kind.is_met(target)).then(goal.merit(_AT_STEP)) if goal else kind.edge(target)
@@ -124,8 +127,9 @@ def best_threshold(rows: Rows, goal: Goal) -> Estimate:
     )
 
 
-def _top(rows: Rows, ranking: Ranking, top: float) -> tuple[Confusion, pl.Expr]:
+def _top(rows: Rows, top: float) -> Confusion:
     """The highest scores of each slice. Of rows tied at the cut, a part of each is flagged."""
+    ranking = ranking_of(rows)
     wanted = top * WEIGHT if top < 1 else pl.min_horizontal(pl.lit(float(top)), WEIGHT)
     tied = TIED_POSITIVES + TIED_NEGATIVES
     found = ranking.mean(((wanted - (TP + FP - tied)) / tied).clip(0, 1).fill_nan(0))
@@ -138,8 +142,27 @@ def _top(rows: Rows, ranking: Ranking, top: float) -> tuple[Confusion, pl.Expr]:
         moved, _ = _replicated(rows, ranking, near, kind, wanted / WEIGHT)
         tp += pl.when(IS_REPLICATE).then(moved - near["tp"]).otherwise(0.0)
     flagged = share * (ranking.total("positives") + ranking.total("negatives"))
-    counts = _with_totals(ranking, tp, rest(flagged, tp))
-    return _computed_once(rows, counts), pl.lit(None, pl.String)
+    return _with_totals(ranking, tp, rest(flagged, tp))
+
+
+def _top_rows(rows: Rows, top: float) -> Confusion:
+    """The same where the cut counts rows, and the counts on either side of it are weights.
+
+    Each class is ranked against all rows, so that a step's FP is its place among them.
+    """
+    wanted = top * NEGATIVES if top < 1 else pl.min_horizontal(pl.lit(float(top)), NEGATIVES)
+    inside = ((wanted - (FP - TIED_NEGATIVES)) / TIED_NEGATIVES).clip(0, 1).fill_nan(0)
+    # Other rows push those near the cut across it. Near is within two standard errors.
+    width = pl.max_horizontal(4 * (wanted * (1 - wanted / NEGATIVES)).sqrt(), TIED_NEGATIVES)
+    is_near = (wanted - (FP - TIED_NEGATIVES / 2)).abs() < width / 2
+    slope = (is_near & (wanted < NEGATIVES)) / width
+    slopes = Slopes(fp=-slope, tied_negatives=slope / 2, by_rate=True)
+    flagged, totals = [], []
+    for of_class in (rows.truth, ~rows.truth):
+        ranking = rows.terms.ranking((rows.score, of_class), where=of_class, against_rows=True)
+        totals.append(ranking.total("positives"))
+        flagged.append(ranking.mean(inside, slopes).fill_nan(0) * totals[-1])
+    return Confusion.of_flagged(*flagged, *totals)
 
 
 def _replicated(

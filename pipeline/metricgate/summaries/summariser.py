@@ -161,6 +161,9 @@ class Summariser:
     ) -> None:
         for score, is_positive in ranking.parts:
             rows = {"key": key_of(columns[score]), "tag": tags + columns[is_positive], **carried}
+            if ranking.against_rows:
+                counted = {"tag": rows["tag"] & np.uint8(254), "weight": np.ones(len(rows["tag"]))}
+                self._writers[ranking.name].add(rows | counted)
             if ranking.where:
                 kept = np.flatnonzero(columns[ranking.where])
                 rows = {name: column.take(kept) for name, column in rows.items()}

@@ -5,11 +5,13 @@ ranking, it gets back a column that will hold the answer for every slice. Equal 
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
 import polars as pl
 
+from metricgate.errors import ConfigError
 from metricgate.summaries.arrays import Floats
 from metricgate.summaries.buckets import BUCKETS
 
@@ -32,12 +34,31 @@ POSITIVES, NEGATIVES = pl.col("positives"), pl.col("negatives")
 
 Level = Literal["cells", "truths", "predictions"]
 
+_NOT_ROW_BY_ROW = (
+    "has a row expression that looks at other rows, as .mean(), .over(), .shift(), .rank() and "
+    "pl.len() do. Rows are read in batches, so its value would depend on their size. Combine "
+    "rows.sum(), rows.mean() and rows.squares() outside the row expression, or add the column "
+    "to the data beforehand."
+)
+
+
+def _is_row_by_row(expression: pl.Expr) -> bool:
+    """Polars judges `replace` and Python functions only with a schema, and there is none yet."""
+    meta, columns = expression.meta, expression.meta.root_names()
+    for schema in (None, dict.fromkeys(columns, pl.Float64())):
+        with suppress(pl.exceptions.PolarsError):
+            keeps_rows = not columns or meta.is_length_preserving(schema=schema)
+            if keeps_rows and meta.is_row_separable(schema=schema):
+                return True
+    return False
+
 
 @dataclass
 class Named:
     """Expressions under generated names. An expression that is added again keeps its name."""
 
     prefix: str
+    row_by_row: bool = False  # they are computed on batches, and must not notice that
     expressions: dict[str, pl.Expr] = field(default_factory=dict)
     _by_text: dict[str, list[str]] = field(default_factory=dict)
 
@@ -48,6 +69,8 @@ class Named:
     def add(self, expression: pl.Expr) -> str:
         name = self.find(expression) or f"{self.prefix}#{len(self.expressions)}"
         if name not in self.expressions:
+            if self.row_by_row and not _is_row_by_row(expression):
+                raise ConfigError(_NOT_ROW_BY_ROW)
             self._by_text.setdefault(str(expression), []).append(name)
             self.expressions[name] = expression
         return name
@@ -127,6 +150,7 @@ class Ranking:
     name: str
     parts: tuple[tuple[str, str], ...]  # score and is-positive columns; several are pooled
     where: str | None
+    against_rows: bool  # every row, whatever `where` says, is also a negative of weight 1
     means: Named
     merits: Named
     slopes: dict[str, Slopes] = field(default_factory=dict)
@@ -158,9 +182,9 @@ class Terms:
     """All that one evaluation asks for, over all of its models."""
 
     with_replicates: bool
-    shared: Named = field(default_factory=lambda: Named("shared"))
+    shared: Named = field(default_factory=lambda: Named("shared", row_by_row=True))
     derived: Named = field(default_factory=lambda: Named("derived"))
-    columns: Named = field(default_factory=lambda: Named("row"))
+    columns: Named = field(default_factory=lambda: Named("row", row_by_row=True))
     sums: dict[Sum, None] = field(default_factory=dict)
     overall_sums: dict[Sum, None] = field(default_factory=dict)
     maxima: dict[str, None] = field(default_factory=dict)
@@ -213,17 +237,23 @@ class Terms:
         name = f"counts{columns}"
         return self.counts.setdefault(name, Counts(name, *columns, Named(name), {}, {}))
 
-    def ranking(self, *parts: tuple[pl.Expr, pl.Expr], where: pl.Expr | None = None) -> Ranking:
+    def ranking(
+        self,
+        *parts: tuple[pl.Expr, pl.Expr],
+        where: pl.Expr | None = None,
+        against_rows: bool = False,
+    ) -> Ranking:
         columns = tuple((self._number(score), self.columns.add(is_in)) for score, is_in in parts)
         kept = None if where is None else self.columns.add(where)
-        name = f"ranking({columns}, {kept})"
-        ranking = Ranking(name, columns, kept, Named(f"{name} mean"), Named(f"{name} best"))
+        name = f"ranking({columns}, {kept}, {against_rows})"
+        means, merits = (Named(f"{name} {kind}", row_by_row=True) for kind in ("mean", "best"))
+        ranking = Ranking(name, columns, kept, against_rows, means, merits)
         return self.rankings.setdefault(name, ranking)
 
     def find_ranking(self, score: pl.Expr, is_positive: pl.Expr) -> Ranking | None:
         """The ranking of all rows by this score, if something has asked for it."""
         parts = ((self.columns.find(score.cast(pl.Float64)), self.columns.find(is_positive)),)
-        return self.rankings.get(f"ranking({parts}, None)")
+        return self.rankings.get(f"ranking({parts}, None, False)")
 
     def joint_misranking(self, one: Ranking, other: Ranking) -> tuple[pl.Expr, pl.Expr]:
         """Over positives, and over negatives: the summed product of a row's two misrankings.

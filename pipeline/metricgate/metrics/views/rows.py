@@ -199,11 +199,12 @@ class Rows:
             self.terms.share(pl.max_horizontal(self.class_scores)),
             self.evaluation.classes,
         )
+        code = pl.Series(dtype=pl.Enum(classes)).to_physical().dtype
         position = pl.coalesce(
-            pl.when(score == top).then(pl.lit(at, pl.UInt16))
+            pl.when(score == top).then(pl.lit(at, code))
             for at, score in enumerate(self.class_scores)
         )
-        return self.terms.share(pl.lit(pl.Series(classes, dtype=pl.Enum(classes))).gather(position))
+        return self.terms.share(position.cat.to(pl.Enum(classes)))
 
     def _need_probabilities(self) -> None:
         if self.model.score_type == "rank":
