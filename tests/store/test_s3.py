@@ -60,3 +60,57 @@ def test_a_missing_bucket_is_named_and_the_secret_is_not(s3):
     with pytest.raises(StoreError, match=f"{s3.url}-gone/results") as raised:
         open_store(f"{s3.url}-gone/results").append(make_run())
     assert DUMMY_SECRET not in str(raised.value)
+
+
+def keys_in(bucket):
+    listing = bucket.client.list_objects_v2(Bucket=bucket.name)
+    return [entry["Key"] for entry in listing.get("Contents", ())]
+
+
+@pytest.mark.parametrize("prefix", ["a#b", "a?b é", "a%20b"])
+def test_a_store_lies_under_its_prefix_as_that_is_written(s3, prefix):
+    store = open_store(f"{s3.url}/{prefix}/results")
+    run = store.append(make_run())
+    store.put_set_aside(pl.DataFrame({"row": [3]}))
+    assert digest(store.read("churn")) == run.record["digest"]
+    assert all(key.startswith(f"{prefix}/results/") for key in keys_in(s3))
+
+
+def ignore_conditions(request, ask):
+    request.environ.pop("HTTP_IF_NONE_MATCH", None)
+    return ask()
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda store: store.append(make_run()),
+        lambda store: store.put_set_aside(pl.DataFrame({"row": [3]})),
+        lambda store: store.put_kept_inputs({"scored": __file__}),
+    ],
+)
+def test_a_server_that_ignores_if_none_match_is_refused_and_left_empty(s3, write):
+    s3.server.meddle = ignore_conditions
+    with pytest.raises(StoreError, match="the server ignores If-None-Match"):
+        write(open_store(f"{s3.url}/results"))
+    assert keys_in(s3) == []
+
+
+def test_each_writer_checks_the_server_with_one_request_and_a_reader_with_none(s3, monkeypatch):
+    def note_puts(request, ask):
+        if request.method == "PUT":
+            puts.append((request.path.rpartition("/")[2], "If-None-Match" in request.headers))
+        return ask()
+
+    puts = []
+    open_store(s3.url).append(make_run())
+    s3.server.meddle = note_puts
+    open_store(s3.url).read("churn")
+    assert puts == []
+    monkeypatch.setenv("AWS_S3_ALLOW_UNSAFE_RENAME", "true")  # as older guides advise
+    open_store(s3.url).append(make_run())
+    assert [name for name, _ in puts].count("_conditional_writes") == 1
+    assert {is_conditional for name, is_conditional in puts if name.startswith("000")} == {True}
+    s3.server.meddle = ignore_conditions  # as when a store is copied to another provider
+    with pytest.raises(StoreError, match="ignores If-None-Match"):
+        open_store(s3.url).append(make_run())

@@ -83,7 +83,7 @@ def repartitioned(stored: Inputs, current: Inputs) -> tuple[str, ...]:
 
 
 def _originals(run: Run, folder: Path) -> Job | Lost:
-    from metricgate.sources import hash_inputs
+    from metricgate.sources.delta import at_versions
 
     if frames := json.loads(run.record["config"])["frames"]:
         return Lost("input_missing", (f"{', '.join(frames)} came from a frame in memory.",))
@@ -94,8 +94,19 @@ def _originals(run: Run, folder: Path) -> Job | Lost:
         return Lost("input_missing", error.problems)
     if run.status == "error" and not run.record["inputs"]:
         return job  # it could not read them either
+    then = at_versions(job, run.record["inputs"])
+    lost = _compare(run, then)
+    if not lost:
+        return then
+    # Content decides here too: a table that was copied has the same rows under another version.
+    return job if then != job and not _compare(run, job) else lost
+
+
+def _compare(run: Run, job: Job) -> Lost | None:
+    from metricgate.sources import hash_inputs
+
     try:
-        return compare_inputs(run.record["inputs"], hash_inputs(job, {})) or job
+        return compare_inputs(run.record["inputs"], hash_inputs(job, {}))
     except DataError as error:
         return Lost("input_missing", error.problems)
 

@@ -1,6 +1,5 @@
 """Where a dataset's rows come from, and the hashes that put them on the record."""
 
-import glob
 import tempfile
 import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -15,9 +14,12 @@ from metricgate.errors import ConfigError, DataError
 from metricgate.job import Dataset
 from metricgate.sources.delta import open_delta_table
 from metricgate.sources.failures import reading
-from metricgate.sources.files import File, is_delta_table, list_files, literal
+from metricgate.sources.files import File
 from metricgate.sources.formats import open_file
-from metricgate.sources.readers import Columnar
+from metricgate.sources.listing import list_files
+from metricgate.sources.paths import literal
+from metricgate.sources.readers import Columnar, Reader
+from metricgate.sources.repeats import Opened, check_repeats
 from metricgate.sources.table import Piece, Table
 
 Submit = Callable[..., Any]  # as Executor.submit
@@ -31,16 +33,16 @@ class Origin:
     files: Sequence[File] = ()
     rows: Columnar | None = None  # a frame, a query's result or a Delta table
     path: str = ""  # what the record calls those rows
+    version: int | None = None  # of the Delta table
     warnings: Sequence[str] = ()
     scratch: tempfile.TemporaryDirectory[str] | None = None  # removed along with this object
+    _readers: Sequence[Reader] = ()  # of the files, once they are opened
     _hashing: list[Any] = field(default_factory=list)
 
     def table(self, hints: Collection[str]) -> Table:
         options = self.dataset.read
-        pieces = [
-            Piece(index, open_file(file, options, hints), file.partitions)
-            for index, file in enumerate(self.files)
-        ]
+        self._readers = [open_file(file, options, hints) for file in self.files]
+        pieces = [Piece(n, self._readers[n], file.partitions) for n, file in enumerate(self.files)]
         if self.rows:
             pieces = [Piece(0, self.rows, {})]
         return Table(self.label, pieces, options, self.dataset.types)
@@ -59,8 +61,12 @@ class Origin:
             hashed = [entry for future in self._hashing for entry in future.result()]
         finally:
             self.check_unchanged()
+        if self._readers:  # files that are only hashed, for a refusal's record, may well repeat
+            files = list(map(Opened, self.files, self._readers, (entry[1] for entry in hashed)))
+            self.warnings = [*self.warnings, *check_repeats(self.label, files)]
+        version = {} if self.version is None else {"version": self.version}
         return [
-            {"dataset": self.dataset.name, "path": path, "sha256": sha256, "bytes": size}
+            {"dataset": self.dataset.name, "path": path, "sha256": sha256, "bytes": size, **version}
             for path, sha256, size in hashed
         ]
 
@@ -92,14 +98,10 @@ def find_origin(dataset: Dataset, store: str, frames: Mapping[str, object]) -> O
         )
     path = literal(dataset.path)
     with reading(path):
-        if dataset.read.format == "delta" or is_delta_table(path):
-            rows = open_delta_table(path)
-            return Origin(dataset, rows.label, rows=rows, path=path)
-        files, warnings = list_files(dataset.path, store)
-    steps = path.split("/")
-    first_wild = next((n for n, step in enumerate(steps) if glob.has_magic(step)), len(steps))
-    label = files[0].label if files[0].path == path else "/".join(steps[first_wild - 1 :])
-    return Origin(dataset, label, files, warnings=warnings)
+        if dataset.read.format != "delta" and (found := list_files(dataset.path, store)):
+            return Origin(dataset, found.label, found.files, warnings=found.warnings)
+    rows, version = open_delta_table(path, dataset.version)
+    return Origin(dataset, rows.label, rows=rows, path=path, version=version)
 
 
 def _hash_files(files: Sequence[File]) -> Hashed:

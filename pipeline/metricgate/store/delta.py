@@ -9,12 +9,12 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
-from urllib.parse import unquote
 
 import polars as pl
 
+from metricgate.delta_rows import scan_version
 from metricgate.errors import MetricgateError, StoreError
-from metricgate.s3 import is_remote
+from metricgate.s3 import for_deltalake, is_remote
 from metricgate.store import files
 from metricgate.tables import RUNS, SCHEMAS, conform
 
@@ -50,7 +50,7 @@ def find(location: str, name: str) -> DeltaTable | None:
     from deltalake.exceptions import TableNotFoundError
 
     try:
-        return DeltaTable(f"{location}/{name}")
+        return DeltaTable(**for_deltalake(f"{location}/{name}"))
     except TableNotFoundError:
         return None
 
@@ -75,8 +75,8 @@ def create(location: str, name: str) -> None:
         return
     try:
         DeltaTable.create(
-            f"{location}/{name}",
-            STORED[name],
+            **for_deltalake(f"{location}/{name}"),
+            schema=STORED[name],
             configuration=_PROPERTIES,
             commit_properties=CommitProperties(max_commit_retries=0),
         )
@@ -86,9 +86,9 @@ def create(location: str, name: str) -> None:
 
 
 def scan(table: DeltaTable) -> pl.LazyFrame:
-    # scan_delta escapes an S3 prefix such as "team a" twice, and then finds no file.
-    if is_remote(table.table_uri) and "%" in table.table_uri and (uris := table.file_uris()):
-        return pl.scan_parquet([unquote(uri) for uri in uris], glob=False)
+    """Polars' own scan skips files by the log's statistics, but not under an escaped S3 prefix."""
+    if is_remote(table.table_uri) and "%" in table.table_uri:
+        return scan_version(table)
     return pl.scan_delta(table)
 
 

@@ -4,11 +4,35 @@ import hashlib
 import os
 import secrets
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from metricgate.errors import StoreError
-from metricgate.s3 import client, is_remote
+from metricgate.s3 import client, download, is_remote
+
+
+def check_conditional_writes(location: str) -> None:
+    """Refuse a server that lets a second writer take the name of a commit, and so lose a run.
+
+    An empty object stays in the store, so that each later check is one request that writes nothing.
+    """
+    if not is_remote(location):
+        return
+    bucket, key = client(location, StoreError), "_conditional_writes"
+    from obstore.exceptions import AlreadyExistsError, BaseError
+
+    try:
+        for _ in range(2):
+            bucket.put(key, b"", mode="create")
+    except AlreadyExistsError:
+        return
+    with suppress(BaseError):
+        bucket.delete(key)
+    raise StoreError(
+        f"{location}: the server ignores If-None-Match, so runs that end together would overwrite"
+        " each other. Keep the store on a server with conditional writes, or in a folder."
+    )
 
 
 def holds_files(folder: str) -> bool:
@@ -42,7 +66,7 @@ def fetch(location: str, path: str, sha256: str, scratch: Path) -> Path | None:
     if is_remote(location):
         local = scratch / f"{secrets.token_hex(8)}.parquet"
         with local.open("wb") as file:
-            file.writelines(client(location, StoreError).get(path))
+            file.writelines(download(f"{location}/{path}"))
     return local if _sha256(local) == sha256 else None
 
 

@@ -51,6 +51,7 @@ class Store:
     def __init__(self, location: str) -> None:
         self.location = location
         self._lock = Lock()
+        self._check_server = cache(partial(files.check_conditional_writes, location))
         self._last_index: tuple[tuple[object, int], pl.DataFrame] | None = None
         self._config_of = cache(self._read_config)
 
@@ -175,6 +176,7 @@ class Store:
     def put_set_aside(self, rows: pl.DataFrame) -> str:
         """Keep the rows that validation set aside in a Parquet file, and say where."""
         with delta.reported(self.location, "written"), TemporaryDirectory() as scratch:
+            self._check_server()
             file = Path(scratch, "rows.parquet")
             rows.write_parquet(file)
             return f"{self.location}/{files.put(self.location, 'set_aside', file)['path']}"
@@ -182,6 +184,7 @@ class Store:
     def put_kept_inputs(self, copies: Mapping[str, Path]) -> list[dict[str, Any]]:
         """Keep each dataset's Parquet copy, and return the run's `kept_inputs`."""
         with delta.reported(self.location, "written"):
+            self._check_server()
             return [
                 {"dataset": dataset, **files.put(self.location, "inputs", Path(copy))}
                 for dataset, copy in copies.items()
@@ -247,6 +250,7 @@ class Store:
             return Catalog(table, self._last_index[1])
 
     def _catalog_to_write(self) -> Catalog:
+        self._check_server()
         while (catalog := self._catalog()) is None:
             for name in delta.STORED:  # `runs` comes last, so it vouches for the others
                 delta.create(self.location, name)
