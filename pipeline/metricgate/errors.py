@@ -1,7 +1,6 @@
 """What can go wrong, by whose move it is: the config's author, the data's owner, the operator."""
 
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from difflib import get_close_matches
 
 
@@ -42,21 +41,3 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence to append that offers the nearest right spelling, or nothing if none is near."""
     meant = nearest(word, known)
     return "" if meant is None else f' Did you mean "{meant}"?'
-
-
-def without_secrets(text: str, secrets: Iterable[str]) -> str:
-    for secret in sorted(filter(None, secrets), key=len, reverse=True):
-        text = text.replace(secret, "***")
-    return text
-
-
-@contextmanager
-def hiding(secrets: Collection[str]) -> Iterator[None]:
-    """Keep secrets out of errors, and out of the causes that a traceback would show."""
-    try:
-        yield
-    except MetricgateError as error:
-        if not secrets:
-            raise
-        error.args = error.problems = tuple(without_secrets(p, secrets) for p in error.problems)
-        raise error from None

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from metricgate.language.nodes import Call, Node
+from metricgate.placeholders import Secrets
 
 Task = Literal["binary", "multiclass", "regression", "clustering"]
 Direction = Literal["higher", "lower"]
@@ -41,6 +42,7 @@ class Dataset:
 
     name: str
     path: str | None = None  # absolute or s3://; a file, a glob or a folder
+    written_path: str | None = None  # where the path holds a secret: as the config has it
     version: int | None = None  # of a Delta table, where it is not to be the latest
     query: str | None = None
     connection: str | None = field(default=None, repr=False)
@@ -149,6 +151,6 @@ class Job:
     name_given: bool = True  # else it is the file's, which other configs may have too
     compare_since: datetime | None = None
     record: str = ""  # JSON that rebuilds this job without its files; it holds no secret
-    secrets: tuple[str, ...] = field(default=(), repr=False)
+    secrets: Secrets = field(default_factory=Secrets, repr=False)
     # The severity of each guard on the inputs that is on.
     input_guards: Mapping[str, Literal["warn", "fail"]] = field(default_factory=dict)

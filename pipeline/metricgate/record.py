@@ -4,7 +4,6 @@ import json
 import platform
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,6 @@ import polars as pl
 
 from metricgate import __version__, tables
 from metricgate.datasets import Reading
-from metricgate.errors import without_secrets
 from metricgate.job import Job
 from metricgate.metrics import Measured
 from metricgate.store import data_hash, identify_data, new_run_id
@@ -59,12 +57,8 @@ def as_run(
     checks: Sequence[pl.DataFrame] = (),
     seen_version: int | None = None,
 ) -> tables.Run:
-    hidden = partial(without_secrets, secrets=job.secrets)
     record = {
         **vars(evidence),
-        "inputs": [each | {"path": hidden(each["path"])} for each in evidence.inputs],
-        "warnings": list(map(hidden, evidence.warnings)),
-        "errors": list(map(hidden, evidence.errors)),
         "name": job.name,
         "as_of": job.as_of,
         "started_at": job.started_at,

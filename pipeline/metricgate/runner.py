@@ -12,7 +12,7 @@ import polars as pl
 
 from metricgate import sources
 from metricgate.datasets import Reading, read_datasets
-from metricgate.errors import DataError, StoreError, hiding
+from metricgate.errors import DataError, StoreError
 from metricgate.history import History, NoHistory
 from metricgate.intervals import add_intervals
 from metricgate.job import Job
@@ -55,7 +55,7 @@ def run_job(
 
     `history` stands in for the store's, and `kept` names copies to read in place of datasets.
     """
-    with hiding(job.secrets), ThreadPoolExecutor(1) as background:
+    with job.secrets.hidden(), ThreadPoolExecutor(1) as background:
         warming = background.submit(store.admit, job) if store else None
         try:
             with _engine(memory, cluster, progress, batch_rows) as engine:
@@ -88,7 +88,7 @@ def validate_job(
     job: Job, *, frames: Mapping[str, object] = _NONE, progress: Progress | None = None
 ) -> list[DatasetReport]:
     """Check every row of every dataset, and raise one DataError with the faults of all."""
-    with hiding(job.secrets), _engine(None, None, progress, BATCH_ROWS) as engine:
+    with job.secrets.hidden(), _engine(None, None, progress, BATCH_ROWS) as engine:
         readings = read_datasets(job, engine, frames, _NONE, measure=False)
     return [
         DatasetReport(
@@ -103,7 +103,7 @@ def _keep_files(
 ) -> None:
     for each in readings:
         if each.accepted.rows_set_aside:
-            path = store.put_set_aside(each.accepted.set_aside)
+            path = each.source.secrets.as_written(store.put_set_aside(each.accepted.set_aside))
             evidence.warnings.append(
                 f"{each.source.label}: the rows set aside, and why, are in {path}"
             )
@@ -115,6 +115,7 @@ def _keep_files(
 
 def _record_refusal(job: Job, error: DataError, store: Store, frames: Mapping[str, object]) -> None:
     """The refusal is what the user must hear of, even if it cannot be stored as well."""
+    job.secrets.in_error(error)
     evidence = Evidence(errors=list(error.problems))
     with suppress(DataError):
         evidence.inputs = sources.hash_inputs(job, frames)

@@ -59,8 +59,8 @@ def test_a_traceback_shows_no_secret(metricgate, break_run, monkeypatch):
     error.__cause__ = OSError(f"cannot open {secret}")
     break_run(error)
     ended = metricgate("run churn.yaml")
-    assert "KeyError: '***'" in ended.err
-    assert "cannot open ***" in ended.err
+    assert "KeyError: '${env.FOLDER}'" in ended.err
+    assert "cannot open ${env.FOLDER}" in ended.err
     assert "hunter2" not in ended.err
 
 
@@ -68,7 +68,7 @@ def test_a_command_on_the_store_shows_no_secret(metricgate, monkeypatch):
     monkeypatch.setenv("PLACE", "hunter2")
     Path("churn.yaml").write_text("store: ${env.PLACE}\n" + Path("churn.yaml").read_text())
     ended = metricgate("history churn.yaml")
-    assert "***" in ended.err
+    assert "${env.PLACE} holds no run" in ended.err
     assert "hunter2" not in ended.err
 
 

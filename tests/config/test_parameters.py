@@ -141,13 +141,13 @@ def test_a_secret_is_read_again_and_never_kept(load, monkeypatch):
     monkeypatch.setenv("PASSWORD", "hunter/2@")
     job = load(database("postgresql://me:${env.PASSWORD}@localhost/db"))
     assert job.datasets["d"].connection == "postgresql://me:hunter%2F2%40@localhost/db"
-    assert set(job.secrets) == {"hunter/2@", "hunter%2F2%40"}
+    assert job.secrets.in_foreign("hunter/2@ hunter%2F2%40") == "${env.PASSWORD} ${env.PASSWORD}"
     assert "hunter" not in job.record + repr(job)
     monkeypatch.setenv("PASSWORD", "new")
     assert restore_job(job.record).datasets["d"].connection == "postgresql://me:new@localhost/db"
     monkeypatch.delenv("PASSWORD")
     assert restore_job(job.record, inputs_kept=True).evaluations == job.evaluations
-    assert load_job("job.yaml", frames=["d"]).secrets == ()
+    assert not load_job("job.yaml", frames=["d"]).secrets
     with pytest.raises(ConfigError, match="yaml:4: the environment variable PASSWORD is not"):
         load_job("job.yaml")
 
@@ -162,7 +162,7 @@ def test_a_secret_is_read_again_and_never_kept(load, monkeypatch):
 )
 def test_a_typed_password_stays_off_the_record(load, problems, connection):
     job = load(database(connection))
-    assert (job.datasets["d"].connection, job.secrets) == (connection, ("hunter2",))
+    assert (job.datasets["d"].connection, job.secrets.in_foreign("hunter2")) == (connection, "***")
     assert "hunter2" not in job.record
     for slip in (f"[{connection}", f"{connection}: x", f"[{connection}]"):
         assert "hunter2" not in str(problems(database(slip)))
@@ -182,7 +182,7 @@ def test_a_secret_cannot_go_where_it_would_be_stored(problems, monkeypatch):
 def test_the_store_is_found_without_secrets_or_valid_rules():
     text = "params: {c: DE}\nstore: out/${c}\n" + database("${env.UNSET}")
     Path("job.yaml").write_text(text.replace("score: p", "rules: [recal >]"))
-    assert locate_store("job.yaml", params={"c": "FR"}) == (
+    assert locate_store("job.yaml", params={"c": "FR"})[:3] == (
         "job",
         str(Path("out/FR").resolve()),
         {"c": "FR"},

@@ -116,7 +116,7 @@ def _kept_copies(store: Store, run: Run, lost: Lost, scratch: Path) -> Evidence 
     for entry in run.record["kept_inputs"]:
         copy = store.fetch_kept_input(entry, scratch)
         if copy is None:
-            problem = f"The kept copy {store.location}/{entry['path']} is gone or was altered."
+            problem = f"The kept copy {entry['path']} in the store is gone or was altered."
             return Lost(lost.outcome, (*lost.problems, problem))
         kept[entry["dataset"]] = str(copy)
     notes = (*lost.problems, "The copies that --keep-inputs stored were used instead.")

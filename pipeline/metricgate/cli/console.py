@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 import shutil
 import sys
 import threading
@@ -13,14 +12,15 @@ from typing import TextIO
 
 import click
 
-from metricgate.errors import StoreError, without_secrets
+from metricgate.errors import MetricgateError, StoreError
 from metricgate.outputs import terminal
 from metricgate.outputs.blocks import Block
 from metricgate.outputs.text import printable
+from metricgate.placeholders import Secrets
 from metricgate.wording import counted
 
 _QUIET_SECONDS = 1.0  # shorter work shows no progress
-_secrets: set[str] = set()
+_secrets: list[Secrets] = []
 
 
 @contextmanager
@@ -45,18 +45,21 @@ def _drop_unwritable_output() -> None:
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
-def hide(secrets: Iterable[str]) -> None:
-    """Keep these out of all later errors, also as a traceback would quote them."""
-    _secrets.update(form for each in secrets for form in (each, repr(each)[1:-1]))
+def hide(secrets: Secrets) -> None:
+    """Keep these out of all later errors."""
+    _secrets.append(secrets)
 
 
-def hide_environment(config: str) -> None:
-    """The same for the variables that a config's text names, where no job is loaded from it."""
-    hide(os.environ.get(name, "") for name in re.findall(r"\$\{\s*env\.(\w+)", config))
+def problems_of(error: MetricgateError) -> list[str]:
+    for secrets in _secrets:
+        secrets.in_error(error)
+    return list(error.problems)
 
 
-def redact(text: str) -> str:
-    return without_secrets(text, _secrets)
+def redact(trace: str) -> str:
+    for secrets in _secrets:
+        trace = secrets.in_foreign(trace)
+    return trace
 
 
 def show(blocks: Iterable[Block], gap: bool = False) -> None:

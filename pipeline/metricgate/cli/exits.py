@@ -42,7 +42,7 @@ def report_failure(error: BaseException) -> Failure:
     code, lines = Exit.OTHER, []
     match error:
         case MetricgateError():
-            code, problems = _whose_fault(error), list(error.problems)
+            code, problems = _whose_fault(error), console.problems_of(error)
         case click.ClickException():
             error.show(usage := io.StringIO())
             code, problems, lines = Exit.WRONG_CONFIG, [], usage.getvalue().splitlines()
@@ -56,7 +56,6 @@ def report_failure(error: BaseException) -> Failure:
             trace = console.redact("".join(traceback.format_exception(error)))
             lines = trace.expandtabs(4).splitlines()
             problems = [f"metricgate crashed with {type(error).__name__}, so there is no verdict."]
-    problems = list(map(console.redact, problems))
     with suppress(OSError):
         console.complain(problems, before=lines)
     return Failure(code, problems)

@@ -128,10 +128,7 @@ def validate(
             if as_json:
                 console.emit(failure_json(config, problems, error))
             continue
-        datasets = [
-            {**asdict(each), "warnings": list(map(console.redact, each.warnings))}
-            for each in reports
-        ]
+        datasets = list(map(asdict, reports))
         if as_json:
             console.emit(to_json({"name": job.name, "status": "valid", "datasets": datasets}))
         else:

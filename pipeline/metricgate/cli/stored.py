@@ -37,8 +37,9 @@ def _open(config: Path, store: str | None, params: Sequence[str] = ()) -> _Store
     from metricgate.config import locate_store
     from metricgate.store import open_store
 
-    name, location, series = locate_store(config, params=options.parse_params(params), store=store)
-    console.hide_environment(config.read_bytes().decode(errors="replace"))
+    given = options.parse_params(params)
+    name, location, series, secrets = locate_store(config, params=given, store=store)
+    console.hide(secrets)
     return _Stored(name, open_store(location), series, bool(params))
 
 
@@ -178,8 +179,7 @@ def verify(
 
     stored = _open(config, store, params)
     run = stored.read(which, checked=False)
-    console.hide_environment(run.record["config"])
-    with suppress(ConfigError):  # a password within a variable's URL is a secret on its own
+    with suppress(ConfigError):  # verify says what is wrong with it
         console.hide(restore_job(run.record["config"], config.parent).secrets)
     with console.progress(stored.name):
         found = audit.verify(stored.store, run, config_dir=config.parent)

@@ -1,9 +1,11 @@
 """Reads a config from a file, a mapping or a stored run, and assembles the Job."""
 
 import json
-from collections.abc import Collection, Mapping
+import re
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
+from os.path import realpath
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,7 @@ from metricgate.config.parameters import NAME, Parameters, named_parameters, rea
 from metricgate.config.sections import ConfigSection
 from metricgate.errors import ConfigError
 from metricgate.job import Job
+from metricgate.placeholders import Secrets
 
 Config = str | Path | Mapping[str, Any]
 
@@ -67,8 +70,8 @@ def restore_job(record: str, folder: Path | None = None, *, inputs_kept: bool = 
 
 def locate_store(
     config: Config, *, params: Mapping[str, object] = {}, store: str | Path | None = None
-) -> tuple[str, str, dict[str, str]]:
-    """The name, store and params of a config whose other parts may be broken or need secrets."""
+) -> tuple[str, str, dict[str, str], Secrets]:
+    """The name, store, params and store's secrets of a config whose other parts may be broken."""
     origin = _open(config)
     root = origin.root
     root.problems.messages.clear()
@@ -82,7 +85,8 @@ def locate_store(
     assert section
     location = _store(origin, section, store)
     root.problems.raise_any()
-    return section.name or origin.default_name, location, _series_params(parameters)
+    secrets = _secrets(parameters, origin.files.folder, None)
+    return section.name or origin.default_name, location, _series_params(parameters), secrets
 
 
 def _open(config: Config) -> _Origin:
@@ -131,7 +135,12 @@ def _assemble(
 
     name = section.name or origin.default_name
     config, passwords = without_passwords(written.value, datasets.values())
-    secrets = sorted({*parameters.secrets, *passwords} - {""}, key=lambda s: (-len(s), s))
+    secrets = _secrets(parameters, origin.files.folder, config, passwords)
+    for key, dataset in datasets.items():
+        keys = (written.value.get("datasets") or {}).get(key)
+        path = keys.get("path") if isinstance(keys, dict) else keys
+        if dataset.path and re.search(r"(?<!\$)\$\{\s*env\.", str(path)):
+            datasets[key] = replace(dataset, written_path=path)
     record = {
         "config": config,
         "files": origin.files.inlined,
@@ -140,7 +149,7 @@ def _assemble(
         "as_of": parameters.as_of.isoformat(),
         "as_of_given": as_of is not None,
         "folder": str(origin.files.folder),
-        "store": "results" if any(secret in location for secret in secrets) else location,
+        "store": location if secrets.as_written(location) == location else "results",
         "frames": sorted(frames),
     }
     complete = [read for read in evaluations if read]
@@ -157,7 +166,31 @@ def _assemble(
         compare_since=compare_since,
         input_guards=input_guards(guards, [own for _, own in complete]),
         record=json.dumps(record, ensure_ascii=False),
-        secrets=tuple(secrets),
+        secrets=secrets,
+    )
+
+
+def _secrets(
+    parameters: Parameters, folder: Path, config: object, passwords: Iterable[str] = ()
+) -> Secrets:
+    """A value that the config also spells out is on the record anyway, and is left alone."""
+    spelt = re.sub(r"\$\{[^{}]*\}", "", json.dumps(config, ensure_ascii=False))
+
+    def unspelt(values: Mapping[str, str]) -> dict[str, str]:
+        return {
+            value: shown
+            for value, shown in values.items()
+            if not re.search(rf"(?<!\w){re.escape(value)}(?!\w)", spelt)
+        }
+
+    folders: dict[str, str] = {}
+    for path, written in parameters.folders.items():
+        real = locate(path, str(folder)).rstrip("/")
+        folders |= dict.fromkeys([real] if "://" in real else [real, realpath(real)], written)
+    return Secrets(
+        {real: written for real, written in folders.items() if real.strip("/")},
+        unspelt(parameters.in_paths),
+        unspelt({**dict.fromkeys(passwords, "***"), **parameters.in_sql}),
     )
 
 

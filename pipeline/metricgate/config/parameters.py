@@ -7,6 +7,7 @@ from calendar import monthrange
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
+from pathlib import PurePath
 from typing import Any
 from urllib.parse import quote
 
@@ -46,7 +47,10 @@ Embedding = Callable[[str, int, str], str]
 class Parameters:
     given: Mapping[str, str | None]
     as_of: datetime
-    secrets: list[str] = field(default_factory=list)
+    # The placeholder of each secret value, and each path up to the folder of its last secret.
+    in_paths: dict[str, str] = field(default_factory=dict)
+    in_sql: dict[str, str] = field(default_factory=dict)
+    folders: dict[str, str] = field(default_factory=dict)
     characters: int = 0
 
     def fill(self, entry: Entry) -> Any:
@@ -96,13 +100,34 @@ class Parameters:
             except ConfigError as error:
                 raise ConfigError(f"${{{name}}} {error}") from None
             if is_secret:
-                self.secrets += [value, embedded]
+                is_path = embed in (_in_path, _as_it_is)
+                # As a library or a traceback may spell it.
+                forms = [value, embedded, quote(value), repr(value)[1:-1]]
+                forms += [str(PurePath(value))] if is_path else []
+                secrets = self.in_paths if is_path else self.in_sql
+                secrets.update(dict.fromkeys(forms, f"${{{name}}}"))
             self.characters += len(embedded)
             if self.characters > MAX_BYTES:
                 raise ConfigError(f"parameters add more than {MAX_BYTES:,} characters.")
             return embedded
 
-        return _PLACEHOLDER.sub(replacement, text)
+        filled = _PLACEHOLDER.sub(replacement, text)
+        if embed in (_in_path, _as_it_is):
+            self._note_folder(text, blanked)
+        return filled
+
+    def _note_folder(self, path: str, blanked: str) -> None:
+        def plain(found: re.Match[str]) -> str:
+            if not (name := (found[1] or "").strip()):
+                return "${"
+            return self._secret(name[4:]) if is_secret(found) else self._value(name)
+
+        def is_secret(found: re.Match[str]) -> bool:
+            return (found[1] or "").strip().startswith("env.")
+
+        if ends := [found.end() for found in _PLACEHOLDER.finditer(path) if is_secret(found)]:
+            folder = path[: ends[-1] + len(re.split(r"[/\\]", blanked[ends[-1] :])[0])]
+            self.folders[_PLACEHOLDER.sub(plain, folder)] = folder
 
     def _secret(self, name: str) -> str:
         if not (value := os.environ.get(name)):

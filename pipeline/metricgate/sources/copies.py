@@ -12,7 +12,7 @@ from typing import Any
 
 import polars as pl
 
-from metricgate.errors import DataError, without_secrets
+from metricgate.errors import DataError
 from metricgate.job import ReadOptions
 from metricgate.sources.cells import Conversion
 from metricgate.sources.failures import reading
@@ -27,9 +27,7 @@ _BATCH_ROWS = 250_000
 _NOTES = "metricgate"
 
 
-def write_copy(
-    table: Table, conversions: Sequence[Conversion], target: Path, secrets: Sequence[str]
-) -> None:
+def write_copy(table: Table, conversions: Sequence[Conversion], target: Path) -> None:
     from polars.io.plugins import register_io_source
 
     conversions = sorted(
@@ -51,7 +49,7 @@ def write_copy(
                 for name, dtype in schema.items()
             )
 
-    notes = {"files": [without_secrets(name, secrets) for name in table.file_names]}
+    notes = {"files": table.file_names}
     rows = register_io_source(batches, schema=pl.Schema(schema))
     rows.sink_parquet(target, row_group_size=_BATCH_ROWS, metadata={_NOTES: json.dumps(notes)})
 

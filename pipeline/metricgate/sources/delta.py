@@ -11,18 +11,16 @@ from metricgate.errors import DataError
 from metricgate.job import Job
 from metricgate.s3 import for_deltalake, is_remote
 from metricgate.sources.failures import reading
-from metricgate.sources.paths import split
 from metricgate.sources.readers import Columnar
 
 _FORM = "a Delta table"
 
 
-def open_delta_table(path: str, version: int | None) -> tuple[Columnar, int]:
+def open_delta_table(path: str, label: str, version: int | None) -> tuple[Columnar, int]:
     """The rows of that version, or else the latest, and its number. Later writes change nothing."""
     from deltalake import DeltaTable
     from deltalake.exceptions import DeltaError
 
-    label = split(path)[-1]
     if not is_remote(path) and not set("[]|").isdisjoint(path):  # deltalake panics on them
         raise DataError(f"{path}: a Delta table's path cannot hold [, ] or |. Rename the folder.")
     with reading(label, _FORM):

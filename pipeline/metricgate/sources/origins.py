@@ -4,7 +4,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,18 +12,19 @@ import polars as pl
 
 from metricgate.errors import ConfigError, DataError
 from metricgate.job import Dataset
+from metricgate.placeholders import NO_SECRETS, Secrets
 from metricgate.sources.delta import open_delta_table
 from metricgate.sources.failures import reading
 from metricgate.sources.files import File
 from metricgate.sources.formats import open_file
-from metricgate.sources.listing import list_files
-from metricgate.sources.paths import literal
+from metricgate.sources.listing import Listing, list_files
+from metricgate.sources.paths import literal, split
 from metricgate.sources.readers import Columnar, Reader
 from metricgate.sources.repeats import Opened, check_repeats
 from metricgate.sources.table import Piece, Table
 
 Submit = Callable[..., Any]  # as Executor.submit
-Hashed = list[tuple[str, str, int]]  # path, SHA-256 and bytes
+Hashed = list[tuple[str, int]]  # SHA-256 and bytes
 
 
 @dataclass
@@ -32,7 +33,7 @@ class Origin:
     label: str
     files: Sequence[File] = ()
     rows: Columnar | None = None  # a frame, a query's result or a Delta table
-    path: str = ""  # what the record calls those rows
+    paths: Sequence[str] = ()  # what the record calls each file, or those rows
     version: int | None = None  # of the Delta table
     warnings: Sequence[str] = ()
     scratch: tempfile.TemporaryDirectory[str] | None = None  # removed along with this object
@@ -49,7 +50,7 @@ class Origin:
 
     def start_hashing(self, submit: Submit | None = None) -> None:
         if self.rows:
-            self._hashing = [_in_background(_hash_rows, self.rows, self.path)]
+            self._hashing = [_in_background(_hash_rows, self.rows)]
         elif submit:
             self._hashing = [submit(_hash_files, [file]) for file in self.files]
         else:
@@ -62,12 +63,12 @@ class Origin:
         finally:
             self.check_unchanged()
         if self._readers:  # files that are only hashed, for a refusal's record, may well repeat
-            files = list(map(Opened, self.files, self._readers, (entry[1] for entry in hashed)))
+            files = list(map(Opened, self.files, self._readers, (entry[0] for entry in hashed)))
             self.warnings = [*self.warnings, *check_repeats(self.label, files)]
         version = {} if self.version is None else {"version": self.version}
         return [
             {"dataset": self.dataset.name, "path": path, "sha256": sha256, "bytes": size, **version}
-            for path, sha256, size in hashed
+            for path, (sha256, size) in zip(self.paths, hashed, strict=True)
         ]
 
     def check_unchanged(self) -> None:
@@ -78,20 +79,22 @@ class Origin:
                 )
 
 
-def find_origin(dataset: Dataset, store: str, frames: Mapping[str, object]) -> Origin:
+def find_origin(
+    dataset: Dataset, store: str, frames: Mapping[str, object], secrets: Secrets = NO_SECRETS
+) -> Origin:
     if dataset.name in frames:
         from metricgate.sources.frames import to_polars
 
         label = f"frame {dataset.name}"
         rows = Columnar(label, to_polars(frames[dataset.name], label))
-        return Origin(dataset, label, rows=rows, path="(frame)")
+        return Origin(dataset, label, rows=rows, paths=["(frame)"])
     if dataset.query and dataset.connection:
         from metricgate.sources.database import fetch
 
         label = f"query {dataset.name}"
         scratch = tempfile.TemporaryDirectory(prefix="metricgate-")
         rows = fetch(label, dataset.connection, dataset.query, Path(scratch.name))
-        return Origin(dataset, label, rows=rows, path="(query)", scratch=scratch)
+        return Origin(dataset, label, rows=rows, paths=["(query)"], scratch=scratch)
     if not dataset.path:
         raise ConfigError(
             f"dataset {dataset.name}: it has no path or query, and no frame was given."
@@ -99,21 +102,36 @@ def find_origin(dataset: Dataset, store: str, frames: Mapping[str, object]) -> O
     path = literal(dataset.path)
     with reading(path):
         if dataset.read.format != "delta" and (found := list_files(dataset.path, store)):
-            return Origin(dataset, found.label, found.files, warnings=found.warnings)
-    rows, version = open_delta_table(path, dataset.version)
-    return Origin(dataset, rows.label, rows=rows, path=path, version=version)
+            return _of_files(dataset, found, secrets)
+    shown = dataset.written_path or secrets.as_written(path)
+    rows, version = open_delta_table(path, dataset.written_path or split(path)[-1], dataset.version)
+    return Origin(dataset, rows.label, rows=rows, paths=[shown], version=version)
+
+
+def _of_files(dataset: Dataset, found: Listing, secrets: Secrets) -> Origin:
+    """The files under names that hold no secret."""
+    files, paths = list(found.files), [secrets.as_written(file.path) for file in found.files]
+    warnings = list(map(secrets.as_written, found.warnings))
+    label = dataset.written_path or found.label
+    if dataset.written_path and found.label == files[0].label:  # the path is one file's
+        files, paths = [replace(files[0], label=label)], [paths[0] if "${" in paths[0] else label]
+    elif dataset.written_path and "${" not in paths[0]:  # the secret is in or behind a wildcard
+        paths = [f"{label} (file {n})" for n, _ in enumerate(files, 1)]
+        files = [replace(file, label=path) for file, path in zip(files, paths, strict=True)]
+        warnings = list(map(secrets.in_foreign, warnings))
+    return Origin(dataset, label, files, paths=paths, warnings=warnings)
 
 
 def _hash_files(files: Sequence[File]) -> Hashed:
-    return [(file.path, file.sha256(), file.size) for file in files]
+    return [(file.sha256(), file.size) for file in files]
 
 
-def _hash_rows(reader: Columnar, path: str) -> Hashed:
+def _hash_rows(reader: Columnar) -> Hashed:
     from metricgate.sources.digest import digest_rows
 
     with reading(reader.label):
         rows: pl.LazyFrame = reader.rows.lazy()
-        return [(path, *digest_rows(rows))]
+        return [digest_rows(rows)]
 
 
 def _in_background(work: Callable[..., Hashed], *arguments: Any) -> Future[Hashed]:

@@ -106,6 +106,17 @@ class Plan:
         """The datasets whose own cells a batch's column is made from."""
         return frozenset(plan.name for plan, each in self.lineage(column) if each[0] != "=")
 
+    def texts_behind(self, column: str) -> Iterator[str]:
+        """The SQL and the names of `key=value` folders that a batch's column is made from."""
+        for plan, each in self.lineage(column):
+            if each[0] == "=":
+                yield plan._formula_of(each).expression.sql
+                continue
+            for piece in plan.table.pieces:
+                values = list(piece.partitions.values())
+                for n in find(each.partition(":")[2], list(piece.partitions)):
+                    yield values[n] or ""
+
     def _formula_of(self, column: str) -> Formula:
         return self._derived[column.partition(":")[2]]
 

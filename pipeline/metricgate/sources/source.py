@@ -7,8 +7,9 @@ from typing import Any
 
 import polars as pl
 
-from metricgate.errors import ConfigError, DataError, hiding, without_secrets
+from metricgate.errors import ConfigError, DataError
 from metricgate.job import Evaluation, Job, Model
+from metricgate.placeholders import NO_SECRETS, Secrets
 from metricgate.sources import sql
 from metricgate.sources.cells import Conversion
 from metricgate.sources.copies import open_copy, write_copy
@@ -46,14 +47,20 @@ class Part:
     plan: Plan
     pieces: Sequence[Piece]
     outputs: Mapping[str, str]  # the plan's column for each of the source's
-    secrets: Sequence[str] = field(repr=False)
+    secrets: Secrets
     tally: Tally = field(default_factory=Tally)
 
     def batches(self, batch_rows: int) -> Iterator[pl.DataFrame]:
         tally = Tally()
-        with hiding(self.secrets):
+        held = {
+            name: self.secrets.given_to(list(self.plan.texts_behind(column)))
+            for name, column in self.outputs.items()
+            if self.secrets
+        }
+        with self.secrets.hidden():
             for batch in self.plan.batches(self.pieces, batch_rows, tally):
                 columns = [batch[column].alias(name) for name, column in self.outputs.items()]
+                columns = [held[each.name].in_cells(each) for each in columns] if held else columns
                 yield pl.DataFrame([*columns, batch[ROW], *self._unparsed(batch)])
         self.tally = tally
 
@@ -65,7 +72,9 @@ class Part:
                 texts[name] = (
                     texts[name].fill_null(batch[holder]) if name in texts else batch[holder]
                 )
-        return [text.alias(unparsed_column(name)) for name, text in texts.items()]
+        return [
+            self.secrets.in_cells(text).alias(unparsed_column(name)) for name, text in texts.items()
+        ]
 
 
 @dataclass(frozen=True)
@@ -74,7 +83,7 @@ class Source:
     outputs: Mapping[str, str]
     origins: Sequence[Origin]
     holders: Mapping[str, Holders]  # by evaluation
-    secrets: Sequence[str] = field(repr=False)
+    secrets: Secrets
 
     @property
     def name(self) -> str:
@@ -82,7 +91,7 @@ class Source:
 
     @property
     def label(self) -> str:
-        return without_secrets(self.plan.label, self.secrets)
+        return self.plan.label
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -91,16 +100,16 @@ class Source:
     @property
     def file_names(self) -> list[str]:
         """By the file index in ROW."""
-        return [without_secrets(name, self.secrets) for name in self.plan.table.file_names]
+        return self.plan.table.file_names
 
     def parts(self, count: int = 1) -> list[Part]:
-        with hiding(self.secrets):
+        with self.secrets.hidden():
             runs = self.plan.table.split(count)
         return [Part(self.plan, pieces, self.outputs, self.secrets) for pieces in runs]
 
     def locate(self, row: int) -> str:
-        with hiding(self.secrets):
-            return without_secrets(self.plan.table.locate(row), self.secrets)
+        with self.secrets.hidden():
+            return self.plan.table.locate(row)
 
     def expected(self, column: str) -> str:
         """What the unparsed cells of a column should have been."""
@@ -108,13 +117,13 @@ class Source:
             conversion, plan = self.plan.conversion_of(inner)
             if _parses(conversion) and _public_name(self.plan, self.outputs, inner) == column:
                 whose = "" if plan is self.plan else f" in the matching row of {plan.label}"
-                return without_secrets(conversion.expected + whose, self.secrets)
+                return conversion.expected + whose
         return "a number"
 
     def finish(self, tallies: Sequence[Tally]) -> Provenance:
         """Wait for the hashes. Refuses a file that has changed, and a join that fell short."""
-        with hiding(self.secrets):
-            inputs = _redacted(self._inputs(tallies), self.secrets)
+        with self.secrets.hidden():
+            inputs = self._inputs(tallies)
             warnings = [warning for origin in self.origins for warning in origin.warnings]
             warnings += sorted({warning for tally in tallies for warning in tally.warnings})
             joins = []
@@ -136,7 +145,7 @@ class Source:
         return Provenance(
             inputs,
             joins,
-            [without_secrets(warning, self.secrets) for warning in warnings],
+            warnings,
             {name: each.models for name, each in self.holders.items()},
             unused,
         )
@@ -162,11 +171,13 @@ def open_dataset(
     kept: Mapping[str, str | Path] = {},
 ) -> Source:
     """`submit` hashes files elsewhere. `kept` gives copies from `keep_inputs` to read instead."""
-    with hiding(job.secrets):
+    with job.secrets.hidden():
         datasets = used_datasets(job, [name])
         hints = _hints(job)
         origins = [
-            find_origin(job.datasets[n], job.store, frames) for n in datasets if n not in kept
+            find_origin(job.datasets[n], job.store, frames, job.secrets)
+            for n in datasets
+            if n not in kept
         ]
         tables: dict[str, Table] = {n: open_copy(n, str(kept[n])) for n in datasets if n in kept}
         for origin in origins:
@@ -223,12 +234,12 @@ def hash_inputs(
 ) -> list[dict[str, Any]]:
     """The rows of `tables.INPUT` that a run would record, for all datasets or just these."""
     inputs = []
-    with hiding(job.secrets):
+    with job.secrets.hidden():
         for name in used_datasets(job) if datasets is None else datasets:
-            origin = find_origin(job.datasets[name], job.store, frames)
+            origin = find_origin(job.datasets[name], job.store, frames, job.secrets)
             origin.start_hashing()
             inputs += origin.inputs()
-    return _redacted(inputs, job.secrets)
+    return inputs
 
 
 def keep_inputs(sources: Sequence[Source], folder: Path) -> dict[str, Path]:
@@ -239,10 +250,10 @@ def keep_inputs(sources: Sequence[Source], folder: Path) -> dict[str, Path]:
         tables.setdefault(plan.name, plan.table)
         conversions.setdefault(plan.name, {}).update(plan.conversions)
     files = {name: folder / f"{number}.parquet" for number, name in enumerate(tables)}
-    secrets = sources[0].secrets if sources else ()
-    with hiding(secrets):
+    secrets = sources[0].secrets if sources else NO_SECRETS
+    with secrets.hidden():
         for name, table in tables.items():
-            write_copy(table, list(conversions[name].values()), files[name], secrets)
+            write_copy(table, list(conversions[name].values()), files[name])
         for origin in (origin for source in sources for origin in source.origins):
             origin.check_unchanged()
     return files
@@ -286,7 +297,3 @@ def _parses(conversion: Conversion) -> bool:
 def _public_name(plan: Plan, outputs: Mapping[str, str], column: str) -> str:
     names = (name for name, output in outputs.items() if output == column)
     return next(names, plan.conversion_of(column)[0].need.name)
-
-
-def _redacted(inputs: list[dict[str, Any]], secrets: Sequence[str]) -> list[dict[str, Any]]:
-    return [{**row, "path": without_secrets(row["path"], secrets)} for row in inputs]

@@ -68,7 +68,8 @@ def conclude(checker: Checker, source: Source, findings: Findings) -> Accepted:
 
 
 def _placed(sentences: list[str], source: Source) -> list[str]:
-    return [f"{source.label}: {sentence}" for sentence in dict.fromkeys(sentences)]
+    safe = map(source.secrets.in_quotation, sentences)
+    return [f"{source.label}: {sentence}" for sentence in dict.fromkeys(safe)]
 
 
 def _reviews(checker: Checker, findings: Findings) -> Iterator[Review]:
@@ -125,6 +126,8 @@ def _set_aside(findings: Findings, source: Source) -> pl.DataFrame:
             "reason": rows[REASON].str.replace_many(
                 {old: new for old, new in wordings.items() if old != new}
             ),
-            "values": rows.drop(ROW, REASON).to_struct(),
+            "values": pl.DataFrame(
+                map(source.secrets.in_cells, rows.drop(ROW, REASON))
+            ).to_struct(),
         }
     )
