@@ -9,6 +9,8 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Mapping
+from dataclasses import dataclass
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
@@ -24,46 +26,85 @@ _FEATURES = {
     *("columnMapping", "deletionVectors", "timestampNtz", "typeWidening", "v2Checkpoint"),
     *("vacuumProtocolCheck", "variantShredding", "variantType"),
 }
-_POSITION = "__position_in_file"
+_FILE = "__delta_file"
 
 
-def scan_version(table: DeltaTable) -> pl.LazyFrame:
+@dataclass(frozen=True)
+class Snapshot:
+    stored: pl.LazyFrame
+    columns: Mapping[str, pl.Expr]
+
+    def scan(self, span: tuple[int, int] | None = None) -> pl.LazyFrame:
+        """The range is cut first, or Polars would read all files to look their partitions up."""
+        rows = self.stored.slice(*span) if span else self.stored
+        return rows.select(expression.alias(name) for name, expression in self.columns.items())
+
+
+def snapshot(table: DeltaTable) -> Snapshot:
     features = {name.removesuffix("-preview") for name in table.protocol().reader_features or ()}
     if unknown := features - _FEATURES:
         raise ValueError(f"it uses the feature {min(unknown)}. Export its rows to Parquet")
     names, schema = pl.Schema(table.schema()).names(), _stored_schema(table)
     stored_as = dict(zip(names, schema, strict=True))
+    columns = {name: pl.selectors.by_name(stored) for name, stored in stored_as.items()}
     partitions = table.metadata().partition_columns
     files = pl.DataFrame(table.get_add_actions())
     if files.is_empty():
-        return pl.LazyFrame(schema=pl.Schema(table.schema()))
+        return Snapshot(pl.LazyFrame(schema=schema), columns)
     paths = [_plain(table.table_uri, uri) for uri in files["path"]]
-    values = dict(zip(paths, files["partition"], strict=True)) if partitions else {}
-    deleted = _deleted_rows(table, paths) if "deletionVectors" in features else {}
-    in_files = {stored_as[n]: schema[stored_as[n]] for n in names if n not in partitions}
-    options = for_polars(paths[0])
+    in_files = pl.Schema({stored_as[n]: schema[stored_as[n]] for n in names if n not in partitions})
+    rows = _scan_files(paths, in_files, were_widened="typeWidening" in features)
+    number = pl.col(_FILE).cast(pl.Enum(paths)).to_physical()
+    if "deletionVectors" in features and (vectors := _deletion_vectors(table, paths)):
+        rows = _without_deleted(rows, number, [vectors.get(path) for path in paths])
+    constants = {
+        name: pl.lit(files["partition"].struct[name].cast(schema[stored_as[name]])).gather(number)
+        for name in partitions
+    }
+    return Snapshot(rows, {**columns, **constants})
+
+
+def _scan_files(paths: list[str], schema: pl.Schema, *, were_widened: bool) -> pl.LazyFrame:
+    """Older files may lack columns and fields, or have dropped ones, or narrower types."""
+    access = for_polars(paths[0])
+    casts = pl.ScanCastOptions(
+        integer_cast="upcast",
+        float_cast=("upcast", "downcast"),
+        datetime_cast=("nanosecond-downcast", "millisecond-upcast", "convert-timezone"),
+        missing_struct_fields="insert",
+        extra_struct_fields="ignore",
+        categorical_to_string="allow",
+    )
 
     def types_in(path: str) -> dict[str, pl.DataType]:
         """Polars cannot widen decimals and dates as it reads, so each file says what it has."""
-        if "typeWidening" not in features:
-            return in_files
-        own = pl.scan_parquet(path, **options).collect_schema()
-        return in_files | {n: own[n] for n in own if n in in_files and not own[n].is_nested()}
+        own = pl.scan_parquet(path, **access).collect_schema() if were_widened else schema
+        return {n: dtype if dtype.is_nested() else own.get(n, dtype) for n, dtype in schema.items()}
 
-    def scan(alike: list[str], constants: dict[str, Any], types: dict[str, Any]) -> pl.LazyFrame:
-        rows = pl.scan_parquet(alike, schema=types, **options, **_evolution())
-        if alike[0] in deleted:
-            is_deleted = pl.col(_POSITION).is_in(deleted[alike[0]].implode())
-            rows = rows.with_row_index(_POSITION).filter(~is_deleted).drop(_POSITION)
-        literals = {stored_as[n]: pl.lit(constants[n], schema[stored_as[n]]) for n in partitions}
-        return rows.with_columns(**literals).cast(schema)
-
-    # Neighbours share a scan, unless they differ in partition or types, or have deleted rows.
-    runs = groupby(
-        paths, lambda path: (values.get(path, {}), types_in(path), path in deleted and path)
+    return pl.concat(
+        pl.scan_parquet(
+            list(alike),
+            schema=types,
+            missing_columns="insert",
+            extra_columns="ignore",
+            cast_options=casts,
+            include_file_paths=_FILE,
+            **access,
+        ).cast(schema)
+        for types, alike in groupby(paths, types_in)
     )
-    rows = pl.concat(scan(list(run), constants, types) for (constants, types, _), run in runs)
-    return rows.select(pl.selectors.by_name(*schema)).rename(dict(zip(schema, names, strict=True)))
+
+
+def _without_deleted(
+    rows: pl.LazyFrame, file_number: pl.Expr, vectors: list[pl.Series | None]
+) -> pl.LazyFrame:
+    """A vector is true for each row of its file that stays. It may end before the file does."""
+    sizes = dict(rows.group_by(file_number).len().collect(engine="streaming").iter_rows())
+    stays = pl.Series(dtype=pl.Boolean)
+    for number, vector in enumerate(vectors):
+        start = stays.clear() if vector is None else vector
+        stays.append(start.extend_constant(True, sizes.get(number, 0) - len(start)))
+    return rows.filter(pl.lit(stays))
 
 
 def _stored_schema(table: DeltaTable) -> pl.Schema:
@@ -82,16 +123,15 @@ def _stored_schema(table: DeltaTable) -> pl.Schema:
     return pl.Schema(Schema.from_json(json.dumps(fields)))
 
 
-def _deleted_rows(table: DeltaTable, paths: list[str]) -> dict[str, pl.Series]:
-    """For each file with a deletion vector, the positions of the rows that it strikes out."""
-    deleted = {
-        _plain(table.table_uri, uri): (~kept).arg_true()
+def _deletion_vectors(table: DeltaTable, paths: list[str]) -> dict[str, pl.Series]:
+    vectors = {
+        _plain(table.table_uri, uri): kept
         for batch in map(pl.DataFrame, table.deletion_vectors())
         for uri, kept in zip(batch["filepath"], batch["selection_vector"], strict=True)
     }
-    if strays := deleted.keys() - paths:
+    if strays := vectors.keys() - paths:
         raise ValueError(f"it has deleted rows in {min(strays)}, which is not among its files")
-    return deleted
+    return vectors
 
 
 def _plain(root: str, uri: str) -> str:
@@ -104,16 +144,3 @@ def _plain(root: str, uri: str) -> str:
     if place := re.match(r"file:(?://(?=/))?(.*)", whole):
         return url2pathname(place[1])
     raise ValueError(f"its file {uri} is neither on a disk nor on S3")
-
-
-def _evolution() -> dict[str, Any]:
-    """Older files may lack columns and fields, or have dropped ones, or narrower types."""
-    casts = pl.ScanCastOptions(
-        integer_cast=("upcast", "allow-float"),
-        float_cast=("upcast", "downcast"),
-        datetime_cast=("nanosecond-downcast", "millisecond-upcast", "convert-timezone"),
-        missing_struct_fields="insert",
-        extra_struct_fields="ignore",
-        categorical_to_string="allow",
-    )
-    return {"missing_columns": "insert", "extra_columns": "ignore", "cast_options": casts}

@@ -225,6 +225,12 @@ def test_rows_that_a_deletion_vector_strikes_out_stay_deleted(folder, request, p
     assert set(read["shop"]) == {"é a:b"}
 
 
+def test_a_table_whose_rows_were_all_deleted_has_none(folder):
+    write_deltalake(folder.path / "table", GOOD, partition_by="y")
+    DeltaTable(folder.path / "table").delete()
+    assert folder.read(str(folder.path / "table")) == {}
+
+
 def mapped_table(path, mode):
     """The old score was dropped, and another column renamed to take its name."""
     fields = [field("y", "long", "y", 1), field("p", "double", "col-3", 3)]

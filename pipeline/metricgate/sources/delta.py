@@ -1,19 +1,29 @@
 """A Delta table as an input."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
-from metricgate.delta_rows import scan_version
+from metricgate.delta_rows import Snapshot, snapshot
 from metricgate.errors import DataError
 from metricgate.job import Job
 from metricgate.s3 import for_deltalake, is_remote
 from metricgate.sources.failures import reading
-from metricgate.sources.readers import Columnar
+from metricgate.sources.readers import Columnar, Request
 
 _FORM = "a Delta table"
+
+
+class DeltaRows(Columnar):
+    def __init__(self, label: str, version: Snapshot) -> None:
+        super().__init__(label, version.scan(), _FORM)
+        self._version = version
+
+    def batches(self, request: Request) -> Iterator[pl.DataFrame]:
+        part = Columnar(self.label, self._version.scan(request.span), _FORM)
+        return part.batches(replace(request, span=None))
 
 
 def open_delta_table(path: str, label: str, version: int | None) -> tuple[Columnar, int]:
@@ -26,21 +36,21 @@ def open_delta_table(path: str, label: str, version: int | None) -> tuple[Column
     with reading(label, _FORM):
         table = DeltaTable(**for_deltalake(path))
         if version is None or version == table.version():
-            return Columnar(label, scan_version(table), _FORM), table.version()
+            return DeltaRows(label, snapshot(table)), table.version()
         if version > table.version():
             raise DataError(
                 f"{label}: it has no version {version}, as its latest is {table.version()}."
                 " The table was made anew."
             )
         try:
-            rows = scan_version(DeltaTable(version=version, **for_deltalake(path)))
-            rows.select(pl.len()).collect()
+            then = snapshot(DeltaTable(version=version, **for_deltalake(path)))
+            then.scan().select(pl.len()).collect()
         except (DeltaError, FileNotFoundError) as error:
             raise DataError(
                 f"{label}: version {version} can no longer be read. VACUUM has removed its files,"
                 " or its log has expired."
             ) from error
-    return Columnar(label, rows, _FORM), version
+    return DeltaRows(label, then), version
 
 
 def at_versions(job: Job, inputs: Iterable[Mapping[str, Any]]) -> Job:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from metricgate.delta_rows import scan_version
+from metricgate.delta_rows import snapshot
 from metricgate.errors import MetricgateError, StoreError
 from metricgate.s3 import for_deltalake, is_remote
 from metricgate.store import files
@@ -88,7 +88,7 @@ def create(location: str, name: str) -> None:
 def scan(table: DeltaTable) -> pl.LazyFrame:
     """Polars' own scan skips files by the log's statistics, but not under an escaped S3 prefix."""
     if is_remote(table.table_uri) and "%" in table.table_uri:
-        return scan_version(table)
+        return snapshot(table).scan()
     return pl.scan_delta(table)
 
 
