@@ -119,7 +119,7 @@ def test_class_scores_are_bound_by_name():
 
 
 def test_odd_names_and_labels_stay_text():
-    columns = {"a: #b": ["${x}" if y else "null" for y in Y], "[score] 'x'": P}
+    columns = {"a: #b": ["${x}" if y else "~" for y in Y], "[score] 'x'": P}
     read = init(columns, "--truth", "a: #b", "--positive", "${x}")
     assert (read.truth, read.positive, read.models[0].score) == ("a: #b", "${x}", "[score] 'x'")
 
@@ -133,7 +133,7 @@ def test_many_gaps_are_not_set_aside_unasked():
 
 def test_a_german_export_with_gaps():
     rows = [f"{y};{str(p).replace('.', ',')};Köln" for y, p in zip(Y, P, strict=True)]
-    Path("data.csv").write_text("\n".join(["Label;Score;Ort", *rows, "1;;Köln"]), "cp1252")
+    Path("data.csv").write_text("\n".join(["Label;Score;Ort", *rows, "1;;Köln"]), "utf-16")
     assert main(["init", "data.csv"]) == 0
     [dataset] = load_job("data.yaml").datasets.values()
     assert (dataset.read.separator, dataset.max_invalid) == (";", 0.01)

@@ -27,7 +27,9 @@ def opened(tmp_path):
     """A checker and its source. The data is CSV text, a list of such texts, or typed columns."""
     numbers = count()
 
-    def opened(data, *, schema=None, max_invalid=0, task="binary", truth="y", **evaluation):
+    def opened(
+        data, *, schema=None, max_invalid=0, types=None, task="binary", truth="y", **evaluation
+    ):
         folder = tmp_path / str(next(numbers))
         folder.mkdir()
         if isinstance(data, str):
@@ -38,7 +40,7 @@ def opened(tmp_path):
                 (folder / f"{number}.csv").write_text(text, encoding="utf-8")
         else:
             pl.DataFrame(data).write_parquet(path := folder / "d.parquet")
-        dataset = {"path": str(path), "max_invalid": max_invalid}
+        dataset = {"path": str(path), "max_invalid": max_invalid, "types": types or {}}
         job = load_job(
             {
                 "name": "test",

@@ -18,9 +18,9 @@ from metricgate.validation.labels import (
     recode,
     spell,
 )
+from metricgate.validation.markers import PEEK_ROWS, is_marker
 from metricgate.wording import show, shown
 
-_PEEK_ROWS = 20_000
 _LABELS_LISTED = 12
 _OPPOSITE = {"1": "0", "0": "1", "true": "false", "false": "true"}
 
@@ -39,12 +39,13 @@ def settle(evaluation: Evaluation, source: Source) -> Evaluation:
 
 
 def _commonest_but(positive: str | None, evaluation: Evaluation, source: Source) -> str | None:
-    """The commonest other label in the first rows that hold one."""
+    """The commonest other label in the first rows that hold one. A marker is the last resort."""
+    marker = None
     label, key = pl.col("label"), pl.col("key")
     positive_key = binary_key(positive) or ""
     # Without `positive` any label will do, and a small part is read ten times sooner.
     for part in source.parts(1 if positive else 64):
-        for batch in part.batches(_PEEK_ROWS):
+        for batch in part.batches(PEEK_ROWS):
             for column in label_columns(evaluation):
                 counts = batch.group_by(label=column, maintain_order=True).agg(rows=pl.len())
                 others = (
@@ -59,9 +60,13 @@ def _commonest_but(positive: str | None, evaluation: Evaluation, source: Source)
                         maintain_order=True,
                     )
                 )
-                if others.height:
-                    return str(others["label"][0])
-    return None
+                labels = others["label"]
+                if (real := labels.filter(~is_marker(labels))).len():
+                    return str(real[0])
+                if "-1" in labels:  # the usual negative beside 1
+                    return "-1"
+                marker = marker or next(iter(labels), None)
+    return marker
 
 
 def fault(evaluation: Evaluation, column: str) -> Fault:

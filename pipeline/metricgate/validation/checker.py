@@ -12,7 +12,8 @@ from metricgate.contract import Column
 from metricgate.errors import DataError
 from metricgate.job import Evaluation, Job
 from metricgate.sources import ROW, Source, is_pattern, unparsed_columns
-from metricgate.validation import binary, clustering, contracts, multiclass, uniqueness
+from metricgate.sources.needs import find
+from metricgate.validation import binary, clustering, contracts, markers, multiclass, uniqueness
 from metricgate.validation.findings import (
     EXAMPLES,
     Fault,
@@ -50,6 +51,8 @@ class Checker:
     evaluations: tuple[Evaluation, ...]
     positive_given: frozenset[str] = frozenset()  # the evaluations whose config names it
     max_invalid: float = 0.0
+    numbered: frozenset[tuple[str, str]] = frozenset()  # evaluation and column, where NA is missing
+    declared_text: frozenset[str] = frozenset()  # the columns of labels that `types` calls text
     contract_columns: Mapping[str, Column] = field(default_factory=dict)
     absent_columns: tuple[str, ...] = ()  # those that the contract requires and the data lacks
     repeats: Mapping[uniqueness.Key, pl.Series] = field(default_factory=dict)
@@ -97,12 +100,18 @@ class Checker:
             if evaluation.task == "regression":
                 continue
             columns = label_columns(evaluation)
+            labels = [
+                markers.without_missing(batch[column], evaluation)
+                if (evaluation.name, column) in self.numbered
+                else batch[column]
+                for column in columns
+            ]
             if evaluation.task == "binary":
-                twins = [binary.encode(evaluation, batch[column]) for column in columns]
+                twins = [binary.encode(evaluation, values) for values in labels]
             elif evaluation.task == "multiclass":
-                twins = multiclass.encode(evaluation, batch)
+                twins = multiclass.encode(evaluation, labels)
             else:
-                twins = [clustering.encode(batch[column]) for column in columns]
+                twins = [clustering.encode(values) for values in labels]
             for column, twin in zip(columns, twins, strict=True):
                 yield twin.alias(label_column(evaluation.name, column))
 
@@ -171,6 +180,7 @@ class Checker:
                 yield multiclass.observe(evaluation, good)
             elif evaluation.task == "clustering":
                 yield clustering.observe(evaluation, good)
+            yield markers.observe(evaluation, good)
         texts = [good[name] for name in self.slice_columns if is_text(good[name])]
         yield Findings(spellings={each.name: distinct(each).cast(pl.String) for each in texts})
 
@@ -226,6 +236,8 @@ def prepare(job: Job, source: Source) -> Checker:
             problems += error.problems
     if problems:
         raise DataError(*dict.fromkeys(problems))
+    texts = [name for name, kind in dataset.types.items() if kind == "text"]
+    declared_text = frozenset(name for name in source.columns if find(name, texts))
     contract = dataset.contract
     required = (
         [name for name in contract.reads if name not in contract.optional] if contract else []
@@ -235,6 +247,8 @@ def prepare(job: Job, source: Source) -> Checker:
         evaluations=tuple(settled),
         positive_given=frozenset(each.name for each in given if each.positive is not None),
         max_invalid=dataset.max_invalid,
+        numbered=markers.numbered_columns(settled, source, declared_text),
+        declared_text=declared_text,
         contract_columns=contracts.present_columns(contract, source.columns),
         absent_columns=tuple(name for name in required if name not in source.columns),
         repeats=uniqueness.find_repeats(contract, source),

@@ -8,7 +8,7 @@ import polars as pl
 from metricgate.errors import DataError
 from metricgate.sources import ROW, Source
 from metricgate.sources.rows import POSITION_BITS
-from metricgate.validation import binary, clustering, multiclass
+from metricgate.validation import binary, clustering, markers, multiclass
 from metricgate.validation.checker import PARSED, REASON, Checker
 from metricgate.validation.findings import Fault, Findings, Review
 from metricgate.validation.labels import clashes, fold, spell
@@ -81,6 +81,7 @@ def _reviews(checker: Checker, findings: Findings) -> Iterator[Review]:
             yield multiclass.review(evaluation, findings)
         elif evaluation.task == "clustering":
             yield clustering.review(evaluation, findings)
+        yield markers.review(evaluation, findings, checker.declared_text)
 
 
 def _describe(

@@ -123,9 +123,8 @@ def _enum(classes: tuple[str, ...]) -> pl.Enum:
     return pl.Enum(classes)
 
 
-def encode(evaluation: Evaluation, batch: pl.DataFrame) -> list[pl.Series]:
+def encode(evaluation: Evaluation, columns: Sequence[pl.Series]) -> list[pl.Series]:
     """The label columns in one type; null where a label is blank or none of the classes."""
-    columns = [batch[column] for column in label_columns(evaluation)]
     if evaluation.classes:
         return [recode(values, partial(_find_class, evaluation.classes)) for values in columns]
     if all(_fits_int64(values.dtype) for values in columns):
