@@ -31,7 +31,7 @@ FORMS = {
     "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "UTF-16 without BOM": CLEAN.encode("utf-16-le"),
     "UTF-16 big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
-    "Windows-1252": GERMAN.encode("cp1252"),
+    "UTF-32": CLEAN.encode("utf-32"),
     "accents apart": CLEAN.replace("ü", "u\u0308"),
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
@@ -90,20 +90,17 @@ def test_a_broken_file_is_refused_with_the_cause(folder, content, cause):
     assert cause in str(refusal.value)
 
 
-def test_a_guessed_encoding_is_reported_and_a_declared_one_is_used(folder):
-    content = "y,p\nИюль,0.5\n".encode("cp1251")
-    folder.read_text(content)
-    assert "read: {encoding:" in folder.provenance.warnings[0]
-    assert folder.read_text(content, read={"encoding": "windows-1251"})["y"] == ["Июль"]
-    assert folder.provenance.warnings == []
-    with pytest.raises(DataError, match="is not utf-8 text"):
-        folder.read_text(content, read={"encoding": "utf-8"})
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
-def test_the_first_accent_may_come_late(folder, encoding):
-    content = "y,p\n" + "no,0.5\n" * 100_000 + "sí,0.5\n"
-    assert folder.read_text(content.encode(encoding))["y"][-1] == "sí"
+@pytest.mark.parametrize(
+    ("word", "encoding"),
+    [("sí", "cp1252"), ("Łódź", "cp1250"), ("Июль", "cp1251"), ("東京", "sjis")],
+)
+@pytest.mark.parametrize("rows_before", [0, 100_000])
+def test_a_code_page_is_never_guessed(folder, word, encoding, rows_before):
+    content = "y,p\n" + "no,0.5\n" * rows_before + f"{word},0.5\n"
+    with pytest.raises(DataError, match=r"is not utf-8 text near .* read: \{encoding:"):
+        folder.read_text(content.encode(encoding))
+    assert folder.read_text(content.encode(encoding), read={"encoding": encoding})["y"][-1] == word
+    assert folder.read_text(content)["y"][-1] == word
 
 
 def test_rows_are_placed_by_their_line(folder):
@@ -183,6 +180,8 @@ def test_a_damaged_file_is_refused_or_read_as_the_csv_module_reads_it(folder):
     [
         (r'"a \"b\", c\\d"', r'a "b", c\d'),
         (r'"5\" tv"', '5" tv'),
+        (r'"12\""', '12"'),
+        (r'"\""', '"'),
         (r'"C:\data\"', "C:\\data\\"),
         (r'"a\""b"', r"a\"b"),
     ],

@@ -118,8 +118,8 @@ def test_a_delta_table_of_many_files_has_one_order_and_one_hash(folder):
 
 def test_preview_needs_no_column_names(folder):
     content = "Export\n\nid;Größe;ok;day;when\n007;1,5;true;01/03/2025;2025-03-01\n8;2;false;;\n"
-    frame, options = preview(folder.write("data.csv", content.encode("cp1252")))
-    assert options == ReadOptions(separator=";", decimal=",", encoding="cp1252")
+    frame, options = preview(folder.write("data.csv", content))
+    assert options == ReadOptions(separator=";", decimal=",")
     assert frame.row(0, named=True) == {
         "id": "007",
         "Größe": 1.5,
@@ -183,3 +183,10 @@ def test_json_keys_that_differ_on_one_line_stay_apart(folder):
     text = '{"y": 1, "p": 0.5, "g": "a", "G": "b"}\n{"y": 0, "p": 0.5, "G": "c"}\n'
     read = folder.read_text(text, "data.jsonl", slices=["g", "G"])
     assert (read["g"], read["G"]) == (["a", None], ["b", "c"])
+
+
+def test_unused_json_fields_may_have_any_keys_and_types(folder):
+    odd = [[1], 2, ["x", [1]], {"a": None}]
+    records = ({"y": 1, "p": 0.5, "n": {f"k{n}": 1}, "odd": odd[n % 4]} for n in range(30_000))
+    content = "\n".join(map(json.dumps, records))
+    assert folder.read_text(content, "data.jsonl")["p"] == [0.5] * 30_000

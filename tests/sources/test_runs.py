@@ -26,5 +26,5 @@ def test_a_german_export_gives_the_clean_result(folder):
 
     clean = run("y,p\nyes,0.9\nno,0.8\nyes,0.7\nno,0.1\n")
     saved = "Übersicht\r\n\r\nY;P\r\nYes ;0,9\r\nNO;0,8\r\n;\r\nyes;0,7\r\nno;0,1"
-    assert run(saved.encode("cp1252")).equals(clean)
+    assert run(saved.encode("utf-8-sig")).equals(clean)
     assert clean.filter(metric="roc_auc")["value"].item() == 3 / 4  # of the four pairs

@@ -1,7 +1,9 @@
 """A column as its use wants it. No cell is lost: one that does not fit is handed on as text."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import cast
 
 import polars as pl
 
@@ -19,6 +21,8 @@ _FLAGS = {
     **dict.fromkeys(("false", "f", "no", "0", "0.0"), False),
 }
 _MOSTLY = 0.9
+_TICKS = {"ms": 10**3, "us": 10**6, "ns": 10**9}
+_FIRST_DAY, _LAST_DAY = -719_162, 2_932_896  # 0001-01-01 and 9999-12-31, counted from 1970
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,8 @@ class Conversion:
         if self.calendar:
             offset = "with" if self.calendar.is_zoned else "without"
             return f"a date or time written like the others, {offset} a UTC offset"
+        if is_time(self.dtype):
+            return "a date in the years 1 to 9999"
         if self.dtype == pl.Boolean:
             return "true or false"
         return "a whole number" if self.dtype.is_integer() else "a number"
@@ -62,7 +68,9 @@ def dtype_for(use: Use, stored: pl.DataType) -> pl.DataType | None:
             return pl.Boolean() if is_convertible else None
         case "time":
             return stored if is_time(stored) else pl.Datetime() if is_convertible else None
-    if stored.is_nested() or stored in (pl.Object, pl.Binary):
+    if stored == pl.Binary and use not in ("any", "numeric"):
+        stored = pl.String()
+    if stored.is_nested() or stored == pl.Object:
         return stored if use in ("any", "numeric", "quoted") else None
     if use == "text" or (use == "quoted" and stored.is_numeric()):
         return pl.String()
@@ -80,7 +88,7 @@ def infer_use(batches: Iterable[pl.Series], use: Use) -> Use:
         text = text.drop_nulls()
         if is_whole:
             text = text.filter(text.cast(pl.Int64, strict=False).is_null())
-        if (text := text.filter(~_says_no_value(text))).is_empty():
+        if (text := text.filter(~says_no_value(text))).is_empty():
             continue
         if is_whole:
             if looks_numeric(text).any():
@@ -105,6 +113,12 @@ def convert(
 ) -> list[pl.Series]:
     """The converted column, and one of unparsed text if any cell does not fit."""
     need, dtype = conversion.need, conversion.dtype
+    if cells.dtype == pl.Binary and dtype != pl.Binary:
+        cells = _decoded(cells, need.name, place)
+    if is_time(cells.dtype) and (is_far := _beyond_calendar(cells)) is not None:
+        far = pl.select(pl.when(is_far).then(pl.lit("infinity"))).to_series()
+        values = convert(cells.set(is_far, None), conversion, notation, place)[0]
+        return [values, far.alias(unparsed_column(need.column))]
     if cells.dtype == dtype:
         return [cells.alias(need.column)]
     if is_text(dtype):
@@ -121,11 +135,33 @@ def convert(
             values = values.set(values.cast(cells.dtype, strict=False) != cells, None)
     if values.null_count() > cells.null_count():
         text = cells.cast(pl.String)
-        is_bad = values.is_null() & ~_says_no_value(text)
+        is_bad = values.is_null() & ~says_no_value(text)
         if is_bad.any():
             unparsed = pl.select(pl.when(is_bad).then(text)).to_series()
             return [values.alias(need.column), unparsed.alias(unparsed_column(need.column))]
     return [values.alias(need.column)]
+
+
+def _decoded(cells: pl.Series, name: str, place: Callable[[int], str]) -> pl.Series:
+    """Bytes as the text that they are, or as UUIDs, whose mark Polars does not keep."""
+    with suppress(pl.exceptions.PolarsError):
+        if not (text := cells.cast(pl.String)).str.contains(r"[\x00-\x08\x0e-\x1f]").any():
+            return text
+    if (misfits := (cells.bin.size() != 16).arg_true()).len():
+        raise DataError(f"{place(misfits[0])}: {name} holds bytes that are neither text nor UUIDs.")
+    digits = cells.bin.encode("hex").str
+    groups = (digits.slice(*span) for span in ((0, 8), (8, 4), (12, 4), (16, 4), (20, 12)))
+    return pl.select(pl.concat_str(groups, separator="-")).to_series()
+
+
+def _beyond_calendar(times: pl.Series) -> pl.Series | None:
+    """Which times Python cannot hold, such as a database's `infinity`. None if there are none."""
+    ticks = times.to_physical()
+    a_day = 86_400 * _TICKS[times.dtype.time_unit] if isinstance(times.dtype, pl.Datetime) else 1
+    extremes = [cast(int, end or 0) // a_day for end in (ticks.min(), ticks.max())]
+    if all(_FIRST_DAY <= day <= _LAST_DAY for day in extremes):
+        return None
+    return ~(ticks // a_day).is_between(_FIRST_DAY, _LAST_DAY).fill_null(True)
 
 
 def as_text(cells: pl.Series) -> pl.Series:
@@ -170,7 +206,7 @@ def _two_readings(place: str, column: str, cell: str) -> str:
     )
 
 
-def _says_no_value(text: pl.Series) -> pl.Series:
+def says_no_value(text: pl.Series) -> pl.Series:
     return text.str.strip_chars().str.to_lowercase().is_in(_NO_VALUE)
 
 

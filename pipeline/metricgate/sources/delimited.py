@@ -28,7 +28,7 @@ class Delimited(Reader):
 
     def __init__(self, text: Text, separator: str | None, hints: Collection[str]) -> None:
         self.label, self.text = text.file.label, text
-        head = next(text.blocks(set(), quoted=True), b"").decode()
+        head = next(text.blocks(quoted=True), b"").decode()
         separators = [separator] if separator else [mark for mark in _SEPARATORS if mark in head]
         samples = {mark: _sample(head, mark) for mark in separators or ","}
         headers = {mark: find_header(rows, hints) for mark, (rows, _) in samples.items()}
@@ -49,7 +49,7 @@ class Delimited(Reader):
             self.names = ["", *self.names]
 
     def batches(self, request: Request) -> Iterator[pl.DataFrame]:
-        for cells, _, is_trimmed in self._blocks(request.warnings):
+        for cells, _, is_trimmed in self._blocks():
             wanted = [pl.col(str(n)) for n in request.columns]
             yield cells.select(wanted if is_trimmed else map(trim, wanted))
 
@@ -63,14 +63,14 @@ class Delimited(Reader):
         """Each block's first position, and the lines of its rows. It takes a pass of its own."""
         starts, lines = [0], []
         with suppress(DataError):  # the rows to place came before it
-            for _, numbers, _ in self._blocks(set()):
+            for _, numbers, _ in self._blocks():
                 starts.append(starts[-1] + len(numbers))
                 lines.append(numbers)
         return starts, lines
 
-    def _blocks(self, warnings: set[str]) -> Iterator[tuple[pl.DataFrame, Lines, bool]]:
+    def _blocks(self) -> Iterator[tuple[pl.DataFrame, Lines, bool]]:
         line = self._header_lines + 1
-        for number, block in enumerate(self.text.blocks(warnings, quoted=True)):
+        for number, block in enumerate(self.text.blocks(quoted=True)):
             if number == 0:
                 block = b"".join(block.split(b"\n", self._header_lines)[self._header_lines :])
             if not block:
@@ -159,8 +159,13 @@ class Delimited(Reader):
 
 
 def _without_backslashes(block: bytes, separator: str) -> bytes:
-    r"""Spark writes a quote inside a cell as \". In other files that can only end a cell."""
-    if not re.search(rb'\\"(?! *(?:["\r\n]|%b|$))' % re.escape(separator.encode()), block):
+    r"""Spark writes a quote inside a cell as \". In other files the backslash is a plain letter.
+
+    The block is Spark's if its quotes pair up only in that reading.
+    """
+    mark = re.escape(separator.encode())
+    cell = rb'(?: *+"(?:[^"]|"")*+" *+|[^"\n%b][^\n%b]*+|)' % (mark, mark)
+    if b'\\"' not in block or re.fullmatch(rb"(?:%b(?:%b|\r*+\n|\Z))*+" % (cell, mark), block):
         return block
     return re.sub(rb'\\(["\\])', lambda hit: b'""' if hit[1] == b'"' else hit[1], block)
 

@@ -28,6 +28,10 @@ def digest_rows(rows: pl.LazyFrame) -> tuple[str, int]:
 
 
 def _encode(cells: pl.Series) -> Iterator[tuple[str, bytes]]:
+    if isinstance(cells.dtype, pl.BaseExtension):
+        cells = cells.ext.storage()
+    if isinstance(cells.dtype, pl.Map):
+        cells = cells.map.entries()
     dtype = cells.dtype
     yield "missing", _little_endian(cells.is_null(), "u1")
     if dtype in (pl.Null, pl.Object):  # no evaluation can use a column of Python objects

@@ -2,13 +2,12 @@
 
 from collections.abc import Collection
 
-import polars as pl
-
 from metricgate.errors import DataError
 from metricgate.job import ReadOptions
+from metricgate.sources.arrow import open_columnar, read_stream
 from metricgate.sources.delimited import Delimited
 from metricgate.sources.failures import reading
-from metricgate.sources.files import FORMATS, File, scan_options
+from metricgate.sources.files import FORMATS, File
 from metricgate.sources.jsonlines import JsonLines
 from metricgate.sources.readers import Columnar, Reader
 from metricgate.sources.text import HEAD_BYTES, open_text, unpacked
@@ -40,13 +39,12 @@ def open_file(file: File, options: ReadOptions, hints: Collection[str]) -> Reade
         form = options.format or next(signed, "jsonl" if is_json else form)
     match form:
         case "parquet":
-            scan = pl.scan_parquet(file.path, **scan_options(file.path))
-            return Columnar(file.label, scan, "Parquet")
+            return open_columnar(file, "Parquet")
         case "ipc" if head.startswith(_ARROW_STREAM):
             with unpacked(file) as stream, reading(file.label, "Arrow"):
-                return Columnar(file.label, pl.read_ipc_stream(stream.read()))
+                return Columnar(file.label, read_stream(stream.read()))
         case "ipc":
-            return Columnar(file.label, pl.scan_ipc(file.path, **scan_options(file.path)), "Arrow")
+            return open_columnar(file, "Arrow")
         case "excel":
             if file.suffix == "zip":
                 raise DataError(f"{file.label}: it is a zip archive. Unpack it, or use gzip.")

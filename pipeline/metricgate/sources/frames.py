@@ -5,9 +5,9 @@ from typing import Any
 
 import polars as pl
 
-from metricgate.errors import ConfigError, DataError
+from metricgate.errors import ConfigError
+from metricgate.sources.arrow import from_arrow, side_by_side
 from metricgate.sources.failures import reading
-from metricgate.wording import quote
 
 
 def to_polars(frame: Any, label: str) -> pl.DataFrame:
@@ -17,30 +17,44 @@ def to_polars(frame: Any, label: str) -> pl.DataFrame:
         if isinstance(frame, pl.LazyFrame):
             return frame.collect()  # once, since a second run of it might give other rows
         if type(frame).__module__.startswith("pandas") and hasattr(frame, "columns"):
-            return _from_pandas(frame, label)
+            return _from_pandas(frame)
         if hasattr(frame, "__arrow_c_stream__") or hasattr(frame, "__arrow_c_array__"):
-            return pl.DataFrame(frame)
+            return from_arrow(frame)
     raise ConfigError(f"{label}: give a Polars, pandas or Arrow frame, not {type(frame).__name__}.")
 
 
-def _from_pandas(frame: Any, label: str) -> pl.DataFrame:
+def _from_pandas(frame: Any) -> pl.DataFrame:
     """A named index counts as columns. Unlike `pl.from_pandas`, this works without pyarrow."""
     columns = [(str(name), cells) for name, cells in frame.items()]
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
     columns += [(str(name), frame.index.get_level_values(name).to_series()) for name in levels]
-    names = [name for name, _ in columns]
-    if repeated := [name for name in names if names.count(name) > 1]:
-        raise DataError(f"{label}: several columns are named {quote(repeated[0])}.")
-    return pl.DataFrame([_column(cells).alias(name) for name, cells in columns])
+    return side_by_side([_column(cells).alias(name) for name, cells in columns])
 
 
 def _column(cells: Any) -> pl.Series:
-    with suppress(ImportError, TypeError, ValueError):  # no pyarrow, or a mix of types
-        converted = pl.Series(pl.from_pandas(cells))
-        if converted.dtype != pl.Object:
-            return converted
+    # Periods and intervals, such as `pd.cut` makes, are labelled as pandas prints them.
+    kind = getattr(cells.dtype, "categories", cells).dtype.name
+    if not kind.startswith(("period", "interval")):
+        # No pyarrow, a mix of types, or a type that pyarrow lacks.
+        with suppress(ImportError, TypeError, ValueError, OverflowError, NotImplementedError):
+            return _typed_column(cells)
     values = cells.astype(object).where(cells.notna(), None).tolist()
     if len(set(map(type, values)) - {type(None)}) == 1:
-        with suppress(TypeError, ValueError, OverflowError):
-            return pl.Series(values)
+        with suppress(TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):
+            if (converted := pl.Series(values)).dtype != pl.Object:
+                return converted
     return pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
+
+
+def _typed_column(cells: Any) -> pl.Series:
+    if hasattr(cells.dtype, "pyarrow_dtype"):
+        return from_arrow(cells.to_frame("cells").reset_index(drop=True)).to_series()
+    try:
+        converted = pl.Series(pl.from_pandas(cells))
+    except pl.exceptions.PolarsError as error:
+        if getattr(cells.dtype, "tz", None) is None:
+            raise TypeError from error
+        return _typed_column(cells.dt.tz_convert("UTC"))  # Polars lacks offsets such as +05:30
+    if converted.dtype == pl.Object:
+        raise TypeError
+    return converted

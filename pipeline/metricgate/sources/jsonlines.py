@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import chain
 
 import polars as pl
 
@@ -20,16 +21,19 @@ _TEXT_OR_CONSTANT = re.compile(_TEXT + rb"|NaN|-?Infinity")
 _TEXT_OR_FRACTION = re.compile(_TEXT + rb"|(-?\d+)\.(\d+(?:[eE][-+]?\d+)?)")
 # Python's json module writes these, though JSON has no such values.
 _CONSTANTS = {b"NaN": b"null", b"Infinity": b'"inf"', b"-Infinity": b'"-inf"'}
+_FAILURES = (
+    *(pl.exceptions.PolarsError, pl.exceptions.PanicException),
+    *(ValueError, TypeError, RecursionError),
+)
 
 
 class JsonLines(Reader):
     def __init__(self, text: Text) -> None:
         self.label, self.text = text.file.label, text
         names: dict[str, None] = {}
-        for block, line in self._blocks(set()):  # a key may first appear on the last line
+        for block, line in self._blocks():  # a key may first appear on the last line
             with self._parsing(block, line):
-                schema = pl.scan_ndjson(block, infer_schema_length=None).collect_schema()
-            names.update(dict.fromkeys(schema))
+                names.update(_keys(block))
         if not names:
             raise DataError(f"{self.label}: it is empty.")
         self._spellings = self._by_column(names)
@@ -49,7 +53,7 @@ class JsonLines(Reader):
     def _disagree(self, keys: Sequence[str]) -> bool:
         values = [trim(pl.nth(at)) for at in range(len(keys))]
         differs = pl.any_horizontal(value != pl.coalesce(values) for value in values).any()
-        for block, line in self._blocks(set()):
+        for block, line in self._blocks():
             with self._parsing(block, line):
                 cells = pl.read_ndjson(block, schema=dict.fromkeys(keys, pl.String))
             if cells.select(differs).item():
@@ -62,7 +66,7 @@ class JsonLines(Reader):
         commas = {key: pl.String for n in keys if n in request.commas for key in keys[n]}
         values = {key: trim(pl.nth(at)) for at, key in enumerate(schema)}
         columns = [pl.coalesce(values[key] for key in keys[n]).alias(str(n)) for n in keys]
-        for block, line in self._blocks(request.warnings):
+        for block, line in self._blocks():
             with self._parsing(block, line):
                 cells = pl.read_ndjson(block, schema=schema)
                 if commas:
@@ -76,12 +80,12 @@ class JsonLines(Reader):
     def _lines(self) -> pl.Series:
         return pl.concat(
             (pl.Series(block.decode().split("\n")).str.strip_chars() != "").arg_true() + line
-            for block, line in self._blocks(set())
+            for block, line in self._blocks()
         )
 
-    def _blocks(self, warnings: set[str]) -> Iterator[tuple[bytes, int]]:
+    def _blocks(self) -> Iterator[tuple[bytes, int]]:
         line = 1
-        for block in self.text.blocks(warnings):
+        for block in self.text.blocks():
             if b"NaN" in block or b"Infinity" in block:
                 block = _TEXT_OR_CONSTANT.sub(lambda hit: _CONSTANTS.get(hit[0], hit[0]), block)
             if not block.isspace():
@@ -90,10 +94,10 @@ class JsonLines(Reader):
 
     @contextmanager
     def _parsing(self, block: bytes, first_line: int) -> Iterator[None]:
-        """Polars does not say which line it failed on."""
+        """A block's parser does not say which line it failed on."""
         try:
             yield
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        except _FAILURES as error:
             for line, content in enumerate(block.split(b"\n"), first_line):
                 if content.strip() and (fault := _fault(content)):
                     raise DataError(
@@ -103,6 +107,13 @@ class JsonLines(Reader):
             raise DataError(
                 f"{self.label}: cannot be read as JSON Lines: {cause(error)}."
             ) from error
+
+
+def _keys(block: bytes) -> dict[str, None]:
+    """Polars would infer each key's type too, which can fail, and is quadratic in nested keys."""
+    lines: Iterable[bytes] = filter(None, map(bytes.strip, block.split(b"\n")))
+    records = json.loads(b"[%b]" % b",".join(lines))
+    return dict.fromkeys(chain.from_iterable(map(dict.keys, records)))
 
 
 def _with_commas(block: bytes) -> bytes:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -16,7 +17,6 @@ from metricgate.sources.numbers import Notation
 from metricgate.sources.rows import ROW, checksum, resize, stack, unparsed_column, unparsed_columns
 from metricgate.sources.table import Piece, Table, declared_use, no_column, unusable
 from metricgate.sources.times import iso_calendar
-from metricgate.sources.totals import IS_TOTAL, mark_totals
 from metricgate.wording import quote
 
 if TYPE_CHECKING:
@@ -217,21 +217,21 @@ class Plan:
         own = (batch for piece in pieces for batch in self._read(piece, batch_rows, tally))
         for batch in resize(own, batch_rows):
             batch = self._complete(batch, tally)
-            if IS_TOTAL in batch.columns and batch[IS_TOTAL].any():
-                raise DataError(
-                    f"{self.label}: {self.table.locate(batch.filter(IS_TOTAL)[ROW][0])} is the sum"
-                    ' of the rows above it. Remove this totals row, or leave it out with "where".'
-                    " If it is data, move it up."
-                )
             if not batch.is_empty():
                 yield batch
 
     def _read(self, piece: Piece, batch_rows: int, tally: Tally) -> Iterator[pl.DataFrame]:
-        batches = self.table.read(piece, [*self.conversions.values()], batch_rows, tally.warnings)
-        numbers = [need.column for need in self.conversions if need.use == "number"]
-        if piece.reader.may_have_totals and len(numbers) > 1:
-            return mark_totals(batches, numbers)
-        return batches
+        from metricgate.sources.totals import Totals, describe_totals  # NumPy is slow to import
+
+        conversions = [*self.conversions.values()]
+        read = partial(self.table.read, piece, conversions, batch_rows, tally.warnings)
+        totals = Totals(conversions if piece.reader.may_have_totals else [])
+        yield from map(totals.add, read())
+        if (rows := totals.find()).len():
+            suspects = (batch.filter(batch[ROW].is_in(rows.implode())) for batch in read())
+            kept = pl.concat(self._complete(batch, Tally())[ROW] for batch in suspects)
+            if kept.len():
+                raise DataError(f"{self.label}: {describe_totals(kept, self.table.locate)}")
 
     def whole(self, columns: Sequence[str], tally: Tally) -> pl.DataFrame:
         """All rows at once: these columns, ROW, and any unparsed text."""

@@ -38,7 +38,8 @@ def preview(
         if is_pattern(name):
             continue
         with suppress(DataError):  # nested, repeated or not in every file: no job could use it
-            conversions.append(table.conversion(Need(name, "key")))
+            if table.pieces[0].dtype(table.pieces[0].position(name)) != pl.Binary:
+                conversions.append(table.conversion(Need(name, "key")))
     sample = _spread(table, conversions, rows)
     frame = pl.DataFrame(
         _inferred(table, sample[each.need.column].alias(each.need.name)) for each in conversions
@@ -49,12 +50,10 @@ def preview(
     if isinstance(reader := piece.reader, Delimited):
         numeric = [piece.position(cells.name) for cells in frame if cells.dtype.is_float()]
         marks = {each.decimal for each in learn_notations(piece, numeric, options).values()}
-        encoding = reader.text.encoding
         options = replace(
             options,
             separator=None if reader.separator == "," else reader.separator,
             decimal="," if marks == {","} else options.decimal,
-            encoding=None if encoding == "utf-8" else encoding,
         )
     return frame, options
 

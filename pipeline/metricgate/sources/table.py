@@ -10,7 +10,7 @@ import polars as pl
 from metricgate.errors import DataError, did_you_mean
 from metricgate.job import ReadOptions
 from metricgate.sources.cells import Conversion, convert, dtype_for, infer_use, is_text, is_time
-from metricgate.sources.needs import Need, Use, find
+from metricgate.sources.needs import Need, Use, find, fold
 from metricgate.sources.numbers import Notation, declared_notation, learn_notation
 from metricgate.sources.readers import Reader, Request
 from metricgate.sources.rows import POSITION_BITS, ROW
@@ -88,7 +88,8 @@ class Table:
         """Any file's columns. One that is used must be in all of them."""
         names: list[str] = []
         for layout in dict.fromkeys(tuple(piece.names) for piece in self.pieces):
-            names += [name for name in dict.fromkeys(layout) if name and not find(name, names)]
+            known = set(map(fold, names))
+            names += [name for name in dict.fromkeys(layout) if name and fold(name) not in known]
         return names
 
     @property
@@ -100,6 +101,8 @@ class Table:
         use = declared_use(need, self.types)
         placed = [(piece, piece.position(need.name)) for piece in self.pieces]
         for piece, n in placed:
+            if reason := piece.reader.unreadable.get(n):
+                raise DataError(f"{piece.reader.label}: {need.name} cannot be used: {reason}.")
             if dtype_for(use, piece.dtype(n)) is None:
                 raise DataError(unusable(piece.reader.label, need.name, piece.dtype(n), use))
         untyped = [(piece, n) for piece, n in placed if piece.is_untyped(n)]
@@ -143,7 +146,8 @@ class Table:
         notations = learn_notations(piece, sorted(numeric), self.options)
         start = piece.span[0] if piece.span else 0
         commas = {n for n, notation in notations.items() if notation.decimal == ","}
-        request = Request(positions, batch_rows, categorical, None, warnings, commas)
+        times = {n for each, n in placed if each.calendar}
+        request = Request(positions, batch_rows, categorical, commas=commas, times=times)
         for cells in piece.batches(request):
 
             def place(row: int, start: int = start) -> str:

@@ -6,6 +6,10 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 _ISO = "%Y-%m-%d"
+# Excel's count of days, where a cell has lost its date format. The years 1980 to 2099 are taken,
+# which keeps out today's counts of days since 1970 or 1960.
+_SERIAL = "serial"
+_SERIAL_DAYS, _SERIAL_1970 = (29_221, 73_051), 25_569
 _PLAIN_DATES = (
     *(_ISO, "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%Y%m%d"),
     *("%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y", "%d-%B-%y", "%d.%m.%y"),
@@ -49,7 +53,7 @@ def learn_calendar(batches: Iterable[pl.Series], date_format: str | None) -> Cal
         if (text := text.drop_nulls()).is_empty():
             continue
         sample = sample if len(sample) else text.head(100)
-        has_clock = has_clock or bool(text.str.contains(":", literal=True).any())
+        has_clock = has_clock or bool(text.str.contains(r":|^\d{5}[.,]0*[1-9]\d*$").any())
         dates = text.str.extract(_UNORDERED).drop_nulls().unique(maintain_order=True)
         if date_format or (dates.is_empty() and not orders):
             break
@@ -68,6 +72,9 @@ def learn_calendar(batches: Iterable[pl.Series], date_format: str | None) -> Cal
         forms = [order.replace("/", mark) for order in orders[:1] for mark in "/-"]
         forms += _PLAIN_DATES
     calendar = _calendar(sample, forms)
+    if not calendar.is_zoned:
+        is_known = calendar.is_known or bool(_parse(sample, _SERIAL, False).count())
+        calendar = replace(calendar, formats=(*calendar.formats, _SERIAL), is_known=is_known)
     if has_clock:
         return calendar
     bare = tuple(form for form in calendar.formats if not _has_clock(form))
@@ -121,6 +128,11 @@ def to_times(text: pl.Series, calendar: Calendar) -> pl.Series:
 
 
 def _parse(text: pl.Series, form: str, is_zoned: bool) -> pl.Series:
+    if form == _SERIAL:
+        days = text.str.extract(r"^(\d{5}(?:[.,]\d+)?)$").str.replace(",", ".").cast(pl.Float64)
+        seconds = ((days - _SERIAL_1970) * 86_400).round().cast(pl.Int64)
+        moments = (seconds * 1_000_000).cast(pl.Datetime("us"))
+        return pl.select(pl.when(days.is_between(*_SERIAL_DAYS, "left")).then(moments)).to_series()
     zone = "UTC" if is_zoned else None
     times = text.str.to_datetime(form, time_unit="us", time_zone=zone, strict=False)
     # %Y would take the 25 of 1/3/25 for a year in antiquity.

@@ -15,7 +15,7 @@ _MOST_SLICINGS = 3
 _MOST_GROUPS, _MOST_NUMBERED_GROUPS = 30, 5
 _MIN_ROWS = 30
 _MOST_SET_ASIDE = 0.05  # leaving out more could flatter the model, so the user decides
-_USUAL_READING = {"separator": ",", "decimal": ".", "encoding": "utf-8"}
+_USUAL_READING = {"separator": ",", "decimal": "."}
 
 # The metric to gate on, and what chance or a constant answer scores.
 _GATES = {

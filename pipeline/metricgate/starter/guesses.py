@@ -26,6 +26,7 @@ class Given:
     positive: str | None = None
     prediction: str | None = None
     score: str | None = None
+    encoding: str | None = None
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from metricgate.config import json_schema
 from metricgate.errors import ConfigError
+from metricgate.job import ReadOptions
 from metricgate.sources import preview
 from metricgate.starter import example
 from metricgate.starter.columns import Column
@@ -18,7 +19,7 @@ SCHEMA_FILE = "metricgate.schema.json"
 def write_config(data: str, out: Path, given: Given, ask: Ask) -> list[Path]:
     """Guess a config for a data file, glob or folder. Gives the files that were written."""
     _refuse_existing(out)
-    frame, read = preview(data)
+    frame, read = preview(data, ReadOptions(encoding=given.encoding))
     columns = [Column(values) for values in frame if not values.dtype.is_nested()]
     keys = guess_keys(columns, given, ask)
     path = data if "://" in data else _seen_from(out.parent, Path(data))
