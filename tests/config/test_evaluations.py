@@ -1,5 +1,9 @@
+from contextlib import nullcontext
+
 import pytest
 
+from metricgate.config import load_job
+from metricgate.errors import ConfigError
 from metricgate.job import SliceKey
 
 MULTICLASS = {"task": "multiclass", "score": None, "prediction": "guess"}
@@ -107,6 +111,16 @@ def test_the_segment_metric_is_computed(evaluation):
             "500 terms",
         ),
         ({"custom_metrics": {"m0": "tp"} | {f"m{n + 1}": f"m{n}" for n in range(40)}}, "16 deep"),
+        ({"custom_metrics": {"sqrt": "tp"}}, "is a built-in name"),
+        ({"score": "y"}, 'score names "y", which is the truth column'),
+        ({"truth": "Got  Sick", "prediction": "got sick"}, "is the truth column"),
+        ({"score": "d.Y"}, "is the truth column"),
+        ({"truth": "d.y", "models": {"a": {}, "b": {"score": "y"}}}, "models.b.score: score names"),
+        ({"score": "y", "models": {"a": {}, "b": {}}}, "is the truth column"),
+        ({**REGRESSION, "prediction": "Y"}, "is the truth column"),
+        ({**MULTICLASS, "scores": {"a": "p", "b": "y"}}, "is the truth column"),
+        ({**MULTICLASS, "scores": "{class}", "classes": [*"xy"]}, "is the truth column"),
+        ({"slices": {"column": "a", "bins": 10}}, "write bins: [10]"),
         ({"slices": [["a", "a"]]}, "each once"),
         ({"slices": {"column": "a", "bins": [50, 30]}}, "bins must rise"),
         ({"slices": {"column": "a", "bins": [1], "every": "1d"}}, "not both"),
@@ -119,3 +133,20 @@ def test_the_segment_metric_is_computed(evaluation):
 )
 def test_one_slip_is_one_error(refusal, keys, said):
     assert said in refusal(**keys)
+
+
+@pytest.mark.parametrize(
+    ("truth", "prediction", "columns", "is_same"),
+    [
+        ("late.label", "label", {}, True),
+        ("late.label", "scored.label", {}, False),
+        ("label", "pred.label", {}, False),
+        ("label", "scored.label", {"label": "late.label"}, False),
+    ],
+)
+def test_a_column_is_known_with_its_dataset(truth, prediction, columns, is_same):
+    scored = {"path": "s.csv", "join": {"dataset": "late", "key": "id"}, "columns": columns}
+    keys = {"dataset": "scored", "task": "binary", "truth": truth, "prediction": prediction}
+    config = {"datasets": {"late": "l.csv", "scored": scored}, "evaluations": {"e": keys}}
+    with pytest.raises(ConfigError, match="is the truth") if is_same else nullcontext():
+        assert load_job(config).evaluations[0].models[0].prediction == prediction

@@ -1,10 +1,16 @@
+import random
+import re
+from itertools import product
 from pathlib import Path
 
+import polars as pl
 import pytest
 
-from metricgate.config import load_job
+from metricgate.config import load_job, restore_job
+from metricgate.config.ranges import futile_limit
+from metricgate.errors import ConfigError
 from metricgate.job import SliceKey
-from metricgate.language import render
+from metricgate.language import parse, render, to_polars
 
 MULTICLASS = {"task": "multiclass", "score": None, "prediction": "guess"}
 TWO_MODELS = {"models": {"old": {}, "new": {"score": "q"}}, "baseline": "old"}
@@ -194,7 +200,11 @@ def test_an_evaluation_overrides_the_shared_guards(shared, own, severity):
         "fpr <= 5",
         "5 > error_rate",
         "recall >= previous.recall - 2",
-        "recall > 0.5 and abs(recall - overall.recall) < 10",
+        {"expect": "recall > 0.5 and abs(recall - overall.recall) < 10", "for_each": "region"},
+        "recall >= previous.recall - 1",
+        "recall >= 0.9 * previous.recall - 2",
+        "(recall - previous.recall) / previous.recall >= -5",
+        "fpr != 5",
         {"expect": "max(fpr) - min(fpr) <= 5", "across": "region"},
         {"expect": "fpr <= limit", "for_each": "region", "limits": {"EU": 0.05, "US": 5}},
     ],
@@ -202,11 +212,160 @@ def test_an_evaluation_overrides_the_shared_guards(shared, own, severity):
 def test_a_limit_in_percent_that_could_never_fail_is_refused(refusal, rule):
     problem = refusal(rules=[rule])
     assert "can never fail" in problem
-    assert "lies between 0 and 1. Shares are fractions" in problem
+    assert re.search(
+        r"between 0 and 1. Shares are fractions: for (\d+) percent, write \1%", problem
+    )
 
 
 @pytest.mark.parametrize(
-    "rule", ["recall >= 0", "fpr <= 1", "100 * fpr <= 5", "log_loss <= 5", "fp / tp < 5"]
+    ("rule", "said"),
+    [
+        ("recall >= recall - 0.02", "compares recall with itself"),
+        ("recall >= overall.recall - 0.1", "overall. with for_each"),
+        ("recall >= 0.9 * overall.recall", "with itself"),
+        ("recall / overall.recall >= 0.9", "with itself"),
+        ("recall == overall.recall", "with itself"),
+        ("previous.recall >= previous.overall.recall - 0.1", "with itself"),
+        ({"expect": "slice(a='x').f1 - f1 <= 0.1", "slice": {"a": "x"}}, "with itself"),
+        ({"expect": "max(recall) / min(recall) >= 0.8", "across": "a"}, "right way round"),
+        ({"expect": "min(recall) / max(recall) <= 1.25", "across": "a"}, "right way round"),
+        ({"expect": "min(log_loss) - max(log_loss) <= 0.1", "across": "a"}, "right way round"),
+        ("selection_rate >= 0.1 or selection_rate <= 0.3", "To ask for both, write and"),
+        ("100 * fpr <= 500", "between 0 and 1"),
+        ("sqrt(brier) <= 20", "write 20%"),
+        ("fn / (fn + tp) <= 5", "write 5%"),
+        ("miss <= 5", "miss lies between 0 and 1"),
+        ("recall <= 150%", "between 0 and 1."),
+    ],
+)
+def test_a_condition_that_holds_on_any_data_is_refused(refusal, rule, said):
+    problem = refusal(rules=[rule], custom_metrics={"miss": "fn / (fn + tp)"})
+    assert "can never fail" in problem
+    assert said in problem
+
+
+def test_no_condition_that_some_data_fails_is_refused():
+    draw = random.Random(0)
+
+    def formula(depth):
+        if depth == 0 or draw.random() < 0.2:
+            return draw.choice(["recall", "previous.recall", "mcc", "tp", "0.5", "2", "-1"])
+        shape = draw.choice(["({} + {})", "({} - {})", "({} * {})", "({} / {})", "abs({})"])
+        return draw.choice([shape] * 8 + ["ln({})", "sqrt({})"]).format(
+            formula(depth - 1), formula(depth - 1)
+        )
+
+    shares = [0.0, 0.01, 0.4, 0.99, 1.0]
+    points = pl.DataFrame(
+        list(product(shares, shares, [-1.0, -0.1, 0.0, 0.3, 1.0], [0.0, 0.5, 3.0, 1e4])),
+        ["recall", "previous.recall", "mcc", "tp"],
+        orient="row",
+    )
+    refused = 0
+    for _ in range(1500):
+        expect = parse(f"{formula(3)} {draw.choice(['<', '<=', '>=', '!='])} {formula(1)}")
+        if futile_limit(expect, {}):
+            refused += 1
+            holds = to_polars(expect, lambda leaf: pl.col(str(leaf)))
+            assert points.select(holds.all()).item(), render(expect)
+    assert refused > 100
+
+
+FRACTIONS = {
+    "task": "regression",
+    "score": None,
+    "prediction": "guess",
+    "custom_metrics": {"miss": "wape", "blend": "(miss + mape) / 2", "points": "100 * wape"},
+}
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "wape <= 10",
+        "10 >= mape",
+        "smape < 2",
+        "r2 > 0 and 0 < wape < 10",
+        "wape <= previous.wape + 5",
+        "wape - 1.05 * previous.wape <= 5",
+        "abs(wape - previous.wape) <= 5",
+        "100 - wape >= 90",
+        "wape <= 10 * (1 + 5%)",
+        "wape / 100 <= 0.1",
+        "miss <= 10",
+        "blend <= 10",
+        {"expect": "max(wape) <= 10", "across": "a"},
+        {"expect": "max(wape - 10) <= 0", "across": "a"},
+        {"expect": "wape <= limit", "for_each": "a", "limits": {"x": "900%", "y": 8, "z": 0.1}},
+    ],
+    ids=str,
+)
+def test_a_large_limit_on_a_percentage_error_needs_its_sign(refusal, rule):
+    assert re.search(r"is a fraction. Write [\d.]+%, or", refusal(**FRACTIONS, rules=[rule]))
+
+
+def test_the_message_offers_both_readings(refusal):
+    rule = {"expect": "wape <= limit", "for_each": "a", "limits": {"x": 0.1, "y": 10}}
+    assert refusal(**FRACTIONS, rules=rule).endswith(
+        'for "y", in wape <= 10, 10 stands for 1000%, as wape is a fraction. Write 10%, or 1000% '
+        "if you do mean that."
+    )
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "wape <= 10%",
+        "mape <= 250%",
+        "wape <= 1.99",
+        "100 * wape <= 10",
+        "wape * 100 <= 250",
+        "wape <= 10 / 100",
+        "points <= previous.points + 5",
+        "wape <= 2 * previous.wape",
+        "wape / previous.wape <= 2",
+        "wape * total_weight <= 500",
+        "blend <= 1.5",
+        "mae <= 10",
+        {"expect": "wape <= limit / 100", "for_each": "a", "limits": {"x": 10}},
+        {"expect": "wape <= limit * overall.wape", "for_each": "a", "limits": {"x": 3}},
+    ],
+    ids=str,
+)
+def test_a_limit_whose_unit_is_clear_is_accepted(evaluation, rule):
+    assert len(evaluation(**FRACTIONS, rules=[rule], guards=False).rules) == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "other"),
+    [("a,limit\nx,250%\ny,0.5\n", "2.5"), ("a;limit\nx;250,0 %\ny;0,5\n", "2,5")],
+)
+def test_a_limits_file_tells_percent_from_a_plain_number(refusal, text, other):
+    keys = {**FRACTIONS, "rules": {"expect": "wape <= limit", "for_each": "a", "limits": "l.csv"}}
+    Path("l.csv").write_text(text)
+    job = load_job({"evaluations": {"e": {"truth": "y", **keys}}}, frames=["d"])
+    Path("l.csv").write_text(re.sub("250.*%", other, text))
+    for each in (job, restore_job(job.record)):
+        assert each.evaluations[0].rules[0].limits == {("x",): 2.5, ("y",): 0.5}
+    assert 'for "x", in wape <= 2.5' in refusal(**keys)
+
+
+def test_a_parameter_may_be_in_percent():
+    rules = ["wape <= ${most}", {"expect": "wape <= limit", "for_each": "a"}]
+    rules[1]["limits"] = {"x": "${most}"}
+    config = {"evaluations": {"e": {**FRACTIONS, "truth": "y", "rules": rules}}}
+    first, second, *_ = load_job(config, params={"most": "12%"}, frames=["d"]).evaluations[0].rules
+    assert (first.expect.right.value, second.limits) == (0.12, {("x",): 0.12})
+    with pytest.raises(ConfigError, match="Write 12%"):
+        load_job(config, params={"most": "12"}, frames=["d"])
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        *("recall >= 0", "fpr <= 1", "100 * fpr <= 5", "log_loss <= 5", "fp / tp < 5"),
+        *("tp + fp > 0", "tp >= 0.5 * (tp + fn)", "recall < 0.1 or recall > 0.3"),
+    ],
 )
 def test_a_limit_within_reach_is_accepted(evaluation, rule):
     assert evaluation(rules=[rule]).rules[0].name == rule

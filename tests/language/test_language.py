@@ -25,6 +25,11 @@ def test_prefixes_and_arguments():
     )
 
 
+def test_percent_is_kept_as_written_but_not_in_text_or_arguments():
+    text = "slice(cut='10%').precision(recall=80%) >= 1000% - 0.07%"
+    assert render(parse(text)) == text.replace("80%", "0.8")
+
+
 def test_a_chain_is_two_comparisons():
     lift = Reference(Call("lift"))
     links = Comparison("<", Number(1), lift), Comparison("<=", lift, Number(2))
@@ -51,6 +56,16 @@ def test_references_are_listed_once_and_can_be_replaced():
         ("0.799999999 >= 0.8", False),
         ("1 > 2 or 2 > 1", True),
         ("1 > 2 and 2 > 1", False),
+        ("80%", 0.8),
+        ("1.1%", 0.011),  # 1.1 / 100 is another float
+        ("-.5 % + 1e2%", 0.995),
+        ("50% - 2", -1.5),
+        ("5%<6%and 1<2", True),
+        ("ln(8) / ln(2)", 3),
+        ("sqrt(0) + sqrt(2.25)", 1.5),
+        ("ln(0) < 1", None),
+        ("ln(-1) < 1", None),
+        ("sqrt(-1) != 1", None),
         ("0 / 0 >= 0.8", None),
         ("1 / 0 >= 0.8", None),
         ("1 / (1 / 0) < 1", None),
@@ -80,7 +95,13 @@ def test_a_deep_expression_stays_small():
     ("text", "said"),
     [
         ("", "empty"),
-        ("recall >= 80%", "fractions"),
+        ("recall >= 80j", "`80j` is not a number"),
+        ("recall% >= 80", "invalid syntax"),
+        ("rows % 2 == 0", "not allowed"),
+        ("recall >= 80%%", "invalid syntax"),
+        ("recall ** 2%", r"`recall \*\* 2%` is not allowed"),
+        ("precision(top=200%)", "`200%` is more than"),
+        ("ln(recall, 2)", "one value"),
         ("recall => 0.8", "Write >= or <="),
         ("recall = 0.8", "write =="),
         ("recall >= 0,8", "decimals with a point"),
@@ -111,6 +132,7 @@ def test_refusals(text, said):
 
 
 TOKENS = [*"ab0.,=<>+-*/()'\"\\#\n[{", "abs", "min", "limit", " and ", " or ", "1e9", "x=", "not "]
+TOKENS += ["%", "j", "ln"]
 
 
 @settings(seeded, max_examples=600)

@@ -26,6 +26,10 @@ from rules.made import checks, only
             "x is 0.500, not below the limit of 0.200. x is 0.500, not above the limit of 0.600.",
         ),
         ("x > 0.5", "only one class is present", "x is undefined: only one class is present."),
+        ("x <= 5%", 0.07, "x is 0.070, above the limit of 0.050."),
+        ("sqrt(ln(x)) < 1", 0, "ln(x) is undefined: it needs a value above 0."),
+        ("sqrt(ln(x)) < 1", 0.5, "sqrt(ln(x)) is undefined: it needs a value of 0 or more."),
+        ("ln(1 / x) < 1", 0, "ln(1 / x) is undefined: it divides by zero."),
         ("1 / x > 0.5", 0, "1 / x is undefined: it divides by zero."),
     ],
 )

@@ -5,28 +5,18 @@ from collections.abc import Iterable, Iterator
 from graphlib import CycleError, TopologicalSorter
 
 from metricgate.config.entry import Entry
+from metricgate.config.scopes import SCOPES
 from metricgate.config.sections import CustomMetricSection
 from metricgate.errors import ConfigError
 from metricgate.job import CustomMetric
 from metricgate.language import is_condition, parse, walk
-from metricgate.language.nodes import Call, Extreme, Limit, Node, Reference
+from metricgate.language.nodes import FUNCTIONS, STATISTICS, Aggregate, Call, Limit, Node, Reference
 from metricgate.metrics.registry import find
 
 MAX_TERMS = 500
 MAX_LEVELS = 16
 
-_RESERVED = (
-    "abs",
-    "min",
-    "max",
-    "limit",
-    "overall",
-    "slice",
-    "baseline",
-    "previous",
-    "last_passed",
-    "run",
-)
+_RESERVED = (*FUNCTIONS, *STATISTICS, *SCOPES, "limit")
 
 
 def read_custom_metrics(entry: Entry, names: Iterable[str]) -> dict[str, CustomMetric]:
@@ -65,7 +55,7 @@ def _formula(text: str) -> Node:
     if is_condition(formula):
         raise ConfigError("a formula gives a number. A condition belongs under rules.")
     for part in walk(formula):
-        if isinstance(part, Limit | Extreme) or (isinstance(part, Reference) and part.scopes):
+        if isinstance(part, Limit | Aggregate) or (isinstance(part, Reference) and part.scopes):
             raise ConfigError(
                 "a formula is about one model and slice. Prefixes such as overall., and min, max "
                 "and limit, belong under rules."

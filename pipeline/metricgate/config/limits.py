@@ -1,7 +1,7 @@
 """A rule's `limits`: a number for each slice or class, from a mapping or a CSV file."""
 
 from collections.abc import Iterator
-from math import isfinite
+from math import isfinite, nan
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +10,16 @@ import polars as pl
 from metricgate.config.entry import Entry
 from metricgate.config.files import Files
 from metricgate.errors import ConfigError, DataError
+from metricgate.language import render
+from metricgate.language.nodes import Number
+from metricgate.language.parser import from_percent
 from metricgate.sources import read_small_table
 from metricgate.tables import MISSING
 
 MAX_FILE_BYTES = 5_000_000
 LIMIT = "limit"
 
-Limits = dict[tuple[str, ...], float]
+Limits = dict[tuple[str, ...], Number]
 
 
 def read_limits(entry: Entry, keys: list[str], files: Files) -> Limits | None:
@@ -28,7 +31,7 @@ def read_limits(entry: Entry, keys: list[str], files: Files) -> Limits | None:
                     "a slice column is called class or limit: give limits as a mapping."
                 )
             rows = files.content(entry, lambda file, name: _read_table(file, name, keys))
-            limits = {tuple(values): float(limit) for *values, limit in rows}
+            limits = {tuple(values): _number(limit) for *values, limit in rows}
         else:
             limits = dict(_flattened(entry, keys))
         if not limits and not entry.is_faulty:
@@ -37,14 +40,21 @@ def read_limits(entry: Entry, keys: list[str], files: Files) -> Limits | None:
     return None
 
 
-def _flattened(entry: Entry, keys: list[str]) -> Iterator[tuple[tuple[str, ...], float]]:
+def _number(written: Any) -> Number:
+    """From `0.8` or `80%`. Anything else is not a number."""
+    text = str(written)
+    try:
+        number = float(text.removesuffix("%"))
+    except ValueError:
+        return Number(nan)
+    return Number(from_percent(number), in_percent=True) if text.endswith("%") else Number(number)
+
+
+def _flattened(entry: Entry, keys: list[str]) -> Iterator[tuple[tuple[str, ...], Number]]:
     if not keys:
-        try:
-            limit = float(entry.value)
-        except (TypeError, ValueError):
-            limit = float("nan")
-        if not isfinite(limit):
-            entry.report(f'the limit of "{entry.path[-1]}" must be a number, such as 0.8.')
+        limit = _number(entry.value)
+        if not isfinite(limit.value):
+            entry.report(f'the limit of "{entry.path[-1]}" must be a number, such as 0.8 or 80%.')
         yield (), limit
     elif isinstance(entry.value, dict):
         for value in entry.value:
@@ -62,6 +72,7 @@ def _read_table(file: Path, name: str, keys: list[str]) -> list[list[Any]]:
         raise ConfigError(f"{name}: a limits file may have at most {MAX_FILE_BYTES:,} bytes.")
     try:
         table = read_small_table(file, {**dict.fromkeys(keys, "key"), LIMIT: "number"})
+        written = read_small_table(file, {**dict.fromkeys(keys, "key"), LIMIT: "key"})[LIMIT]
     except (DataError, ConfigError) as error:
         needed = f"A limits file has the columns {', '.join([*keys, LIMIT])}."
         raise ConfigError(f"{' '.join(error.problems)} {needed}") from None
@@ -80,4 +91,8 @@ def _read_table(file: Path, name: str, keys: list[str]) -> list[list[Any]]:
     ]
     if problems:
         raise ConfigError(*problems)
-    return [list(row) for row in table.rows()]
+    in_percent = written.cast(pl.String).str.contains("%", literal=True)
+    return [
+        [*values, render(Number(limit, in_percent=True)) if is_percent else limit]
+        for (*values, limit), is_percent in zip(table.rows(), in_percent, strict=True)
+    ]

@@ -5,6 +5,7 @@ from typing import Any
 from metricgate.config.entry import STAND_IN, Entry
 from metricgate.config.sections import EvaluationSection, ModelSection
 from metricgate.job import Model, Task
+from metricgate.sources.needs import fold
 
 LONE_MODEL = "model"
 
@@ -21,6 +22,7 @@ _DEFAULT_THRESHOLDS = {"probability": 0.5, "logit": 0.0}
 
 def read_models(entry: Entry, section: EvaluationSection) -> tuple[Model, ...]:
     shared = _own_keys(entry, section, section)
+    _check_truth_is_not_read(entry, shared, section)
     if not section.models:
         models = {LONE_MODEL: _model(entry, entry, LONE_MODEL, dict(shared), section)}
     else:
@@ -29,6 +31,7 @@ def read_models(entry: Entry, section: EvaluationSection) -> tuple[Model, ...]:
             place = entry["models"][name]
             if own_section := place.read(ModelSection):
                 own = _own_keys(place, own_section, section)
+                _check_truth_is_not_read(place, own, section)
                 models[name] = _model(place, entry, name, shared | own, section)
                 _check_settings_apply(place, own, [models[name]])
                 if "threshold" in own and "prediction" in shared and "prediction" not in own:
@@ -73,6 +76,32 @@ def _fault_in_scores(scores: object, classes: list[str]) -> str | None:
     if classes and (odd := set(classes) ^ set(scores)):
         return f"scores and classes must agree, but only one has {', '.join(sorted(odd))}."
     return None
+
+
+def _check_truth_is_not_read(
+    entry: Entry, keys: dict[str, Any], section: EvaluationSection
+) -> None:
+    scores = keys.get("scores", {})
+    if isinstance(scores, str):
+        scores = {label: scores.replace("{class}", label) for label in section.classes}
+    columns = [(key, keys[key]) for key in ("prediction", "score") if key in keys]
+    for key, column in [*columns, *(("scores", column) for column in scores.values())]:
+        if _is_same_column(column, section.truth, entry.document.data, section.dataset):
+            entry[key].report(
+                f'{key} names "{column}", which is the truth column, so the model could never be '
+                "wrong. Name the column that the model made."
+            )
+
+
+def _is_same_column(one: str, other: str, config: dict[str, Any], dataset: str | None) -> bool:
+    """As far as a config tells. `a.y` is `y`, unless `columns` makes a new `y`, but not `b.y`."""
+    datasets = config["datasets"] if isinstance(config.get("datasets"), dict) else {}
+    own = datasets.get(dataset or next(iter(datasets), None))
+    derived = own.get("columns") if isinstance(own, dict) else None
+    short, long = sorted((fold(one), fold(other)), key=len)
+    if isinstance(derived, dict) and short in map(fold, derived):
+        return short == long
+    return long in (short, *(fold(f"{name}.{short}") for name in [*datasets, dataset] if name))
 
 
 def _model(

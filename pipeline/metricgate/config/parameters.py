@@ -239,7 +239,7 @@ def _in_sql(text: str, position: int, value: str) -> str:
 def _in_expression(text: str, position: int, value: str) -> str:
     if any(position in range(*part.span()) for part in QUOTED.finditer(text)):
         return re.sub(r"""[\\'"]""", r"\\\g<0>", value).replace("\n", r"\n").replace("\r", r"\r")
-    return _only_number(value)
+    return value if _NUMBER.fullmatch(value.removesuffix("%")) else _only_number(value)
 
 
 def _only_number(value: str) -> str:

@@ -5,15 +5,16 @@ from itertools import product
 
 from metricgate.config.entry import STAND_IN, Entry, unknown
 from metricgate.config.files import Files
-from metricgate.config.limits import read_limits
+from metricgate.config.limits import Limits, read_limits
+from metricgate.config.percent import missing_percent
 from metricgate.config.plan import Plan
 from metricgate.config.ranges import futile_limit
 from metricgate.config.scopes import checked_scopes
 from metricgate.config.sections import RuleSection
 from metricgate.errors import ConfigError
 from metricgate.job import Model, Rule
-from metricgate.language import is_condition, map_references, parse, references, walk
-from metricgate.language.nodes import Call, Extreme, Limit, Node, Reference
+from metricgate.language import is_condition, map_references, parse, references, rewrite, walk
+from metricgate.language.nodes import Aggregate, Call, Limit, Node, Number, Reference
 from metricgate.metrics import takes_label
 from metricgate.metrics.operating_points import OPERATING_POINTS
 from metricgate.metrics.registry import find
@@ -65,7 +66,7 @@ def _rule(entry: Entry, section: RuleSection, plan: Plan, files: Files) -> Rule:
     if section.limits is not None and not entry.is_faulty:
         keys = [*(for_each or section.slice), *(["class"] if section.per_class else [])]
         limits = read_limits(entry["limits"], keys, files)
-    if not entry.is_faulty and (futility := futile_limit(expect, (limits or {}).values())):
+    if not entry.is_faulty and (futility := _futility(expect, section, limits or {}, plan)):
         entry["expect"].report(futility)
     for problem in _borrowed_columns(expect, models, plan) if is_sound else ():
         entry["expect"].report(problem)
@@ -77,13 +78,37 @@ def _rule(entry: Entry, section: RuleSection, plan: Plan, files: Files) -> Rule:
         for_each=for_each,
         across=across,
         per_class=section.per_class,
-        limits=limits,
+        limits=None if limits is None else {key: limit.value for key, limit in limits.items()},
         min_rows=section.min_rows,
         confidence=section.confidence,
         if_undefined=section.if_undefined,
         if_inconclusive=section.if_inconclusive,
         models=tuple(model.name for model in models),
     )
+
+
+def _futility(expect: Node, section: RuleSection, limits: Limits, plan: Plan) -> str | None:
+    """Why the condition could not do its job, with one of the limits that go furthest."""
+    customs = plan.evaluation.custom_metrics
+    if not (section.for_each or section.across):
+        # On all rows, overall.recall is recall.
+        own = Call("slice", tuple(sorted(section.slice.items())))
+        own = own if section.slice else Call("overall")
+        expect = map_references(
+            expect, lambda r: Reference(r.metric, tuple(s for s in r.scopes if s != own))
+        )
+    furthest = [
+        pick(alike, key=lambda item: item[1].value)
+        for in_percent in (False, True)
+        if (alike := [item for item in limits.items() if item[1].in_percent == in_percent])
+        for pick in (max, min)
+    ]
+    for key, limit in furthest or [((), Number(0))]:
+        filling: dict[Node, Node] = {Limit(): limit}
+        filled = rewrite(expect, filling.get)
+        if problem := missing_percent(filled, customs) or futile_limit(filled, customs):
+            return f'for "{", ".join(key)}", {problem}' if key else problem
+    return None
 
 
 def plan_reference(
@@ -148,7 +173,7 @@ def _borrowed_columns(expect: Node, models: list[Model], plan: Plan) -> Iterator
 def _mismatches(expect: Node, section: RuleSection, plan: Plan) -> Iterator[tuple[str, str]]:
     """Where the expression and the rule's keys do not fit: the key to blame, and why."""
     parts = list(walk(expect))
-    extremes = [part for part in parts if isinstance(part, Extreme)]
+    extremes = [part for part in parts if isinstance(part, Aggregate)]
     has_limit = Limit() in parts
     if not is_condition(expect):
         yield "expect", "a rule must be a condition, such as recall >= 0.8."
@@ -158,7 +183,7 @@ def _mismatches(expect: Node, section: RuleSection, plan: Plan) -> Iterator[tupl
         yield "expect", "min and max compare slices: name their column, as across: region."
     if section.across and not extremes:
         yield "across", "across needs min(...) or max(...). To judge each slice, use for_each."
-    if any(isinstance(p, Extreme | Limit) for e in extremes for p in walk(e.operand)):
+    if any(isinstance(p, Aggregate | Limit) for e in extremes for p in walk(e.operand)):
         yield "expect", "min and max cannot hold limit, or each other."
     if has_limit and section.limits is None:
         yield "expect", "limit needs limits: a mapping or a CSV file with one for each slice."

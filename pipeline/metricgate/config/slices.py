@@ -54,6 +54,12 @@ def _slice_key(entry: Entry) -> SliceKey | None:
         return None
     if section.bins and section.every:
         entry.report("a slice has bins or every, but not both.")
+    if section.bins and not isinstance(entry["bins"].value, list):
+        cut = entry["bins"].value
+        entry["bins"].report(
+            f"bins lists the edges between bins, not how many there are. For one cut at {cut}, "
+            f"write bins: [{cut}]."
+        )
     if any(low >= high for low, high in pairwise(section.bins)):
         entry["bins"].report("bins must rise, as in [30, 50].")
     if section.every and not re.fullmatch(r"[1-9][0-9]{0,2}(h|d|w|mo|q|y)", section.every):

@@ -9,9 +9,9 @@ from math import inf, nan
 from typing import TYPE_CHECKING
 
 from metricgate.language.nodes import (
+    Aggregate,
     Arithmetic,
     Comparison,
-    Extreme,
     Limit,
     Logic,
     Node,
@@ -25,20 +25,25 @@ if TYPE_CHECKING:
 
 TOLERANCE = 1e-12
 _ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+_UNARY: dict[str, Callable[[pl.Expr], pl.Expr]] = {
+    "-": operator.neg,
+    "abs": operator.abs,
+    "ln": lambda value: _finite(value.log()),
+    "sqrt": lambda value: _finite(value.sqrt()),
+}
 
 
-def to_polars(node: Node, leaf: Callable[[Reference | Limit | Extreme], pl.Expr]) -> pl.Expr:
+def to_polars(node: Node, leaf: Callable[[Reference | Limit | Aggregate], pl.Expr]) -> pl.Expr:
     """A Float64 or Boolean expression; `leaf` says where the values that it names are."""
     import polars as pl  # reading a config needs the language, but not Polars
 
     match node:
         case Number():
             return pl.lit(node.value, pl.Float64)
-        case Reference() | Limit() | Extreme():
+        case Reference() | Limit() | Aggregate():
             return _finite(leaf(node).cast(pl.Float64))
         case Unary():
-            operand = to_polars(node.operand, leaf)
-            return operand.abs() if node.operator == "abs" else -operand
+            return _UNARY[node.operator](to_polars(node.operand, leaf))
         case Arithmetic():
             left, right = to_polars(node.left, leaf), to_polars(node.right, leaf)
             return _finite(_ARITHMETIC[node.operator](left, right))

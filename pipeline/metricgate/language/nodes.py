@@ -3,7 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, get_args
+
+Function: TypeAlias = Literal["abs", "ln", "sqrt"]
+Statistic: TypeAlias = Literal["min", "max"]
+FUNCTIONS: dict[str, Function] = {name: name for name in get_args(Function)}
+STATISTICS: dict[str, Statistic] = {name: name for name in get_args(Statistic)}
 
 Argument: TypeAlias = "int | float | str | Call"
 Arguments: TypeAlias = "tuple[tuple[str, Argument], ...]"
@@ -42,6 +47,7 @@ class Reference:
 @dataclass(frozen=True)
 class Number:
     value: float
+    in_percent: bool = False  # how it was written: 80% has the value 0.8
 
 
 @dataclass(frozen=True)
@@ -50,16 +56,16 @@ class Limit:
 
 
 @dataclass(frozen=True)
-class Extreme:
-    """The least or greatest value over the slices that the rule's `across` names."""
+class Aggregate:
+    """One figure for all the groups that the rule's `across` names."""
 
-    which: Literal["min", "max"]
+    which: Statistic
     operand: Node
 
 
 @dataclass(frozen=True)
 class Unary:
-    operator: Literal["-", "abs"]
+    operator: Literal["-"] | Function
     operand: Node
 
 
@@ -85,4 +91,4 @@ class Logic:
     operands: tuple[Node, ...]
 
 
-Node: TypeAlias = Reference | Number | Limit | Extreme | Unary | Arithmetic | Comparison | Logic
+Node: TypeAlias = Reference | Number | Limit | Aggregate | Unary | Arithmetic | Comparison | Logic

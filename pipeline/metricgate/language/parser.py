@@ -4,16 +4,19 @@ import ast
 import re
 import sys
 import warnings
+from decimal import Decimal
 from itertools import pairwise
 from typing import Literal, NoReturn
 
 from metricgate.errors import ConfigError
 from metricgate.language.nodes import (
+    FUNCTIONS,
+    STATISTICS,
+    Aggregate,
     Argument,
     Arithmetic,
     Call,
     Comparison,
-    Extreme,
     Limit,
     Logic,
     Node,
@@ -26,6 +29,14 @@ from metricgate.language.trees import is_condition, render
 MAX_LENGTH = 4000
 MAX_DEPTH = 64
 QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|(?P<unclosed>['"].*)""", re.DOTALL)
+
+# Python has one kind of number with a suffix, so its parser is given 80% as the imaginary 80j.
+_SUFFIXED = re.compile(
+    QUOTED.pattern
+    + r"|(?<![\w.])(?P<digits>(?:\d[\d_]*+\.?[\d_]*+|\.\d[\d_]*+)(?:[eE][-+]?\d+)?)"
+    + r"(?P<suffix>\s*%|[jJ])",
+    re.DOTALL,
+)
 
 _ARITHMETIC: dict[type[ast.operator], Literal["+", "-", "*", "/"]] = {
     ast.Add: "+",
@@ -42,7 +53,6 @@ _COMPARISONS: dict[type[ast.cmpop], Literal["<", "<=", ">", ">=", "==", "!="]] =
     ast.NotEq: "!=",
 }
 _SLIPS = {
-    r"\d\s*%": "Shares are fractions: write 0.8, not 80%.",
     r"=>|=<|[≥≤]": "Write >= or <=.",
     r"&|\||\bAND\b|\bOR\b": "Join conditions with and, or.",
     r"\d,\d": "Write decimals with a point.",
@@ -63,7 +73,7 @@ def parse(text: str) -> Node:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            tree = ast.parse(line, mode="eval").body
+            tree = ast.parse(_SUFFIXED.sub(_for_python, line), mode="eval").body
         _check_depth(tree)
         return _node(tree)
     except (RecursionError, MemoryError):
@@ -77,6 +87,19 @@ def parse(text: str) -> Node:
     raise ConfigError(f"cannot read {shown!r}: {cause}.{hint}")
 
 
+def from_percent(number: float) -> float:
+    """In decimal, so that 1.1% is the very number that 0.011 is."""
+    return float(Decimal(repr(number)).scaleb(-2))
+
+
+def _for_python(found: re.Match[str]) -> str:
+    if not found["digits"]:
+        return found[0]
+    if "%" not in found["suffix"]:
+        raise SyntaxError(f"`{found[0]}` is not a number")
+    return f"{found['digits']}j "
+
+
 def _check_depth(tree: ast.AST) -> None:
     level = [tree]
     for _ in range(MAX_DEPTH + 2):  # a leaf's context is a level of its own
@@ -86,12 +109,15 @@ def _check_depth(tree: ast.AST) -> None:
 
 
 def _refuse(tree: ast.AST, cause: str) -> NoReturn:
-    raise SyntaxError(f"`{ast.unparse(tree)}` {cause}")
+    text = _SUFFIXED.sub(
+        lambda found: f"{found['digits']}%" if found["digits"] else found[0], ast.unparse(tree)
+    )
+    raise SyntaxError(f"`{text}` {cause}")
 
 
 def _node(tree: ast.expr) -> Node:
     if (literal := _literal_number(tree)) is not None:
-        return Number(float(literal))
+        return Number(float(literal), _is_percent(tree))
     match tree:
         case ast.Name(id="limit"):
             return Limit()
@@ -110,19 +136,20 @@ def _node(tree: ast.expr) -> Node:
             return links[0] if len(links) == 1 else Logic("and", links)
         case ast.BoolOp(op=op, values=values):
             return Logic("and" if isinstance(op, ast.And) else "or", tuple(map(_condition, values)))
-        case ast.Call(func=ast.Name(id="abs" | "min" | "max" as name)):
+        case ast.Call(func=ast.Name(id=name)) if name in FUNCTIONS or name in STATISTICS:
             if len(tree.args) != 1 or tree.keywords:
                 _refuse(tree, f"must hold one value, as in {name}(recall)")
             inner = _quantity(tree.args[0])
-            if name == "abs":
-                return Unary("abs", inner)
-            return Extreme("min" if name == "min" else "max", inner)
+            if name in FUNCTIONS:
+                return Unary(FUNCTIONS[name], inner)
+            return Aggregate(STATISTICS[name], inner)
         case ast.Name() | ast.Call() | ast.Attribute():
             *scopes, metric = _calls(tree)
             return Reference(metric, tuple(scopes))
         case ast.Constant(value=str()):
             _refuse(tree, "is text, which belongs only in an argument such as label='cat'")
-    _refuse(tree, "is not allowed: use metrics, numbers, + - * /, abs, comparisons, and, or")
+    allowed = f"metrics, numbers, + - * /, {', '.join(FUNCTIONS)}, comparisons, and, or"
+    _refuse(tree, f"is not allowed: use {allowed}")
 
 
 def _quantity(tree: ast.expr) -> Node:
@@ -141,14 +168,21 @@ def _condition(tree: ast.expr) -> Node:
 
 def _literal_number(tree: ast.expr) -> int | float | None:
     match tree:
-        case ast.Constant(value=int() | float() as value) if not isinstance(value, bool):
+        case ast.Constant(value=int() | float() | complex() as value) if not isinstance(
+            value, bool
+        ):
             if abs(value) > sys.float_info.max:
                 raise SyntaxError("a number in it is too large")
-            return value
+            return from_percent(value.imag) if isinstance(value, complex) else value
         case ast.UnaryOp(op=ast.USub(), operand=ast.Constant() as operand):
             size = _literal_number(operand)
             return None if size is None else -size
     return None
+
+
+def _is_percent(literal: ast.expr) -> bool:
+    constants = (part for part in ast.walk(literal) if isinstance(part, ast.Constant))
+    return isinstance(next(constants).value, complex)
 
 
 def _calls(tree: ast.expr) -> list[Call]:
@@ -174,6 +208,8 @@ def _arguments(tree: ast.Call) -> tuple[tuple[str, Argument], ...]:
 
 def _argument(tree: ast.expr) -> Argument:
     if (number := _literal_number(tree)) is not None:
+        if _is_percent(tree) and abs(number) > 1:  # top=200% would be two rows
+            _refuse(tree, "is more than an argument in percent can be")
         return number
     match tree:
         case ast.Constant(value=bool() as flag):

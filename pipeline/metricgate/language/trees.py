@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from decimal import Decimal
 
 from metricgate.language.nodes import (
+    Aggregate,
     Arithmetic,
     Comparison,
-    Extreme,
     Limit,
     Logic,
     Node,
@@ -25,18 +26,22 @@ def is_condition(node: Node) -> bool:
     return isinstance(node, Comparison | Logic)
 
 
-def walk(node: Node) -> Iterator[Node]:
-    """The node and all below it, parents first, from left to right."""
-    yield node
+def children(node: Node) -> tuple[Node, ...]:
     match node:
-        case Extreme() | Unary():
-            yield from walk(node.operand)
+        case Aggregate() | Unary():
+            return (node.operand,)
         case Arithmetic() | Comparison():
-            yield from walk(node.left)
-            yield from walk(node.right)
+            return node.left, node.right
         case Logic():
-            for operand in node.operands:
-                yield from walk(operand)
+            return node.operands
+    return ()
+
+
+def walk(node: Node, stop: Callable[[Node], bool] = lambda _: False) -> Iterator[Node]:
+    """The node and all below it, parents first, from left to right, but nothing below a `stop`."""
+    yield node
+    for child in () if stop(node) else children(node):
+        yield from walk(child, stop)
 
 
 def references(node: Node) -> list[Reference]:
@@ -44,19 +49,23 @@ def references(node: Node) -> list[Reference]:
     return list(dict.fromkeys(part for part in walk(node) if isinstance(part, Reference)))
 
 
+def rewrite(node: Node, change: Callable[[Node], Node | None]) -> Node:
+    """The same tree, but for the outermost parts of which `change` makes something."""
+    if changed := change(node):
+        return changed
+    match node:
+        case Aggregate() | Unary():
+            return replace(node, operand=rewrite(node.operand, change))
+        case Arithmetic() | Comparison():
+            return replace(node, left=rewrite(node.left, change), right=rewrite(node.right, change))
+        case Logic():
+            return replace(node, operands=tuple(rewrite(each, change) for each in node.operands))
+    return node
+
+
 def map_references(node: Node, change: Callable[[Reference], Node]) -> Node:
     """The same tree with each reference replaced by what `change` makes of it."""
-    match node:
-        case Reference():
-            return change(node)
-        case Extreme() | Unary():
-            return replace(node, operand=map_references(node.operand, change))
-        case Arithmetic() | Comparison():
-            left, right = map_references(node.left, change), map_references(node.right, change)
-            return replace(node, left=left, right=right)
-        case Logic():
-            return replace(node, operands=tuple(map_references(o, change) for o in node.operands))
-    return node
+    return rewrite(node, lambda part: change(part) if isinstance(part, Reference) else None)
 
 
 def render(node: Node) -> str:
@@ -64,11 +73,13 @@ def render(node: Node) -> str:
     match node:
         case Reference():
             return str(node)
+        case Number(in_percent=True):
+            return f"{Decimal(repr(node.value)).scaleb(2).normalize():f}%"
         case Number():
             return repr(node.value).removesuffix(".0")
         case Limit():
             return "limit"
-        case Extreme(which=name) | Unary(operator="abs" as name):
+        case Aggregate(which=name) | Unary(operator="abs" | "ln" | "sqrt" as name):
             return f"{name}({render(node.operand)})"
         case Unary():
             return f"-{_enclosed(node.operand, _TIGHTEST)}"

@@ -14,7 +14,15 @@ import polars as pl
 from metricgate.intervals import spread
 from metricgate.intervals.quantiles import normal_quantile
 from metricgate.language import references, to_polars, walk
-from metricgate.language.nodes import Arithmetic, Comparison, Extreme, Limit, Node, Reference, Unary
+from metricgate.language.nodes import (
+    Aggregate,
+    Arithmetic,
+    Comparison,
+    Limit,
+    Node,
+    Reference,
+    Unary,
+)
 from metricgate.metrics.registry import exact_metrics
 from metricgate.rules.operands import Leaf, Table, evaluate, leaves, value_column
 
@@ -43,7 +51,7 @@ def weigh(
 ) -> pl.DataFrame:
     """A row of EVIDENCE for each check. Only those marked `judged` are weighed."""
     margin = Arithmetic("-", comparison.left, comparison.right)
-    extremes = [leaf for leaf in leaves(margin) if isinstance(leaf, Extreme)]
+    extremes = [leaf for leaf in leaves(margin) if isinstance(leaf, Aggregate)]
     judged = checks.frame.filter("judged")
     claims = judged.select(
         "check",
@@ -67,10 +75,10 @@ def weigh(
     return pl.concat([EVIDENCE.to_frame(), found], how="diagonal_relaxed").select(EVIDENCE.names())
 
 
-def _obstacle(margin: Node, extremes: Sequence[Extreme], members: Table) -> str | None:
+def _obstacle(margin: Node, extremes: Sequence[Aggregate], members: Table) -> str | None:
     for node in walk(margin):
         is_abs = isinstance(node, Unary) and node.operator == "abs"
-        if is_abs and any(isinstance(part, Extreme) for part in walk(node)):
+        if is_abs and any(isinstance(part, Aggregate) for part in walk(node)):
             return "no interval: abs around min or max hides which groups to compare"
     sizes = members.frame.group_by("check").len()["len"].cast(pl.Float64)
     if len(extremes) > 1 and (sizes ** len(extremes)).sum() > MOST_PAIRS:
@@ -78,7 +86,7 @@ def _obstacle(margin: Node, extremes: Sequence[Extreme], members: Table) -> str 
     return None
 
 
-def _any_will_do(margin: Node, extremes: Sequence[Extreme], extreme: Extreme) -> pl.Expr:
+def _any_will_do(margin: Node, extremes: Sequence[Aggregate], extreme: Aggregate) -> pl.Expr:
     """Whether a more extreme value would strengthen the claim, so that one group can prove it."""
 
     def nudged(outwards: float) -> pl.Expr:
@@ -96,7 +104,7 @@ def _any_will_do(margin: Node, extremes: Sequence[Extreme], extreme: Extreme) ->
     return (change * evaluate(margin) > 0).fill_null(False)
 
 
-def _choices(claims: pl.DataFrame, extremes: Sequence[Extreme], members: Table) -> pl.DataFrame:
+def _choices(claims: pl.DataFrame, extremes: Sequence[Aggregate], members: Table) -> pl.DataFrame:
     """A row for each way to put one of a check's groups in the place of each `min` and `max`."""
     positions = range(len(extremes))
     for i in positions:
@@ -117,12 +125,12 @@ def _prove(
     margin: Node, claims: pl.DataFrame, checks: Table, members: Table | None, confidence: float
 ) -> pl.DataFrame:
     """Each claim with its interval. `doubt` orders them from proved to hopeless."""
-    rows: dict[tuple[Extreme | None, Reference], pl.DataFrame] = {
+    rows: dict[tuple[Aggregate | None, Reference], pl.DataFrame] = {
         (None, leaf): checks.read[leaf][claims["check"]]
         for leaf in leaves(margin)
         if isinstance(leaf, Reference)
     }
-    extremes = [leaf for leaf in leaves(margin) if isinstance(leaf, Extreme)]
+    extremes = [leaf for leaf in leaves(margin) if isinstance(leaf, Aggregate)]
     for i, extreme in enumerate(extremes):
         assert members is not None
         for reference in references(extreme):
@@ -131,8 +139,8 @@ def _prove(
     def formula(operands: Sequence[pl.Expr]) -> pl.Expr:
         named = dict(zip(rows, operands, strict=True))
 
-        def leaf(node: Leaf, within: Extreme | None = None) -> pl.Expr:
-            if isinstance(node, Extreme):
+        def leaf(node: Leaf, within: Aggregate | None = None) -> pl.Expr:
+            if isinstance(node, Aggregate):
                 return to_polars(node.operand, lambda inner: leaf(inner, node))
             return pl.lit(claims["limit"]) if isinstance(node, Limit) else named[within, node]
 

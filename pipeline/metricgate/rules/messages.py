@@ -8,7 +8,7 @@ import polars as pl
 from metricgate import wording
 from metricgate.history import Found
 from metricgate.language import references, render
-from metricgate.language.nodes import Comparison, Extreme, Limit, Node, Number, Reference, Unary
+from metricgate.language.nodes import Aggregate, Comparison, Limit, Node, Number, Reference, Unary
 from metricgate.rules.numbers import counted, decimals_for, fixed
 from metricgate.rules.operands import group_column, leaves, value_column
 from metricgate.rules.references import Context, run_scope
@@ -107,14 +107,14 @@ def _ingredients(comparison: Comparison, sides: pl.DataFrame) -> list[pl.Expr]:
     told = []
     for leaf in leaves(comparison):
         is_side = leaf in (comparison.left, comparison.right)
-        if is_side and not isinstance(leaf, Extreme):
+        if is_side and not isinstance(leaf, Aggregate):
             continue
         value = pl.col(value_column(leaf))
         parts = [pl.lit(f"{render(leaf)} is")]
         if not is_side:
             decimals = sides.select(pl.max_horizontal(_DECIMALS, decimals_for(value, value)))
             parts.append(fixed(value, pl.lit(decimals.to_series())))
-        if isinstance(leaf, Extreme):
+        if isinstance(leaf, Aggregate):
             parts.append("in " + pl.col(group_column(leaf)))
         told.append(pl.concat_str(parts, separator=" "))
     return told

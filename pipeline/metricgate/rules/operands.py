@@ -5,24 +5,23 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from metricgate.language import render, to_polars
+from metricgate.language import render, to_polars, walk
 from metricgate.language.nodes import (
-    Arithmetic,
-    Comparison,
-    Extreme,
+    Aggregate,
     Limit,
-    Logic,
     Node,
     Reference,
     Unary,
 )
-from metricgate.rules.numbers import NO_TEXT, counted
+from metricgate.rules.numbers import NO_TEXT, counted, decimals_for, fixed
 from metricgate.rules.references import Context
+from metricgate.rules.scaling import must_not_be_negative
 from metricgate.rules.subjects import groups, subjects
 
-Leaf = Reference | Limit | Extreme
+Leaf = Reference | Limit | Aggregate
 
 _MOST_NAMED = 10
+_DOMAINS = {"ln": "it needs a value above 0", "sqrt": "it needs a value of 0 or more"}
 
 
 @dataclass(frozen=True)
@@ -38,23 +37,15 @@ class Table:
 
 def leaves(node: Node) -> list[Leaf]:
     """What the expression names, once each, without looking inside `min` and `max`."""
-    match node:
-        case Reference() | Limit() | Extreme():
-            return [node]
-        case Unary():
-            return leaves(node.operand)
-        case Arithmetic() | Comparison():
-            return list(dict.fromkeys([*leaves(node.left), *leaves(node.right)]))
-        case Logic():
-            return list(dict.fromkeys(leaf for part in node.operands for leaf in leaves(part)))
-    return []
+    parts = walk(node, stop=lambda part: isinstance(part, Aggregate))
+    return list(dict.fromkeys(part for part in parts if isinstance(part, Leaf)))
 
 
 def value_column(leaf: Leaf) -> str:
     return "limit" if isinstance(leaf, Limit) else f"value of {render(leaf)}"
 
 
-def group_column(extreme: Extreme) -> str:
+def group_column(extreme: Aggregate) -> str:
     """Names the group that has the least or the greatest value."""
     return f"group of {render(extreme)}"
 
@@ -63,11 +54,34 @@ def evaluate(node: Node) -> pl.Expr:
     return to_polars(node, lambda leaf: pl.col(value_column(leaf)))
 
 
-def by_zero(node: Node) -> pl.Expr:
+def why_undefined(node: Node) -> pl.Expr:
     """Why a formula has no value where all of its leaves have one."""
-    return pl.when(evaluate(node).is_null()).then(
-        pl.lit(f"{render(node)} is undefined: it divides by zero.")
-    )
+    parts = walk(node, stop=lambda part: isinstance(part, Aggregate))
+    causes = [
+        pl.when(evaluate(part).is_null(), evaluate(part.operand).is_not_null()).then(
+            pl.lit(f"{render(part)} is undefined: {_DOMAINS[part.operator]}.")
+        )
+        for part in dict.fromkeys(parts)
+        if isinstance(part, Unary) and part.operator in _DOMAINS
+    ]
+    by_zero = pl.lit(f"{render(node)} is undefined: it divides by zero.")
+    return pl.when(evaluate(node).is_null()).then(pl.coalesce(*causes, by_zero))
+
+
+def why_turned(context: Context, within: Aggregate | None = None) -> pl.Expr:
+    """Where a negative value would turn one of the rule's comparisons round, what to do instead."""
+    causes = []
+    for part in must_not_be_negative(context.rule.expect, within):
+        value = evaluate(part)
+        causes.append(
+            pl.when(value < 0).then(
+                f"{render(part)} is "
+                + fixed(value, decimals_for(value, pl.lit(0.0)))
+                + ", and scaling or dividing by a negative value turns better into worse. Use its "
+                f"size, abs({render(part)}), as in r2 >= baseline.r2 + 5% * abs(baseline.r2)."
+            )
+        )
+    return pl.coalesce(*causes, NO_TEXT)
 
 
 def lay_out(context: Context) -> tuple[Table, Table | None]:
@@ -106,17 +120,14 @@ def _table(context: Context, frame: pl.DataFrame, named: list[Leaf]) -> Table:
 
 def _with_extremes(context: Context, checks: pl.DataFrame) -> tuple[pl.DataFrame, Table]:
     rule = context.rule
-    extremes = [leaf for leaf in leaves(rule.expect) if isinstance(leaf, Extreme)]
+    extremes = [leaf for leaf in leaves(rule.expect) if isinstance(leaf, Aggregate)]
     found = groups(context.measured, rule, checks)
     found = found.with_columns(size=context.size(found))
     large = pl.col("size") >= rule.min_rows
     inside = [leaf for extreme in extremes for leaf in leaves(extreme.operand)]
     members = _table(context, found.filter(large), list(dict.fromkeys(inside)))
 
-    summaries = [
-        _extreme(members.frame, extreme, awaited=bool(context.awaited(extreme)))
-        for extreme in extremes
-    ]
+    summaries = [_extreme(context, members.frame, extreme) for extreme in extremes]
     causes = [pl.col(f"cause of {render(extreme)}") for extreme in extremes]
     sized = pl.format("{} ({})", "group", counted(pl.col("size"), "row"))
     named = (
@@ -148,12 +159,12 @@ def _with_extremes(context: Context, checks: pl.DataFrame) -> tuple[pl.DataFrame
     return checks, members
 
 
-def _extreme(members: pl.DataFrame, extreme: Extreme, *, awaited: bool) -> pl.DataFrame:
+def _extreme(context: Context, members: pl.DataFrame, extreme: Aggregate) -> pl.DataFrame:
     """For each check: the extreme's value, its group, and the cause if a group has no value."""
-    own, cause = pl.col("own"), pl.col("undefined")
+    own, cause = pl.col("own"), pl.coalesce("undefined", why_turned(context, extreme))
     position = own.arg_min() if extreme.which == "min" else own.arg_max()
-    if not awaited:
-        cause = cause.fill_null(by_zero(extreme.operand))
+    if not context.awaited(extreme):
+        cause = pl.coalesce(cause, why_undefined(extreme.operand))
     return (
         members.with_columns(
             own=evaluate(extreme.operand), cause=pl.format("In {}, {}", "group", cause)

@@ -10,7 +10,7 @@ from metricgate.language import walk
 from metricgate.language.nodes import Comparison, Logic, Node, Reference
 from metricgate.rules import certainty, messages
 from metricgate.rules.numbers import NO_TEXT
-from metricgate.rules.operands import Table, by_zero, evaluate, lay_out
+from metricgate.rules.operands import Table, evaluate, lay_out, why_turned, why_undefined
 from metricgate.rules.references import Context
 
 
@@ -20,7 +20,7 @@ def decide(context: Context) -> pl.DataFrame:
     comparisons = list(dict.fromkeys(n for n in walk(rule.expect) if isinstance(n, Comparison)))
     ready = [comparison for comparison in comparisons if not context.awaited(comparison)]
     laid_out, members = lay_out(context)
-    checks = _with_obstacles(laid_out, ready)
+    checks = _with_obstacles(context, laid_out, ready)
     accounts = [_account(context, comparison, checks, members) for comparison in ready]
 
     # Three-valued logic: null is a comparison that is not proved, or that awaits an earlier run.
@@ -64,10 +64,10 @@ def decide(context: Context) -> pl.DataFrame:
     )
 
 
-def _with_obstacles(checks: Table, comparisons: list[Comparison]) -> Table:
+def _with_obstacles(context: Context, checks: Table, comparisons: list[Comparison]) -> Table:
     """Mark the checks that cannot be judged, with the outcome that they get instead."""
     sides = [side for comparison in comparisons for side in (comparison.left, comparison.right)]
-    undefined = pl.coalesce("undefined", *map(by_zero, sides))
+    undefined = pl.coalesce("undefined", *map(why_undefined, sides), why_turned(context))
     obstacle = (
         pl.when(pl.col("absent").is_not_null())
         .then(pl.lit("undefined"))
