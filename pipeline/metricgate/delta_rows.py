@@ -44,24 +44,23 @@ def snapshot(table: DeltaTable) -> Snapshot:
     features = {name.removesuffix("-preview") for name in table.protocol().reader_features or ()}
     if unknown := features - _FEATURES:
         raise ValueError(f"it uses the feature {min(unknown)}. Export its rows to Parquet")
-    names, schema = pl.Schema(table.schema()).names(), _stored_schema(table)
-    stored_as = dict(zip(names, schema, strict=True))
-    columns = {name: pl.selectors.by_name(stored) for name, stored in stored_as.items()}
-    partitions = table.metadata().partition_columns
+    schema, partitions = pl.Schema(table.schema()), table.metadata().partition_columns
     files = pl.DataFrame(table.get_add_actions())
     if files.is_empty():
-        return Snapshot(pl.LazyFrame(schema=schema), columns)
+        return Snapshot(
+            schema.to_frame().lazy(), {name: pl.nth(n) for n, name in enumerate(schema)}
+        )
     paths = [_plain(table.table_uri, uri) for uri in files["path"]]
-    in_files = pl.Schema({stored_as[n]: schema[stored_as[n]] for n in names if n not in partitions})
-    rows = _scan_files(paths, in_files, were_widened="typeWidening" in features)
+    stored = zip(schema, _stored_schema(table).items(), strict=True)
+    in_files = {name: field for name, field in stored if name not in partitions}
+    rows = _scan_files(paths, pl.Schema(in_files.values()), were_widened="typeWidening" in features)
     number = pl.col(_FILE).cast(pl.Enum(paths)).to_physical()
     if "deletionVectors" in features and (vectors := _deletion_vectors(table, paths)):
         rows = _without_deleted(rows, number, [vectors.get(path) for path in paths])
-    constants = {
-        name: pl.lit(files["partition"].struct[name].cast(schema[stored_as[name]])).gather(number)
-        for name in partitions
-    }
-    return Snapshot(rows, {**columns, **constants})
+    columns = {name: pl.nth(n) for n, name in enumerate(in_files)}  # Polars takes "*" for a pattern
+    for name in partitions:
+        columns[name] = pl.lit(files["partition"].struct[name].cast(schema[name])).gather(number)
+    return Snapshot(rows, {name: columns[name] for name in schema})
 
 
 def _scan_files(paths: list[str], schema: pl.Schema, *, were_widened: bool) -> pl.LazyFrame:
@@ -90,7 +89,7 @@ def _scan_files(paths: list[str], schema: pl.Schema, *, were_widened: bool) -> p
             cast_options=casts,
             include_file_paths=_FILE,
             **access,
-        ).cast(schema)
+        ).with_columns(pl.nth(n).cast(dtype) for n, dtype in enumerate(schema.dtypes()))
         for types, alike in groupby(paths, types_in)
     )
 

@@ -67,9 +67,11 @@ def download(url: str, settings: Settings | None = None) -> Iterator[memoryview]
                 done += len(chunk)
                 yield memoryview(chunk)
             return
-        except GenericError:
+        except GenericError as error:
             if done == start or not etag:
-                raise
+                raise ConnectionError(
+                    "the server fell silent, or broke the download off"
+                ) from error
         rest = {"range": {"offset": done}, "if_match": etag}
 
 

@@ -181,9 +181,13 @@ def test_rows_and_so_hashes_are_those_that_polars_reads(folder, partitions):
     assert folder.provenance.inputs[0]["sha256"] == digest_rows(pl.scan_delta(path))[0]
 
 
+MAP = {"type": "map", "keyType": "string", "valueType": "long", "valueContainsNull": True}
+
+
 @pytest.mark.parametrize(
     ("kind", "cell", "features"),
     [
+        (MAP, pa.array([[("a", 1)]], pa.map_(pa.string(), pa.int64())), []),
         ("variant", pa.array([{"metadata": b"\1\0\0", "value": b"\x0c\1"}]), ["variantType"]),
         ("timestamp_ntz", pa.array([datetime(2025, 3, 1)]), ["timestampNtz"]),
         ("timestamp", pa.array([datetime(2025, 3, 1)], pa.timestamp("ns")), []),  # as Spark's INT96
@@ -229,6 +233,32 @@ def test_a_table_whose_rows_were_all_deleted_has_none(folder):
     write_deltalake(folder.path / "table", GOOD, partition_by="y")
     DeltaTable(folder.path / "table").delete()
     assert folder.read(str(folder.path / "table")) == {}
+
+
+@pytest.mark.parametrize(
+    "lost", ["_delta_log/*1.json", "_delta_log/*0.json", "_delta_log/*", "*.parquet"]
+)
+def test_a_table_that_has_lost_files_is_refused(folder, lost):
+    for rows in (GOOD, BAD, GOOD):
+        write_deltalake(folder.path / "table", rows, mode="append")
+    for file in (folder.path / "table").glob(lost):
+        file.unlink()
+    with pytest.raises(DataError, match="cannot be read"):
+        folder.read(str(folder.path / "table"))
+
+
+def test_an_emptied_log_entry_does_not_bring_back_the_rows_before_it(folder):
+    for rows in (GOOD, BAD):
+        write_deltalake(folder.path / "table", rows, mode="overwrite")
+    folder.write(f"table/_delta_log/{1:020}.json", "")
+    with pytest.raises(DataError, match=r"01\.json is empty"):
+        folder.read(str(folder.path / "table"))
+
+
+def test_no_column_name_is_taken_for_a_pattern(folder):
+    rows = pl.DataFrame({"*": [2], "y": [1], "^.*$": ["a"], "p": [0.5]})
+    write_deltalake(folder.path / "table", rows)
+    assert folder.read(str(folder.path / "table")) == {"y": [1], "p": [0.5]}
 
 
 def mapped_table(path, mode):

@@ -294,7 +294,7 @@ def test_a_folder_whose_name_reads_as_a_glob_is_not_taken_for_another(folder, pa
     assert folder.read(f"{folder.path}/run [1]{pattern}") == ONE
 
 
-@pytest.mark.parametrize("name", ["scores.2025.03.01", "part-1.c000", "b.csv.1", "part-1.gz"])
+@pytest.mark.parametrize("name", ["scores.2025.03.01", "part-1.c000", "part-1.gz"])
 def test_digits_after_a_dot_are_no_unknown_format(folder, name):
     folder.write("in/a.csv", TWO)
     content = b"y,p\n1,0.75\n"
@@ -307,6 +307,7 @@ def test_digits_after_a_dot_are_no_unknown_format(folder, name):
     [
         ("b.csv.bz2", "the rows in b.csv.bz2 cannot be read"),
         ("b.csv.zip", "the rows in b.csv.zip cannot be read"),
+        ("a.csv.1", "the rows in a.csv.1 cannot be read"),
         ("b.snappy.orc", "the rows in b.snappy.orc cannot be read"),
         ("_temporary/0/b.csv", "is under way or has failed"),
         (".hoodie/hoodie.properties", "is a Hudi table"),
@@ -317,6 +318,22 @@ def test_a_folder_that_cannot_be_read_whole_and_right_is_refused(folder, name, c
     folder.write(f"in/{name}", "x")
     with pytest.raises(DataError, match=cause):
         folder.read(f"{folder.path}/in")
+
+
+def test_the_data_folder_of_an_iceberg_table_is_refused(folder):
+    folder.write("table/data/day=1/a.parquet", ONE)
+    folder.write("table/metadata/columns.json", "{}")
+    assert folder.read(f"{folder.path}/table/data") == ONE
+    folder.write("table/metadata/v1.metadata.json", "{}")
+    for rest in ("data", "data/day=1", "**/*.parquet"):
+        with pytest.raises(DataError, match="data belongs to an Iceberg table"):
+            folder.read(f"{folder.path}/table/{rest}")
+
+
+def test_namesakes_are_not_refused_for_a_column_that_cannot_be_compared(folder):
+    for name, tags in (("a", [[1]]), ("a (1)", [[2]])):
+        folder.write(f"in/{name}.parquet", {"tags": tags, **ONE})
+    assert folder.read(f"{folder.path}/in")["p"] == [0.5, 0.5]
 
 
 def test_windows_paths_give_their_globs_and_partitions(monkeypatch):

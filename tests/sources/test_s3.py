@@ -179,7 +179,7 @@ def test_a_stalled_download_ends(folder, bucket, impatient):
 
     over, url = threading.Event(), bucket.put("a.csv", CSV)
     send_bodies(bucket, stall)
-    with pytest.raises(DataError, match="cannot be read"):
+    with pytest.raises(DataError, match="cannot be read: the server fell silent"):
         folder.read(url)
     over.set()
 

@@ -11,6 +11,8 @@ from metricgate.errors import DataError
 from metricgate.job import Job
 from metricgate.s3 import for_deltalake, is_remote
 from metricgate.sources.failures import reading
+from metricgate.sources.folders import look_into
+from metricgate.sources.paths import join
 from metricgate.sources.readers import Columnar, Request
 
 _FORM = "a Delta table"
@@ -35,6 +37,9 @@ def open_delta_table(path: str, label: str, version: int | None) -> tuple[Column
         raise DataError(f"{path}: a Delta table's path cannot hold [, ] or |. Rename the folder.")
     with reading(label, _FORM):
         table = DeltaTable(**for_deltalake(path))
+        log = look_into(join(path, "_delta_log"), ["*.json"]).files
+        if empty := [entry.label for entry in log if not entry.size]:  # read as "no change"
+            raise DataError(f"{label}: _delta_log/{min(empty)} is empty. Restore the table's log.")
         if version is None or version == table.version():
             return DeltaRows(label, snapshot(table)), table.version()
         if version > table.version():

@@ -20,10 +20,8 @@ FORMATS = {
     **dict.fromkeys(("jsonl", "ndjson", "json"), "jsonl"),
     **dict.fromkeys(("xlsx", "xlsm", "xlsb", "xls", "ods"), "excel"),
 }
-# Digits after a dot are no extension: they end scores.2025.03.01, and Spark's part-0.c000.
 _NAME = re.compile(
-    r"(?P<stem>.+?)(\.(?!c?\d+(\.|$)|(gz|gzip|zst|zstd)$)(?P<suffix>[^.]+))?"
-    r"(?P<packing>\.(gz|gzip|zst|zstd))?",
+    r"(?P<stem>.+?)(\.(?!(gz|gzip|zst|zstd)$)(?P<suffix>[^.]+))?(?P<packing>\.(gz|gzip|zst|zstd))?",
     re.DOTALL | re.IGNORECASE,
 )
 

@@ -17,19 +17,19 @@ from metricgate.sources.paths import START, Progress, advance, join
 @dataclass(frozen=True)
 class Contents:
     files: list[File]  # those that match, labelled by their steps from the folder
-    is_filled: Callable[[str], bool]  # as the function below, but quick for a path in the folder
+    is_folder: Callable[[str], bool]  # as the function below, but quick for a path in the folder
 
 
 def look_into(folder: str, patterns: Sequence[str]) -> Contents:
     if s3.is_remote(folder):
         return _list_prefix(folder, patterns)
-    return Contents(_once(_walk(Path(folder), patterns), folder), cache(is_filled))
+    return Contents(_once(_walk(Path(folder), patterns), folder), cache(is_folder))
 
 
-def is_filled(folder: str) -> bool:
-    """Whether it is a folder with something in it."""
+def is_folder(folder: str) -> bool:
+    """On S3, a prefix with an object under it."""
     if not s3.is_remote(folder):
-        return Path(folder).is_dir() and any(Path(folder).iterdir())
+        return Path(folder).is_dir()
     bucket, key = s3.locate(folder)
     return any(entry["path"] != key for entry in next(iter(bucket.list(key, chunk_size=2)), ()))
 

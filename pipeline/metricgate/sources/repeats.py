@@ -18,6 +18,7 @@ from metricgate.wording import listed
 # What browsers and file managers add to the name of a second copy.
 _COPY_MARK = re.compile(r"( ?\(\d+\)|[ _-]+\(?copy( \d+)?\)?)+$", re.IGNORECASE)
 _SPARK_PART = re.compile(r"part-(?P<task>\d+)-(?P<job>[0-9a-f-]{36})")
+_WRITTEN = (pl.String, pl.Categorical, pl.Enum, pl.Boolean, pl.Date, pl.Datetime, pl.Null)
 _FIRST_ROWS = 1_000
 _MOST_PROBLEMS = 10
 
@@ -62,6 +63,8 @@ def _alike(files: Iterable[Opened], key: Callable[[Opened], Hashable]) -> list[l
 
 
 def _has_rows(each: Opened) -> bool:
+    if (count := each.reader.count_rows()) is not None:
+        return count > 0
     return any(batch.height for batch in each.reader.batches(Request([0], 1)))
 
 
@@ -87,7 +90,7 @@ def _original_name(each: Opened) -> Hashable:
 
 def _checksum(reader: Reader, *, whole: bool) -> Hashable:
     """Of all rows or the first ones, with a number the same whether it is typed or written out."""
-    if any(dtype.is_nested() or dtype in (pl.Binary, pl.Duration) for dtype in reader.dtypes):
+    if not all(dtype.is_numeric() or dtype in _WRITTEN for dtype in reader.dtypes):
         return reader  # cells that have no text cannot be compared, and may be what differs
     columns = sorted(range(len(reader.names)), key=lambda n: fold(reader.names[n]))
     texts = [pl.col(str(n)).cast(pl.String) for n in columns]
