@@ -2,6 +2,7 @@
 
 import os
 import signal
+import threading
 from pathlib import Path
 
 import polars as pl
@@ -9,7 +10,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import metricgate
-from metricgate.errors import ConfigError, DataError
+from metricgate.errors import ConfigError, DataError, StoreError
+from metricgate.sources import Source
 from synthetic import KEYS, predictions
 
 distributed = pytest.importorskip("distributed")
@@ -113,6 +115,53 @@ def test_a_worker_that_is_killed_part_way_changes_nothing(task_name, client, tmp
         client.wait_for_workers(2)
         client.unregister_worker_plugin("kill once")
     assert marker.exists()
+
+
+def one_worker(folder):
+    return distributed.LocalCluster(
+        n_workers=1,
+        processes=False,
+        memory_limit=None,
+        host="127.0.0.1",
+        protocol="tcp",
+        dashboard_address="127.0.0.1:0",
+        local_directory=folder / "dask",
+    )
+
+
+@pytest.mark.parametrize("fate", ["closed", "paused"])
+def test_a_cluster_that_can_no_longer_work_ends_the_run(fate, tmp_path, monkeypatch):
+    monkeypatch.setattr("metricgate.cluster._SECONDS_TO_WAIT", 2)
+    job = config(tmp_path, predictions("regression"), "regression")
+    with one_worker(tmp_path) as cluster:
+        (worker,), parts = cluster.workers.values(), Source.parts
+
+        async def befall():
+            if fate == "paused":
+                worker.status = distributed.Status.paused
+            else:
+                await worker.close()
+
+        monkeypatch.setattr(Source, "parts", lambda *given: cluster.sync(befall) or parts(*given))
+        with pytest.raises(StoreError, match=f"The cluster at {cluster.scheduler_address}"):
+            metricgate.run(job, store=tmp_path / "store", cluster=cluster.scheduler_address)
+    assert not list(tmp_path.glob("store/runs/*.parquet"))
+
+
+def test_a_run_waits_for_the_replacement_of_its_only_worker(tmp_path, monkeypatch):
+    job = config(tmp_path, predictions("regression"), "regression")
+    with one_worker(tmp_path) as cluster:
+        parts = Source.parts
+
+        def replace_worker(source, count=1):
+            if count > 1:
+                cluster.scale(0)
+                cluster.sync(cluster._correct_state)
+                threading.Timer(1.5, cluster.scale, [1]).start()
+            return parts(source, count)
+
+        monkeypatch.setattr(Source, "parts", replace_worker)
+        assert_same_run(job, cluster.scheduler_address)
 
 
 def test_a_local_cluster_starts_by_itself_and_leaves_no_files(tmp_path, monkeypatch):

@@ -3,15 +3,18 @@
 import logging
 import os
 import signal
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from operator import getitem
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 from metricgate import __version__
-from metricgate.errors import ConfigError, StoreError
+from metricgate.errors import ConfigError, MetricgateError, StoreError
 from metricgate.workers import Pending
 
 T = TypeVar("T")
@@ -70,7 +73,7 @@ def connect(address: str) -> Iterator[Cluster]:
             client: Any = distributed.Client(  # type: ignore[no-untyped-call]
                 target, timeout=_SECONDS_TO_WAIT, set_as_default=False
             )
-            stack.enter_context(client)
+            stack.callback(_close, client)
             client.wait_for_workers(1, timeout=_SECONDS_TO_WAIT)
         except ValueError as error:
             raise ConfigError(
@@ -78,12 +81,69 @@ def connect(address: str) -> Iterator[Cluster]:
             ) from None
         except OSError as error:
             raise StoreError(f"The cluster at {address} has no worker to reach: {error}") from None
+        stack.enter_context(_watched(client, address))
         for worker, version in client.run(_installed_version, on_error="return").items():
-            if version != __version__:
+            if version != __version__ and not isinstance(version, OSError):  # or it has just gone
                 raise ConfigError(f"The worker at {worker} needs metricgate {__version__} too.")
         if address == "local":
-            client.run(_ignore_interrupts)
-        yield Cluster(client, sum(client.nthreads().values()))
+            client.run(_ignore_interrupts, on_error="ignore")
+        yield Cluster(client, sum(client.nthreads().values()) or 1)
+
+
+@contextmanager
+def _watched(client: Any, address: str) -> Iterator[None]:
+    """Dask waits for a worker for ever. Cancelling all tasks ends every wait, wherever it is."""
+    from distributed import Future, KilledWorker
+
+    done, deserted = threading.Event(), threading.Event()
+
+    def watch() -> None:
+        last_seen = time.monotonic()
+        while not deserted.is_set() and not done.wait(_SECONDS_TO_WAIT / 20):
+            with suppress(Exception):  # the scheduler is gone too
+                known = client.sync(
+                    client.scheduler.identity, n_workers=-1, callback_timeout=_SECONDS_TO_WAIT
+                )
+                if any(map(_can_work, known["workers"].values())):
+                    last_seen = time.monotonic()
+            if time.monotonic() - last_seen > _SECONDS_TO_WAIT:
+                deserted.set()
+        while not done.is_set():  # the run may still be submitting some
+            with suppress(Exception):
+                client.cancel([Future(key, client) for key in list(client.futures)])
+            done.wait(0.2)
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    except MetricgateError:
+        raise
+    except KilledWorker as error:
+        raise StoreError(
+            f"The cluster at {address} lost each worker that ran one of the tasks. They may be out"
+            " of memory: see their logs."
+        ) from error
+    except Exception as error:
+        if deserted.is_set():
+            raise StoreError(
+                f"The cluster at {address} has had no worker for {_SECONDS_TO_WAIT} seconds. They"
+                " or the scheduler are gone, or they have paused for lack of memory: see the logs."
+            ) from error
+        if isinstance(error, CancelledError) or client.status != "running":
+            raise StoreError(f"The cluster at {address} gave up the run: {error}") from error
+        raise
+    finally:
+        done.set()
+
+
+def _close(client: Any) -> None:
+    with suppress(TimeoutError):  # a scheduler that does not answer changes no outcome
+        client.close()
+
+
+def _can_work(worker: Mapping[str, Any]) -> bool:
+    """One that is short of memory pauses, and stays so unless a task that it still runs ends."""
+    return bool(worker["status"] != "paused" or worker["metrics"]["task_counts"].get("executing"))
 
 
 def _installed_version() -> str:

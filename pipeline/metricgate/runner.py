@@ -1,5 +1,6 @@
 """A job from start to finish: its datasets are measured, its rules judged and the run stored."""
 
+import traceback
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -10,9 +11,9 @@ from types import MappingProxyType
 
 import polars as pl
 
-from metricgate import sources
+from metricgate import interrupts, machine, sources
 from metricgate.datasets import Reading, read_datasets
-from metricgate.errors import DataError, StoreError
+from metricgate.errors import DataError, MetricgateError, StoreError
 from metricgate.history import History, NoHistory
 from metricgate.intervals import add_intervals
 from metricgate.job import Job
@@ -55,15 +56,17 @@ def run_job(
 
     `history` stands in for the store's, and `kept` names copies to read in place of datasets.
     """
-    with job.secrets.hidden(), ThreadPoolExecutor(1) as background:
+    with job.secrets.hidden(), _true_ending(), ThreadPoolExecutor(1) as background:
         warming = background.submit(store.admit, job) if store else None
         try:
             with _engine(memory, cluster, progress, batch_rows) as engine:
                 readings = read_datasets(job, engine, frames, kept, measure=True)
             evidence = evidence_of(readings)
+            interrupts.check()
             if store:
                 _keep_files(readings, evidence, store, keep_inputs)
         except DataError as error:
+            interrupts.check()
             if store:
                 _record_refusal(job, error, store, frames)
             raise
@@ -81,6 +84,7 @@ def run_job(
         measured = list(map(with_weak_segments, measured, (weak for _, weak in in_order)))
         status = verdict(pl.concat(checks, how="diagonal"))
         run = as_run(job, status, evidence, measured, checks, history.seen_version)
+        interrupts.check()
         return store.append(run) if store else run
 
 
@@ -88,7 +92,7 @@ def validate_job(
     job: Job, *, frames: Mapping[str, object] = _NONE, progress: Progress | None = None
 ) -> list[DatasetReport]:
     """Check every row of every dataset, and raise one DataError with the faults of all."""
-    with job.secrets.hidden(), _engine(None, None, progress, BATCH_ROWS) as engine:
+    with job.secrets.hidden(), _true_ending(), _engine(None, None, progress, BATCH_ROWS) as engine:
         readings = read_datasets(job, engine, frames, _NONE, measure=False)
     return [
         DatasetReport(
@@ -96,6 +100,21 @@ def validate_job(
         )
         for each in readings
     ]
+
+
+@contextmanager
+def _true_ending() -> Iterator[None]:
+    """A signal or a fault of the machine ends a run as what it is, and leaves no files."""
+    try:
+        with interrupts.watched(), machine.faults():
+            yield
+    except (KeyboardInterrupt, MetricgateError) as error:
+        # A query's file lives as long as its source, and a notebook keeps the last traceback.
+        link: BaseException | None = error
+        while link:
+            traceback.clear_frames(link.__traceback__)
+            link = link.__context__
+        raise
 
 
 def _keep_files(
@@ -117,8 +136,9 @@ def _record_refusal(job: Job, error: DataError, store: Store, frames: Mapping[st
     """The refusal is what the user must hear of, even if it cannot be stored as well."""
     job.secrets.in_error(error)
     evidence = Evidence(errors=list(error.problems))
-    with suppress(DataError):
+    with suppress(MetricgateError):
         evidence.inputs = sources.hash_inputs(job, frames)
+    interrupts.check()
     try:
         store.admit(job)
         stored = store.append(as_run(job, "error", evidence))

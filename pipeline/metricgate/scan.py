@@ -7,6 +7,7 @@ from functools import partial
 
 import polars as pl
 
+from metricgate import interrupts
 from metricgate.job import Evaluation
 from metricgate.metrics import Measured, measure, plan
 from metricgate.sources import Part, Source, Tally
@@ -106,6 +107,7 @@ def _scan(
         return findings
 
     def note(findings: Findings) -> None:
+        interrupts.check()
         found[0] = merge_findings([found[0], findings])
         if progress:
             progress(found[0].rows_read)

@@ -10,7 +10,7 @@ import click
 
 from metricgate import __version__
 from metricgate.cli import console
-from metricgate.cli.exits import Exit, interruptible, report_failure
+from metricgate.cli.exits import Exit, interruptible, leave_if_stopped, report_failure
 from metricgate.cli.init import init
 from metricgate.cli.reference import metrics, schema
 from metricgate.cli.run import run, validate
@@ -50,13 +50,22 @@ def _tune_process() -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit code."""
-    if arguments is None:
-        arguments = sys.argv[1:]
-        _tune_process()
+    if arguments is not None:
+        return _invoke(arguments, owns_process=False)
+    _tune_process()
+    code = _invoke(sys.argv[1:], owns_process=True)
+    leave_if_stopped()
+    return code
+
+
+def _invoke(arguments: Sequence[str], owns_process: bool) -> int:
     # Not click's own `main`, which exits 1, our failed rule, on an interrupt or a closed pipe.
-    with console.session(), interruptible():
+    with console.session():
         try:
-            with commands.make_context("metricgate", list(arguments)) as context:
+            with (
+                interruptible(owns_process),
+                commands.make_context("metricgate", list(arguments)) as context,
+            ):
                 return int(commands.invoke(context) or Exit.PASSED)
         except click.exceptions.Exit as request:  # from --help and --version
             return request.exit_code

@@ -1,20 +1,25 @@
 """The one place where outcomes become exit codes."""
 
 import io
+import os
 import signal
-import sys
 import threading
+import time
 import traceback
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from enum import IntEnum
-from types import FrameType
 from typing import NamedTuple
 
 import click
 
+from metricgate import interrupts, machine
 from metricgate.cli import console
 from metricgate.errors import ConfigError, DataError, MetricgateError
+
+_SECONDS_TO_UNWIND = 3
+_said_stopped = threading.Event()
 
 
 class Exit(IntEnum):
@@ -47,11 +52,12 @@ def report_failure(error: BaseException) -> Failure:
             error.show(usage := io.StringIO())
             code, problems, lines = Exit.WRONG_CONFIG, [], usage.getvalue().splitlines()
         case KeyboardInterrupt() | click.Abort():
+            _said_stopped.set()
             problems = [f"stopped by {str(error) or 'an interrupt'}."]
         case BrokenPipeError():
             problems = ["stopped by a closed pipe."]
-        case MemoryError():
-            problems = ["out of memory. Try a lower --memory."]
+        case _ if fault := machine.fault(error):
+            problems = list(fault.problems)
         case _:
             trace = console.redact("".join(traceback.format_exception(error)))
             lines = trace.expandtabs(4).splitlines()
@@ -68,22 +74,43 @@ def _whose_fault(error: MetricgateError) -> Exit:
 
 
 @contextmanager
-def interruptible() -> Iterator[None]:
+def interruptible(owns_process: bool) -> Iterator[None]:
     """Makes a scheduler's request to stop unwind like Ctrl-C, so that spill files are removed."""
-    names = ("SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
+    names = ("SIGTERM", "SIGHUP") if interrupts.is_main_thread() else ()
     # A signal that is ignored, as under nohup, stays ignored.
     numbers = [
         n for n in signal.Signals if n.name in names and signal.getsignal(n) == signal.SIG_DFL
     ]
-
-    def stop(number: int, frame: FrameType | None) -> None:
-        if not isinstance(sys.exception(), KeyboardInterrupt):  # else the clean-up is under way
-            raise KeyboardInterrupt(signal.Signals(number).name)
-
+    listener = None
     for number in numbers:
-        signal.signal(number, stop)
+        signal.signal(number, interrupts.stop)
     try:
-        yield
+        with interrupts.watched() as listener:
+            if listener and owns_process:
+                threading.Thread(target=_end_if_stuck, args=[listener], daemon=True).start()
+            yield
     finally:
+        # Whoever repeats a signal must not cut the clean-up short. `_end_if_stuck` bounds that.
+        is_ending = owns_process and listener and listener.heard()
         for number in numbers:
-            signal.signal(number, signal.SIG_DFL)
+            signal.signal(number, signal.SIG_IGN if is_ending else signal.SIG_DFL)
+
+
+def _end_if_stuck(listener: interrupts.Listener) -> None:
+    """Python cannot unwind while it waits for a library, and a scheduler's next signal kills."""
+    while not (interrupt := listener.heard()):
+        time.sleep(0.2)
+    time.sleep(_SECONDS_TO_UNWIND)
+    if not _said_stopped.is_set():
+        report_failure(interrupt)
+    leave_if_stopped()
+
+
+def leave_if_stopped() -> None:
+    """End the process without waiting for the threads that an interrupt has left at work."""
+    if not _said_stopped.is_set():
+        return
+    try:
+        weakref.finalize._exitfunc()  # type: ignore[attr-defined]  # removes temporary folders
+    finally:
+        os._exit(Exit.OTHER)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from metricgate import interrupts
 from metricgate.cli import console, files, options
 from metricgate.cli.exits import Exit, judged, report_failure
 from metricgate.cli.folders import find_configs
@@ -57,6 +58,8 @@ def run(
     if report and len(configs) > 1:
         raise ConfigError("--report writes the page of one run: give one config.")
 
+    from polars.exceptions import PanicException
+
     from metricgate.api import memory_bytes
     from metricgate.outputs.export import failure_json, run_json
     from metricgate.outputs.summary import terminal_page, verdicts_page
@@ -79,7 +82,8 @@ def run(
                         cluster=cluster,
                         progress=progress,
                     )
-            except Exception as error:  # the other configs still get their run
+            except (Exception, PanicException) as error:  # the other configs still get their run
+                interrupts.check()
                 code, problems = report_failure(error)
                 codes.append(code)
                 outputs.results[position] = Verdict("error", f"{config}: {' '.join(problems)}")
@@ -112,6 +116,8 @@ def validate(
     """Check each CONFIG and every row of its data, report all faults, and store nothing."""
     from dataclasses import asdict
 
+    from polars.exceptions import PanicException
+
     from metricgate.outputs.export import failure_json, to_json
     from metricgate.outputs.summary import validation_page
     from metricgate.runner import validate_job
@@ -122,7 +128,8 @@ def validate(
             job = _load(config, given, as_of, None)
             with console.progress(job.name) as progress:
                 reports = [] if no_data else validate_job(job, progress=progress)
-        except Exception as error:
+        except (Exception, PanicException) as error:
+            interrupts.check()
             code, problems = report_failure(error)
             codes.append(code)
             if as_json:

@@ -1,8 +1,8 @@
 """A query's result, fetched once and in batches into a temporary Parquet file."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -10,9 +10,12 @@ from urllib.parse import quote as percent_encode
 
 import polars as pl
 
-from metricgate.errors import ConfigError, DataError
-from metricgate.sources.failures import cause, reading
-from metricgate.sources.readers import Columnar
+from metricgate import interrupts, machine
+from metricgate.errors import ConfigError, DataError, StoreError
+from metricgate.sources import postgres, sqlite
+from metricgate.sources.download import POSITION, Column, Download, scan_file
+from metricgate.sources.failures import cause
+from metricgate.sources.readers import Columnar, Request
 
 _ENDS_ORDERED = re.compile(r"\border\s+by\b(?:[^()]|\([^()]*\))*$", re.IGNORECASE)
 _TOKEN = re.compile(
@@ -20,42 +23,78 @@ _TOKEN = re.compile(
     | [eE]'(?:[^'\\]|\\.|'')*+' | '[^']*' | "[^"]*" | (?P<tag>\$\w*\$).*?(?P=tag) | \w+ | \S""",
     re.VERBOSE | re.DOTALL,
 )
-_CAST = "Give it one plain type in the query, as in CAST(NULLIF(x, '') AS REAL)."
-_POSITION = "__position"
-_SQLITE_BATCH_ROWS = 500_000  # the driver takes each column's type from its first batch
+# A PostgreSQL server that is short of disk, memory or connections. Not all errors carry a code.
+_SERVER_FAULT = re.compile(
+    r"SQLSTATE: 5[38]|ERROR: +(out of memory|temporary file size|could not (write|extend))"
+    r"|FATAL: +(sorry, too many clients|too many connections|remaining connection slots)"
+)
+_DRIVER_TALK = re.compile(
+    r"^got external error: |^\w+: |\[\w+\] |Failed to \w+( query)?: "
+    r"|Execution error \[\w+\]: |ERROR: +"
+)
 
 
 class Result(Columnar):
-    """Without ORDER BY, a database may return the same rows in any order. They are then sorted,
-    so that equal data has an equal hash and equal intervals."""
+    """`rows` are as the driver gave them, which is what the hash covers."""
 
-    def __init__(self, label: str, file: Path) -> None:
-        self._scan = pl.scan_parquet(file, glob=False, hive_partitioning=False)
-        super().__init__(label, self._scan.drop(_POSITION))
+    def __init__(self, label: str, file: Path, columns: Sequence[Column]) -> None:
+        self._scan = scan_file(file)
+        cells = [pl.nth(n).alias(column.name) for n, column in enumerate(columns)]
+        super().__init__(label, self._scan.select(cells))
         self.is_text = True  # NUMERIC arrives as text, and so do SQLite's dates
+        self.unreadable = {n: each.refusal for n, each in enumerate(columns) if each.refusal}
+        unpadded = (
+            cell.str.strip_chars_end(" ") if column.is_padded else cell
+            for cell, column in zip(cells, columns, strict=True)
+        )
+        self._values = Columnar(label, self._scan.select(unpadded))
+
+    def batches(self, request: Request) -> Iterator[pl.DataFrame]:
+        try:
+            yield from self._values.batches(request)
+        except DataError as error:
+            raise StoreError(
+                f"{error} Its result must stay in the temporary folder (TMPDIR) during the run,"
+                " and a cluster's workers must share that folder."
+            ) from error
 
     def place(self, position: int) -> str:
-        return f"row {self._scan.slice(position, 1).select(_POSITION).collect().item() + 1}"
+        return f"row {self._scan.slice(position, 1).select(POSITION).collect().item() + 1}"
 
 
 def fetch(label: str, connection: str, query: str, folder: Path) -> Result:
-    query = _without_terminator(query)
-    fetched, ordered = folder / "fetched.parquet", folder / "ordered.parquet"
-    with _cursor(label, connection) as cursor:
-        # As a subquery it can be nothing but a query: VACUUM INTO writes even when read-only.
-        cursor.execute(f"SELECT * FROM (\n{query}\n) AS result")
-        scan = pl.scan_arrow_c_stream(cursor.fetch_arrow())
-        columns = [_plain(n, dtype) for n, dtype in enumerate(scan.collect_schema().dtypes())]
-        scan.select(columns).with_row_index(_POSITION).sink_parquet(fetched, compression="lz4")
-    if connection.startswith("sqlite"):
-        _refuse_rounded(label, fetched)
-    if _ENDS_ORDERED.search(query):
-        return Result(label, fetched)
-    with reading(label):
-        scan = pl.scan_parquet(fetched, glob=False, hive_partitioning=False)
-        scan.sort(pl.exclude(_POSITION)).sink_parquet(ordered, compression="lz4")
-    fetched.unlink()
-    return Result(label, ordered)
+    """Without ORDER BY, a database may return the same rows in any order. They are then sorted,
+    so that equal data has an equal hash and equal intervals."""
+    query, file = _without_terminator(query), folder / "fetched.parquet"
+    downloads: list[Download] = []
+
+    def read() -> list[Column]:
+        with _cursor(label, connection) as cursor:
+            downloads.append(Download(cursor, file))
+            # Each makes a subquery of it, which can be nothing but a query: SQLite's VACUUM INTO
+            # writes even when read-only.
+            dialect = sqlite.read if connection.startswith("sqlite") else postgres.read
+            return dialect(downloads[0], query)
+
+    try:
+        # On the main thread, the driver would take Ctrl-C for itself and be deaf to SIGTERM.
+        columns = interrupts.waiting_for(read)
+    except KeyboardInterrupt:
+        with suppress(Exception):  # it is not connected yet, or is SQLite, which cannot cancel
+            downloads[0].cursor.adbc_cancel()
+        raise
+    if not columns:
+        raise DataError(f"{label}: it selects no column.")
+    with machine.faults():
+        if not _ENDS_ORDERED.search(query):
+            fetched, file = file, folder / "ordered.parquet"
+            scan_file(fetched).sort(pl.nth(range(len(columns)))).sink_parquet(
+                file, compression="lz4"
+            )
+            fetched.unlink()
+        _refuse_bytes_like_numbers(columns, downloads[0].hexadecimal, scan_file(file))
+        _tell_namesakes_apart(columns, scan_file(file))
+    return Result(label, file, columns)
 
 
 def _without_terminator(query: str) -> str:
@@ -66,17 +105,41 @@ def _without_terminator(query: str) -> str:
     return query.strip()
 
 
-def _refuse_rounded(label: str, file: Path) -> None:
-    """Where a column mixes numbers and text, the SQLite driver prints the numbers to 7 digits."""
-    is_printed = pl.col(pl.String).str.contains(r"^-?\d\.\d{6}e[-+]\d+$").any()
-    for mixed in pl.scan_parquet(file, glob=False).select(is_printed).collect():
-        if mixed.item():
-            raise DataError(f"{label}: {mixed.name} mixes numbers and text. {_CAST}")
+def _refuse_bytes_like_numbers(
+    columns: Sequence[Column], positions: Sequence[int], rows: pl.LazyFrame
+) -> None:
+    """Python stores NumPy's 1 in SQLite as bytes, whose hexadecimal form reads as 10 ** 14."""
+    for n in positions:
+        cells = rows.select(pl.nth(n)).drop_nulls().head(10_000).collect().to_series()
+        if 2 * cells.cast(pl.Float64, strict=False).count() > len(cells):
+            columns[n].refusal = columns[n].refusal or (
+                "it holds bytes, which would be taken for numbers. Store numbers as numbers, or"
+                " select the bytes as text"
+            )
+
+
+def _tell_namesakes_apart(columns: Sequence[Column], rows: pl.LazyFrame) -> None:
+    """`SELECT *` over a join repeats names. SQLite numbers the repeats, as in "id:1", and so do we.
+    The plain name can be used only where it does not matter which column is meant."""
+    first: dict[str, int] = {}
+    for n, column in enumerate(columns):
+        name = re.sub(r":\d+$", "", column.name)
+        if (other := first.setdefault(name.casefold(), n)) == n:
+            continue
+        if column.name in (each.name for each in columns[:n]):
+            column.name += f":{n}"
+        elif name == column.name:  # they differ in case, which a config can spell
+            continue
+        one, two = rows.select(pl.nth(other, n)).collect()
+        if not one.equals(two):
+            columns[
+                other
+            ].refusal = "several columns have this name, and they differ. Rename them with AS"
 
 
 @contextmanager
 def _cursor(label: str, connection: str) -> Iterator[Any]:
-    """A cursor that cannot write."""
+    """SQLite's is read-only, and PostgreSQL's is made so by its first statement."""
     scheme, _, rest = connection.partition("://")
     dialect = scheme.partition("+")[0]
     if dialect not in ("postgres", "postgresql", "sqlite"):
@@ -94,14 +157,12 @@ def _cursor(label: str, connection: str) -> Iterator[Any]:
     url = f"file:{percent_encode(rest[1:])}?mode=ro" if is_sqlite else f"postgresql://{rest}"
     is_connected = False
     try:
-        with driver.connect(url, autocommit=True) as session, session.cursor() as cursor:
+        with (
+            machine.faults(),
+            driver.connect(url, autocommit=True) as session,
+            session.cursor() as cursor,
+        ):
             is_connected = True
-            if is_sqlite:
-                options = {"adbc.sqlite.query.batch_rows": str(_SQLITE_BATCH_ROWS)}
-                cursor.adbc_statement.set_options(**options)
-            else:
-                cursor.adbc_statement.set_sql_query("BEGIN READ ONLY")
-                cursor.adbc_statement.execute_update()
             yield cursor
     except (
         driver.Error,
@@ -109,24 +170,9 @@ def _cursor(label: str, connection: str) -> Iterator[Any]:
         pl.exceptions.PolarsError,
         pl.exceptions.PanicException,
     ) as error:
-        problem = re.sub(r"^\w+: |\[\w+\] |Failed to \w+( query)?: |ERROR: +", "", cause(error))
-        if "Type mismatch" in problem:
-            raise DataError(f"{label}: {problem.partition('error: ')[2]}. {_CAST}") from None
-        if "month_day_nano_interval" in problem:
-            problem = "an interval cannot be read. Select EXTRACT(epoch FROM ...) of it instead"
+        problem = _DRIVER_TALK.sub("", cause(error))
         if not is_connected:
             # The driver quotes parts of a URL that it misreads, and a password may be among them.
             problem = "cannot connect: " + re.sub(r'".*"', '"***"', problem)
-        raise DataError(f"{label}: {problem}.") from None
-
-
-def _plain(position: int, dtype: pl.DataType) -> pl.Expr:
-    """Bytes as hexadecimal text, and 16 of them, which is how a UUID arrives, in its usual form."""
-    column = pl.nth(position)
-    if isinstance(dtype, pl.BaseExtension):
-        column, dtype = column.ext.storage(), pl.Series(dtype=dtype).ext.storage().dtype
-    if dtype != pl.Binary:
-        return column
-    return column.bin.encode("hex").str.replace(
-        r"^(.{8})(.{4})(.{4})(.{4})(.{12})$", "$1-$2-$3-$4-$5"
-    )
+        whose = StoreError if _SERVER_FAULT.search(str(error)) else DataError
+        raise whose(f"{label}: {problem}.") from None

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import polars as pl
 
+from metricgate import interrupts, machine
 from metricgate.errors import DataError, MetricgateError
 
 
@@ -17,9 +18,11 @@ def cause(error: BaseException) -> str:
 def reading(label: str, as_what: str = "") -> Iterator[None]:
     """Blame the input for a library's failure to read it. Each has exceptions of its own."""
     try:
-        yield
-    except (MetricgateError, MemoryError):
+        with machine.faults():
+            yield
+    except MetricgateError:
         raise
     except (Exception, pl.exceptions.PanicException) as error:
+        interrupts.check()
         manner = f" as {as_what}" if as_what else ""
         raise DataError(f"{label}: cannot be read{manner}: {cause(error)}.") from error
