@@ -9,6 +9,7 @@ from metricgate.job import Job
 from metricgate.metrics import Measured
 from metricgate.scan import Engine, measure_dataset
 from metricgate.segments import measure_weak_segments
+from metricgate.sources.delta import at_versions
 from metricgate.workers import Threads
 
 
@@ -47,6 +48,7 @@ def read_datasets(
         except DataError as error:
             problems += error.problems
             continue
+        job = at_versions(job, readings[-1].provenance.inputs)  # others may join the same table
         if name in joined and job.datasets[name].contract and readings[-1].accepted.rows_set_aside:
             problems += readings[-1].accepted.warnings[1:]
             problems.append(
