@@ -1,6 +1,9 @@
 import re
 import signal
+import socket
 import sqlite3
+import subprocess
+import sys
 import threading
 import traceback
 from contextlib import closing
@@ -328,6 +331,40 @@ def test_a_result_that_cannot_be_read_back_is_not_the_datas_fault(folder, sqlite
     source.origins[0].scratch.cleanup()
     with pytest.raises(StoreError, match="workers must share"):
         folder.scan(source)
+
+
+def test_a_server_that_never_answers_is_given_up(folder, monkeypatch):
+    pytest.importorskip("adbc_driver_postgresql", reason="needs metricgate[postgres]")
+    monkeypatch.setattr("metricgate.sources.database._SECONDS_TO_WAIT", 1)
+    monkeypatch.delenv("PGCONNECT_TIMEOUT", raising=False)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"postgresql://reader@127.0.0.1:{silent.getsockname()[1]}/ml?sslmode=disable"
+        with pytest.raises(DataError, match=r"cannot connect: .*timeout"):
+            folder.read({"query": "SELECT 1", "connection": url})
+
+
+@pytest.mark.parametrize("options", ["?", "?application_name=me@work", "?connect_timeout=9"])
+def test_a_url_keeps_its_own_options(folder, postgres, options):  # noqa: F811
+    assert folder.read({"query": "SELECT 1 AS y, 1 AS p", "connection": postgres + options})[
+        "y"
+    ] == [1]
+
+
+def test_sqlite_waits_for_a_writer(folder, sqlite):
+    script = (
+        "import sqlite3, sys, time; db = sqlite3.connect(sys.argv[1]);"
+        "db.execute('BEGIN EXCLUSIVE'); db.execute('DELETE FROM t WHERE y = 0');"
+        "print(flush=True); time.sleep(0.5); db.commit()"
+    )
+    command = [sys.executable, "-c", script, sqlite.removeprefix("sqlite:///")]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as writer:
+        writer.stdout.readline()
+        assert folder.read({"query": "SELECT * FROM t", "connection": sqlite})["y"] == [1]
+
+
+def test_unused_columns_may_have_any_name(folder, connection):
+    query = """SELECT 1 AS y, 0.5 AS p, 2 AS "*", 3 AS "0", 4 AS "{a ""b}" """
+    assert folder.read({"query": query, "connection": connection}) == {"y": [1], "p": [0.5]}
 
 
 def test_postgres_is_only_read(folder, postgres):  # noqa: F811

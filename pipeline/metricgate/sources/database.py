@@ -1,5 +1,6 @@
 """A query's result, fetched once and in batches into a temporary Parquet file."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -23,6 +24,7 @@ _TOKEN = re.compile(
     | [eE]'(?:[^'\\]|\\.|'')*+' | '[^']*' | "[^"]*" | (?P<tag>\$\w*\$).*?(?P=tag) | \w+ | \S""",
     re.VERBOSE | re.DOTALL,
 )
+_SECONDS_TO_WAIT = 30  # for a server to answer, or for SQLite's writer to finish
 # A PostgreSQL server that is short of disk, memory or connections. Not all errors carry a code.
 _SERVER_FAULT = re.compile(
     r"SQLSTATE: 5[38]|ERROR: +(out of memory|temporary file size|could not (write|extend))"
@@ -155,6 +157,9 @@ def _cursor(label: str, connection: str) -> Iterator[Any]:
     if is_sqlite and not Path(rest[1:]).is_file():
         raise DataError(f"{label}: there is no database file {rest[1:]}.")
     url = f"file:{percent_encode(rest[1:])}?mode=ro" if is_sqlite else f"postgresql://{rest}"
+    if not (is_sqlite or "connect_timeout=" in url or "PGCONNECT_TIMEOUT" in os.environ):
+        _, mark, options = re.sub("^[^@/]*@", "", rest).partition("?")  # a password may hold a "?"
+        url += f"{'?' if not mark else '&' if options else ''}connect_timeout={_SECONDS_TO_WAIT}"
     is_connected = False
     try:
         with (
@@ -163,6 +168,8 @@ def _cursor(label: str, connection: str) -> Iterator[Any]:
             session.cursor() as cursor,
         ):
             is_connected = True
+            if is_sqlite:
+                cursor.execute(f"PRAGMA busy_timeout = {1000 * _SECONDS_TO_WAIT}")
             yield cursor
     except (
         driver.Error,
