@@ -146,6 +146,28 @@ def synthetic_deliveries(days=5, rows=600):
         save(f"synthetic/deliveries/{day}.csv", columns, 1)
 
 
+def synthetic_seeds(rows=1500):
+    """Two models, trained with three seeds each. The challenger is lucky with two of them."""
+    random = np.random.default_rng(SEED)
+    spam, difficulty = random.random(rows) < 0.4, random.random(rows)
+
+    def flagged(error_rate):
+        is_wrong = difficulty + random.normal(0, 0.05, rows) < error_rate
+        return (spam ^ is_wrong).astype(int)
+
+    error_rates = {1: (0.2, 0.14), 2: (0.19, 0.255), 3: (0.21, 0.145)}
+    runs = [
+        {
+            "seed": seed,
+            "spam": spam.astype(int),
+            "production": flagged(old),
+            "challenger": flagged(new),
+        }
+        for seed, (old, new) in error_rates.items()
+    ]
+    save("synthetic/seeds.csv", pl.concat(map(pl.DataFrame, runs)))
+
+
 if __name__ == "__main__":
     breast_cancer()
     digits()
@@ -155,3 +177,4 @@ if __name__ == "__main__":
     synthetic_loans()
     synthetic_churn()
     synthetic_deliveries()
+    synthetic_seeds()

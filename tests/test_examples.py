@@ -5,6 +5,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from scipy import stats
 from sklearn import datasets, metrics
 
 import metricgate
@@ -32,6 +33,7 @@ LESSONS = {
         ("no worse than last night", "model", "overall", "undecided"),
     },
     "promotion": {("finds more tumours than production", "candidate", "overall", "inconclusive")},
+    "seeds": {("better across seeds", "challenger", "overall", "inconclusive")},
     "train_test_gap": {("test error is near training error", "forest", "split=test", "violated")},
 }
 
@@ -92,6 +94,21 @@ def test_the_four_fifths_rule_is_on_approvals(tmp_path):
     assert check["outcome"] == "violated"
     rates = [value(result, "selection_rate", f"group={group}") for group in "AB"]
     assert rates == pytest.approx([0.1, 0.2])
+
+
+def test_stacked_seeds_prove_what_a_test_over_the_seeds_does_not(results):
+    result = results["seeds"]
+    stacked = result.metrics.filter(model="challenger", metric="f1", slice="overall")
+    assert stacked["difference"].item() > 0
+    assert stacked["p_value"].item() < 0.001
+    seeds = pl.read_csv(ROOT / "data/synthetic/seeds.csv").partition_by("seed")
+    new, old = (
+        [metrics.f1_score(each["spam"], each[model]) for each in seeds]
+        for model in ("challenger", "production")
+    )
+    check = result.checks.filter(rule="better across seeds").row(0, named=True)
+    assert check["value"] == pytest.approx((sum(new) - sum(old)) / 3, abs=1e-9)
+    assert f"(t-test: p = {stats.ttest_rel(new, old).pvalue:.2g})" in check["message"]
 
 
 def test_late_labels_leave_out_the_rows_without_an_outcome(results):

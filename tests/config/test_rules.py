@@ -79,7 +79,7 @@ def test_limits_nest_by_column_then_class(evaluation):
     [
         "region,limit\nNA,0.75\n007,0.5\nKöln,1\n".encode(),
         "Limits for 2025;\r\n\r\nLimit;Region\r\n0,75;NA\r\n0,5; 007\r\n1;Köln\r\n;\r\n".encode(
-            "cp1252"
+            "utf-8-sig"
         ),
         "region\tlimit\tnote\nNA\t0.75\t\n007\t0.5\tnew\nKöln\t1\t".encode("utf-16"),
     ],
@@ -125,6 +125,10 @@ def test_a_wrong_limits_file(refusal, text, said):
         ({"name": "x"}, '"expect" is missing'),
         ({"expect": "f1 > 0", "across": "a"}, "use for_each"),
         ({"expect": "min(max(f1)) > 0", "across": "a"}, "each other"),
+        ("mean(recall) > 0", "mean is over groups"),
+        ({"expect": "mean(f1) > std(0.5)", "across": "a"}, "std(0.5) names no metric"),
+        ({"expect": "std(f1) <= 2", "across": "a"}, "write 2%"),
+        ({"expect": "min(f1) <= mean(f1) + 0.1", "across": "a"}, "can never fail"),
         ({"expect": "min(f1) > 0", "across": "a", "for_each": "a"}, "only one of"),
         ({"expect": "f1 > 0", "for_each": []}, "for_each is empty"),
         ({"expect": "f1 > 0", "per_class": True}, "is for multiclass"),
@@ -393,3 +397,18 @@ def test_a_model_is_not_compared_by_the_baselines_own_column(
     problem = refusal(**keys, rules=f"{borrowed} >= baseline.{borrowed}")
     assert f"would compare {borrowed} with itself" in problem
     assert evaluation(**keys, rules=f"{sound} >= baseline.{sound}").rules[0].models == ("new",)
+
+
+@pytest.mark.parametrize("own", [{}, {"score": "P"}, {"score": "p", "threshold": 0.5}])
+def test_a_copy_of_the_baseline_is_not_compared_with_it(refusal, evaluation, own):
+    keys = {"models": {"old": {}, "new": own}, "baseline": "old"}
+    problem = refusal(**keys, rules="f1 >= baseline.f1 - 0.01")
+    assert '"new" has the columns and settings of "old"' in problem
+    own["threshold"] = 0.3
+    assert evaluation(**keys, rules="f1 >= baseline.f1 - 0.01").rules[0].models == ("new",)
+
+
+@pytest.mark.parametrize("keys", [{"for_each": "region"}, {"slice": {"region": "EU"}}])
+def test_slices_that_the_condition_never_reads_are_refused(refusal, keys):
+    problem = refusal(rules={"expect": "overall.recall >= 0.8", **keys})
+    assert "reads no value of the slice" in problem

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from scipy.stats import binomtest
 
-from metricgate.history import Found
+from metricgate.history import Found, NoneYet
 from metricgate.rules import certainty
 from rules import made
 
@@ -100,14 +100,17 @@ def test_no_rows_settle_a_value_on_its_limit():
         ("rows >= 100 and x > 0.5", "met"),
         ("rows > 100", "violated"),
         ("nmi > 0.1", "inconclusive"),
-        ("nmi < 0.1", "inconclusive"),
+        ("nmi < 0.1", "violated"),
+        ("nmi < 0.1 or x > 0.79", "inconclusive"),
+        ("nmi < 0.1 and x > 0.79", "violated"),
         ("x + nmi > 0.1", "inconclusive"),
     ],
 )
 def test_three_valued_logic(expect, outcome):
     check = only(expect, {"overall": share(80, 100) | {"nmi": 0.9}})
     assert check["outcome"] == outcome
-    assert ("there is no interval: it is biased." in check["message"]) == ("nmi" in expect)
+    is_told = "nmi" in expect and " or " not in expect
+    assert ("there is no interval: it is biased." in check["message"]) == is_told
 
 
 def test_only_violations_are_corrected_for_the_number_of_slices():
@@ -177,6 +180,16 @@ def test_an_earlier_run_brings_its_own_uncertainty(error, outcome):
         ("max(x) >= 0.6", [(2500, 5000), (4, 12)], "inconclusive"),
         ("min(x) >= 0.6", [(2500, 5000), (4, 12)], "violated"),
         ("abs(min(x) - 0.5) <= 0.1", [(2750, 5000), (7, 12)], "inconclusive"),
+        ("abs(min(x) - 0.5) <= 0.1", [(2750, 5000), (4000, 5000)], "met"),
+        ("abs(min(x) - 0.5) <= 0.1", [(3500, 5000), (4000, 5000)], "violated"),
+        ("abs(min(x) - 0.5) <= 0.1", [(1500, 5000), (7, 12)], "violated"),
+        ("abs(min(x) - max(x)) <= 0.1", [(2500, 5000), (2600, 5000)], "met"),
+        ("abs(min(x) - max(x)) <= 0.1", [(2500, 5000), (2600, 5000), (26, 51)], "inconclusive"),
+        ("max(abs(x - 0.95)) <= 0.1", [(4750, 5000), (100, 100)], "met"),
+        ("max(abs(x - 0.95)) <= 0.1", [(4750, 5000), (10, 10)], "inconclusive"),
+        ("max(abs(x - 0.95)) <= 0.1", [(4000, 5000), (10, 10)], "violated"),
+        ("max(abs(x - 0.5)) - min(abs(x - 0.5)) <= 0.1", [(1500, 5000), (3500, 5000)], "met"),
+        ("min(x) * min(rows) >= 2000", [(2500, 5000), (3500, 5000)], "met"),
     ],
 )
 def test_min_and_max_are_judged_by_pairs(expect, counts, outcome):
@@ -211,3 +224,108 @@ def test_nothing_to_weigh():
     found = checks(FOUR_FIFTHS, groups((5, 10), (5, 10)), across=("g",), min_rows=50)
     assert found["outcome"].to_list() == ["too_few_rows", "undecided"]
     assert only("x > 0", groups((5, 10)), slice={"g": "7"})["outcome"] == "undefined"
+
+
+@pytest.mark.parametrize(
+    "expect", ["abs(x - 0.9) <= 0.15", "0.15 >= abs(0.9 - x)", "1 - 2 * abs(x - 0.9) >= 0.7"]
+)
+def test_abs_is_judged_on_both_sides(expect):
+    slices = groups(*[(hits, rows) for rows in (5, 10, 30, 100) for hits in range(rows + 1)])
+    found = checks(expect, slices, for_each=("g",))
+    for each, outcome in zip(slices.values(), found["outcome"], strict=True):
+        assert (outcome == "met") == (wilson(each["x"].sum(), each["rows"]).low > 0.75)
+    chain = checks("-0.15 <= x - 0.9 <= 0.15", slices, for_each=("g",))
+    assert found["outcome"].equals(chain["outcome"])
+    assert set(found["outcome"]) == {"met", "violated", "inconclusive"}
+
+
+def test_the_message_gives_the_interval_inside_abs():
+    low, high = wilson(10, 10)
+    assert (
+        f"abs(x - 0.95) is 0.050, not above the limit of 0.100 (x is 1.000). The 95% interval of "
+        f"x - 0.95 is {low - 0.95:.3f} to {high - 0.95:.3f}, which proves neither side."
+    ) in only("abs(x - 0.95) <= 0.1", {"overall": share(10, 10)})["message"]
+    message = only("2 * abs(x - 0.95) <= 0.2", {"overall": share(10, 10)})["message"]
+    assert "interval on the deciding side of abs is" in message
+
+
+@pytest.mark.parametrize(
+    ("expect", "outcome"),
+    [
+        # 88 of 100 is proved above 0.8 at 95%, but not at 97.5%. It is proved above 0.78 at both.
+        ("x > 0.8", "met"),
+        ("x > 0.8 and x > 0.5", "met"),
+        ("x > 0.8 or x < 0.1", "inconclusive"),
+        ("x > 0.78 or x < 0.1", "met"),
+        ("x > 0.8 or rows < 10", "met"),
+        ("x > 0.5 and (x < 0.1 or x > 0.8)", "inconclusive"),
+        ("x > 0.8 and (x < 0.1 or x > 0.5)", "met"),
+        ("x < 0.8 or x < 0.1", "violated"),
+        ("0.1 < x < 0.8", "inconclusive"),
+        ("0.1 < x < 0.78", "violated"),
+        ("x < 0.8 and rows > 10", "violated"),
+        ("abs(x - 0.5) >= 0.3", "inconclusive"),
+        ("abs(0.5 - x) >= 0.28", "met"),
+        ("abs(x - 0.5) <= 0.3", "inconclusive"),
+        ("abs(x - 0.5) <= 0.28", "violated"),
+        ("abs(x - 0.9) >= 0.11", "violated"),
+        ("abs(x - 0.9) >= 0.09", "inconclusive"),
+        ("x != 0.8", "inconclusive"),
+        ("x != 0.78", "met"),
+        ("abs(abs(x - 0.5) - 0.4) <= 0.13", "met"),
+        ("abs(abs(x - 0.5) - 0.4) <= 0.09", "inconclusive"),
+        ("1 / abs(0.5 - x) <= 1 / 0.3", "met"),
+        ("1 / (1 + abs(x - 0.87)) >= 1 / 1.065", "inconclusive"),
+        ("sqrt(abs(x - 0.87)) <= sqrt(0.065)", "inconclusive"),
+        ("sqrt(abs(x - 0.5)) <= 0.7", "met"),
+        (" + ".join(f"abs(x - {i})" for i in range(6)) + " < 99", "met"),
+        (" + ".join(f"abs(x - {i})" for i in range(7)) + " < 99", "inconclusive"),
+    ],
+)
+def test_each_chance_to_prove_it_is_paid_for(expect, outcome):
+    assert 0.78 < wilson(88, 100, 0.975).low < 0.8 < wilson(88, 100).low
+    check = only(expect, {"overall": share(88, 100)})
+    assert check["outcome"] == outcome, check["message"]
+
+
+@pytest.mark.parametrize("keys", [{}, {"if_inconclusive": "pass"}, {"severity": "warn"}])
+def test_a_value_without_an_interval_that_breaks_the_limit_is_a_violation(keys):
+    slices = {"g=dead": {"x": 0.5}, "g=unsure": share(79, 100), "g=fine": {"x": 0.9}}
+    found = checks("x >= 0.8", slices, for_each=("g",), **keys)
+    assert found["outcome"].to_list() == ["violated", "inconclusive", "inconclusive"]
+    unsure = keys.get("if_inconclusive", "warn")
+    assert found["status"].to_list() == [keys.get("severity", "fail"), unsure, unsure]
+    assert found["message"][0].endswith("The value decides, as there is no interval: it is biased.")
+
+
+@pytest.mark.parametrize(
+    ("expect", "bare", "outcome"),
+    [
+        ("min(x) >= 0.8", 0.795, "violated"),  # though another group is lower
+        ("min(x) >= 0.8", 0.9, "inconclusive"),
+        ("min(x) > 0.7", 0.7 + 1e-14, "violated"),
+        ("min(x) >= 0.5", 0.9, "inconclusive"),
+        ("max(x) >= 0.8", 0.5, "inconclusive"),  # the other group may yet meet it
+        ("max(x) >= 0.95", 0.5, "violated"),
+        (FOUR_FIFTHS, 0.5, "violated"),
+        ("max(abs(x - 0.8)) <= 0.1", 0.5, "violated"),
+    ],
+)
+def test_a_group_without_an_interval(expect, bare, outcome):
+    slices = {"g=bare": {"x": bare}, "g=unsure": share(79, 100)}
+    assert only(expect, slices, across=("g",))["outcome"] == outcome
+
+
+def test_among_classes_an_unproved_check_warns_and_a_dead_one_fails():
+    hits = {"cat": share(81, 100)["x"], "dog": 0.0}
+    values = {"overall": {f"recall(label='{label}')": each for label, each in hits.items()}}
+    found = checks("recall >= 0.8", values, classes=tuple(hits), per_class=True)
+    assert found["outcome", "status"].rows() == [("inconclusive", "warn"), ("violated", "fail")]
+
+
+@pytest.mark.parametrize(("joint", "outcome"), [("and", "inconclusive"), ("or", "no_history")])
+def test_a_first_run_must_prove_what_needs_no_history(joint, outcome):
+    first = made.Past({"previous": NoneYet("this is the first run")})
+    found = checks(f"x >= 0.8 {joint} x >= previous.x", {"overall": share(75, 100)}, history=first)
+    assert found["outcome"][0] == outcome
+    assert ("proves neither side" in found["message"][0]) == (joint == "and")

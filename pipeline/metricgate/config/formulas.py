@@ -57,8 +57,8 @@ def _formula(text: str) -> Node:
     for part in walk(formula):
         if isinstance(part, Limit | Aggregate) or (isinstance(part, Reference) and part.scopes):
             raise ConfigError(
-                "a formula is about one model and slice. Prefixes such as overall., and min, max "
-                "and limit, belong under rules."
+                "a formula is about one model and slice. Prefixes such as overall., limit, and "
+                "min, mean and the like belong under rules."
             )
     return formula
 

@@ -65,7 +65,7 @@ def _flattened(entry: Entry, keys: list[str]) -> Iterator[tuple[tuple[str, ...],
 
 
 def _read_table(file: Path, name: str, keys: list[str]) -> list[list[Any]]:
-    """The file is read as a dataset is, so it may be saved in all the same ways."""
+    """The file is read as a dataset is, but with no `read` to settle what is ambiguous."""
     if not file.is_file():
         raise ConfigError(f"{name}: there is no such file.")
     if file.stat().st_size > MAX_FILE_BYTES:
@@ -74,7 +74,8 @@ def _read_table(file: Path, name: str, keys: list[str]) -> list[list[Any]]:
         table = read_small_table(file, {**dict.fromkeys(keys, "key"), LIMIT: "number"})
         written = read_small_table(file, {**dict.fromkeys(keys, "key"), LIMIT: "key"})[LIMIT]
     except (DataError, ConfigError) as error:
-        needed = f"A limits file has the columns {', '.join([*keys, LIMIT])}."
+        columns = ", ".join([*keys, LIMIT])
+        needed = f"A limits file takes no read settings, and has the columns {columns}."
         raise ConfigError(f"{' '.join(error.problems)} {needed}") from None
     table = table.select(
         *(pl.col(key).cast(pl.String).fill_null(MISSING) for key in keys),

@@ -69,6 +69,9 @@ class _Ranges:
                     -inf if metric.low is None else metric.low,
                     inf if metric.high is None else metric.high,
                 )
+            case Aggregate(which="std"):
+                low, high = self.of(term.operand)
+                return 0, high - low
             case Aggregate():
                 return self.of(term.operand)
             case Unary():
@@ -153,7 +156,8 @@ def _margin(comparison: Comparison) -> Node:
 
 
 def _is_never_below(high: Aggregate, low: Aggregate) -> bool:
-    return high.operand == low.operand and (high.which == "max" or low.which == "min")
+    are_alike = high.operand == low.operand and "std" not in (high.which, low.which)
+    return are_alike and (high.which == "max" or low.which == "min")
 
 
 def _terms(node: Node) -> _Sum:

@@ -1,7 +1,9 @@
 """The `rules` of an evaluation. A key that would have no effect is an error, never ignored."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
+from typing import Any
 
 from metricgate.config.entry import STAND_IN, Entry, unknown
 from metricgate.config.files import Files
@@ -9,16 +11,26 @@ from metricgate.config.limits import Limits, read_limits
 from metricgate.config.percent import missing_percent
 from metricgate.config.plan import Plan
 from metricgate.config.ranges import futile_limit
-from metricgate.config.scopes import checked_scopes
+from metricgate.config.scopes import SCOPES, checked_scopes
 from metricgate.config.sections import RuleSection
 from metricgate.errors import ConfigError
 from metricgate.job import Model, Rule
-from metricgate.language import is_condition, map_references, parse, references, rewrite, walk
-from metricgate.language.nodes import Aggregate, Call, Limit, Node, Number, Reference
+from metricgate.language import (
+    is_condition,
+    map_references,
+    parse,
+    references,
+    render,
+    rewrite,
+    walk,
+)
+from metricgate.language.nodes import STATISTICS, Aggregate, Call, Limit, Node, Number, Reference
 from metricgate.metrics import takes_label
 from metricgate.metrics.operating_points import OPERATING_POINTS
 from metricgate.metrics.registry import find
 from metricgate.rules.guards import GUARDS, INPUT_GUARDS
+from metricgate.sources.needs import fold
+from metricgate.wording import in_prose
 
 
 def read_rules(entries: list[Entry], plan: Plan, files: Files) -> list[Rule]:
@@ -145,7 +157,7 @@ def _judged_models(entry: Entry, named: list[str], plan: Plan) -> list[Model]:
 
 
 def _borrowed_columns(expect: Node, models: list[Model], plan: Plan) -> Iterator[str]:
-    """Where a model has a column of its own, but would be compared by one of the baseline's."""
+    """Where a model would be compared with the baseline by one of the baseline's columns."""
     named = references(expect)
     compared = [
         each.metric
@@ -156,13 +168,19 @@ def _borrowed_columns(expect: Node, models: list[Model], plan: Plan) -> Iterator
         for model, call in product(models, compared):
             family = declared.family if (declared := find(call.name)) else None
             reads_scores = family == "scores" or OPERATING_POINTS.keys() & dict(call.arguments)
-            same_scores = (model.score, model.scores) == (base.score, base.scores)
-            same_labels = model.prediction == base.prediction
+            own, theirs = _as_found(model), _as_found(base)
+            same_scores = (own.score, own.scores) == (theirs.score, theirs.scores)
+            same_labels = own.prediction == theirs.prediction
             if reads_scores:
                 is_borrowed = same_scores and not same_labels
             else:
                 is_borrowed = family == "labels" and same_labels and not same_scores
-            if is_borrowed and model.prediction:
+            if own == theirs:
+                yield (
+                    f'"{model.name}" has the columns and settings of "{base.name}", so this would '
+                    "compare a model with itself. Name each column under the model that made it."
+                )
+            elif is_borrowed and model.prediction:
                 yield (
                     f'"{model.name}" has the {"scores" if reads_scores else "prediction"} of '
                     f'"{base.name}", so this would compare {call} with itself. Name each column '
@@ -170,21 +188,38 @@ def _borrowed_columns(expect: Node, models: list[Model], plan: Plan) -> Iterator
                 )
 
 
+def _as_found(model: Model) -> Model:
+    """Without its name, and with its columns in the one spelling that they are found by."""
+    columns = {key: getattr(model, key) for key in ("prediction", "score", "scores")}
+    folded: dict[str, Any] = {k: fold(name) for k, name in columns.items() if isinstance(name, str)}
+    return replace(model, name="", **folded)
+
+
 def _mismatches(expect: Node, section: RuleSection, plan: Plan) -> Iterator[tuple[str, str]]:
     """Where the expression and the rule's keys do not fit: the key to blame, and why."""
     parts = list(walk(expect))
-    extremes = [part for part in parts if isinstance(part, Aggregate)]
+    aggregates = [part for part in parts if isinstance(part, Aggregate)]
+    statistics = in_prose((f"{name}(...)" for name in STATISTICS), "or")
     has_limit = Limit() in parts
     if not is_condition(expect):
         yield "expect", "a rule must be a condition, such as recall >= 0.8."
     elif not references(expect):
         yield "expect", "this rule names no metric, so no data could change its outcome."
-    if extremes and not section.across:
-        yield "expect", "min and max compare slices: name their column, as across: region."
-    if section.across and not extremes:
-        yield "across", "across needs min(...) or max(...). To judge each slice, use for_each."
-    if any(isinstance(p, Aggregate | Limit) for e in extremes for p in walk(e.operand)):
-        yield "expect", "min and max cannot hold limit, or each other."
+    if aggregates and not section.across:
+        yield (
+            "expect",
+            f"{aggregates[0].which} is over groups: name their column, as across: region.",
+        )
+    if section.across and not aggregates:
+        yield "across", f"across needs {statistics}. To judge each slice, use for_each."
+    if any(isinstance(p, Aggregate | Limit) for e in aggregates for p in walk(e.operand)):
+        yield "expect", f"{in_prose(STATISTICS)} cannot hold limit, or each other."
+    if empty := next((each for each in aggregates if not references(each)), None):
+        yield "expect", f"{render(empty)} names no metric."
+    elsewhere = [any(SCOPES.get(s.name) == "slice" for s in r.scopes) for r in references(expect)]
+    for key in ("slice", "for_each", "across") if elsewhere and all(elsewhere) else ():
+        if getattr(section, key):
+            yield key, f"{key} has no effect, as expect reads no value of the slice it judges."
     if has_limit and section.limits is None:
         yield "expect", "limit needs limits: a mapping or a CSV file with one for each slice."
     if section.limits is not None and not has_limit:

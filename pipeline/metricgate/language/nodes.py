@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias, get_args
 
 Function: TypeAlias = Literal["abs", "ln", "sqrt"]
-Statistic: TypeAlias = Literal["min", "max"]
+Statistic: TypeAlias = Literal["min", "max", "mean", "median", "std"]
 FUNCTIONS: dict[str, Function] = {name: name for name in get_args(Function)}
 STATISTICS: dict[str, Statistic] = {name: name for name in get_args(Statistic)}
 

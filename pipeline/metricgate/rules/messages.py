@@ -9,8 +9,9 @@ from metricgate import wording
 from metricgate.history import Found
 from metricgate.language import references, render
 from metricgate.language.nodes import Aggregate, Comparison, Limit, Node, Number, Reference, Unary
+from metricgate.rules.claims import is_abs
 from metricgate.rules.numbers import counted, decimals_for, fixed
-from metricgate.rules.operands import group_column, leaves, value_column
+from metricgate.rules.operands import group_column, is_extreme, leaves, value_column
 from metricgate.rules.references import Context, run_scope
 
 _MIRRORED: dict[str, Any] = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
@@ -22,6 +23,7 @@ _IF_TRUE_AND_IF_FALSE = {
     "==": ("equal to", "not equal to"),
     "!=": ("not equal to", "equal to"),
 }
+_ENDS = (pl.min_horizontal, pl.max_horizontal)
 _MOST_GROWTH = 1e6
 _NOTHING = pl.lit("")
 
@@ -62,6 +64,15 @@ def assurance(comparison: Comparison, sides: pl.DataFrame, confidence: float) ->
     against_limit = not references(comparison.right)
     origin = _RIGHT if against_limit else pl.lit(0.0)
     low, high = pl.col("low") + origin, pl.col("high") + origin
+    sign, subject = pl.col("sign"), "" if against_limit else " of the gap"
+    inner = comparison.left.operand if isinstance(comparison.left, Aggregate) else comparison.left
+    if sides["sign"].is_not_null().any():
+        if against_limit and isinstance(inner, Unary) and is_abs(inner):
+            subject = f" of {render(inner.operand)}"
+            low, high = (end(sign * low, sign * high) for end in _ENDS)
+            origin *= sign
+        else:
+            subject += " on the deciding side of abs"
     growth = pl.col("growth")
     sides = sides.with_columns(
         low=low,
@@ -69,25 +80,35 @@ def assurance(comparison: Comparison, sides: pl.DataFrame, confidence: float) ->
         decimals=pl.max_horizontal(decimals_for(low, origin), decimals_for(high, origin)),
         more=(pl.col("rows") * (growth - 1)).clip(lower_bound=1).ceil().round_sig_figs(2),
     )
-    chances = pl.col("chances")
+    chances, observations = pl.col("chances"), pl.col("observations")
     interval = pl.concat_str(
-        pl.lit(f" The {confidence * 100:g}% interval" + ("" if against_limit else " of the gap")),
+        pl.lit(f" The {confidence * 100:g}% interval{subject}"),
         (" for " + pl.col("groups")).fill_null(""),
+        (" over " + counted(observations, "group")).fill_null(""),
         pl.when(chances > 1)
         .then(", widened for " + counted(chances, "comparison") + ",")
         .otherwise(_NOTHING),
         pl.format(" is {} to {}", *(fixed(pl.col(end), _DECIMALS) for end in ("low", "high"))),
+        pl.format(" (t-test: p = {})", pl.col("t_test").round_sig_figs(2)).fill_null(""),
     )
     where = " in both runs" if any(map(run_scope, references(comparison))) else ""
     advice = (
-        pl.when(growth < _MOST_GROWTH)
+        pl.when(observations.is_not_null())
+        .then(pl.lit("Each group counts once, so it takes more groups to settle it."))
+        .when(growth < _MOST_GROWTH)
         .then("Roughly " + counted(pl.col("more"), "more row") + f"{where} would settle it.")
         .otherwise(pl.lit("It is too close for more rows to be likely to settle it."))
     )
     reason = pl.col("no_interval").str.strip_prefix("no interval: ").str.strip_suffix(".")
-    ending = pl.when("proved").then(pl.lit(".")).otherwise(", which proves neither side. " + advice)
-    unproved = " That is not proved, as there is no interval: " + reason + "."
-    return sides.select(pl.coalesce(interval + ending, unproved)).to_series()
+    ending = (
+        pl.when("settled").then(pl.lit(".")).otherwise(", which proves neither side. " + advice)
+    )
+    bare = (
+        pl.when("settled")
+        .then(pl.lit(" The value decides, as there is no interval: "))
+        .otherwise(pl.lit(" That is not proved, as there is no interval: "))
+    )
+    return sides.select(pl.coalesce(interval + ending, bare + reason + ".")).to_series()
 
 
 def provenance(context: Context) -> str:
@@ -107,14 +128,14 @@ def _ingredients(comparison: Comparison, sides: pl.DataFrame) -> list[pl.Expr]:
     told = []
     for leaf in leaves(comparison):
         is_side = leaf in (comparison.left, comparison.right)
-        if is_side and not isinstance(leaf, Aggregate):
+        if is_side and not is_extreme(leaf):
             continue
         value = pl.col(value_column(leaf))
         parts = [pl.lit(f"{render(leaf)} is")]
         if not is_side:
             decimals = sides.select(pl.max_horizontal(_DECIMALS, decimals_for(value, value)))
             parts.append(fixed(value, pl.lit(decimals.to_series())))
-        if isinstance(leaf, Aggregate):
+        if is_extreme(leaf):
             parts.append("in " + pl.col(group_column(leaf)))
         told.append(pl.concat_str(parts, separator=" "))
     return told

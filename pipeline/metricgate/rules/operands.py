@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TypeGuard
 
 import polars as pl
 
-from metricgate.language import render, to_polars, walk
+from metricgate.language import references, render, to_polars, walk
 from metricgate.language.nodes import (
     Aggregate,
     Limit,
@@ -13,6 +14,7 @@ from metricgate.language.nodes import (
     Reference,
     Unary,
 )
+from metricgate.metrics.registry import exact_metrics
 from metricgate.rules.numbers import NO_TEXT, counted, decimals_for, fixed
 from metricgate.rules.references import Context
 from metricgate.rules.scaling import must_not_be_negative
@@ -36,9 +38,23 @@ class Table:
 
 
 def leaves(node: Node) -> list[Leaf]:
-    """What the expression names, once each, without looking inside `min` and `max`."""
+    """What the expression names, once each, without looking inside an aggregate."""
     parts = walk(node, stop=lambda part: isinstance(part, Aggregate))
     return list(dict.fromkeys(part for part in parts if isinstance(part, Leaf)))
+
+
+def aggregates(node: Node) -> list[Aggregate]:
+    return [leaf for leaf in leaves(node) if isinstance(leaf, Aggregate)]
+
+
+def is_extreme(leaf: Leaf) -> TypeGuard[Aggregate]:
+    """Whether it is the value of one of the groups."""
+    return isinstance(leaf, Aggregate) and leaf.which in ("min", "max")
+
+
+def is_exact(node: Node) -> bool:
+    """Whether it only counts the sample, and so leaves nothing to chance."""
+    return all(reference.metric.name in exact_metrics() for reference in references(node))
 
 
 def value_column(leaf: Leaf) -> str:
@@ -92,7 +108,7 @@ def lay_out(context: Context) -> tuple[Table, Table | None]:
     rule = context.rule
     checks = _table(context, subjects(context.measured, rule), leaves(rule.expect))
     if rule.across:
-        frame, members = _with_extremes(context, checks.frame)
+        frame, members = _with_aggregates(context, checks.frame)
         return Table(frame, checks.read), members
     too_few = NO_TEXT
     if rule.min_rows:
@@ -118,27 +134,28 @@ def _table(context: Context, frame: pl.DataFrame, named: list[Leaf]) -> Table:
     return Table(frame, read)
 
 
-def _with_extremes(context: Context, checks: pl.DataFrame) -> tuple[pl.DataFrame, Table]:
+def _with_aggregates(context: Context, checks: pl.DataFrame) -> tuple[pl.DataFrame, Table]:
     rule = context.rule
-    extremes = [leaf for leaf in leaves(rule.expect) if isinstance(leaf, Aggregate)]
+    statistics = aggregates(rule.expect)
     found = groups(context.measured, rule, checks)
     found = found.with_columns(size=context.size(found))
     large = pl.col("size") >= rule.min_rows
-    inside = [leaf for extreme in extremes for leaf in leaves(extreme.operand)]
+    inside = [leaf for each in statistics for leaf in leaves(each.operand)]
     members = _table(context, found.filter(large), list(dict.fromkeys(inside)))
 
-    summaries = [_extreme(context, members.frame, extreme) for extreme in extremes]
-    causes = [pl.col(f"cause of {render(extreme)}") for extreme in extremes]
+    summaries = [_summary(context, members.frame, each) for each in statistics]
+    causes = [pl.col(f"cause of {render(each)}") for each in statistics]
+    name = pl.col("group")
+    # No one group stands for a mean, so each is shown with its value.
+    if len(averaged := {each.operand for each in statistics if not is_extreme(each)}) == 1:
+        own = evaluate(averaged.pop())
+        name += (" (" + fixed(own, decimals_for(own, own)) + ")").fill_null("")
     sized = pl.format("{} ({})", "group", counted(pl.col("size"), "row"))
-    named = (
-        found.with_columns(sized=sized)
-        .group_by("check")
-        .agg(
-            pl.col("group").filter(large).alias("kept"),
-            pl.col("sized").filter(~large).alias("left_out"),
-        )
-    )
-    for summary in (*summaries, named):
+    named = [
+        members.frame.select("check", kept=name).group_by("check").agg("kept"),
+        found.filter(~large).select("check", left_out=sized).group_by("check").agg("left_out"),
+    ]
+    for summary in (*summaries, *named):
         checks = checks.join(summary, on="check", how="left", maintain_order="left")
 
     kept, left_out = (pl.col(name).list.len().fill_null(0) for name in ("kept", "left_out"))
@@ -159,22 +176,22 @@ def _with_extremes(context: Context, checks: pl.DataFrame) -> tuple[pl.DataFrame
     return checks, members
 
 
-def _extreme(context: Context, members: pl.DataFrame, extreme: Aggregate) -> pl.DataFrame:
-    """For each check: the extreme's value, its group, and the cause if a group has no value."""
-    own, cause = pl.col("own"), pl.coalesce("undefined", why_turned(context, extreme))
-    position = own.arg_min() if extreme.which == "min" else own.arg_max()
-    if not context.awaited(extreme):
-        cause = pl.coalesce(cause, why_undefined(extreme.operand))
+def _summary(context: Context, members: pl.DataFrame, statistic: Aggregate) -> pl.DataFrame:
+    """For each check: the value, an extreme's group, and the cause if a group has no value."""
+    own, cause = pl.col("own"), pl.coalesce("undefined", why_turned(context, statistic))
+    position = own.arg_min() if statistic.which == "min" else own.arg_max()
+    if not context.awaited(statistic):
+        cause = pl.coalesce(cause, why_undefined(statistic.operand))
+    value = getattr(own, statistic.which)()  # Polars has the same names, but passes over nulls
     return (
         members.with_columns(
-            own=evaluate(extreme.operand), cause=pl.format("In {}, {}", "group", cause)
+            own=evaluate(statistic.operand), cause=pl.format("In {}, {}", "group", cause)
         )
         .group_by("check")
         .agg(
-            # Polars' own `min` and `max` pass over nulls.
-            pl.when(own.null_count() == 0).then(own.get(position)).alias(value_column(extreme)),
-            pl.col("group").get(position).alias(group_column(extreme)),
-            pl.col("cause").drop_nulls().first().alias(f"cause of {render(extreme)}"),
+            pl.when(own.null_count() == 0).then(value).alias(value_column(statistic)),
+            pl.col("group").get(position).alias(group_column(statistic)),
+            pl.col("cause").drop_nulls().first().alias(f"cause of {render(statistic)}"),
         )
     )
 

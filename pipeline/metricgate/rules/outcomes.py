@@ -1,7 +1,7 @@
 """One rule on one model: each check's outcome and message."""
 
 import operator
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import reduce
 
 import polars as pl
@@ -10,7 +10,7 @@ from metricgate.language import walk
 from metricgate.language.nodes import Comparison, Logic, Node, Reference
 from metricgate.rules import certainty, messages
 from metricgate.rules.numbers import NO_TEXT
-from metricgate.rules.operands import Table, evaluate, lay_out, why_turned, why_undefined
+from metricgate.rules.operands import Table, evaluate, is_exact, lay_out, why_turned, why_undefined
 from metricgate.rules.references import Context
 
 
@@ -21,18 +21,25 @@ def decide(context: Context) -> pl.DataFrame:
     ready = [comparison for comparison in comparisons if not context.awaited(comparison)]
     laid_out, members = lay_out(context)
     checks = _with_obstacles(context, laid_out, ready)
-    accounts = [_account(context, comparison, checks, members) for comparison in ready]
+    uncertain = [each for each in ready if rule.confidence and not is_exact(each)]
+    ways = {each: _ways(rule.expect, each, uncertain) for each in uncertain}
+    accounts = [_account(context, each, ways.get(each), checks, members) for each in ready]
 
     # Three-valued logic: null is a comparison that is not proved, or that awaits an earlier run.
     known = {each: pl.lit(account["known"]) for each, account in zip(ready, accounts, strict=True)}
     frame = checks.frame.with_columns(answer=_combine(rule.expect, known))
     answer = pl.col("answer")
     awaited = context.awaited(rule.expect)
+    # A first run is not excused what it would fail to prove beside the kindest of earlier runs.
+    kindest = {each: known.get(each, pl.lit(True)) for each in comparisons}
+    waits = answer.is_null() & _combine(rule.expect, kindest).is_not_null()
     outcome = (
         pl.when(pl.col("obstacle").is_not_null())
         .then("obstacle")
+        .when(waits)
+        .then(pl.lit("no_history"))
         .when(answer.is_null())
-        .then(pl.lit("no_history" if awaited else "inconclusive"))
+        .then(pl.lit("inconclusive"))
         .when(answer)
         .then(pl.lit("met"))
         .otherwise(pl.lit("violated"))
@@ -49,7 +56,7 @@ def decide(context: Context) -> pl.DataFrame:
         story += pl.col("compared")
     if awaited:
         waiting = pl.lit(f"Nothing to compare with: {awaited}.")
-        story = pl.when(answer.is_null()).then(waiting).otherwise(story)
+        story = pl.when(waits).then(waiting).otherwise(story)
     message = pl.coalesce("absent", "too_few", "undefined", story)
     if rule.per_class:
         message = pl.format('Class "{}": ', "label").fill_null("") + message
@@ -80,8 +87,22 @@ def _with_obstacles(context: Context, checks: Table, comparisons: list[Compariso
     return Table(frame.with_columns(obstacle=obstacle, judged=obstacle.is_null()), checks.read)
 
 
+def _ways(node: Node, part: Comparison, uncertain: Collection[Comparison]) -> tuple[int, int]:
+    """Among how many parts this one has its chance to make the condition violated, and met."""
+    if not isinstance(node, Logic):
+        return 1, 1
+    inner = [_ways(each, part, uncertain) for each in node.operands if part in walk(each)]
+    violated, met = map(max, zip(*inner, strict=True))
+    count = sum(any(each in uncertain for each in walk(branch)) for branch in node.operands)
+    return (violated * count, met) if node.operator == "and" else (violated, met * count)
+
+
 def _account(
-    context: Context, comparison: Comparison, checks: Table, members: Table | None
+    context: Context,
+    comparison: Comparison,
+    ways: tuple[int, int] | None,
+    checks: Table,
+    members: Table | None,
 ) -> pl.DataFrame:
     """For each check: the comparison's sides, whether it is `known` to hold, and a `sentence`."""
     comparison = messages.subject_first(comparison)
@@ -94,9 +115,9 @@ def _account(
     )
     known, sentence = pl.col("holds"), messages.statement(comparison, frame)
     confidence = context.rule.confidence
-    if confidence and not certainty.is_exact(comparison):
-        frame = frame.hstack(certainty.weigh(comparison, checks, members, confidence))
-        known = pl.when("proved").then(known)
+    if confidence and ways:
+        frame = frame.hstack(certainty.weigh(comparison, ways, checks, members, confidence))
+        known = pl.when("settled").then(known)
         sentence += messages.assurance(comparison, frame, confidence)
     return frame.with_columns(
         known=known,

@@ -83,7 +83,7 @@ def _weights(node: Node, metric: Call, weight: float = 1) -> Iterator[tuple[obje
     match node:
         case Reference() if node.metric == metric:
             yield node, weight
-        case Aggregate():
+        case Aggregate() if node.which != "std":
             for value, inner in _weights(node.operand, metric, weight):
                 yield (node.which, value), inner
         case Unary(operator="-"):
