@@ -236,3 +236,20 @@ def test_limits_by_slice_and_class():
     limits = {("a", "cat"): 0.9, ("a", "dog"): 0.6, ("b", "cat"): 0.6}
     found = checks("recall >= limit", PETS, for_each=("site",), limits=limits, **BY_CLASS)
     assert found["outcome"].to_list() == ["met", "violated", "met", "undefined"]
+
+
+@pytest.mark.parametrize("expect", ["{0} <= baseline.{0}", "{0} - baseline.{0} <= 0"])
+@pytest.mark.parametrize(
+    ("metric", "new", "old", "outcome"),
+    [
+        ("mse", 9e-14, 1e-14, "violated"),
+        ("mse", 1e-14 * (1 + 1e-14), 1e-14, "met"),
+        ("mse", 0.0, 0.0, "met"),
+        ("mcc", 9e-17, 1e-17, "met"),
+    ],
+)
+def test_losses_in_a_small_unit_are_not_taken_for_noise(expect, metric, new, old, outcome):
+    values, baseline = ({"overall": {metric: each}} for each in (new, old))
+    check = only(expect.format(metric), values, baseline=baseline)
+    assert check["outcome"] == outcome
+    assert ("0.000000000000090" in check["message"]) == (outcome == "violated")

@@ -48,7 +48,7 @@ def to_polars(node: Node, leaf: Callable[[Reference | Limit | Aggregate], pl.Exp
             left, right = to_polars(node.left, leaf), to_polars(node.right, leaf)
             return _finite(_ARITHMETIC[node.operator](left, right))
         case Comparison():
-            return _compare(node.operator, to_polars(node.left, leaf), to_polars(node.right, leaf))
+            return compare(node.operator, to_polars(node.left, leaf), to_polars(node.right, leaf))
         case Logic():
             # Counted, since Polars' own `true | null` is true and `false & null` is false.
             flags = (to_polars(operand, leaf).cast(pl.Int32) for operand in node.operands)
@@ -61,7 +61,8 @@ def _finite(value: pl.Expr) -> pl.Expr:
     return value.replace([inf, -inf, nan], [None, None, None])
 
 
-def _compare(symbol: str, left: pl.Expr, right: pl.Expr) -> pl.Expr:
+def compare(symbol: str, left: pl.Expr, right: pl.Expr) -> pl.Expr:
+    """Forgives the rounding of the larger of 1 and the left side."""
     gap = left - right
     noise = TOLERANCE * left.abs().clip(lower_bound=1)
     match symbol:

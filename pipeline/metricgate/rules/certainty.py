@@ -54,7 +54,8 @@ def weigh(
 ) -> pl.DataFrame:
     """A row of EVIDENCE for each check. Only those marked `judged` are weighed.
 
-    `ways` counts the parts of the rule that could each make it violated, and each make it met.
+    `holds` says what their values show. `ways` counts the parts of the rule that could each make it
+    violated, and each make it met.
     """
     claims = _claims(comparison, ways, checks)
     obstacle = _obstacle(claims.margin, members)
@@ -80,7 +81,7 @@ def weigh(
 
 def _claims(comparison: Comparison, ways: tuple[int, int], checks: Table) -> Claims:
     margin = Arithmetic("-", comparison.left, comparison.right)
-    judged = checks.frame.filter("judged").with_columns(holds=evaluate(comparison))
+    judged = checks.frame.filter("judged")
     # Every check of a rule could show a violation, but all must be met.
     chances = pl.when(_HOLDS).then(float(ways[True])).otherwise(ways[False] * judged.height)
     side = pl.when((">" in comparison.operator) == _HOLDS).then(1.0).otherwise(-1.0)

@@ -30,6 +30,7 @@ _NOTHING = pl.lit("")
 # Sentences are made of a frame with a comparison's two sides, and whether it `holds`. What they
 # use twice is first made a column, as Polars would plan each use of an expression anew.
 _LEFT, _RIGHT, _DECIMALS = pl.col("left"), pl.col("right"), pl.col("decimals")
+_SCALE = pl.col("scale")  # of float noise
 
 
 def subject_first(comparison: Comparison) -> Comparison:
@@ -43,7 +44,7 @@ def subject_first(comparison: Comparison) -> Comparison:
 def statement(comparison: Comparison, sides: pl.DataFrame) -> pl.Series:
     """Such as `recall is 0.712, below the limit of 0.800.`"""
     left, right = comparison.left, comparison.right
-    sides = sides.with_columns(decimals=decimals_for(_LEFT, _RIGHT))
+    sides = sides.with_columns(decimals=decimals_for(_LEFT, _RIGHT, _SCALE))
     if_true, if_false = _IF_TRUE_AND_IF_FALSE[comparison.operator]
     limit = "the limit of" if _is_plain_limit(right) else f"{render(right)} ="
     parts = [
@@ -77,7 +78,7 @@ def assurance(comparison: Comparison, sides: pl.DataFrame, confidence: float) ->
     sides = sides.with_columns(
         low=low,
         high=high,
-        decimals=pl.max_horizontal(decimals_for(low, origin), decimals_for(high, origin)),
+        decimals=pl.max_horizontal(decimals_for(end, origin, _SCALE) for end in (low, high)),
         more=(pl.col("rows") * (growth - 1)).clip(lower_bound=1).ceil().round_sig_figs(2),
     )
     chances, observations = pl.col("chances"), pl.col("observations")

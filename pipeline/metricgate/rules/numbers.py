@@ -9,15 +9,15 @@ _EXACT_DIGITS = 15  # what a Float64 holds
 _NOISE = 1e-12
 
 
-def decimals_for(value: pl.Expr, limit: pl.Expr) -> pl.Expr:
+def decimals_for(value: pl.Expr, limit: pl.Expr, scale: pl.Expr | float = 1) -> pl.Expr:
     """Enough decimals to tell a value from its limit, and none for two whole numbers."""
     gap = (value - limit).abs()
-    differ = gap > _NOISE * value.abs().clip(lower_bound=1)
+    differ = gap > _NOISE * value.abs().clip(lower_bound=scale)
     size = pl.max_horizontal(value.abs(), limit.abs())
     needed = pl.max_horizontal(
         _USUAL_DECIMALS,
         pl.when(differ).then((-(gap * 0.99).log10()).ceil()),
-        pl.when(size > _NOISE).then(1 - size.log10().floor()),
+        pl.when(size > _NOISE * scale).then(1 - size.log10().floor()),
     )
     whole = (value == value.round()) & (limit == limit.round()) & (size > 1)
     return pl.when(whole).then(0).otherwise(needed).cast(pl.Int32)

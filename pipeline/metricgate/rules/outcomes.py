@@ -6,11 +6,22 @@ from functools import reduce
 
 import polars as pl
 
-from metricgate.language import walk
+from metricgate.language import references, walk
+from metricgate.language.compiler import compare
 from metricgate.language.nodes import Comparison, Logic, Node, Reference
+from metricgate.metrics.calls import calls_within
+from metricgate.metrics.registry import find
 from metricgate.rules import certainty, messages
 from metricgate.rules.numbers import NO_TEXT
-from metricgate.rules.operands import Table, evaluate, is_exact, lay_out, why_turned, why_undefined
+from metricgate.rules.operands import (
+    Table,
+    evaluate,
+    is_exact,
+    lay_out,
+    leaves,
+    why_turned,
+    why_undefined,
+)
 from metricgate.rules.references import Context
 
 
@@ -111,12 +122,18 @@ def _account(
     if isinstance(subject, Reference) and not subject.scopes:
         metric = context.metric_name(subject)
     frame = checks.frame.with_columns(
-        left=evaluate(comparison.left), right=evaluate(comparison.right), holds=evaluate(comparison)
+        left=evaluate(comparison.left),
+        right=evaluate(comparison.right),
+        scale=_scale(context, comparison),
     )
+    scaled = (pl.col(side) / pl.col("scale") for side in ("left", "right"))
+    frame = frame.with_columns(holds=compare(comparison.operator, *scaled))
     known, sentence = pl.col("holds"), messages.statement(comparison, frame)
     confidence = context.rule.confidence
     if confidence and ways:
-        frame = frame.hstack(certainty.weigh(comparison, ways, checks, members, confidence))
+        frame = frame.hstack(
+            certainty.weigh(comparison, ways, Table(frame, checks.read), members, confidence)
+        )
         known = pl.when("settled").then(known)
         sentence += messages.assurance(comparison, frame, confidence)
     return frame.with_columns(
@@ -127,6 +144,21 @@ def _account(
         operator=pl.lit(comparison.operator),
         limit="right",
     )
+
+
+def _scale(context: Context, comparison: Comparison) -> pl.Expr:
+    """What float noise is measured against: 1, or less between losses in a small unit.
+
+    An MSE of 9e-14 is not one of 1e-14, but an MCC of 1e-17 is 0.
+    """
+    evaluation = context.measured.evaluation
+    calls = (c for r in references(comparison) for c in calls_within(r.metric, evaluation))
+    declared = [find(call.name) for call in calls if call.name not in evaluation.custom_metrics]
+    named = leaves(comparison)
+    if len(named) < 2 or not all(each and (each.low, each.high) == (0, None) for each in declared):
+        return pl.lit(1.0)
+    largest = pl.max_horizontal(evaluate(leaf).abs() for leaf in named)
+    return pl.when(largest.is_between(0, 1, "none")).then(largest).otherwise(1.0)
 
 
 def _combine(node: Node, known: Mapping[Comparison, pl.Expr]) -> pl.Expr:
