@@ -104,7 +104,6 @@ PANDAS = {
     "cut": (pd.cut([1, 7], [0, 5, 10]), ["(0, 5]", "(5, 10]"]),
     "intervals": (pd.interval_range(0, 2), ["(0, 1]", "(1, 2]"]),
     "sparse": (pd.arrays.SparseArray([0, 3]), ["0", "3"]),
-    "complex": ([1j, 2j], ["1j", "2j"]),
     "uuids": (IDS, sorted(map(str, IDS))),
     "huge": ([2**200, 1], ["1", str(2**200)]),
     "arrow": (pd.arrays.ArrowExtensionArray(COLUMNS["months"][0]), ["2025-12", "2026-01"]),
@@ -126,6 +125,21 @@ def test_a_pandas_offset_and_repeated_names(folder):
     assert folder.read({}, frames=frames, slices=["t"])["t"] == [EPOCH] * 2
     with pytest.raises(DataError, match="a cannot be used: several columns have this name"):
         folder.read({}, frames=frames, slices=["a"])
+
+
+def test_python_objects_and_broken_text_refuse_no_frame_and_keep_its_hash(folder):
+    hashes = []
+    for _ in range(2):
+        odd = {"a": [object(), object()], "b": [1j, 2j], "c": pd.Series(["\ud83d"] * 2, dtype="O")}
+        assert folder.read({}, frames={"data": pd.DataFrame(ROWS | odd)}) == ROWS
+        hashes.append((folder.provenance.inputs, odd))
+    assert hashes[0][0] == hashes[1][0]
+
+
+def test_monthly_periods_as_a_time_column(folder):
+    frames = {"data": pd.DataFrame({**ROWS, "t": periods("M")})}
+    read = folder.read({}, frames=frames, slices=[{"column": "t", "every": "1y"}])
+    assert read["t"] == [date(2025, 12, 1), date(2026, 1, 1)]
 
 
 def test_a_map_is_hashed_by_its_entries():

@@ -119,3 +119,9 @@ def test_clean_data_has_no_totals(rows):
             chance.normal(size=(rows, 2)).round(1),
         ):
             assert find(numbers) == []
+
+
+def test_the_total_of_a_table_of_counts(folder):
+    content = "y,p,n\na,a,40\na,b,31\nb,a,22\nb,b,35\nAll,All,128\n"
+    with pytest.raises(DataError, match="line 6 is the sum"):
+        folder.read_text(content, **{**KEYS, "task": "multiclass"}, weight="n")

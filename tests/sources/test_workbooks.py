@@ -109,6 +109,21 @@ def test_merged_cells_and_formulas_in_an_open_document(folder):
         folder.read_text(content, "data.ods", slices=["f"])
 
 
+def test_the_overlong_spans_that_pandas_writes_in_an_open_document(folder):
+    span = 'table:number-rows-spanned="{}" table:number-columns-spanned="0"'
+    empty = "<table:table-cell/>"
+    groups = [
+        cell("a"),
+        cell("b", span.format(3)),
+        empty,
+        cell("c", span.format(5)),
+        empty,
+        cell("d"),
+    ]
+    content = open_document(map(cell, "gyp"), *([each, cell(1), cell(1)] for each in groups))
+    assert folder.read_text(content, "data.ods", slices=["g"])["g"] == list("abbccd")
+
+
 @pytest.mark.parametrize("result", [b"<v>0</v>", b"<v/>", b"<v></v>", b""])
 def test_a_formula_without_a_result_is_refused_where_it_is_used(folder, result):
     content = workbook(lambda sheet, _: sheet.write_column("C3", ["=B3*2", "=B4*2"]))
@@ -141,12 +156,22 @@ def test_any_error_value_is_an_empty_cell(folder, error):
     assert folder.read_text(content, "data.xlsx", slices=["g"])["g"] == [None] * 4
 
 
+def test_numbers_as_labels_are_written_out(folder):
+    content = workbook(lambda sheet, _: sheet.write_column("C2", [1e-5, 1e16, 7, "1e-05"]))
+    read = folder.read_text(content, "data.xlsx", slices=["g"])
+    assert read["g"] == ["0.00001", "10000000000000000", "7", "1e-05"]
+
+
 def test_a_stray_cell_is_passed_over_or_named(folder):
     near = workbook(lambda sheet, _: sheet.write("Z2000", "check"))
     assert folder.read_text(near, "data.xlsx")["p"] == [0.9, 0.2, 0.7, 0.4]
+    styled = workbook(lambda sheet, book: sheet.write_blank("XFD1048576", None, book.add_format()))
+    assert folder.read_text(styled, "data.xlsx")["p"] == [0.9, 0.2, 0.7, 0.4]
     far = workbook(lambda sheet, _: sheet.write("XFD1048576", "check"))
-    with pytest.raises(DataError, match=r'the sheet "scores" spans over .* stray cell'):
-        folder.read_text(far, "data.xlsx")
+    low = workbook(lambda sheet, _: sheet.write("CQ1048576", "check"))
+    for content in (far, low, rewritten(far, b'<dimension ref="A1:XFD1048576"/>', b"")):
+        with pytest.raises(DataError, match=r'the sheet "scores" spans too many .* stray cell'):
+            folder.read_text(content, "data.xlsx")
 
 
 @pytest.mark.parametrize(("first_of_march", "from_1904"), [(45717, False), (44255, True)])

@@ -69,7 +69,7 @@ def _series(table: Any, n: int) -> pl.Series:
     cells, field = table.column(n), table.schema.field(n)
     kind = str(field.type).strip().removeprefix("arro3.core.DataType<").removesuffix(">")
     if not _FOREIGN.search(kind):
-        with suppress(pl.exceptions.PolarsError):
+        with suppress(pl.exceptions.PolarsError, pl.exceptions.PanicException):
             return pl.Series(cells).alias(field.name)
     if DataType.is_timestamp(field.type):
         in_utc = DataType.timestamp(field.type.time_unit, tz="UTC")

@@ -85,7 +85,7 @@ class Delimited(Reader):
             else:
                 cells, lines = self._parse_irregular(block, line)
                 line += block.count(b"\n")
-            if (kept := is_data(cells, self.names)) is not None and not kept.all():
+            if (kept := is_data(cells, self.names, self.label)) is not None and not kept.all():
                 cells, lines = cells.filter(kept), pl.Series(lines).filter(kept)
             yield cells, lines, not (has_quotes or self._may_have_padding(block))
 

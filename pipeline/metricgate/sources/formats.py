@@ -1,5 +1,6 @@
 """Which reader a file gets."""
 
+from codecs import BOM_UTF8
 from collections.abc import Collection
 
 from metricgate.errors import DataError
@@ -35,7 +36,7 @@ def open_file(file: File, options: ReadOptions, hints: Collection[str]) -> Reade
         with unpacked(file) as stream:
             head = stream.read(HEAD_BYTES)
         signed = (name for mark, name in _SIGNATURES.items() if head.startswith(mark))
-        is_json = not form and head.lstrip().startswith(b"{")
+        is_json = not form and head.removeprefix(BOM_UTF8).lstrip().startswith(b"{")
         form = options.format or next(signed, "jsonl" if is_json else form)
     match form:
         case "parquet":

@@ -7,7 +7,8 @@ import polars as pl
 
 from metricgate.errors import ConfigError
 from metricgate.sources.arrow import from_arrow, side_by_side
-from metricgate.sources.failures import reading
+from metricgate.sources.extensions import unreadable
+from metricgate.sources.failures import cause, reading
 
 
 def to_polars(frame: Any, label: str) -> pl.DataFrame:
@@ -28,21 +29,28 @@ def _from_pandas(frame: Any) -> pl.DataFrame:
     columns = [(str(name), cells) for name, cells in frame.items()]
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
     columns += [(str(name), frame.index.get_level_values(name).to_series()) for name in levels]
-    return side_by_side([_column(cells).alias(name) for name, cells in columns])
+    return side_by_side([_column_or_stand_in(name, cells) for name, cells in columns])
+
+
+def _column_or_stand_in(name: str, cells: Any) -> pl.Series:
+    try:
+        return _column(cells).alias(name)
+    except (ValueError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        return unreadable(name, len(cells), cause(error))
 
 
 def _column(cells: Any) -> pl.Series:
     # Periods and intervals, such as `pd.cut` makes, are labelled as pandas prints them.
     kind = getattr(cells.dtype, "categories", cells).dtype.name
-    if not kind.startswith(("period", "interval")):
+    is_label = kind.startswith(("period", "interval"))
+    if not is_label:
         # No pyarrow, a mix of types, or a type that pyarrow lacks.
         with suppress(ImportError, TypeError, ValueError, OverflowError, NotImplementedError):
             return _typed_column(cells)
     values = cells.astype(object).where(cells.notna(), None).tolist()
-    if len(set(map(type, values)) - {type(None)}) == 1:
+    if not is_label and len(set(map(type, values)) - {type(None)}) == 1:
         with suppress(TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):
-            if (converted := pl.Series(values)).dtype != pl.Object:
-                return converted
+            return pl.Series(values)
     return pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
 
 

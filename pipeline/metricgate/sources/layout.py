@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from metricgate.errors import DataError
 from metricgate.sources.needs import fold
 
 HEADER_WITHIN_ROWS = 200
@@ -42,14 +43,21 @@ def trim(cells: pl.Expr) -> pl.Expr:
     return pl.when(trimmed != "").then(trimmed)
 
 
-def is_data(cells: pl.DataFrame, names: Sequence[str]) -> pl.Series | None:
+def is_data(cells: pl.DataFrame, names: Sequence[str], label: str) -> pl.Series | None:
     """Which rows are neither empty nor the header again. None if all are."""
-    first = next(n for n, name in enumerate(names) if name)
-    leading = cells.to_series(first)
-    if not leading.has_nulls() and not (leading == names[first]).any():
+    named = {n: name.lower() for n, name in enumerate(names) if name}
+    leading = cells.to_series(min(named))
+    spellings = {spell(names[n]) for n in named for spell in (str, str.lower, str.upper, str.title)}
+    may_be_header = leading.is_in(spellings)
+    if not leading.has_nulls() and not may_be_header.any():
         return None
     is_empty = pl.all_horizontal(pl.all().str.strip_chars().fill_null("") == "")
-    is_header = pl.all_horizontal(
-        pl.nth(n).str.strip_chars().eq_missing(name) for n, name in enumerate(names) if name
-    )
+    words = [pl.nth(n).str.strip_chars().str.to_lowercase() for n in named]
+    is_header = pl.all_horizontal(map(pl.Expr.eq_missing, words, named.values()))
+    is_shuffled = pl.concat_list(words).list.sort() == sorted(named.values())
+    if cells.filter(may_be_header).select((is_shuffled & ~is_header).any()).item():
+        raise DataError(
+            f"{label}: its header comes again with the columns in another order, as when two"
+            " exports are joined. Keep them as two files in one folder."
+        )
     return cells.select(~(is_empty | is_header)).to_series()

@@ -14,6 +14,7 @@ Range = tuple[tuple[int, int], tuple[int, int]]  # the first and last row and co
 _FORMULA = re.compile(
     rb"<(?:\w+:)?c\s([^>]*)>\s*<(?:\w+:)?f\b(?:[^>]*/>|[^>]*>[^<]*</[\w:]+>)\s*(?:<(?:\w+:)?v>([^<]*))?"
 )
+_MOST_EMPTY_CELLS = 20_000_000
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
 
@@ -35,6 +36,16 @@ class SheetXml:
     @property
     def counts_from_1904(self) -> bool:
         return bool(re.search(rb'date1904="(?:1|true)"', self._book))
+
+    def is_vast_and_empty(self) -> bool:
+        """Whether a few filled cells lie so far apart that the space between would fill memory."""
+        stated = re.search(rb'dimension ref="[^"]*?([A-Z]+)(\d+)"', self._worksheet(4096))
+        if not stated or (span := _span([(stated[1], stated[2])])) <= _MOST_EMPTY_CELLS:
+            return False
+        if len(xml := self._worksheet(span)) == span:
+            return False
+        filled = re.findall(rb'c r="([A-Z]+)(\d+)"[^>/]*>', xml)  # the rest only have a style
+        return bool(filled) and _span(filled) > max(_MOST_EMPTY_CELLS, len(xml))
 
     def merged_ranges(self) -> list[Range]:
         """Only those of an OpenDocument sheet."""
@@ -74,12 +85,13 @@ class SheetXml:
         )
         return {_column_number(letters): row for letters, row in firsts.rows()}
 
-    def _part(self, name: str) -> bytes:
+    def _part(self, name: str, size: int = -1) -> bytes:
         if self._archive is None or name not in self._archive.namelist():
             return b""
-        return self._archive.read(name)
+        with self._archive.open(name) as part:
+            return part.read(size)
 
-    def _worksheet(self) -> bytes:
+    def _worksheet(self, size: int = -1) -> bytes:
         if not self._book:
             return b""
         sheets = ElementTree.fromstring(self._book).iterfind(".//{*}sheet")
@@ -87,7 +99,7 @@ class SheetXml:
         key = next(value for name, value in sheet.items() if name.endswith("}id"))
         links = ElementTree.fromstring(self._part("xl/_rels/workbook.xml.rels"))
         target = next(link.attrib["Target"] for link in links if link.get("Id") == key)
-        return self._part(target[1:] if target.startswith("/") else f"xl/{target}")
+        return self._part(target[1:] if target.startswith("/") else f"xl/{target}", size)
 
     @cached_property
     def _open_cells(self) -> list[tuple[int, int, ElementTree.Element]]:
@@ -115,13 +127,19 @@ def _numbered(
 
 
 def _count(element: ElementTree.Element, what: str) -> int:
-    return int(element.get(f"{_TABLE}number-{what}", 1))
+    return max(1, int(element.get(f"{_TABLE}number-{what}", 1)))  # pandas writes spans of 0
 
 
 def _has_value(cell: ElementTree.Element) -> bool:
     return len(cell) > 0 or any(
         name.startswith(_OFFICE) and name.endswith("value") for name in cell.attrib
     )
+
+
+def _span(places: list[tuple[bytes, bytes]]) -> int:
+    """How many cells there are from A1 to the last of these columns and rows."""
+    letters, rows = zip(*places, strict=True)
+    return (max(_column_number(each.decode()) for each in set(letters)) + 1) * max(map(int, rows))
 
 
 def _column_number(letters: str) -> int:

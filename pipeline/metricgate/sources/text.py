@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import sys
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -58,7 +59,8 @@ class Text:
                         raise DataError(
                             f"{self.file.label}: it holds zero bytes, so it is damaged or binary."
                         )
-                    yield block
+                    # Files that were joined end to end have each kept their byte order mark.
+                    yield block if block.isascii() else block.replace(b"\n" + BOM_UTF8, b"\n")
                     size = BLOCK_BYTES
             except UnicodeDecodeError as error:
                 near = error.object[max(0, error.start - 20) : error.end + 20]

@@ -12,7 +12,7 @@ _SERIAL = "serial"
 _SERIAL_DAYS, _SERIAL_1970 = (29_221, 73_051), 25_569
 _PLAIN_DATES = (
     *(_ISO, "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%Y%m%d"),
-    *("%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y", "%d-%B-%y", "%d.%m.%y"),
+    *("%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y", "%d-%B-%y", "%d.%m.%y", "%Y-%m"),
 )
 # Written with slashes or dashes, these cannot be told apart until a day is above 12.
 _ORDERS = ("%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%y/%m/%d")

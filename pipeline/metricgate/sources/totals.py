@@ -22,7 +22,7 @@ _SHEET_ROWS = 1 << 20  # of a longer file, the start and the end are searched
 _MOST_COLUMNS = 4
 _NOISE = 1e-4  # of a total, whatever its terms were rounded to
 _MOST_PASSED_OVER = 4  # rows between two groups: higher totals, and groups of one row
-_LARGEST_AVERAGED_GROUP = 2048
+_LARGEST_AVERAGED_GROUP = 256
 
 # The evidence that is needed, in bits. Less will do where chance has had fewer places to try.
 _ANYWHERE = 24
@@ -145,21 +145,31 @@ def _fraction(values: Numbers, step: float) -> float:
     return max(step, float(parts[fits.all(axis=1)].max(initial=0)))
 
 
+class _Search(NamedTuple):
+    numbers: Numbers  # in the order in which totals follow their groups
+    is_mean: bool
+    peaks: Numbers  # each column's largest size
+    steps: Numbers  # what each column may have been rounded to
+
+
 def _subtotals(numbers: Numbers) -> list[int]:
     """The lowest level of subtotals or averages, below their groups or above."""
     peaks = np.maximum(numbers.max(axis=0), -numbers.min(axis=0))
-    for is_mean in (False, True):
-        for is_above in (False, True):
-            if rows := _chain(numbers[::-1] if is_above else numbers, peaks, is_mean):
-                return [len(numbers) - 1 - row for row in rows] if is_above else rows
+    steps = np.array([min(_step(cells), 1) for cells in numbers[:256].T])
+    for is_mean in (False, True)[: numbers.shape[1]]:  # an average needs two columns
+        if rows := _chain(_Search(numbers, is_mean, peaks, steps)):
+            return rows
+        if rows := _chain(_Search(numbers[::-1], is_mean, peaks, steps)):
+            return [len(numbers) - 1 - row for row in rows]
     return []
 
 
-def _chain(numbers: Numbers, peaks: Numbers, is_mean: bool) -> list[int]:
+def _chain(search: _Search) -> list[int]:
     """Follows the groups from the first row, each starting where the last one ended."""
+    numbers = search.numbers
     rows: list[int] = []
     start, bits, groups, is_gapless = 0, 0.0, 0, True
-    while found := _next_group(numbers, start, peaks, is_mean):
+    while found := _next_group(search, start):
         first, row, match = found
         if not rows and first == 0 and row == len(numbers) - 1:
             return []  # the grand total, which has rules of its own
@@ -182,37 +192,43 @@ def _single_rows(numbers: Numbers, start: int, end: int) -> Iterator[int]:
             start += 1
 
 
-def _next_group(
-    numbers: Numbers, start: int, peaks: Numbers, is_mean: bool
-) -> tuple[int, int, _Match] | None:
+def _next_group(search: _Search, start: int) -> tuple[int, int, _Match] | None:
     """The likeliest group that begins at `start` or soon after: its first row, and its total's."""
+    numbers, is_mean, peaks, _ = search
     size = 256
-    passed_over = np.arange(_MOST_PASSED_OVER + 1)[:, None]
     while len(window := numbers[start : start + size]) > 2:
-        # Indexed by the group's first row, its total's row, and the column.
-        before = np.cumsum(window, axis=0) - window
-        firsts = passed_over[: len(window)]
-        counts = (np.arange(len(window)) - firsts)[:, :, None]
-        sums = before - before[firsts]
-        gaps = np.abs(window - (sums / counts if is_mean else sums))
-        steps = np.array([min(_step(cells), 1) for cells in window[:256].T])
-        fits = (gaps <= _slack(window, steps, 0 if is_mean else counts)) & (counts > 1)
-        promise = np.where(fits, np.log1p(np.abs(window) / (2 * gaps + steps + 1e-300)), 0).sum(2)
-        promise[fits.sum(axis=2) < 1 + is_mean] = 0
         best = None
-        for place in np.argsort(-promise, axis=None)[: min(4, np.count_nonzero(promise))]:
-            first, row = divmod(int(place), len(window))
+        for first, row, columns in _candidates(window, search):
             bits, exact = _weigh(window[first:row], window[row], is_mean)
-            bits = min(bits, _rarity(numbers, window[row], fits[first, row]))
+            bits = min(bits, _rarity(numbers, window[row], columns))
             bits -= _EACH_GROUP + math.log2(1 + 2 * first)
             if bits > (best[2].bits if best else -_EACH_GROUP if exact > 1 else -1):
                 best = start + first, start + row, _Match(bits, exact)
-        reach = np.maximum(np.abs(before[-1]), np.sqrt((window**2).sum(axis=0)))
-        may_go_on = size < _LARGEST_AVERAGED_GROUP if is_mean else (reach < 2 * peaks).any()
-        if (best and best[2].bits > 0) or len(window) < size or not may_go_on:
+        if (best and best[2].bits > 0) or len(window) < size:
+            return best
+        # A longer group would have a total larger than any cell.
+        reach = np.maximum(np.abs(window.sum(axis=0)), np.linalg.norm(window, axis=0))
+        if size >= _LARGEST_AVERAGED_GROUP if is_mean else (reach >= 2 * peaks).all():
             return best
         size *= 8
     return None
+
+
+def _candidates(window: Numbers, search: _Search) -> Iterator[tuple[int, int, NDArray[np.bool_]]]:
+    """The few closest matches: a group's first row, its total's, and the columns that agree."""
+    # Indexed by the column, the group's first row and its total's row.
+    cells, steps = np.ascontiguousarray(window.T)[:, None], search.steps[:, None, None]
+    before = cells.cumsum(axis=2) - cells
+    places = np.arange(len(window))
+    counts = places - places[: _MOST_PASSED_OVER + 1, None]
+    sums = before - before[:, 0, : len(counts), None]
+    gaps = np.abs(cells - (sums / counts if search.is_mean else sums))
+    fits = gaps <= _slack(cells, steps, 0 if search.is_mean else places)
+    firsts, rows = np.nonzero((fits.sum(axis=0) > search.is_mean) & (counts > 1))
+    closeness = np.abs(cells[:, 0, rows]) / (2 * gaps[:, firsts, rows] + steps[:, 0] + 1e-100)
+    promise = (np.log1p(closeness) * fits[:, firsts, rows]).sum(axis=0)
+    for n in np.argsort(-promise, kind="stable")[:4]:
+        yield int(firsts[n]), int(rows[n]), fits[:, firsts[n], rows[n]]
 
 
 def _rarity(numbers: Numbers, total: Numbers, columns: NDArray[np.bool_]) -> float:
@@ -230,8 +246,11 @@ def _grand_total(numbers: Numbers, unseen: Numbers) -> list[int]:
         if (np.abs(total - rest) <= _slack(total, 1, last)).any():
             terms = np.vstack([np.delete(numbers, row, axis=0), unseen])
             bits, exact = _weigh(terms, total)
-            is_plain = exact > 1 and (np.count_nonzero(terms, axis=0) > 2).sum() > 1
-            if bits >= (_ANYWHERE if not is_plain else _LAST_ROW if row == last else _ONE_ROW):
+            witnesses = min(exact, (np.count_nonzero(terms, axis=0) > 2).sum())
+            needed = _ANYWHERE if witnesses < min(2, len(total)) else _ONE_ROW
+            if needed == _ONE_ROW and row == last:
+                needed = _LAST_ROW if witnesses > 1 else 2 * _LAST_ROW
+            if bits >= needed:
                 return [row]
         steps = np.array([_step(np.array([value, 1])) for value in total])
         if (np.abs(total - rest / last) <= _slack(total, steps, 0)).sum() > 1 and not unseen.any():

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Collection, Iterator, Sequence
+from decimal import Decimal
 from itertools import islice
 from operator import attrgetter, itemgetter
 from typing import Any
@@ -46,7 +47,7 @@ class Workbook(Reader):
         filled = _fill(cells, columns, chosen.merged)
         for version in (cells, filled):
             texts = version[self._rows].select(pl.all().struct.field("text").name.keep())
-            if (kept := is_data(texts, self.names)) is not None:
+            if (kept := is_data(texts, self.names, label)) is not None:
                 self._rows = self._rows.filter(kept)
         self._cells = filled[self._rows]
 
@@ -75,22 +76,24 @@ class Workbook(Reader):
             )
         best, named = None, {}
         for name in book.sheet_names if sheet is None else [sheet]:
+            xml = SheetXml(content, name)
+            advice = (
+                f"{self.label}: the sheet {quote(name)} spans too many cells. Delete the stray cell"
+                " far from its table, to which Ctrl+End leads, or choose another sheet with"
+                " read: {sheet: ...}."
+            )
+            if xml.is_vast_and_empty():  # calamine would take 32 bytes for each empty cell
+                raise DataError(advice)
             try:
-                candidate = _Sheet(book, SheetXml(content, name), name, hints)
+                candidate = _Sheet(book, xml, name, hints)
             except CalamineError as error:
-                if "Cell limit" not in str(error):
-                    raise
-                raise DataError(
-                    f"{self.label}: the sheet {quote(name)} spans over 100,000,000 cells. Delete"
-                    " the stray cell far from its table, to which Ctrl+End leads, or choose"
-                    " another sheet with read: {sheet: ...}."
-                ) from error
+                raise DataError(advice) if "Cell limit" in str(error) else error from None
             if any(candidate.names):
                 named[name] = candidate.header.named
                 if best is None or candidate.header[:2] > best.header[:2]:
                     best = candidate
         if best is None:
-            raise DataError(f"{self.label}: it is empty.")
+            raise DataError(f"{self.label}: it is empty in its first {HEADER_WITHIN_ROWS} rows.")
         rivals = [name for name in named if named[name] == best.header.named > 0]
         if len(rivals) > 1:
             raise DataError(
@@ -142,11 +145,15 @@ def _cells(values: list[Any]) -> pl.Series:
     frame = pl.DataFrame(
         {name: pl.Series(list(each), dtype=pl.String) for name, each in cells.items()}
     )
+    # Python writes 0.00001 as 1e-05, which a label or a key would show.
+    short = frame.filter(kind == "float", text.str.contains(r"^-?\d(?:\.\d{1,4})?e-0|e\+[12]\d$"))
+    if plain := {each: f"{Decimal(each):f}" for each in short["text"].unique()}:
+        written = pl.when(kind == "float").then(written.replace(plain)).otherwise(written)
     return frame.select(text=written, is_number=kind.is_in(["float", "int"])).to_struct()
 
 
 def _fill(cells: pl.DataFrame, columns: Sequence[int], merged: Sequence[Range]) -> pl.DataFrame:
-    """Each merged cell's value in all of its range."""
+    """Each merged cell's value in the empty cells of its range."""
     if not merged:
         return cells
     top, left, bottom, right = map(pl.col, corners := ["top", "left", "bottom", "right"])
@@ -157,14 +164,18 @@ def _fill(cells: pl.DataFrame, columns: Sequence[int], merged: Sequence[Range]) 
         .filter(top < cells.height, left.is_in(columns))
         .with_columns(
             right=pl.when(pl.lit(is_alone.to_series()).gather(top)).then(left).otherwise(right),
-            source=left.replace_strict(columns, range(len(columns))) * cells.height + top,
-            row=pl.int_ranges(top, bottom.clip(upper_bound=cells.height - 1) + 1),
+            source=left.replace_strict(columns, range(len(columns)), return_dtype=pl.Int64)
+            * cells.height
+            + top,
         )
     )
     everything = pl.concat(cells.get_columns())
-    filled = {}
-    for n, column in enumerate(columns):
-        covered = ranges.filter(left <= column, right >= column).explode("row")
-        sources = pl.int_range(n * cells.height, (n + 1) * cells.height, eager=True)
-        filled[str(column)] = everything.gather(sources.scatter(covered["row"], covered["source"]))
+    rows, filled = pl.int_range(cells.height, eager=True).to_frame("row"), []
+    for column in columns:
+        starts = ranges.filter(left <= column, right >= column).sort(top)
+        above = rows.join_asof(starts, left_on="row", right_on="top")
+        sources = above.select(pl.when(pl.col("row") <= bottom).then("source")).to_series()
+        own = cells[str(column)]
+        is_kept = own.struct.field("text").is_not_null() | sources.is_null()
+        filled.append(own.zip_with(is_kept, everything.gather(sources)))
     return pl.DataFrame(filled)
