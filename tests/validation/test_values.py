@@ -203,3 +203,9 @@ def test_the_environment_cannot_switch_checks_off(tmp_path):
 def test_a_spelling_that_first_appears_late_in_a_batch_is_seen():
     values = pl.Series(["late a", "late b"] * 10_000 + ["late B"], dtype=pl.Categorical)
     assert sorted(labels.distinct(values)) == ["late B", "late a", "late b"]
+
+
+@pytest.mark.parametrize("other", ["south.", "\uff53outh"])
+def test_slices_that_were_typed_in_two_ways_are_pointed_out(validate, other):
+    validated = validate(f"y,p,g\n1,0.5,south\n0,0.5,{other}\n", score="p", slices=["g"])
+    assert "differ only in how they are written" in validated.accepted.warnings[0]

@@ -58,7 +58,7 @@ class Totals:
         held = pl.concat(self._start + self._end)
         numbers = held[self._columns].cast(pl.Float64).to_numpy(order="fortran", writable=True)
         with np.errstate(all="ignore"):
-            numbers[~(np.abs(numbers) < 1e100)] = 0  # also NaN, which stands for an empty cell
+            numbers[~((numbers > -1e100) & (numbers < 1e100))] = 0  # and NaN, an empty cell
             return held[ROW].gather(find_totals(numbers, np.nan_to_num(self._between[0])))
 
 
@@ -136,6 +136,11 @@ def _step(values: Numbers) -> float:
     return largest * 1e-11
 
 
+def _roundings(numbers: Numbers) -> Numbers:
+    """What each column may have been rounded to, by its first rows."""
+    return np.array([min(_step(cells), 1) for cells in numbers[:256].T])
+
+
 def _fraction(values: Numbers, step: float) -> float:
     """A larger step that decimals hide, as in thirds, or `step` if there is none."""
     sizes = np.abs(values[values != 0])
@@ -149,13 +154,13 @@ class _Search(NamedTuple):
     numbers: Numbers  # in the order in which totals follow their groups
     is_mean: bool
     peaks: Numbers  # each column's largest size
-    steps: Numbers  # what each column may have been rounded to
+    steps: Numbers
 
 
 def _subtotals(numbers: Numbers) -> list[int]:
     """The lowest level of subtotals or averages, below their groups or above."""
     peaks = np.maximum(numbers.max(axis=0), -numbers.min(axis=0))
-    steps = np.array([min(_step(cells), 1) for cells in numbers[:256].T])
+    steps = _roundings(numbers)
     for is_mean in (False, True)[: numbers.shape[1]]:  # an average needs two columns
         if rows := _chain(_Search(numbers, is_mean, peaks, steps)):
             return rows
@@ -241,9 +246,10 @@ def _rarity(numbers: Numbers, total: Numbers, columns: NDArray[np.bool_]) -> flo
 def _grand_total(numbers: Numbers, unseen: Numbers) -> list[int]:
     """One row that sums or averages all others, or a block of totals that ends the file."""
     last, whole = len(numbers) - 1, numbers.sum(axis=0) + unseen
+    roundings = _roundings(numbers)
     for row in dict.fromkeys([last, 0, int(np.abs(numbers[:, 0]).argmax())]):
         total, rest = numbers[row], whole - numbers[row]
-        if (np.abs(total - rest) <= _slack(total, 1, last)).any():
+        if (np.abs(total - rest) <= _slack(total, roundings, last)).any():
             terms = np.vstack([np.delete(numbers, row, axis=0), unseen])
             bits, exact = _weigh(terms, total)
             witnesses = min(exact, (np.count_nonzero(terms, axis=0) > 2).sum())
@@ -258,7 +264,7 @@ def _grand_total(numbers: Numbers, unseen: Numbers) -> list[int]:
             if _weigh(terms, total, is_mean=True).bits >= _ONE_ROW:
                 return [row]
     block = numbers[: last - min(len(numbers) // 3, 4096) : -1].cumsum(axis=0)
-    fits = np.abs(2 * block - whole) <= _slack(block, 1, last)
+    fits = np.abs(2 * block - whole) <= _slack(block, roundings, last)
     for size in np.flatnonzero(fits[1:].sum(axis=1) > 1)[:4] + 2:
         terms = np.vstack([numbers[:-size], unseen])
         if _weigh(terms, block[size - 1]).bits - math.log2(last) >= _ONE_ROW:

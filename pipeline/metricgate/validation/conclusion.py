@@ -61,10 +61,15 @@ def conclude(checker: Checker, source: Source, findings: Findings) -> Accepted:
     warnings += [
         f"{column} has {shown(clash)}, which differ only in {respect} and are separate slices."
         for column in checker.slice_columns
-        for respect, loosen in (("case", fold), ("how they are written", spell))
+        for respect, loosen in (("case", fold), ("how they are written", _retyped))
         for clash in clashes(findings.spellings_of(column), loosen)
     ]
     return Accepted(read, bad, _placed(warnings, source), set_aside)
+
+
+def _retyped(labels: pl.Series) -> pl.Series:
+    """Without full-width letters or a closing full stop, and with one spelling for a number."""
+    return spell(labels.str.normalize("NFKC").str.strip_suffix("."))
 
 
 def _placed(sentences: list[str], source: Source) -> list[str]:
