@@ -14,6 +14,7 @@ from metricgate.errors import DataError
 from metricgate.runner import run_job
 from metricgate.sources import unparsed_column
 from metricgate.sources.digest import digest_rows
+from servers import s3, s3_endpoint  # noqa: F401
 
 ROWS = {"y": [1, 0], "p": [0.75, 0.25]}
 IDS = [UUID("123e4567-e89b-42d3-a456-426614174000"), UUID(int=5)]
@@ -79,6 +80,12 @@ def test_what_duckdb_writes_is_read_in_parts_by_any_process(folder, cell):
     parts = pickle.loads(pickle.dumps(folder.open(path).parts(4)))
     rows = pl.concat(batch for part in parts for batch in part.batches(50_000))
     assert rows["y"].to_list() == rows["__row"].to_list() == list(range(150_000))
+
+
+def test_a_variant_column_on_s3(folder, s3):  # noqa: F811
+    path = folder.path / "data.parquet"
+    duckdb.sql(f"COPY (SELECT 1::VARIANT x, 1 y, 0.5 p) TO '{path}'")
+    assert folder.read(s3.put("data.parquet", path.read_bytes())) == {"y": [1], "p": [0.5]}
 
 
 def test_parquet_uuids_join_with_those_of_a_csv_file(folder):
