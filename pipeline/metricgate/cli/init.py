@@ -23,6 +23,7 @@ _TASKS = click.Choice(["binary", "multiclass", "regression", "clustering"])
 @click.option("--prediction", metavar="COLUMN", help="The column of predictions.")
 @click.option("--score", metavar="COLUMN", help="The column of scores of a binary task.")
 @click.option("--task", type=_TASKS, help="The kind of prediction.")
+@click.option("--encoding", metavar="NAME", help="Of text that is not Unicode, as windows-1252.")
 @click.option("--out", metavar="FILE", type=options.PATH, help="Default: DATA's name, with .yaml.")
 def init(data: str | None, out: Path | None, **given: Any) -> None:
     """Write a first config for a file of predictions.

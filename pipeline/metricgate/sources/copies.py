@@ -40,7 +40,7 @@ def write_copy(table: Table, conversions: Sequence[Conversion], target: Path) ->
         schema[unparsed_column(each.need.column)] = pl.String
 
     def batches(*_: object) -> Iterator[pl.DataFrame]:
-        own = (b for p in table.pieces for b in table.read(p, conversions, _BATCH_ROWS, set()))
+        own = (b for p in table.pieces for b in table.read(p, conversions, _BATCH_ROWS))
         for batch in resize(own, _BATCH_ROWS):
             yield batch.select(
                 (pl.lit(batch[name]) if name in batch.columns else pl.lit(None))
@@ -80,7 +80,7 @@ class Copy(Table):
         return Conversion(need, pl.Categorical() if is_label else dtype)
 
     def read(
-        self, piece: Piece, conversions: Sequence[Conversion], batch_rows: int, warnings: set[str]
+        self, piece: Piece, conversions: Sequence[Conversion], batch_rows: int
     ) -> Iterator[pl.DataFrame]:
         assert isinstance(piece.reader, Columnar)
         values = [pl.col(each.need.column).cast(each.dtype) for each in conversions]

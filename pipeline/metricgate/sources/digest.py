@@ -17,7 +17,7 @@ def digest_rows(rows: pl.LazyFrame) -> tuple[str, int]:
     size = 0
     for batch in stream(rows, 250_000):
         for cells in batch:
-            for kind, content in _encode(cells):
+            for kind, content in _encode(cells.alias("cell")):  # a name may read as a pattern
                 key = f"{kind}:{cells.name}"
                 if key not in streams:
                     streams[key] = hashlib.sha256()
@@ -51,7 +51,7 @@ def _encode(cells: pl.Series) -> Iterator[tuple[str, bytes]]:
     elif dtype == pl.Boolean or (dtype.is_integer() and dtype not in (pl.Int128, pl.UInt128)):
         yield "flag" if dtype == pl.Boolean else "integer", _little_endian(cells, "<i8")
     elif isinstance(dtype, pl.Date | pl.Datetime):
-        yield "time", _little_endian(cells.dt.epoch("us"), "<i8")
+        yield "time", _little_endian(cells.dt.epoch("us").fill_null(-(2**63)), "<i8")
     elif dtype.is_temporal():
         span = cells.dt.total_microseconds() if dtype == pl.Duration else cells.to_physical()
         yield "span", _little_endian(span, "<i8")

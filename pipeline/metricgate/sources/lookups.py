@@ -95,7 +95,6 @@ class Lookup:
     ) -> tuple[pl.DataFrame, pl.DataFrame, pl.Series]:
         """The batch with the joined columns, its keys, and which rows have a match."""
         index, inner = self._build()
-        tally.warnings |= inner.warnings
         tally.inner |= inner.coverage | inner.inner
         tally.inner_selections |= {**inner.inner_selections, self.plan.name: inner.selection}
         keys = self._comparable(batch, self._keys, self._label)

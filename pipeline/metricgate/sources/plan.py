@@ -34,7 +34,6 @@ class Tally:
     used: dict[tuple[str, int], Any] = field(default_factory=dict)  # a flag for each joined row
     selection: int = 0  # the checksum of the rows that `where` kept
     inner_selections: dict[str, int] = field(default_factory=dict)  # by joined dataset
-    warnings: set[str] = field(default_factory=set)
 
 
 @dataclass(frozen=True)
@@ -214,17 +213,17 @@ class Plan:
     def batches(
         self, pieces: Sequence[Piece], batch_rows: int, tally: Tally
     ) -> Iterator[pl.DataFrame]:
-        own = (batch for piece in pieces for batch in self._read(piece, batch_rows, tally))
+        own = (batch for piece in pieces for batch in self._read(piece, batch_rows))
         for batch in resize(own, batch_rows):
             batch = self._complete(batch, tally)
             if not batch.is_empty():
                 yield batch
 
-    def _read(self, piece: Piece, batch_rows: int, tally: Tally) -> Iterator[pl.DataFrame]:
+    def _read(self, piece: Piece, batch_rows: int) -> Iterator[pl.DataFrame]:
         from metricgate.sources.totals import Totals, describe_totals  # NumPy is slow to import
 
         conversions = [*self.conversions.values()]
-        read = partial(self.table.read, piece, conversions, batch_rows, tally.warnings)
+        read = partial(self.table.read, piece, conversions, batch_rows)
         totals = Totals(conversions if piece.reader.may_have_totals else [])
         yield from map(totals.add, read())
         if (rows := totals.find()).len():

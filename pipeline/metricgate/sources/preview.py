@@ -87,7 +87,7 @@ def _spread(table: Table, conversions: list[Conversion], most: int) -> pl.DataFr
     kept: list[pl.DataFrame] = []
     step = 1
     for piece in table.pieces:
-        for batch in table.read(piece, conversions, _BATCH_ROWS, set()):
+        for batch in table.read(piece, conversions, _BATCH_ROWS):
             kept.append(batch.gather_every(step))
             while sum(map(len, kept)) > most:
                 kept, step = [stack(kept).gather_every(2)], 2 * step

@@ -125,7 +125,6 @@ class Source:
         with self.secrets.hidden():
             inputs = self._inputs(tallies)
             warnings = [warning for origin in self.origins for warning in origin.warnings]
-            warnings += sorted({warning for tally in tallies for warning in tally.warnings})
             joins = []
             unused: dict[str, list[str]] = {name: [] for name in self.holders}
             held = self.holders.values()

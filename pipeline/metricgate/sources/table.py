@@ -136,7 +136,7 @@ class Table:
             ) from None
 
     def read(
-        self, piece: Piece, conversions: Sequence[Conversion], batch_rows: int, warnings: set[str]
+        self, piece: Piece, conversions: Sequence[Conversion], batch_rows: int
     ) -> Iterator[pl.DataFrame]:
         placed = [(each, piece.position(each.need.name)) for each in conversions]
         positions = sorted({n for _, n in placed})
