@@ -1,5 +1,6 @@
 """Synthetic metric values, written out, so that a test shows all that a rule sees."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import polars as pl
@@ -45,7 +46,11 @@ def slices_of(slices):
     return pl.DataFrame(rows, schema, orient="row")
 
 
-def checks(expect, slices, *, baseline=None, classes=(), history=None, values_of=values_of, **keys):
+def checks(*arguments, **keys):
+    return judged(*arguments, **keys).drop("falls_short")
+
+
+def judged(expect, slices, *, baseline=None, classes=(), history=None, values_of=values_of, **keys):
     """The checks of one rule. With `classes`, recall is the metric that is read per class."""
     table = slices_of(slices)
     crosses = table["slice_keys"].unique(maintain_order=True).to_list()[1:]
@@ -65,7 +70,7 @@ def checks(expect, slices, *, baseline=None, classes=(), history=None, values_of
         rules=(Rule(expect, parse(expect), models=("model",), **keys),),
     )
     measured = Measured(evaluation, table, values, pl.DataFrame(), pl.DataFrame(), classes)
-    return judge(measured, history or NoHistory()).drop("falls_short")
+    return judge(measured, history or NoHistory())
 
 
 def only(*arguments, **keys):
@@ -80,9 +85,10 @@ def outcomes(found):
     }
 
 
-def earlier(slices, version=3, model="model"):
+def earlier(slices, version=3, model="model", classes=()):
     run = EarlierRun(f"run-{version}", version, datetime(2025, 3, version, tzinfo=UTC))
-    return Found(run, conform(values_of(slices, model), METRICS))
+    values = values_of(slices, model).join(slices_of(slices), on="slice")
+    return Found(run, conform(values, METRICS), dict(classes))
 
 
 class Past:
@@ -94,5 +100,6 @@ class Past:
     def look_up(self, scope, evaluation, metrics):
         answer = self.answers[str(scope)]
         if isinstance(answer, Found):
-            return Found(answer.run, answer.metrics.filter(pl.col("metric").is_in(list(metrics))))
+            wanted = answer.metrics.filter(pl.col("metric").is_in(list(metrics)))
+            return replace(answer, metrics=wanted)
         return answer

@@ -247,6 +247,8 @@ def test_the_message_gives_the_interval_inside_abs():
     ) in only("abs(x - 0.95) <= 0.1", {"overall": share(10, 10)})["message"]
     message = only("2 * abs(x - 0.95) <= 0.2", {"overall": share(10, 10)})["message"]
     assert "interval on the deciding side of abs is" in message
+    message = only("abs(abs(x - 0.5) - 0.4) <= 0.13", {"overall": share(88, 100)})["message"]
+    assert re.search(r"of abs\(x - 0.5\) - 0.4, widened .*, is -0.1\d+ to 0.0", message)
 
 
 @pytest.mark.parametrize(

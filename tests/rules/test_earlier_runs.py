@@ -2,7 +2,7 @@ import pytest
 
 from metricgate.history import Incomparable, NoneYet
 from metricgate.rules import verdict
-from rules.made import Past, checks, earlier, only
+from rules.made import Past, checks, earlier, judged, only
 
 NOW = {
     "overall": {"recall": 0.8, "f1": "no row is positive"},
@@ -91,3 +91,44 @@ def test_unlike_runs_are_not_compared():
     assert (check["outcome"], check["status"]) == ("undefined", "fail")
     assert check["message"] == "previous.recall is undefined: version 3 had another truth column."
     assert check["referenced_runs"] == ["run-3"]
+
+
+@pytest.mark.parametrize(
+    ("expect", "keys"),
+    [
+        ("recall >= previous.recall", {"for_each": ("r",)}),
+        ("min(recall - previous.recall) >= 0", {"across": ("r",)}),
+    ],
+)
+def test_a_slice_that_has_gone_is_named_unless_it_was_too_small(expect, keys):
+    gone = {"r=c": {"recall": 0.5, "rows": 30}, "r=d": {"recall": 0.5, "rows": 29}}
+    found = judged(
+        expect, NOW, history=Past({"previous": earlier(NOW | gone)}), min_rows=30, **keys
+    )
+    assert found.filter(status="fail")["slice", "message", "falls_short"].rows() == [
+        ("r=c", "Version 3 had 30 rows here, and this run has none.", True)
+    ]
+
+
+def test_a_class_that_has_gone_is_named_unless_it_was_too_small():
+    now = {"overall": {"recall(label='a')": (0.5, 40)}}
+    past = Past({"previous": earlier(now, classes={"a": 40, "b": 30, "c": 29})})
+    keys = {"classes": ("a",), "per_class": True, "min_rows": 30}
+    found = judged("recall >= previous.recall", now, history=past, **keys)
+    assert found["label", "outcome"].rows() == [("a", "met"), ("b", "undefined")]
+    assert found["falls_short"].all()
+
+
+@pytest.mark.parametrize(
+    ("now", "then", "falls_short"),
+    [
+        (0.9, 0.8, False),
+        (0.7, 0.8, True),
+        ("no positives", 0.8, True),
+        (0.9, "no positives", False),
+    ],
+)
+def test_a_run_falls_short_by_its_own_values_only(now, then, falls_short):
+    past = Past({"previous": earlier({"overall": {"recall": then}})})
+    found = judged("recall >= previous.recall", {"overall": {"recall": now}}, history=past)
+    assert found["falls_short"].item() == falls_short

@@ -4,6 +4,8 @@ import pytest
 
 import metricgate
 from harness import evaluate
+from metricgate.config import load_job
+from metricgate.runner import run_job
 
 LABELS = {"task": "binary", "truth": "y", "prediction": "p"}
 SCORES = {"task": "binary", "truth": "y", "score": "p"}
@@ -44,6 +46,25 @@ def test_the_paradox_is_about_errors_removed(errors, guards, warns):
     found = alarms(y, [0] * errors + y[errors:], guards=guards, **LABELS)
     assert list(found) == ["accuracy_paradox"] * warns
     assert all(f"removes only {100 - errors}% of those errors" in each for each in found.values())
+
+
+def test_a_model_behind_the_majority_is_not_said_to_remove_errors():
+    message = alarms([1, 0, 0, 0], [0, 1, 0, 0], **LABELS)["accuracy_paradox"]
+    assert "scores 0.750 (null error rate 0.250). Judge" in message
+
+
+def test_labels_that_no_prediction_joins_are_a_warning():
+    scored = {"join": {"dataset": "labels", "key": "id"}}
+    config = {
+        "datasets": {"scored": scored},
+        "evaluations": {"e": {"dataset": "scored", **LABELS}},
+    }
+    data = {
+        "scored": pl.DataFrame({"id": [1, 2], "p": [0, 1]}),
+        "labels": pl.DataFrame({"id": [1, 2, 3, 4], "y": [0, 1, 0, 1]}),
+    }
+    run = run_job(load_job(config, frames=data), frames=data, store=None)
+    assert run.checks.filter(status="warn")["rule"].to_list() == ["unused_labels"]
 
 
 def test_the_paradox_needs_accuracy_to_be_reported():

@@ -11,6 +11,8 @@ from rules.made import checks, only
     [
         ("x >= 0.8", 0.79996, "x is 0.79996, below the limit of 0.80000."),
         ("x >= 0.8", 0.8, "x is 0.800, not below the limit of 0.800."),
+        ("x >= 0.8", 0.799, "x is 0.7990, below the limit of 0.8000."),
+        ("x >= -(-1)", 0.5, "x is 0.500, below the limit of 1.000."),
         ("x > 0.8", 0.8, "x is 0.800, not above the limit of 0.800."),
         ("x >= 1", 0, "x is 0.000, below the limit of 1.000."),
         ("0.8 <= x", 0.5, "x is 0.500, below the limit of 0.800."),

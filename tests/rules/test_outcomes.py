@@ -253,3 +253,21 @@ def test_losses_in_a_small_unit_are_not_taken_for_noise(expect, metric, new, old
     check = only(expect.format(metric), values, baseline=baseline)
     assert check["outcome"] == outcome
     assert ("0.000000000000090" in check["message"]) == (outcome == "violated")
+
+
+def test_an_undecided_rule_counts_its_checks():
+    for keys, said in (({}, "its check was"), ({"for_each": ("region",)}, "all 3 checks were")):
+        message = checks("recall >= 0.7", REGIONS, min_rows=5000, **keys)["message"][-1]
+        assert message == f"This rule decided nothing: {said} skipped for lack of enough rows."
+
+
+def test_a_class_without_a_limit_or_without_rows_is_told_so():
+    found = checks("recall >= limit", PETS, limits={("cat",): 0.5}, **BY_CLASS)
+    assert found["message"][1].endswith("no entry for this class.")
+    found = checks("recall >= 0.5", PETS, slice={"site": "b"}, min_rows=5, **BY_CLASS)
+    assert found["message"][1] == 'Class "dog": Only 0 rows of this class, and the rule needs 5.'
+
+
+def test_values_that_exist_but_never_together_get_no_suggestion():
+    check = only("recall > 0", CROSS, slice={"region": "US", "split": "train"})
+    assert check["message"] == "No row has region=US, split=train."

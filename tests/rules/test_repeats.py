@@ -91,6 +91,10 @@ def test_groups_that_differ_only_by_rounding_prove_nothing(name, gain, outcome):
     assert "the groups show no variation" in check["message"]
 
 
+def test_groups_that_are_all_zero_prove_nothing():
+    assert only("mean(x) < 1", [0, 0, 0], confidence=0.95)["outcome"] == "inconclusive"
+
+
 def test_small_values_do_vary():
     check = only("1e15 * mean(x) < 9", [1e-15, 2e-15, 3e-15], confidence=0.95)
     assert check["outcome"] == "met"
@@ -105,6 +109,7 @@ NINE = np.array([0.5, 0.81, 0.82, 0.83, 0.84, 0.85, 0.86, 0.87, 0.99])
     [
         ("median(x) > 0.8", "met", "is 0.810 to 0.870."),
         ("median(x) > 0.815", "inconclusive", "is 0.810 to 0.870, which"),
+        ("median(x) > 0.81", "inconclusive", "is 0.810 to 0.870, which"),
         ("median(x) > 0.9", "violated", "over 9 groups"),
         ("mean(x) > 0.71", "met", f"is {LOW:.3f} to {HIGH:.3f} (t-test"),
         ("mean(x) > 0.71 or mean(x) < 0", "inconclusive", f"is {WIDER.low:.3f} to"),

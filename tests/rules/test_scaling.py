@@ -49,6 +49,7 @@ def test_the_message_names_the_value():
         "r2 >= baseline.r2 + 5% * abs(baseline.r2)",
         "100 * (r2 - baseline.r2) >= 5",
         "100 * r2 >= 100 * baseline.r2 + 5",
+        "-r2 * 100 <= -100 * baseline.r2",
         "r2 / 10 >= 0.1 * baseline.r2",
         "r2 >= (previous.r2 + last_passed.r2) / 2",
         "1 - r2 <= 0.95 * (1 - baseline.r2)",
