@@ -1,6 +1,6 @@
 """What rules may ask about earlier runs. The store answers; without one there is no past."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Protocol
@@ -28,7 +28,11 @@ class Found:
     run: EarlierRun
     metrics: pl.DataFrame
     classes: Mapping[str, float] = field(default_factory=dict)  # each true one, and its weight
-    passed_over: int = 0  # how many later runs fell short, and so are not compared with
+    passed_over: Sequence[datetime] = ()  # the `as_of` of later runs that fell short, in order
+    # For some slices and a least number of rows: their latest metrics from before this run that
+    # rest on so many. None where the rule names its run.
+    before: Callable[[Collection[str], int], pl.DataFrame] | None = None
+    stand_ins: Sequence[str] = ()  # the ids of the runs that some of `metrics` were so taken from
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,7 @@ class History(Protocol):
         """The latest version that the answers so far could draw on; None if nothing was asked."""
 
     def look_up(
-        self, scope: Call, evaluation: Evaluation, metrics: Collection[str]
+        self, scope: Call, evaluation: Evaluation, metrics: Collection[str], severity: str = "fail"
     ) -> Found | NoneYet | Incomparable:
         """The named metrics of the run that `previous`, `last_passed` or `run(...)` means."""
 
@@ -67,7 +71,9 @@ class NoHistory:
 
     seen_version = None
 
-    def look_up(self, scope: Call, evaluation: Evaluation, metrics: Collection[str]) -> NoneYet:
+    def look_up(
+        self, scope: Call, evaluation: Evaluation, metrics: Collection[str], severity: str = "fail"
+    ) -> NoneYet:
         return NoneYet("there is no store to hold earlier runs")
 
     def same_data(self, evaluation: Evaluation, datasets: Collection[str]) -> None:

@@ -110,7 +110,7 @@ def _split(text: str, value: str) -> list[str]:
 
 def _pattern(value: str, escaped: str) -> str:
     if len(value) >= _TELLING:
-        return escaped
+        return f"(?i){escaped}"
     return r"\b" * value[0].isalnum() + escaped + r"\b" * value[-1].isalnum()
 
 

@@ -113,7 +113,7 @@ def _described(
 ) -> dict[str, Any]:
     evaluation = measured.evaluation
     search = evaluation.weak_segments
-    against = checks.filter("falls_short")["referenced_runs"].explode().drop_nulls()
+    short = checks.select(run_id="referenced_runs", status="falls_short").drop_nulls()
     return {
         "evaluation": evaluation.name,
         "dataset": evaluation.dataset,
@@ -129,7 +129,7 @@ def _described(
         "confidence": evaluation.confidence,
         "weak_segments": list(measured.weak_segments),
         "weak_segments_metric": search and str(search.metric),
-        "fell_short_of": sorted(against.unique()),
+        "fell_short_of": short.explode("run_id").unique().sort(pl.all()).to_dicts(),
         **identify_data(job, evaluation, evidence.inputs),
     }
 

@@ -45,7 +45,9 @@ EVALUATION = pl.Struct(
         "weak_segments_metric": _TEXT,
         "data_hash": _TEXT,  # over the content of its dataset and of those joined to it
         "filter_hash": _TEXT,  # over the SQL that chose its rows, with parameters filled in
-        "fell_short_of": _TEXTS,  # the earlier runs by which a rule found it wanting
+        "model_hash": _TEXT,  # over its models' keys, and the SQL that derives columns
+        # The earlier runs beside which a rule found it wanting, and that rule's status.
+        "fell_short_of": pl.List(pl.Struct({"run_id": _TEXT, "status": _TEXT})),
     }
 )
 

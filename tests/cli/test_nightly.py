@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from datetime import UTC, datetime
 from pathlib import Path
 
 import polars as pl
@@ -52,7 +51,7 @@ def test_no_retry_clears_a_regression_until_it_is_mended(night):
     assert night(rows(12).reverse()).code == 1
     late = night(rows(12), rows(1, of=1, first_id=99))
     assert late.code == 1
-    assert "2 later runs fell short" in checks(late, status="fail")[0]["message"]
+    assert "2 later runs fell short. To accept" in checks(late, status="fail")[0]["message"]
     assert night(rows(19)).json["status"] == "pass"
 
 
@@ -70,9 +69,9 @@ def test_nor_does_optimizing_a_delta_table(night):
 def test_compare_since_accepts_a_level_and_guards_it(night, metricgate):
     gate()
     night(rows(19))
-    since = datetime.now(UTC).isoformat()
     assert night(rows(12)).code == 1
-    gate(compare_since=since)
+    (retry,) = checks(night(rows(13)), status="fail")
+    gate(compare_since=retry["message"].partition("compare_since: ")[2].rstrip("."))
     assert night(rows(12).reverse()).json["status"] == "pass"
     assert metricgate("verify gate.yaml").code == 0
     assert night(rows(8)).code == 1
@@ -171,10 +170,10 @@ def test_two_configs_of_one_file_name_do_not_share_a_history(night):
 
 
 def test_nor_where_the_other_config_lies_on_another_machine(night):
-    gate("fraud/gate.yaml", store="../results", evaluation={"truth": "fraud"})
-    night(rows(12).rename({"y": "fraud"}), config="fraud/gate.yaml")
+    for folder in ("fraud", "churn"):
+        gate(f"{folder}/gate.yaml", store="../results")
+    night(rows(12), config="fraud/gate.yaml")
     shutil.rmtree("fraud")
-    gate("churn/gate.yaml", store="../results")
     assert night(rows(12), config="churn/gate.yaml").code == 2
 
 
@@ -234,15 +233,19 @@ def test_a_folder_stands_for_every_job_below_it(night, metricgate):
     rows(19).write_csv("models/scored.csv")
     Path("models/contract.yaml").write_text("columns: {p: {dtype: float64}}")
     Path("models/chart.yaml").write_text("kind: {{ .Values.kind }}\n---\n")
+    Path("models/empty.yaml").write_text("# nothing yet")
+    Path("models/catalogue.yaml").write_text("datasets: [a, b]")
     Path("models/fraud/up").symlink_to("..")
     gate("models/.venv/hidden.yaml")
     ended = metricgate("run models --json")
     statuses = [json.loads(line)["status"] for line in ended.out.splitlines()]
     assert (ended.code, statuses) == (1, ["fail", "pass"])
-    assert ended.err.count("passed over") == 2
+    assert ended.err.count("passed over") == 4
 
 
-@pytest.mark.parametrize("broken", ["", "datasets: {}\nevaluation: {}", "evaluations: [\n"])
+@pytest.mark.parametrize(
+    "broken", ["datasets: {d: d.csv}", "Dataset: {}\nEvaluation: {}", "evaluations: [\n"]
+)
 def test_a_broken_job_in_a_folder_is_not_passed_over(night, metricgate, broken):
     gate("models/good.yaml", "recall >= 0.5")
     rows(19).write_csv("models/scored.csv")
@@ -254,3 +257,83 @@ def test_a_folder_without_a_job_is_an_error(night, metricgate):
     Path("contract.yaml").write_text("columns: {}")
     ended = metricgate("run .")
     assert (ended.code, "no config in this folder" in ended.err) == (2, True)
+
+
+def test_a_warning_does_not_hold_other_rules_to_an_old_level(night):
+    fewer = {"expect": "selection_rate <= previous.selection_rate", "severity": "warn"}
+    gate(evaluation={"rules": [NO_WORSE, fewer]})
+    statuses = [night(each).json["status"] for each in (rows(12), rows(19), rows(19).reverse())]
+    assert statuses == ["warn", "warn", "warn"]
+    assert night(rows(12).reverse()).code == 1
+
+
+@pytest.mark.parametrize("options", ["", "--as-of 2025-03-0{}"])
+def test_a_slice_that_was_too_small_is_compared_with_its_last_full_night(
+    night, metricgate, options
+):
+    gate(rule={"expect": NO_WORSE, "for_each": "region", "min_rows": 10})
+    nights = [rows(19, "US"), rows(0, "US", of=1), rows(6, "US")]
+    ended = [night(rows(19), us, options=options.format(n)) for n, us in enumerate(nights, 1)]
+    assert [each.code for each in ended] == [0, 0, 1]
+    (check,) = checks(ended[-1], status="fail")
+    assert (check["limit"], len(check["referenced_runs"])) == (pytest.approx(19 / 20 - 0.05), 2)
+    assert metricgate("verify gate.yaml").code == 0
+
+
+def test_another_threshold_on_the_same_file_is_no_retry(night):
+    gate()
+    night(rows(12))
+    night(rows(19).with_columns(p=pl.when(pl.col("id") < 7).then(0.6).otherwise("p")))
+    gate(evaluation={"threshold": 0.8})
+    assert night().code == 1
+
+
+def test_no_retry_accepts_a_model_that_cannot_be_compared(night):
+    gate(evaluation={"models": {"v1": {}}})
+    night(rows(19))
+    gate(evaluation={"models": {"v2": {}}})
+    assert [night(each).code for each in (rows(12), rows(12).reverse())] == [1, 1]
+
+
+def test_a_region_may_not_go_with_its_time_windows(night):
+    rule = {"expect": "recall >= previous.overall.recall - 0.5", "for_each": ["region", "day"]}
+    gate(rule=rule, evaluation={"slices": [{"column": "day", "every": "1d"}]})
+    codes = []
+    for day, regions in enumerate(["EU US", "EU US", "EU"], 1):
+        frames = (
+            rows(19, each).with_columns(day=pl.date(2025, 3, day)) for each in regions.split()
+        )
+        codes.append(night(*frames).code)
+    assert codes == [0, 0, 1]
+
+
+def test_a_date_in_the_labels_sql_does_not_excuse_stale_scores(night):
+    scored = {"path": "scored.csv", "join": {"dataset": "labels", "key": "id", "min_coverage": 0.5}}
+    labels = {"path": "labels.csv", "where": "day <= '${as_of}'"}
+    gate(rule="recall >= 0.5", datasets={"scored": scored, "labels": labels})
+    day = pl.date(2025, 3, 1 + (pl.col("id") > 35))
+    rows(19).select("id", "y", day=day).write_csv("labels.csv")
+    night(rows(19).drop("y"), options="--as-of 2025-03-01")
+    assert checks(night(options="--as-of 2025-03-02"), rule="stale_input")
+
+
+def test_a_store_in_which_two_configs_have_mixed_their_runs_is_refused(night):
+    for folder in ("fraud", "churn"):
+        gate(f"{folder}/gate.yaml", store="../results", name="gate")
+        night(rows(12), config=f"{folder}/gate.yaml")
+    gate("churn/gate.yaml", store="../results")
+    assert night(config="churn/gate.yaml").code == 2
+
+
+def test_one_command_does_not_run_two_configs_under_one_name(night, metricgate):
+    gate("gate.yaml")
+    gate("gate.yml")
+    rows(19).write_csv("scored.csv")
+    ended = metricgate("run .")
+    assert (ended.code, "Give each a name of its own" in ended.err) == (2, True)
+
+
+@pytest.mark.parametrize("columns", [{"p": "y"}, {"y": '"P"'}, {"z": "y", "p": "z"}])
+def test_a_copy_of_the_truth_is_no_prediction(night, columns):
+    gate(datasets={"scored": {"path": "scored.csv", "columns": columns}})
+    assert "which is the truth column" in night(rows(19)).err

@@ -104,3 +104,9 @@ def test_a_word_in_a_path_leaves_the_same_word_in_the_data_alone(told):
     files = {"test/d.csv": GOOD.replace("a", "test")}
     _, text = told("test", "${env.X}/d.csv", files, slices=["shop"])
     assert "shop=test" in text
+
+
+def test_a_database_file_is_not_named_by_its_secret(told):
+    dataset = {"connection": "sqlite:///${env.X}/b.db", "query": "SELECT 1"}
+    code, text = told("./hunter2", dataset, {})
+    assert (code, "hunter2" in text) == (3, False)

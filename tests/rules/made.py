@@ -97,7 +97,7 @@ class Past:
     def __init__(self, answers):
         self.answers = answers
 
-    def look_up(self, scope, evaluation, metrics):
+    def look_up(self, scope, evaluation, metrics, severity):
         answer = self.answers[str(scope)]
         if isinstance(answer, Found):
             wanted = answer.metrics.filter(pl.col("metric").is_in(list(metrics)))

@@ -106,7 +106,7 @@ def test_a_slice_that_has_gone_is_named_unless_it_was_too_small(expect, keys):
         expect, NOW, history=Past({"previous": earlier(NOW | gone)}), min_rows=30, **keys
     )
     assert found.filter(status="fail")["slice", "message", "falls_short"].rows() == [
-        ("r=c", "Version 3 had 30 rows here, and this run has none.", True)
+        ("r=c", "Version 3 had 30 rows here, and this run has none.", "fail")
     ]
 
 
@@ -116,16 +116,16 @@ def test_a_class_that_has_gone_is_named_unless_it_was_too_small():
     keys = {"classes": ("a",), "per_class": True, "min_rows": 30}
     found = judged("recall >= previous.recall", now, history=past, **keys)
     assert found["label", "outcome"].rows() == [("a", "met"), ("b", "undefined")]
-    assert found["falls_short"].all()
+    assert set(found["falls_short"]) == {"fail"}
 
 
 @pytest.mark.parametrize(
     ("now", "then", "falls_short"),
     [
-        (0.9, 0.8, False),
-        (0.7, 0.8, True),
-        ("no positives", 0.8, True),
-        (0.9, "no positives", False),
+        (0.9, 0.8, None),
+        (0.7, 0.8, "fail"),
+        ("no positives", 0.8, "fail"),
+        (0.9, "no positives", None),
     ],
 )
 def test_a_run_falls_short_by_its_own_values_only(now, then, falls_short):

@@ -37,7 +37,7 @@ def test_a_challenger_that_lacks_a_class_is_refused():
 
 
 def test_a_prediction_that_is_derived_from_the_joined_side_counts_too():
-    with pytest.raises(DataError, match="would go unjudged"):
+    with pytest.raises(DataError, match="may go unjudged"):
         run(LABELS.head(2), SCORES, dataset={"columns": {"p": "1 - p"}})
 
 
@@ -91,3 +91,17 @@ def test_a_fill_that_matches_nothing_is_refused_unless_it_may():
     with pytest.raises(DataError, match=r"so all would be filled.*min_coverage: 0"):
         run(SCORES, frauds, fill={"y": 0})
     assert run(SCORES, frauds, fill={"y": 0}, min_coverage=0).record["joins"][0]["coverage"] == 0
+
+
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_nor_may_it_match_only_rows_that_are_not_judged(is_nested):
+    frauds = pl.DataFrame({"id": [1], "y": [1]})
+    filled = {"join": {"dataset": "frauds", "key": "id", "fill": {"y": 0}}}
+    datasets = {"main": filled | {"where": "id > 1 AND y IS NOT NULL"}}
+    frames = {"main": SCORES, "frauds": frauds}
+    if is_nested:
+        datasets = {"main": {"join": {"dataset": "all", "key": "id", "min_used": 0}}, "all": filled}
+        frames |= {"main": SCORES.tail(3), "all": SCORES.select("id")}
+    keys = {"dataset": "main", "task": "binary", "truth": "y", "score": "p"}
+    with pytest.raises(DataError, match="no row that is judged has a match in frauds"):
+        metricgate.run({"datasets": datasets, "evaluations": {"e": keys}}, frames, store=False)

@@ -48,7 +48,7 @@ def make_record(job, inputs, status, fell_short_of=()):
     evaluations = [
         {"evaluation": each.name, "task": each.task, "truth": each.truth, "positive": each.positive}
         | identify_data(job, each, inputs)
-        | {"fell_short_of": list(fell_short_of)}
+        | {"fell_short_of": [{"run_id": each, "status": status} for each in fell_short_of]}
         for each in job.evaluations
     ]
     return {

@@ -69,7 +69,7 @@ def test_a_retry_never_clears_a_regression(past, given):
 
 def test_without_as_of_a_run_that_fell_short_is_passed_over(past):
     past.add(make_job(day(1)), "good")
-    past.add(make_job(day(2)), "worse", "warn", short_of=[1])
+    past.add(make_job(day(2)), "worse", "fail", short_of=[1])
     past.add(make_job(day(3)), "worse again", "fail", short_of=[1])
     for scope in (PREVIOUS, LAST_PASSED):
         assert past.ask(scope, make_job(day(4), given=False)) == 1

@@ -67,11 +67,18 @@ def run(
     from metricgate.store import open_store
 
     codes, pages = [], 0
+    owners: dict[tuple[str, str, str], Path] = {}
     try:
         given, budget = options.parse_params(params), memory_bytes(memory)
         for position, config in enumerate(configs):
             try:
                 job = _load(config, given, as_of, store)
+                other = owners.setdefault((job.store, job.name, str(job.params)), config)
+                if other.resolve() != config.resolve():
+                    raise ConfigError(
+                        f'{config}: {other} stores its runs as "{job.name}" too, so each would be '
+                        "compared with the other. Give each a name of its own."
+                    )
                 outputs.store = open_store(job.store)
                 with console.progress(job.name) as progress:
                     result = run_job(

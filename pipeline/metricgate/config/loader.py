@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from os.path import realpath
@@ -149,6 +150,7 @@ def _assemble(
         "as_of": parameters.as_of.isoformat(),
         "as_of_given": as_of is not None,
         "folder": str(origin.files.folder),
+        "folder_id": _folder_id(origin.files.folder),
         "store": location if secrets.as_written(location) == location else "results",
         "frames": sorted(frames),
     }
@@ -168,6 +170,13 @@ def _assemble(
         record=json.dumps(record, ensure_ascii=False),
         secrets=secrets,
     )
+
+
+def _folder_id(folder: Path) -> str | None:
+    """What stays the same when a folder is renamed."""
+    with suppress(OSError):
+        return f"{(seen := folder.stat()).st_dev}:{seen.st_ino}"
+    return None
 
 
 def _secrets(

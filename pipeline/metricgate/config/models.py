@@ -98,6 +98,9 @@ def _is_same_column(one: str, other: str, config: dict[str, Any], dataset: str |
     datasets = config["datasets"] if isinstance(config.get("datasets"), dict) else {}
     own = datasets.get(dataset or next(iter(datasets), None))
     derived = own.get("columns") if isinstance(own, dict) else None
+    for name, sql in reversed(derived.items()) if isinstance(derived, dict) else ():
+        copied = str(sql).strip().strip('"')  # a mere copy of a column is that column
+        one, other = (copied if fold(each) == fold(name) else each for each in (one, other))
     short, long = sorted((fold(one), fold(other)), key=len)
     if isinstance(derived, dict) and short in map(fold, derived):
         return short == long

@@ -102,8 +102,7 @@ class Parameters:
             if is_secret:
                 is_path = embed in (_in_path, _as_it_is)
                 # As a library or a traceback may spell it.
-                forms = [value, embedded, quote(value), repr(value)[1:-1]]
-                forms += [str(PurePath(value))] if is_path else []
+                forms = [value, embedded, quote(value), repr(value)[1:-1], str(PurePath(value))]
                 secrets = self.in_paths if is_path else self.in_sql
                 secrets.update(dict.fromkeys(forms, f"${{{name}}}"))
             self.characters += len(embedded)

@@ -4,11 +4,12 @@ from typing import Literal
 
 import polars as pl
 
-from metricgate.history import History
+from metricgate.history import Found, History
 from metricgate.job import Rule, Status
 from metricgate.metrics import Measured
 from metricgate.rules import alarms
 from metricgate.rules.losses import falls_short, vanished
+from metricgate.rules.numbers import NO_TEXT
 from metricgate.rules.outcomes import decide
 from metricgate.rules.references import Context, recall_past
 from metricgate.tables import CHECKS, OVERALL, conform
@@ -26,15 +27,16 @@ _SKIPPED_FOR = {
 def judge(measured: Measured, history: History) -> pl.DataFrame:
     """The checks of an evaluation's rules: the checks table without `run_id`.
 
-    A further column, `falls_short`, marks the rules that found it wanting beside an earlier run.
+    A further column, `falls_short`, has the status of each rule that found it wanting beside an
+    earlier run.
     """
-    past = recall_past(measured, history)
-    found = [SCHEMA.to_frame().with_columns(falls_short=False)]
+    found = [SCHEMA.to_frame().with_columns(falls_short=NO_TEXT)]
     for rule in measured.evaluation.rules:
+        past = recall_past(measured, rule, history)
         for model in (model for model in measured.evaluation.models if model.name in rule.models):
             checks = _checks(context := Context(measured, rule, model, past))
-            is_short = bool(context.earlier_runs(rule.expect)) and falls_short(context, checks)
-            found.append(checks.with_columns(falls_short=is_short))
+            status = falls_short(context, checks) if context.earlier_runs(rule.expect) else None
+            found.append(checks.with_columns(falls_short=pl.lit(status, pl.String)))
     return pl.concat(found, rechunk=True)
 
 
@@ -47,6 +49,8 @@ def verdict(checks: pl.DataFrame) -> Literal["pass", "warn", "fail"]:
 def _checks(context: Context) -> pl.DataFrame:
     rule = context.rule
     runs = dict.fromkeys(run.run_id for run in context.earlier_runs(rule.expect).values())
+    for found in context.past.values():
+        runs |= dict.fromkeys(found.stand_ins if isinstance(found, Found) else ())
     checks = decide(context)
     if runs:
         checks = pl.concat([checks, vanished(context, checks)], how="diagonal_relaxed")

@@ -8,11 +8,10 @@ from dataclasses import replace
 
 import polars as pl
 
-from metricgate.history import Found
-from metricgate.language import references
+from metricgate.history import Found, Incomparable
 from metricgate.rules.numbers import counted
-from metricgate.rules.references import Context, run_scope
-from metricgate.rules.subjects import slices
+from metricgate.rules.references import Context
+from metricgate.rules.subjects import key_column, slices
 from metricgate.tables import OVERALL
 
 _SLICE = ("slice", "slice_keys", "slice_values", "rows")
@@ -26,8 +25,7 @@ def vanished(context: Context, checks: pl.DataFrame) -> pl.DataFrame:
         had = f"Version {found.run.version} had "
         if rule.for_each or rule.across:
             message = had + counted(pl.col("rows"), "row") + " here, and this run has none."
-            absent = _judged_then(context, found).join(measured.slices, on="slice", how="anti")
-            gone.append(absent.select(*_SLICE[:3], label=None, message=message))
+            gone.append(_absent(context, found).select(*_SLICE[:3], label=None, message=message))
         if rule.per_class:
             least = rule.min_rows if measured.evaluation.weight is None else 0
             gone += [
@@ -51,42 +49,62 @@ def vanished(context: Context, checks: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def falls_short(context: Context, checks: pl.DataFrame) -> bool:
-    """Whether a rule's checks make this run no level for the next to be held to.
+def falls_short(context: Context, checks: pl.DataFrame) -> str | None:
+    """The status by which a rule's checks make this run no level for the next, if they do."""
+    outcome = pl.col("outcome")
+    is_short = (outcome == "violated") | (
+        (outcome == "inconclusive") & (pl.col("status") == "fail")
+    )
+    if "undefined" in checks["outcome"] and _has_lost(context):
+        is_short |= outcome == "undefined"
+    statuses = checks.filter(is_short)["status"]
+    return next((status for status in ("fail", "warn") if status in statuses), None)
 
-    A value that only the earlier run lacks does not: then no later run could ever be compared.
-    """
-    failed = set(checks.filter(status="fail")["outcome"])
-    if "violated" in checks["outcome"] or "inconclusive" in failed:
+
+def _has_lost(context: Context) -> bool:
+    """Whether a value, the model or the truth has gone. A new slice or metric is no loss."""
+    if any(isinstance(each, Incomparable) for each in context.past.values()):
         return True
-    if "undefined" not in failed:
-        return False
-    keys = ["model", "slice", "metric"]
-    now = context.measured.values.filter(pl.col("value").is_not_null()).select(keys)
+    keys, measured = ["model", "slice", "metric"], context.measured
+    now = measured.values.filter(pl.col("value").is_not_null()).select(keys)
     for found in _earlier(context):
         then = found.metrics.filter(pl.col("value").is_not_null(), model=context.model.name)
-        judged = then.join(_judged_then(context, found), on="slice", how="semi")
-        if judged.join(now, on=keys, how="anti").height:
-            return True
-        if context.rule.per_class and found.classes.keys() - set(context.measured.classes):
+        still_there = _judged_then(context, found).join(measured.slices, on="slice", how="semi")
+        if (
+            then.join(still_there, on="slice", how="semi").join(now, on=keys, how="anti").height
+            or _absent(context, found).height
+            or (found.metrics.height and context.model.name not in found.metrics["model"])
+            or (context.rule.per_class and found.classes.keys() - set(measured.classes))
+        ):
             return True
     return False
 
 
 def _earlier(context: Context) -> Iterator[Found]:
-    scopes = dict.fromkeys(filter(None, map(run_scope, references(context.rule.expect))))
-    return (found for scope in scopes if isinstance(found := context.past[scope], Found))
+    return (found for found in context.past.values() if isinstance(found, Found))
 
 
 def _judged_then(context: Context, found: Found) -> pl.DataFrame:
-    """The earlier run's slices that the rule covers. Time windows are meant to pass."""
-    rule, measured = context.rule, context.measured
+    """The earlier run's slices that the rule covers, as `slices` gives them."""
+    rule = context.rule
     then = found.metrics.select(_SLICE).unique("slice", keep="first", maintain_order=True)
-    free = (*rule.for_each, *rule.across)
-    keys = (key for slicing in measured.evaluation.slicings for key in slicing)
-    if any(key.every and key.column in free for key in keys):
-        return then.clear()
-    if not (free or rule.slice):
+    if not (rule.for_each or rule.across or rule.slice):
         return then.filter(slice=OVERALL)
-    covered = slices(replace(measured, slices=then), rule.slice, free)
+    covered = slices(replace(context.measured, slices=then), rule.slice, _free(context))
     return covered.filter(pl.col("rows") >= rule.min_rows)
+
+
+def _absent(context: Context, found: Found) -> pl.DataFrame:
+    """Those of them that have gone. Time windows are meant to pass, but not a region in them."""
+    measured, then = context.measured, _judged_then(context, found)
+    windows = {key.column for each in measured.evaluation.slicings for key in each if key.every}
+    if windows.isdisjoint(_free(context)):
+        return then.join(measured.slices, on="slice", how="anti")
+    if not (lasting := [key_column(name) for name in _free(context) if name not in windows]):
+        return then.clear()
+    now = slices(measured, context.rule.slice, _free(context))
+    return then.join(now, on=lasting, how="anti").unique(lasting, keep="last", maintain_order=True)
+
+
+def _free(context: Context) -> tuple[str, ...]:
+    return (*context.rule.for_each, *context.rule.across)

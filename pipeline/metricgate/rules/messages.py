@@ -1,6 +1,7 @@
 """A comparison in plain words: the value against its limit, and how sure that is."""
 
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 import polars as pl
@@ -117,11 +118,22 @@ def provenance(context: Context) -> str:
     said = ""
     for scope, run in context.earlier_runs(context.rule.expect).items():
         said += f" {scope} is version {run.version}, as of {run.as_of:%Y-%m-%d}"
-        if isinstance(found := context.past[scope], Found) and found.passed_over:
-            later = wording.counted(found.passed_over, "later run")
-            said += f": {later} fell short, and compare_since accepts a new level"
         said += "."
+        if not isinstance(found := context.past[scope], Found):
+            continue
+        if found.stand_ins:
+            said += " A slice under min_rows there is compared with its last run that had enough."
+        if found.passed_over:
+            said += (
+                f" {wording.counted(len(found.passed_over), 'later run')} fell short. To accept"
+                " the last as the new level, write compare_since:"
+                f" {_instant(found.passed_over[-1])}."
+            )
     return said
+
+
+def _instant(moment: datetime) -> str:
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def _ingredients(comparison: Comparison, sides: pl.DataFrame) -> list[pl.Expr]:

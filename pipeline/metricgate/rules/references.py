@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -24,19 +24,38 @@ def run_scope(reference: Reference) -> Call | None:
     return _scope(reference, *_RUN_SCOPES)
 
 
-def recall_past(measured: Measured, history: History) -> Past:
-    """Ask once about each earlier run that the evaluation's rules name."""
+def recall_past(measured: Measured, rule: Rule, history: History) -> Past:
+    """The earlier runs that a rule names."""
     wanted: defaultdict[Call, set[str]] = defaultdict(set)
-    for rule in measured.evaluation.rules:
-        for reference in references(rule.expect):
-            if scope := run_scope(reference):
-                wanted[scope].add(str(reference.metric))
-                if rule.per_class:
-                    wanted[scope].update(_class_names(measured, reference.metric).values())
-    return {
-        scope: history.look_up(scope, measured.evaluation, sorted(metrics))
+    for reference in references(rule.expect):
+        if scope := run_scope(reference):
+            wanted[scope].add(str(reference.metric))
+            if rule.per_class:
+                wanted[scope].update(_class_names(measured, reference.metric).values())
+    past = {
+        scope: history.look_up(scope, measured.evaluation, sorted(metrics), rule.severity)
         for scope, metrics in wanted.items()
     }
+    return {
+        scope: _with_enough_rows(found, measured, rule) if isinstance(found, Found) else found
+        for scope, found in past.items()
+    }
+
+
+def _with_enough_rows(found: Found, measured: Measured, rule: Rule) -> Found:
+    """A value that `min_rows` would have skipped is no level for a slice that is judged now."""
+    if not (rule.min_rows and found.before):
+        return found
+    now = slices(measured, rule.slice, (*rule.for_each, *rule.across))
+    judged = now.filter(pl.col("rows") >= rule.min_rows).select("slice")
+    small = found.metrics.filter(pl.col("rows") < rule.min_rows).join(
+        judged, on="slice", how="semi"
+    )
+    if small.is_empty():
+        return found
+    older = found.before(small["slice"].unique().to_list(), rule.min_rows)
+    kept = found.metrics.join(older, on=["model", "slice", "metric"], how="anti")
+    return replace(found, metrics=kept.vstack(older), stand_ins=sorted(older["run_id"].unique()))
 
 
 @dataclass(frozen=True)

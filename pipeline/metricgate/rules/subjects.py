@@ -36,7 +36,7 @@ def groups(measured: Measured, rule: Rule, checks: pl.DataFrame) -> pl.DataFrame
     """The slices that `across` names within each check's own."""
     found = slices(measured, rule.slice, (*rule.for_each, *rule.across))
     found = found.with_columns(group=_spelt(rule.across))
-    shared = [_key(column) for column in rule.for_each]
+    shared = [key_column(column) for column in rule.for_each]
     owners = checks.select("check", "label", *shared)
     if not shared:
         return owners.join(found, how="cross", maintain_order="left_right")
@@ -50,12 +50,13 @@ def slices(measured: Measured, fixed: Mapping[str, str], free: Sequence[str] = (
         return measured.slices.head(1)
     on_these_keys = pl.col("slice_keys").list.join("\0") == "\0".join(keys)
     values = {
-        _key(column): pl.col("slice_values").list.get(position).replace(_KEY_SPELLINGS)
+        key_column(column): pl.col("slice_values").list.get(position).replace(_KEY_SPELLINGS)
         for position, column in enumerate(keys)
     }
     found = measured.slices.filter(on_these_keys).with_columns(**values)
     matches = (
-        found[_key(column)] == _as_in_data(pl.Series([text]), found[_key(column)]).item()
+        found[key_column(column)]
+        == _as_in_data(pl.Series([text]), found[key_column(column)]).item()
         for column, text in fixed.items()
     )
     return found.filter(True, *matches)
@@ -71,7 +72,7 @@ def explain_absence(measured: Measured, wanted: Mapping[str, str]) -> str:
     present = slices(measured, {}, list(wanted))
     sentence = f"No row has {slice_text(measured, wanted)}."
     for column, text in wanted.items():
-        known = present[_key(column)].unique(maintain_order=True)
+        known = present[key_column(column)].unique(maintain_order=True)
         if len(known) and _as_in_data(pl.Series([text]), known).item() not in known:
             return sentence + did_you_mean(text, known.head(_MOST_SPELLINGS))
     return sentence
@@ -98,8 +99,8 @@ def _meanings(values: pl.Series) -> pl.Series:
 def _absent_slice(measured: Measured, rule: Rule) -> pl.DataFrame:
     keys = _in_slicing_order(measured, list(rule.slice))
     return pl.select(
-        *(pl.lit(text).alias(_key(column)) for column, text in rule.slice.items()),
-        *(NO_TEXT.alias(_key(column)) for column in rule.for_each),
+        *(pl.lit(text).alias(key_column(column)) for column, text in rule.slice.items()),
+        *(NO_TEXT.alias(key_column(column)) for column in rule.for_each),
         slice=pl.lit(slice_text(measured, rule.slice)),
         slice_keys=pl.lit(keys, _TEXTS),
         slice_values=pl.lit([rule.slice[column] for column in keys], _TEXTS),
@@ -117,7 +118,7 @@ def _with_limits(
 ) -> pl.DataFrame:
     """Each subject with its limit, then a subject for each limit that no row answers to."""
     columns = rule.for_each or tuple(rule.slice)
-    keys = [*map(_key, columns), *(["label"] if rule.per_class else [])]
+    keys = [*map(key_column, columns), *(["label"] if rule.per_class else [])]
     table = pl.DataFrame(
         [*map(list, zip(*limits, strict=True)), list(limits.values())],
         {**dict.fromkeys(keys, pl.String), "limit": pl.Float64},
@@ -136,11 +137,15 @@ def _with_limits(
     hint = entry.replace_strict({text: did_you_mean(text, known) for text in first}, default="")
     named = _in_slicing_order(measured, [*rule.slice, *rule.for_each])
     unused = unused.with_columns(
-        **{_key(name): pl.lit(text) for name, text in rule.slice.items() if name not in columns}
+        **{
+            key_column(name): pl.lit(text)
+            for name, text in rule.slice.items()
+            if name not in columns
+        }
     ).with_columns(
         slice=_spelt(named) if named else pl.lit(OVERALL),
         slice_keys=pl.lit(named, _TEXTS),
-        slice_values=pl.concat_list(map(_key, named)) if named else pl.lit([], _TEXTS),
+        slice_values=pl.concat_list(map(key_column, named)) if named else pl.lit([], _TEXTS),
         rows=0,
         absent=pl.format('There is a limit for "{}", but no row has that value.{}', entry, hint),
     )
@@ -158,9 +163,9 @@ def _in_slicing_order(measured: Measured, columns: Sequence[str]) -> list[str]:
 
 def _spelt(columns: Sequence[str]) -> pl.Expr:
     return pl.concat_str(
-        (f"{column}=" + pl.col(_key(column)) for column in columns), separator=", "
+        (f"{column}=" + pl.col(key_column(column)) for column in columns), separator=", "
     )
 
 
-def _key(column: str) -> str:
+def key_column(column: str) -> str:
     return f"key {column}"

@@ -30,6 +30,7 @@ class Lookup:
         """`keys` are the columns on the joining side, whose plan is `owner`."""
         self.join, self.number, self.plan = join, len(owner.lookups), plan
         self.id = owner.name, self.number
+        self.flag = f"__matched:{self.id}"
         self._label, self._keys = owner.label, list(keys)
         self._their_keys = [plan.provide(Need(key, "key")) for key in join.keys]
         self._key_types = [
@@ -107,6 +108,8 @@ class Lookup:
             index.values[theirs].gather(rows).alias(unparsed_column(self._ours(name)))
             for name, theirs in unparsed_columns(index.values.columns).items()
         ]
+        columns += [index.values[flag].gather(rows) for flag in self.plan.fill_flags]
+        columns += [is_matched.alias(self.flag)] if self.join.fill else []
         for theirs, filler in self._brought.items():
             cells = index.values[theirs].gather(rows)
             if filler is not None:

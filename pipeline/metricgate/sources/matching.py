@@ -35,6 +35,15 @@ def judge_join(
     parts = [tally.coverage[key] for tally in tallies if key in tally.coverage]
     seen = reduce(add, whole or parts, Coverage())
     warnings = _judge_coverage(plan, lookup, seen)
+    if join.fill and seen.rows and not any(key in tally.found for tally in tallies):
+        filled = f"{plan.label}: no row that is judged has a match in {join.dataset}"
+        if join.min_coverage is None:
+            raise DataError(
+                f"{filled} ({describe(seen.unmatched, plan.table.locate)}), so all would be filled."
+                f" Check that {join.dataset} is the right data. If it may well match no row, write"
+                " min_coverage: 0."
+            )
+        warnings.append(f"{filled}, so all were filled.")
     coverage = seen.matched / seen.rows if seen.rows else None
 
     flags = [tally.used[key] for tally in tallies if key in tally.used]
@@ -58,8 +67,9 @@ def judge_join(
             )
     elif used < rows and not behind.isdisjoint(predictions):
         raise DataError(
-            f"{fact()}. They hold a model's predictions, which would go unjudged. Add the rows to"
-            f' {plan.name}, or leave them out with "where", or with "min_used" on the join.'
+            f"{fact()}. A model's column comes from these rows, so some of its predictions"
+            f" may go unjudged. Add the rows to {plan.name} or, if they are not needed, set"
+            " min_used on the join."
         )
     elif used < rows and not join.fill and not behind.isdisjoint(truths):
         unused = fact()
@@ -91,11 +101,6 @@ def _judge_coverage(plan: Plan, lookup: Lookup, seen: Coverage) -> list[str]:
         )
     fact = f"{label}: {missed:,} of {seen.rows:,} rows have no match in {join.dataset} by {key}"
     examples = describe(seen.unmatched, locate)
-    if join.fill and not seen.matched and join.min_coverage is None:
-        raise DataError(
-            f"{fact} ({examples}), so all would be filled. Check that {join.dataset} is the right"
-            " data. If it may well match no row, write min_coverage: 0."
-        )
     least = float(not join.fill) if join.min_coverage is None else join.min_coverage
     if seen.matched / seen.rows < least or not (seen.matched or join.fill):
         raise DataError(
@@ -103,9 +108,7 @@ def _judge_coverage(plan: Plan, lookup: Lookup, seen: Coverage) -> list[str]:
             f' is {least:g}. Lower it to leave such rows out, or say with "fill" what no match'
             " means."
         )
-    if not join.fill:
-        return [f"{fact}, and were left out."]
-    return [] if seen.matched else [f"{fact}, so all were filled."]
+    return [] if join.fill else [f"{fact}, and were left out."]
 
 
 def _share(part: int, whole: int) -> str:

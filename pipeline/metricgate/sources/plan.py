@@ -32,6 +32,9 @@ class Tally:
     coverage: dict[tuple[str, int], Any] = field(default_factory=dict)  # by dataset and join
     inner: dict[tuple[str, int], Any] = field(default_factory=dict)  # of joined datasets, whole
     used: dict[tuple[str, int], Any] = field(default_factory=dict)  # a flag for each joined row
+    found: set[tuple[str, int]] = field(
+        default_factory=set
+    )  # joins with `fill` that met a kept row
     selection: int = 0  # the checksum of the rows that `where` kept
     inner_selections: dict[str, int] = field(default_factory=dict)  # by joined dataset
 
@@ -118,6 +121,12 @@ class Plan:
 
     def _formula_of(self, column: str) -> Formula:
         return self._derived[column.partition(":")[2]]
+
+    @property
+    def fill_flags(self) -> list[str]:
+        """For each join with `fill`, at any depth, the column that says which rows it matched."""
+        lookups = (each for plan in self.plans() for each in plan.lookups)
+        return list(dict.fromkeys(each.flag for each in lookups if each.join.fill))
 
     def plans(self) -> Iterator["Plan"]:
         yield self
@@ -233,10 +242,12 @@ class Plan:
                 raise DataError(f"{self.label}: {describe_totals(kept, self.table.locate)}")
 
     def whole(self, columns: Sequence[str], tally: Tally) -> pl.DataFrame:
-        """All rows at once: these columns, ROW, and any unparsed text."""
-        empty = pl.DataFrame(schema={**{c: self.columns[c].dtype for c in columns}, ROW: pl.UInt64})
+        """All rows at once: these columns, `fill_flags`, ROW, and any unparsed text."""
+        schema = {column: self.columns[column].dtype for column in columns}
+        schema |= {**dict.fromkeys(self.fill_flags, pl.Boolean()), ROW: pl.UInt64()}
+        empty = pl.DataFrame(schema=schema)
         batches = (
-            batch.select(*columns, ROW, *unparsed_columns(batch.columns).values())
+            batch.select(*schema, *unparsed_columns(batch.columns).values())
             for batch in self.batches(self.table.pieces, 500_000, tally)
         )
         return stack([empty, *batches]).rechunk()
@@ -281,7 +292,11 @@ class Plan:
             tally.coverage[key] = tally.coverage[key] + seen if key in tally.coverage else seen
             if not lookup.join.fill:
                 present = present & is_matched
-        return batch.filter(present & wanted)
+        batch = batch.filter(present & wanted)
+        for lookup in (each for plan in self.plans() for each in plan.lookups):
+            if lookup.join.fill and batch[lookup.flag].any():
+                tally.found.add(lookup.id)
+        return batch
 
     def _results_in_order(self) -> list[tuple[str, list[tuple[str, Conversion]]]]:
         return [(name, self._results[name]) for name in self._derived if name in self._results]

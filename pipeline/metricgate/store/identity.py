@@ -40,31 +40,35 @@ def identify_data(job: Job, evaluation: Evaluation, inputs: Inputs) -> dict[str,
     datasets = [dataset.name for dataset in _with_joined(job, evaluation.dataset)]
     read = [entry for entry in inputs if entry["dataset"] in datasets]
     selections = {entry["selection"] for entry in read if entry.get("selection")}
+    models = [
+        {key: value for key, value in vars(model).items() if value and not key.endswith("metrics")}
+        for model in next(each for each in job.evaluations if each.name == evaluation.name).models
+    ]
     return {
+        "model_hash": _hash_json([models, [_written(job, each, "columns") for each in datasets]]),
         "data_hash": data_hash(read),
         "filter_hash": _hash_json(sorted(selections)),
         "truth_formula": _formula_behind(evaluation.truth, job, datasets),
     }
 
 
-def picks_rows_by_date(job: Job, evaluation: Evaluation) -> bool:
-    """Whether the same files can give an evaluation other rows on another day."""
-    written = json.loads(job.record)["config"].get("datasets") or {}
-    sql = [
-        written[dataset.name].get(key)
-        for dataset in _with_joined(job, evaluation.dataset)
-        for key in ("columns", "where")
-        if dataset.columns or dataset.where
-    ]
-    return bool(re.search(r"\$\{\s*(as_of|env\.)", str(sql)))
+def is_cut_by_date(job: Job, dataset: str) -> bool:
+    """Whether its `where` can keep other rows of the same files on another day."""
+    sql = [_written(job, dataset, key) for key in ("columns", "where")]
+    return bool(job.datasets[dataset].where and re.search(r"\$\{\s*(as_of|env\.)", str(sql)))
+
+
+def _written(job: Job, dataset: str, key: str) -> Any:
+    """As the config has it: `${as_of}` in it is no change to it."""
+    is_set = getattr(job.datasets[dataset], key)
+    return json.loads(job.record)["config"]["datasets"][dataset][key] if is_set else {}
 
 
 def _formula_behind(column: str, job: Job, datasets: Sequence[str]) -> str | None:
-    """The `columns` that lead to a column, as written: `${as_of}` in one is no change to it."""
+    """The `columns` that lead to a column, as written."""
     steps: list[str] = []
-    for dataset in filter(lambda name: job.datasets[name].columns, datasets):
-        written = json.loads(job.record)["config"]["datasets"][dataset]["columns"]
-        for name, sql in reversed(written.items()):
+    for dataset in datasets:
+        for name, sql in reversed(_written(job, dataset, "columns").items()):
             readers = " ".join([column, *steps])
             if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", readers, re.IGNORECASE):
                 steps.append(f"{name}: {' '.join(str(sql).split())}")

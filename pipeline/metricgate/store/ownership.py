@@ -3,6 +3,7 @@
 import glob
 import json
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +13,21 @@ from metricgate.job import Job
 _Record = dict[str, Any]  # as in `Job.record`
 
 
-def refuse_namesake(job: Job, stored_config: str) -> None:
-    """fraud/gate.yaml must not be judged by the runs of churn/gate.yaml."""
-    mine, theirs = json.loads(job.record), json.loads(stored_config)
-    if _is_same_place(mine, theirs) or _has_moved(mine, theirs):
-        return
-    raise ConfigError(
-        f'the store holds runs named "{job.name}" of another config, in {theirs["folder"]}. Give '
-        f"this config a name of its own, as name: {Path(mine['folder']).name}-{job.name}. If those "
-        f"runs are its own, write name: {job.name}."
-    )
+def refuse_namesake(job: Job, stored_configs: Sequence[str]) -> None:
+    """fraud/gate.yaml must not be judged by the runs of churn/gate.yaml.
+
+    `stored_configs` are the last from each folder that has used the name, the latest first.
+    """
+    mine = json.loads(job.record)
+    for place, theirs in enumerate(map(json.loads, stored_configs)):
+        if _is_same_place(mine, theirs):
+            continue
+        if _is_still_there(theirs) or (place == 0 and not _may_have_moved(mine, theirs)):
+            raise ConfigError(
+                f'the store holds runs named "{job.name}" of another config, in {theirs["folder"]}.'
+                f" Give this config a name of its own, as name: {Path(mine['folder']).name}-"
+                f"{job.name}. If those runs are its own, write name: {job.name}."
+            )
 
 
 def _is_same_place(mine: _Record, theirs: _Record) -> bool:
@@ -38,13 +44,18 @@ def _is_same_place(mine: _Record, theirs: _Record) -> bool:
     return bool(mine["folder"] == theirs["folder"] or (place and place == from_store(theirs)))
 
 
-def _has_moved(mine: _Record, theirs: _Record) -> bool:
-    """The other config is gone, and this one reads what it read."""
+def _is_still_there(record: _Record) -> bool:
+    return any(Path(record["folder"]).glob(f"{glob.escape(record['name'])}.[yY]*[lL]"))
+
+
+def _may_have_moved(mine: _Record, theirs: _Record) -> bool:
+    """Configs made from one template read alike, so the folder must be recognised too."""
 
     def subject(record: _Record) -> object:
         evaluations = record["config"]["evaluations"]
         truths = {name: keys.get("truth") for name, keys in evaluations.items()}
         return record["config"].get("datasets"), truths
 
-    namesakes = Path(theirs["folder"]).glob(f"{glob.escape(theirs['name'])}.[yY]*[lL]")
-    return subject(mine) == subject(theirs) and not any(namesakes)
+    was_renamed = mine["folder_id"] == theirs.get("folder_id")
+    has_its_name = Path(mine["folder"]).name == Path(theirs["folder"]).name
+    return subject(mine) == subject(theirs) and (was_renamed or has_its_name)

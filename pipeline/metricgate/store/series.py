@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Mapping
 from datetime import UTC, datetime, timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import polars as pl
@@ -12,14 +12,17 @@ from metricgate.history import EarlierRun, Found, Incomparable, NoneYet
 from metricgate.job import Evaluation, Job
 from metricgate.language.nodes import Call
 from metricgate.store.catalog import select_series
-from metricgate.store.identity import Inputs, identify_data, picks_rows_by_date
-from metricgate.tables import OVERALL, Run
+from metricgate.store.delta import as_current
+from metricgate.store.identity import Inputs, identify_data, is_cut_by_date
+from metricgate.tables import METRICS, OVERALL, RUNS, Run
 from metricgate.wording import show
 
 # Start times drift, and last week's run must not be missed for having started a minute later.
 START_DRIFT = timedelta(minutes=15)
 _OFFSET = re.compile(r"-([0-9]+)([hdw])")
 _UNITS = {"h": "hours", "d": "days", "w": "weeks"}
+_WHAT_WAS_MEASURED = ("task", "truth", "truth_formula", "positive")
+
 _Row = Mapping[str, Any]
 # As `Store.query`: what a function makes of some runs' rows of a table.
 Query = Callable[[str, Collection[str], Callable[[pl.LazyFrame], pl.LazyFrame]], pl.DataFrame]
@@ -41,9 +44,9 @@ class Series:
         self.seen_version: int | None = None
 
     def look_up(
-        self, scope: Call, evaluation: Evaluation, metrics: Collection[str]
+        self, scope: Call, evaluation: Evaluation, metrics: Collection[str], severity: str = "fail"
     ) -> Found | NoneYet | Incomparable:
-        chosen = self._choose(scope, evaluation)
+        chosen = self._choose(scope, evaluation, severity)
         if isinstance(chosen, NoneYet | Incomparable):
             return chosen
         run = _earlier_run(chosen)
@@ -61,19 +64,43 @@ class Series:
         rows = stored.metrics.filter(own, pl.col("metric").is_in(list(metrics)))
         cells = stored.confusion.filter(own, slice=OVERALL).filter(model=pl.col("model").first())
         classes = cells.group_by("truth", maintain_order=True).agg(pl.sum("count"))
-        return Found(run, rows, dict(classes.rows()), chosen.get("passed_over", 0))
+        older = None
+        if "older" in chosen:
+            alike = (pl.col(key).eq_missing(chosen[key]) for key in _WHAT_WAS_MEASURED)
+            older = partial(self._with_rows, chosen["older"].filter(alike), rows)
+        return Found(run, rows, dict(classes.rows()), chosen.get("passed_over", ()), older)
+
+    def _with_rows(
+        self, runs: pl.DataFrame, like: pl.DataFrame, slices: Collection[str], least: int
+    ) -> pl.DataFrame:
+        wanted = (
+            *(pl.col(key).is_in(like[key].unique().to_list()) for key in ("evaluation", "metric")),
+            pl.col("slice").is_in(list(slices)),
+            pl.col("rows") >= least,
+        )
+        rows = self._query("metrics", runs["run_id"].to_list(), lambda rows: rows.filter(wanted))
+        rows = as_current(rows, METRICS).join(runs.select("run_id", "as_of"), on="run_id")
+        return rows.sort("as_of").unique(["model", "slice", "metric"], keep="last").drop("as_of")
 
     def same_data(self, evaluation: Evaluation, datasets: Collection[str]) -> EarlierRun | None:
-        past = self._past(evaluation)
-        if picks_rows_by_date(self._job, evaluation):  # a backfill may cut its days from one file
-            past = past.filter(self._is_same(evaluation, "filter_hash"))
-        if past.is_empty():
+        if (past := self._past(evaluation)).is_empty():
             return None
-        mine = sorted({entry["sha256"] for entry in self._inputs if entry["dataset"] in datasets})
-        field = pl.element().struct.field
-        is_read = field("dataset").is_in(list(datasets))
-        theirs = pl.col("inputs").list.eval(field("sha256").filter(is_read))
-        is_same = theirs.list.unique().list.sort() == mine
+        # A backfill may cut its days from one file.
+        dated = [
+            each for each in (evaluation.dataset, *datasets) if is_cut_by_date(self._job, each)
+        ]
+
+        def read(inputs: pl.Expr) -> pl.Expr:
+            field = pl.element().struct.field
+            content = pl.concat_str(
+                pl.when(field("dataset").is_in(list(datasets))).then(field("sha256")),
+                pl.when(field("dataset").is_in(dated)).then(field("selection")),
+                ignore_nulls=True,
+            )
+            return inputs.list.eval(content.filter(content != "")).list.unique().list.sort()
+
+        mine = pl.select(read(pl.lit(pl.Series([list(self._inputs)], dtype=RUNS["inputs"])))).item()
+        is_same = read(pl.col("inputs")) == mine.to_list()
         same = self._query(
             "runs", past["run_id"].to_list(), lambda runs: runs.filter(is_same).select("run_id")
         )
@@ -105,7 +132,9 @@ class Series:
     def _is_same(self, evaluation: Evaluation, key: str) -> pl.Expr:
         return pl.col(key).eq_missing(self._identity(evaluation)[key])
 
-    def _choose(self, scope: Call, evaluation: Evaluation) -> _Row | NoneYet | Incomparable:
+    def _choose(
+        self, scope: Call, evaluation: Evaluation, severity: str
+    ) -> _Row | NoneYet | Incomparable:
         arguments = dict(scope.arguments)
         if "version" in arguments:
             return self._pinned(int(str(arguments["version"])), evaluation)
@@ -122,21 +151,25 @@ class Series:
             return chosen or NoneYet(f"no earlier run{since} is as old as {when}")
         if past.is_empty():
             return NoneYet(f"there is no earlier run{since} yet")
-        if chosen := self._last_level(past, evaluation, must_pass=scope.name == "last_passed"):
+        if chosen := self._last_level(
+            past, evaluation, severity, must_pass=scope.name == "last_passed"
+        ):
             return chosen
         if scope.name == "last_passed":
             return NoneYet(f"no earlier run on other data{since} has passed yet")
         return NoneYet(f"there is no earlier run on other data{since} yet")
 
     def _last_level(
-        self, past: pl.DataFrame, evaluation: Evaluation, must_pass: bool
+        self, past: pl.DataFrame, evaluation: Evaluation, severity: str, must_pass: bool
     ) -> _Row | None:
         """The latest run that a retry of this one could not be."""
-        is_same = self._is_same(evaluation, "data_hash")
+        # Format 1 does not say which model it ran.
+        is_same = self._is_same(evaluation, "model_hash") | pl.col("model_hash").is_null()
+        is_same &= self._is_same(evaluation, "data_hash")
         if self._job.as_of_given:  # a backfill may cut each day's rows from one file, with `where`
             is_same &= self._is_same(evaluation, "filter_hash")
         # Without `--as-of`, a retry cannot be told from a new night.
-        short = [] if self._job.as_of_given else self._fallen_short(past, evaluation)
+        short = [] if self._job.as_of_given else self._fallen_short(past, evaluation, severity)
         is_short = pl.col("run_id").is_in(short)
         fit = past.filter(~is_short, (pl.col("status") != "fail") | (not must_pass))
         chosen = _latest(fit.filter(~is_same))
@@ -144,24 +177,29 @@ class Series:
             chosen = _latest(fit)  # the data that last passed was put back
         if chosen is None:
             return None
-        later = past.filter(is_short, pl.col("as_of") > chosen["as_of"])
-        return {**chosen, "passed_over": later.height}
+        later = past.filter(is_short, pl.col("as_of") > chosen["as_of"])["as_of"].sort()
+        older = fit.filter(pl.col("as_of") < chosen["as_of"])
+        return {**chosen, "passed_over": later.to_list(), "older": older}
 
-    def _fallen_short(self, past: pl.DataFrame, evaluation: Evaluation) -> list[str]:
-        """The runs that fell short of another, unless `compare_since` has set that one aside."""
-        against = past.select("run_id", "fell_short_of")
+    def _fallen_short(self, past: pl.DataFrame, evaluation: Evaluation, severity: str) -> list[str]:
+        """The runs that fell short of another, unless `compare_since` has set that one aside.
+
+        A mere warning must not hold a rule that fails to an old, and perhaps lower, level.
+        """
+        field = pl.col("fell_short_of").struct.field
+        short = past.explode("fell_short_of").select("run_id", field("status"), of=field("run_id"))
         unsaid = past.filter(pl.col("fell_short_of").is_null(), pl.col("status") != "pass")
         if unsaid.height:  # format 1 has it only in the checks
 
             def violations(checks: pl.LazyFrame) -> pl.LazyFrame:
                 found = checks.filter(evaluation=evaluation.name, outcome="violated", guard=False)
-                return found.select("run_id", fell_short_of="referenced_runs").unique()
+                return found.select("run_id", "status", of="referenced_runs").unique().explode("of")
 
-            against = against.vstack(self._query("checks", unsaid["run_id"].to_list(), violations))
+            short = short.vstack(self._query("checks", unsaid["run_id"].to_list(), violations))
         start = self._job.compare_since
         accepted = self._named.filter(pl.col("as_of") < start)["run_id"].to_list() if start else []
-        counts = pl.col("fell_short_of").list.set_difference(pl.lit(accepted, pl.List(pl.String)))
-        return against.filter(counts.list.len() > 0)["run_id"].to_list()
+        counts = ~pl.col("of").is_in(accepted) & pl.col("status").is_in(["fail", severity])
+        return short.filter(counts)["run_id"].to_list()
 
     def _pinned(self, version: int, evaluation: Evaluation) -> _Row | NoneYet | Incomparable:
         is_it = pl.col("version") == version

@@ -53,14 +53,14 @@ class Store:
         self._lock = Lock()
         self._check_server = cache(partial(files.check_conditional_writes, location))
         self._last_index: tuple[tuple[object, int], pl.DataFrame] | None = None
-        self._config_of = cache(self._read_config)
+        self._configs_of = cache(self._read_configs)
 
     def admit(self, job: Job) -> None:
         """Create the tables if need be, and refuse a job that would take another's history."""
         with delta.reported(self.location, "written"):
             runs = self._catalog_to_write().index.filter(pl.col("name") == job.name)
         if runs.height and not job.name_given:
-            refuse_namesake(job, self._config_of(runs["run_id"][-1]))
+            refuse_namesake(job, self._configs_of(job.name, runs["version"][-1]))
 
     def append(self, run: Run) -> Run:
         """Store a run under a new id and its name's next version, and return it as stored.
@@ -275,8 +275,22 @@ class Store:
             f"Its latest run has {latest}."
         )
 
-    def _read_config(self, run_id: str) -> str:
-        return str(self.query("runs", [run_id], lambda rows: rows.select("config"))["config"][0])
+    def _read_configs(self, name: str, version: int) -> list[str]:
+        """Up to a version, the last config from each folder, the latest first."""
+        with delta.reported(self.location, "read"):
+            runs = delta.scan(delta.load(self.location, "runs"))
+            runs = runs.filter(pl.col("version") <= version, name=name).sort(
+                "version", descending=True
+            )
+            folder = pl.col("config").str.extract(
+                r'"folder": ("(?:[^"\\]|\\.)*"), "(?:folder_id|store)"'
+            )
+            return (
+                runs.filter(folder.is_first_distinct())
+                .select("config")
+                .collect()["config"]
+                .to_list()
+            )
 
     def _rows(self, table: str, run_id: str) -> pl.DataFrame:
         rows = self._collect(table, pl.col("run_id") == run_id)
