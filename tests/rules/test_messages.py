@@ -61,3 +61,8 @@ def test_the_digits_always_show_why():
 def test_braces_and_patterns_in_names_stay_text():
     check = only("x > 0", {"^a.*$={}": {"x": 1}}, slice={"^a.*$": "{0}"})
     assert check["message"].startswith("No row has ^a.*$={0}.")
+
+
+def test_a_plain_metric_is_the_subject_before_a_formula():
+    check = only("2 * b <= a", {"overall": {"a": 0.5, "b": 0.2}})
+    assert (check["metric"], check["operator"], check["limit"]) == ("a", ">=", 0.4)
