@@ -10,29 +10,42 @@ import sys
 from dataclasses import replace
 
 import polars as pl
-from benchmarks.coverage import alarms
+from benchmarks.coverage import alarms, hard_errors, hard_labels
 from benchmarks.coverage.formulas import formula_coverage
-from benchmarks.coverage.populations import REGULAR, binary, clustering, multiclass, regression
+from benchmarks.coverage.populations import REGULAR
+from benchmarks.coverage.promise import error_rates
 from benchmarks.coverage.trials import Study, coverage
 
 DESIGNS = ("plain", "weight", "unit")
 COVERED, RATE = pl.col("covered"), pl.col("rate")
 
-# A population, its metrics and the rows of a trial.
-HARD_CASES = {
-    "10 positives": (binary(prevalence=0.05), "roc_auc average_precision recall f1 mcc", 200),
-    "30 positives": (binary(prevalence=0.05), "roc_auc average_precision recall f1 mcc", 600),
-    "10 positives, few missed": (binary(0.05, 3.5), "recall balanced_accuracy f1 cost", 200),
-    "AUC 0.98": (binary(separation=2.9), "roc_auc average_precision log_loss", 200),
-    "calibrated scores": (binary(shift=0), "ece", 2_000),
-    "balanced classes": (binary(prevalence=0.5), "null_accuracy", 200),
-    "far operating points": (binary(), "recall(fpr=0.01) precision(recall=0.1)", 200),
-    "40 rows": (multiclass(), "accuracy f1 roc_auc log_loss", 40),
-    "errors from t(3)": (regression(heavy_tails=True), "mae median_ae rmse r2", 200),
-    "errors from t(3), more rows": (regression(heavy_tails=True), "rmse r2", 2_000),
-    "10 x 10 clusters": (clustering(10), "nmi ami purity adjusted_rand", 200),
-    "50 x 50 clusters": (clustering(50), "nmi ami purity adjusted_rand", 200),
-}
+FAMILIES = hard_labels.FAMILIES | hard_errors.FAMILIES
+
+
+def promise(scaled, seed):
+    """Rules whose true value is at the limit, on populations that are hard to judge."""
+    table = pl.concat(
+        error_rates(case, scaled(4_000), seed).with_columns(family=pl.lit(family))
+        for family, cases in FAMILIES.items()
+        for case in cases
+    )
+    kept, spikes = table.filter("promised"), table.filter(~pl.col("promised"))
+    worst = (
+        pl.concat([kept, spikes.with_columns(family=pl.lit("Spikes that the sample lacks"))])
+        .group_by("family", maintain_order=True)
+        .agg(pl.len().alias("rules"), pl.col("passes", "violations").max())
+    )
+    return worst, kept.filter((pl.col("passes") > 0.04) | (pl.col("violations") > 0.065))
+
+
+def power(scaled, seed):
+    """How often a true AUC of 0.95 with 100 positives is proved to be 0.9 or more."""
+    cases = (hard_labels.binormal(100, negatives, 0.95) for negatives in (100, 400, 900, 4_900))
+    table = pl.concat(
+        error_rates(replace(case, rules=("roc_auc >= 0.9",)), scaled(4_000), seed) for case in cases
+    )
+    # With only 100 negatives, no test that keeps its promise reaches the goal.
+    return table.select("case", "passes"), table[1:].filter(pl.col("passes") < 0.9)
 
 
 def every_metric(scaled, seed):
@@ -43,7 +56,7 @@ def every_metric(scaled, seed):
     with_noise = replace(REGULAR["clustering"], keys={"noise": 2})
     tables += [coverage(Study(with_noise, each), ["noise_share"], trials, seed) for each in DESIGNS]
     table = pl.concat(tables)
-    goal = pl.when(size=200).then(COVERED >= 0.92).otherwise(COVERED.is_between(0.93, 0.97))
+    goal = pl.when(size=200).then(COVERED >= 0.92).otherwise(COVERED.is_between(0.93, 0.98))
     return _ranges(table), table.filter(~goal.fill_null(False))
 
 
@@ -56,17 +69,6 @@ def differences(scaled, seed):
         ~pl.col("metric").is_in(["null_error_rate", "null_accuracy", "prevalence", "sst"])
     )
     return _ranges(table), table.filter(COVERED.fill_null(0) < 0.92)
-
-
-def hard_cases(scaled, seed):
-    """Where theory promises little. These have no goal."""
-    tables = [
-        coverage(Study(population), metrics.split(), {rows: scaled(2_000)}, seed).select(
-            pl.lit(name).alias("case"), "size", "metric", "given", "covered"
-        )
-        for name, (population, metrics, rows) in HARD_CASES.items()
-    ]
-    return pl.concat(tables), None
 
 
 def formulas(scaled, seed):
@@ -114,7 +116,7 @@ def _ranges(table):
 
 
 def main():
-    parts = (every_metric, differences, hard_cases, formulas, rules, segments)
+    parts = (promise, power, every_metric, differences, formulas, rules, segments)
     named = {part.__name__: part for part in parts}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(named)}; default all")

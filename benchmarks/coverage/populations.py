@@ -120,11 +120,9 @@ def multiclass():
     )
 
 
-def regression(heavy_tails=False):
+def regression():
     def draw(draws):
         signal, noise = 20 + 2 * draws.normal(), draws.normal()
-        if heavy_tails:
-            noise = draws.random.standard_t(3, draws.rows)
         return {
             "truth": signal + noise,
             "new": signal + 0.2 + 0.5 * draws.normal(),

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 from benchmarks.coverage.populations import Draws, Population
+from benchmarks.coverage.promise import CONFIDENCE
 
 from metricgate.config import load_job
 from metricgate.errors import ConfigError
@@ -19,7 +20,6 @@ from metricgate.summaries import Space
 from metricgate.validation import prepare
 from metricgate.workers import threads
 
-CONFIDENCE = 0.95
 ROWS_PER_RUN = 2_000_000
 TRIALS_PER_RUN = 1_000
 ARGUMENTS = {"beta": 2, "k": 2, "features": 3, "quantile": 0.8, "power": 1.5}

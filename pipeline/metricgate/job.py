@@ -127,11 +127,17 @@ class Evaluation:
     noise: str | None = None
     weight: str | None = None
     unit: str | None = None
+    unit_window: SliceKey | None = None  # set where the units are windows of that column's time
     confidence: float | None = None
     custom_metrics: Mapping[str, CustomMetric] = field(default_factory=dict)
     slicings: tuple[Slicing, ...] = ()  # those listed, then those that rules name; not `overall`
     rules: tuple[Rule, ...] = ()  # the user's, then the guards
     weak_segments: SegmentSearch | None = None
+
+    @property
+    def has_plain_rows(self) -> bool:
+        """Whether rows are independent and of equal weight."""
+        return not (self.weight or self.unit)
 
     @property
     def needs_replicates(self) -> bool:

@@ -79,6 +79,18 @@ RUNS = pl.Schema(
     }
 )
 
+# With `standard_error`, these rebuild a value's interval at any level: see intervals/shapes.py.
+INTERVAL_SHAPE = (
+    "interval_centre",
+    "interval_freedom",
+    "interval_excess",
+    "interval_units",
+    "interval_step_below",
+    "interval_step_above",
+    "interval_room_below",
+    "interval_room_above",
+)
+
 METRICS = pl.Schema(
     {
         **_SUBJECT,
@@ -95,6 +107,7 @@ METRICS = pl.Schema(
         "difference_high": _NUMBER,
         "p_value": _NUMBER,
         **_SLICE_PARTS,
+        **dict.fromkeys(INTERVAL_SHAPE, _NUMBER),
     }
 )
 

@@ -1,12 +1,12 @@
 import numpy as np
 import polars as pl
 import pytest
-from benchmarks.coverage.populations import Population
+from benchmarks.coverage.populations import REGULAR, Population
 from benchmarks.coverage.trials import Study
 from scipy import stats
 
 from metricgate.intervals import spread
-from metricgate.tables import METRICS, conform
+from metricgate.tables import INTERVAL_SHAPE, METRICS, conform
 
 
 def recall(right, rows, metric="recall"):
@@ -57,17 +57,49 @@ def test_an_earlier_run_is_an_independent_sample():
     low = 0.2 - np.hypot(0.8 - now.low, then.high - 0.6)
     high = 0.2 + np.hypot(now.high - 0.8, 0.6 - then.low)
     found = spread(difference, [recall(56, 70), stored(recall(48, 80))], 0.95)
-    assert ends(found) == pytest.approx((low, high), abs=1e-4)
+    assert ends(found) == pytest.approx((low, high), abs=1e-9)
 
 
 def test_two_earlier_values_are_taken_to_move_in_the_worst_way():
     one, other = stored(recall(500, 1_000)), stored(recall(50, 100))
-    reach = sum(stats.norm.ppf(0.975) * each["standard_error"].item() for each in (one, other))
+    reach = sum(each["high"].item() - 0.5 for each in (one, other))
     assert ends(spread(difference, [one, other], 0.95)) == pytest.approx((-reach, reach))
 
 
+@pytest.mark.parametrize("design", ["plain", "weight", "unit"])
+@pytest.mark.parametrize("task", REGULAR)
+def test_a_stored_value_rebuilds_its_interval_at_another_level(task, design):
+    study = Study(REGULAR[task], design)
+    live = study.values(study.draw(0, 1, 200), metrics=study.every_metric()).drop_nulls("low")
+    now, later = (spread(lambda x: x[0], [each], 0.999) for each in (live, stored(live)))
+    for end in ("low", "high"):
+        assert later[end].to_list() == pytest.approx(now[end].to_list())
+
+
+@pytest.mark.parametrize("missing", [(), ("low", "high")])
+def test_a_row_of_format_1_is_known_by_its_standard_error(missing):
+    earlier = stored(recall(480, 800).drop(*INTERVAL_SHAPE, *missing))
+    wilson = stats.binomtest(480, 800).proportion_ci(0.95, "wilson")
+    assert ends(spread(lambda x: x[0], [earlier], 0.95)) == pytest.approx(wilson, abs=1e-3)
+
+
+@pytest.mark.parametrize("key", ["plain", "weight", "unit"])
+@pytest.mark.parametrize("found", [0, 2, 7, 28, 30])
+def test_a_miss_rate_is_judged_alike_however_it_is_written(key, found):
+    study = Study(Population("binary", None, {"new": {"prediction": "p"}}), key)
+    row = np.arange(100)
+    frame = pl.DataFrame({"truth": row < 30, "p": (row < found) | (row > 90), key: 1 + row % 40})
+    values = study.values(
+        frame, metrics=["fnr", "miss", "fn", "tp"], custom_metrics={"miss": "fn / (fn + tp)"}
+    )
+    fnr, miss, fn, tp = values.partition_by("metric")
+    assert ends(miss) == pytest.approx(ends(fnr), abs=1e-9)
+    written_out = spread(lambda x: x[0] / (x[0] + x[1]), [fn, tp], 0.95)
+    assert ends(written_out) == pytest.approx(ends(fnr), abs=1e-9)
+
+
 def test_an_earlier_run_without_a_standard_error_gives_no_interval():
-    earlier = stored(recall(48, 80).drop("standard_error"))
+    earlier = stored(recall(48, 80).drop("standard_error", *INTERVAL_SHAPE))
     found = spread(difference, [recall(56, 70), earlier], 0.95)
     assert found["value"].item() == pytest.approx(0.2)
     assert ends(found) == (None, None)
@@ -76,7 +108,8 @@ def test_an_earlier_run_without_a_standard_error_gives_no_interval():
 
 @pytest.mark.parametrize("right", [10, 20])
 def test_models_that_agree_on_a_few_rows_are_not_proved_equal(right):
-    low, high = ends(spread(difference, [recall(right, 20)] * 2, 0.95))
+    models = [recall(right, 20).with_columns(model=pl.lit(name)) for name in ("new", "old")]
+    low, high = ends(spread(difference, models, 0.95))
     assert low < -0.08 < 0.08 < high
 
 

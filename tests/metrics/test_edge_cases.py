@@ -217,7 +217,8 @@ def test_a_heavy_slice_does_not_drown_a_light_one():
 
 def test_weights_that_are_all_zero_are_refused():
     with pytest.raises(DataError, match="above 0"):
-        evaluate({"y": [0, 1], "w": [0, 0]}, task="binary", truth="y", prediction="y", weight="w")
+        frame = {"y": [0, 1], "p": [0, 1], "w": [0, 0]}
+        evaluate(frame, task="binary", truth="y", prediction="p", weight="w")
 
 
 def test_a_target_that_no_threshold_meets_is_undefined():

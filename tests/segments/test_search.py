@@ -10,7 +10,10 @@ from scipy import stats
 from harness import evaluate
 from metricgate.config import load_job
 from metricgate.errors import ConfigError, DataError
+from metricgate.job import Evaluation
 from metricgate.runner import run_job
+from metricgate.sources import ROW
+from metricgate.summaries import buckets_of
 
 ROWS = 12_000
 REGION, DEVICE, AGE = pl.col("region"), pl.col("device"), pl.col("age")
@@ -184,3 +187,20 @@ def test_a_search_that_cannot_work_is_refused_before_any_data_is_read(columns, m
 
 def test_a_ratio_of_totals_can_be_searched_by():
     assert str(load_search("a", "cost").evaluations[0].weak_segments.metric) == "cost"
+
+
+@pytest.mark.parametrize(("halves", "expected"), [([0], []), ([1], []), ([0, 1], ["region=3"])])
+def test_a_segment_must_be_weak_in_the_half_that_was_not_searched_too(halves, expected):
+    positions = pl.DataFrame({ROW: np.arange(ROWS, dtype=np.uint64)})
+    half = buckets_of(positions, Evaluation("", "", "binary", "", ())) % 2
+    weak = (REGION == 3) & pl.lit(pl.Series(half)).is_in(halves)
+    assert reported(search(customers(0, ROWS, weak), columns=["region"])) == expected
+
+
+def test_a_segment_that_causes_a_heavy_tail_is_found_by_its_squared_errors():
+    noise = pl.Series(np.random.default_rng(0).normal(size=ROWS))
+    data = customers(0, ROWS).with_columns(truth=0.0, prediction=(1 + 9 * (AGE == 20)) * noise)
+    keys = LABELS | {"task": "regression"}
+    assert reported(search(data.with_columns(young=AGE == 20), ["young"], "rmse", keys)) == [
+        "young=true"
+    ]

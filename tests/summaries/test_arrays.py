@@ -3,6 +3,7 @@ import polars as pl
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from metricgate.job import Evaluation
 from metricgate.summaries.arrays import distinct_rows, sort_order
 from metricgate.summaries.buckets import BUCKETS, buckets_of
 from metricgate.summaries.ranking.steps import key_of, score_of
@@ -41,7 +42,8 @@ def test_rows_get_the_same_number_exactly_when_they_are_equal(rows):
 
 def test_a_units_bucket_depends_on_its_text_alone():
     def buckets(values):
-        return buckets_of(pl.DataFrame({"unit": values}), "unit").tolist()
+        by_unit = Evaluation("", "", "binary", "", (), unit="unit")
+        return buckets_of(pl.DataFrame({"unit": values}), by_unit).tolist()
 
     assert buckets([7, 12]) == buckets(["7", "12", "a far longer name than the others"])[:2]
     sizes = np.bincount(buckets([f"customer-{n:012}" for n in range(64_000)]), minlength=BUCKETS)

@@ -11,6 +11,7 @@ from sklearn import metrics as sk
 from harness import evaluate
 from metricgate import runner
 from metricgate.errors import StoreError
+from metricgate.job import Evaluation
 from metricgate.sources import ROW
 from metricgate.summaries import buckets_of
 from metricgate.summaries.ranking import runs
@@ -86,7 +87,9 @@ def test_replicates_are_the_value_without_each_bucket(metric, reference, argumen
     keys = {"weight": "weight", "slices": ["device"], "metrics": [metric], "confidence": 0.95}
     evaluate(frame, engine={"batch_rows": 1_000}, **KEYS["binary"], **keys)
     positions = frame.select(pl.int_range(pl.len(), dtype=pl.UInt64).alias(ROW))
-    rows = frame.with_columns(bucket=buckets_of(positions, None)).filter(device=1)
+    rows = frame.with_columns(
+        bucket=buckets_of(positions, Evaluation("", "", "binary", "", ()))
+    ).filter(device=1)
     rests = (rows.filter(pl.col("bucket") != bucket) for bucket in range(64))
     expected = [reference(r["y"], r["p"], sample_weight=r["weight"], **arguments) for r in rests]
     found = measured[0].filter(slice="device=1", metric=metric)["replicates"][0].to_numpy()

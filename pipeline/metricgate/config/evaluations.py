@@ -11,10 +11,10 @@ from metricgate.config.guards import GuardSettings, guard_rules, read_guards
 from metricgate.config.models import read_models
 from metricgate.config.plan import Plan
 from metricgate.config.rules import read_rules
-from metricgate.config.sections import EvaluationSection, SegmentsSection
+from metricgate.config.sections import EvaluationSection, SegmentsSection, UnitSection
 from metricgate.config.slices import read_slices
 from metricgate.errors import ConfigError
-from metricgate.job import Evaluation, SegmentSearch
+from metricgate.job import Evaluation, SegmentSearch, SliceKey
 from metricgate.language import parse, references
 from metricgate.language.nodes import Call, Reference
 from metricgate.metrics import default_metrics
@@ -32,6 +32,7 @@ def read_evaluation(
         return None
     _check_labels_and_baseline(entry, section)
     custom_metrics = read_custom_metrics(entry["custom_metrics"], section.custom_metrics)
+    unit = None if section.unit is None else _unit(entry["unit"])
     evaluation = Evaluation(
         name=name,
         dataset=_dataset(entry, section.dataset, datasets),
@@ -43,7 +44,8 @@ def read_evaluation(
         classes=tuple(section.classes),
         noise=section.noise,
         weight=section.weight,
-        unit=section.unit,
+        unit=unit.column if unit else None,
+        unit_window=unit if unit and unit.every else None,
         confidence=section.confidence,
         custom_metrics=custom_metrics,
     )
@@ -75,6 +77,15 @@ def _dataset(entry: Entry, name: str | None, datasets: Collection[str]) -> str:
     elif name and name not in datasets:
         entry["dataset"].report(unknown("dataset", name, datasets))
     return name or ""
+
+
+def _unit(entry: Entry) -> SliceKey | None:
+    """A column, or windows of one. Both are written as a slice is."""
+    if isinstance(entry.value, list):
+        entry.report("unit is one column. To combine several, add one under the dataset's columns.")
+    elif isinstance(entry.value, dict):
+        entry.read(UnitSection)
+    return None if entry.is_faulty else next(iter(read_slices([entry]).keys.values()), None)
 
 
 def _check_labels_and_baseline(entry: Entry, section: EvaluationSection) -> None:

@@ -122,6 +122,12 @@ class SliceSection(Section):
     timezone: Text = key("The zone in which windows begin, such as Europe/Berlin.", "UTC")
 
 
+class UnitSection(Section):
+    column: Text = required("The column of times.")
+    every: Text = required("The length of a window, such as 1w: longer than errors stay alike.")
+    timezone: Text = key("The zone in which windows begin, such as Europe/Berlin.", "UTC")
+
+
 class RuleSection(Section):
     expect: Text = required("A condition, such as recall >= overall.recall - 0.1.")
     name: Text | None = key("How results name the rule. Default: its condition.")
@@ -159,7 +165,9 @@ class EvaluationSection(ModelSection):
     classes: list[Text] = key("Multiclass: all labels, in order.", [], min_length=2)
     noise: Text | None = key("Clustering: the label of unassigned points.")
     weight: Text | None = key("The column of row weights.")
-    unit: Text | None = key("A column whose rows are not independent, such as a customer id.")
+    unit: Later[Text | UnitSection] | None = key(
+        "What makes rows dependent: a column such as a customer id, or windows of time."
+    )
     confidence: Confidence | None = key("Puts an interval at this level on every value.")
     models: dict[str, Later[ModelSection]] = key(
         "Several models on the same rows. Each takes the evaluation's keys unless it sets its own.",

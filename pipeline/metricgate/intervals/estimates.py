@@ -1,18 +1,25 @@
-"""One value's uncertainty: which method applies, and how far its interval reaches at any level."""
+"""One value's uncertainty, from its replicates and its probes: an interval's shape, or why none."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from metricgate.intervals.quantiles import Flags, Floats, student_quantile
+from metricgate.intervals.jackknife import LEAST_FREEDOM, jackknife
+from metricgate.intervals.quantiles import Flags, Floats
+from metricgate.intervals.shapes import Shapes, numbers, of_stored, plain
 from metricgate.metrics.registry import exact_metrics
+from metricgate.metrics.views.estimate import PROBES
 
-FEWEST_BUCKETS = 10
-_LEAST_FREEDOM = 5
-_ROUNDING = 1e-12
+# Ten units fill fewer than this many of the 64 buckets 3 times in 100,000.
+FEWEST_BUCKETS = LEAST_FREEDOM + 1
+_FEW_HITS = 3
+_ROUNDING = 1e-14
 
-_TOO_FEW = f"too few independent rows or units for an interval: it takes about {FEWEST_BUCKETS}"
+_TOO_FEW = (
+    "too few independent rows or units for an interval: it takes about 10, "
+    f"or {FEWEST_BUCKETS} windows of time"
+)
 _FRAGILE = "no interval: the value rests on so few rows that it is undefined without them"
 NO_VARIATION = "no interval: the rows show no variation to estimate one from"
 _BIASED = "no interval: its bias is larger than its standard error"
@@ -21,62 +28,9 @@ _NOT_STORED = "the earlier run stored no standard error for it"
 
 @dataclass(frozen=True)
 class Estimates:
-    """Rows of metric values as arrays. NaN marks what does not apply to a row."""
-
     value: Floats
-    centre: Floats
-    error: Floats  # the standard error
-    trials: Floats  # set for Wilson's interval
-    freedom: Floats  # set for the jackknife's
-    excess: Floats  # how far noise alone may have raised the value
-    unseen: Floats  # how one error of a kind that the rows lack would move it
-    least: Floats
-    most: Floats
-    share_below: Floats  # of the width, for the rest: DeLong's and stored intervals
+    shapes: Shapes
     reason: pl.Series  # why there is no interval
-
-    def arms(self, z: Floats, corrected: Flags | bool = False) -> tuple[Floats, Floats]:
-        """How far the interval reaches below and above the centre, at the normal quantile z.
-
-        `corrected` marks levels that were raised for the number of comparisons. So far out,
-        Wilson's and the logit interval are too short towards the nearer end of the range, and the
-        arcsine interval is not.
-        """
-        below = 2 * z * self.error * self.share_below
-        above = 2 * z * self.error * (1 - self.share_below)
-        rows = np.flatnonzero(self.trials > 0)
-        below[rows], above[rows] = _wilson_arms(self.centre[rows], self.trials[rows], z[rows])
-        rows = np.flatnonzero(self.freedom > 0)
-        below[rows], above[rows] = _scaled_arms(
-            student_quantile(z[rows], self.freedom[rows]) * self.error[rows],
-            self.centre[rows] - self.least[rows],
-            self.most[rows] - self.centre[rows],
-        )
-        rows = np.flatnonzero(corrected & ((self.trials > 0) | (self.freedom > 0)))
-        span = (self.most - self.least)[rows]
-        share = (self.value - self.least)[rows] / span
-        as_if = share * (1 - share) * (span / self.error[rows]) ** 2
-        trials = np.where(self.trials[rows] > 0, self.trials[rows], as_if)
-        arcsine = span * np.array(_arcsine_arms(share, trials, z[rows]))
-        below[rows], above[rows] = np.fmax((below[rows], above[rows]), arcsine)
-        # The jackknife knows only the errors that it saw. Wilson's allows z² where there are none.
-        below = np.hypot(below, z * z * np.minimum(self.unseen, 0))
-        above = np.hypot(above, z * z * np.maximum(self.unseen, 0))
-        withheld = self.reason.is_not_null().to_numpy()
-        return np.where(withheld, np.nan, below + self.excess), np.where(withheld, np.nan, above)
-
-
-def numbers(frame: pl.DataFrame, column: str) -> Floats:
-    """A column with NaN for null, or all NaN if it is absent."""
-    if column not in frame.columns:
-        return np.full(frame.height, np.nan)
-    return frame[column].cast(pl.Float64).to_numpy()
-
-
-def deviations(frame: pl.DataFrame) -> Floats:
-    """How far leaving out each bucket moves each value: a row per value, a column per bucket."""
-    moved: Floats = frame["replicates"].to_numpy() - numbers(frame, "value")[:, None]
-    return moved
 
 
 def is_live(frame: pl.DataFrame) -> bool:
@@ -84,133 +38,140 @@ def is_live(frame: pl.DataFrame) -> bool:
     return "replicates" in frame.columns
 
 
+def is_exact(frame: pl.DataFrame) -> pl.Series:
+    return frame["metric"].is_in(exact_metrics()).fill_null(False)
+
+
 def estimate(frame: pl.DataFrame) -> Estimates:
-    """Choose the method for each row of `Measured.values`, or of a stored metrics table."""
-    found = _of_live(frame) if is_live(frame) else _of_stored(frame)
-    is_exact = frame["metric"].is_in(exact_metrics()).fill_null(False)
-    reason = (
+    """For each row of `Measured.values`, or of a stored metrics table."""
+    if is_live(frame):
+        shapes, obstacle = _of_live(frame)
+    else:
+        shapes = of_stored(frame)
+        obstacle = pl.when(pl.col("standard_error").is_null()).then(pl.lit(_NOT_STORED))
+    value, exact = numbers(frame, "value"), is_exact(frame)
+    reason = frame.select(
         pl.when(pl.col("value").is_null())
         .then(pl.col("reason").fill_null("the value is undefined"))
-        .when(~is_exact)
-        .then(found.reason)
-    )
-    return replace(
-        found,
-        centre=np.where(is_exact, found.value, found.centre),
-        error=np.where(is_exact, 0.0, found.error),
-        freedom=np.where(is_exact, np.nan, found.freedom),
-        reason=frame.select(reason).to_series(),
-    )
+        .when(~exact)
+        .then(obstacle)
+    ).to_series()
+    shapes = plain(np.zeros_like(value), value).where(exact.to_numpy(), shapes)
+    return Estimates(value, shapes.unless(reason.is_not_null().to_numpy()), reason)
 
 
-def _of_live(frame: pl.DataFrame) -> Estimates:
-    value, trials, delong, buckets, centre, excess, least, most = (
-        numbers(frame, name)
-        for name in ("value", "trials", "variance", "buckets", "centre", "excess", "least", "most")
+def _of_live(frame: pl.DataFrame) -> tuple[Shapes, pl.Expr]:
+    value, delong, centre, excess, least, most = (
+        numbers(frame, name) for name in ("value", "variance", "centre", "excess", "least", "most")
     )
-    is_wilson = trials > 0
-    is_jackknife = ~is_wilson & np.isnan(delong)
-    variance, bias, freedom = _jackknife(frame, buckets)
-    error = np.sqrt(np.where(is_jackknife, variance, delong))
-    error = np.where(is_wilson, _wilson_error(value, trials), error)
-    bias = np.where(is_jackknife & np.isnan(excess), bias, 0.0)
     # A loss has the unit of the data, however small. Other values are rounded as 1 is.
-    size = np.where((value > least) & np.isnan(most), abs(value), np.maximum(abs(value), 1))
+    size = np.where(np.isnan(most), abs(value), np.maximum(abs(value), 1))
+    steps, rooms, seen = _moves(frame, value, _ROUNDING * size)
+    noise = 1_000 * _ROUNDING * np.fmax(size, np.fmax.reduce(abs(steps), axis=1))
+    # Counts that were drawn row by row have a known variance, and need no replicates.
+    of_counts = np.where(np.isnan(seen[:, 0]), np.nan, np.nansum(seen * steps**2, axis=1))
+    is_drawn = (numbers(frame, "uneven") != 1) & ~np.isnan(of_counts)
+    is_resampled = ~is_drawn & frame["variance"].is_null().to_numpy()
+    variance = np.where(is_drawn, of_counts, delong)
+    bias, freedom = np.zeros_like(value), np.maximum(numbers(frame, "rows") - 1, LEAST_FREEDOM)
+    at = np.flatnonzero(is_resampled)
+    resampled = frame.select("^(replicates|value|buckets|windows)$")[at]
+    variance[at], bias[at], freedom[at] = jackknife(resampled, noise[at])
+    # Heavy rows that happen to be right hide their variance from the replicates.
+    error = np.sqrt(np.where(of_counts > variance, of_counts, variance))
+    bias = np.where(np.isnan(excess), bias, 0.0)
+    centre = np.fmin(np.fmax(np.where(np.isnan(centre), value, centre) - bias, least), most)
+
+    is_probed = ~np.isnan(rooms).all(axis=1)
+    below, above = (_Side.of(frame, way * steps, way * rooms) for way in (-1, 1))
+    # Where no probe has measured the room, that to the end of the range stands in.
+    room_below = np.where(below.room > 0, below.room + (centre - value), centre - least)
+    room_above = np.where(above.room > 0, above.room - (centre - value), most - centre)
+    is_bounded = ~np.isnan(below.units + above.units)
+    room_below, room_above = (
+        np.maximum(np.where(is_bounded & np.isnan(room), 0.0, room), 0)
+        for room in (room_below, room_above)
+    )
+    is_wilson = is_drawn & _is_proportion(variance, below, above) & ~_has_few_hits(steps, seen)
+    shapes = Shapes(
+        error,
+        centre,
+        np.where(is_wilson, np.nan, freedom),
+        np.where(np.isnan(excess), np.maximum(bias, 0), excess),  # the bias may be twice as large
+        np.where(room_below > room_above * 0.999, below.units, above.units),
+        below.step,
+        above.step,
+        room_below,
+        room_above,
+    )
     obstacles = {
-        _TOO_FEW: ~is_wilson & (buckets < FEWEST_BUCKETS),
-        _FRAGILE: np.isnan(error),
-        NO_VARIATION: error <= _ROUNDING * size,
-        _BIASED: abs(bias) > error,
+        _TOO_FEW: is_resampled & (numbers(frame, "buckets") < FEWEST_BUCKETS),
+        _FRAGILE: ~np.isfinite(error),
+        NO_VARIATION: ~is_probed & (error == 0),
+        _BIASED: abs(bias) > np.fmax(error, np.fmax(below.step, above.step)) + noise,
     }
     reasons = (pl.when(pl.Series(met)).then(pl.lit(text)) for text, met in obstacles.items())
-    # What is unbiased on the metric's own scale is biased on the one that its interval is laid on.
-    bend = (_pull(value - least) - _pull(most - value)) * error / 2
-    shift = np.where(is_jackknife, np.clip(bend, -0.5, 0.5) * error - bias, 0.0)
-    return Estimates(
-        value=value,
-        centre=np.fmin(np.fmax(np.where(np.isnan(centre), value, centre) + shift, least), most),
-        error=error,
-        trials=trials,
-        freedom=np.where(is_jackknife, freedom, np.nan),
-        excess=np.nan_to_num(excess),
-        unseen=np.where(is_jackknife, np.nan_to_num(numbers(frame, "unseen")), 0.0),
-        least=least,
-        most=most,
-        share_below=np.full(frame.height, 0.5),
-        reason=frame.select(pl.coalesce("no_interval", *reasons)).to_series(),
+    return shapes, pl.coalesce("no_interval", "^withheld$", *reasons)
+
+
+def _by_probe(frame: pl.DataFrame, column: str) -> Floats:
+    if column not in frame.columns:
+        return np.full((frame.height, PROBES), np.nan)
+    return frame[column].to_numpy()
+
+
+def _moves(frame: pl.DataFrame, value: Floats, noise: Floats) -> tuple[Floats, Floats, Floats]:
+    """By probe: the value's slope in such rows, how far all would move it, and how many it has."""
+    near, far = (_by_probe(frame, name) - value[:, None] for name in ("near", "far"))
+    for moves in (near, far):
+        moves[abs(moves) <= noise[:, None]] = 0
+    # In a mean of n rows, one more goes 1 / (n + 1) of the way, and the slope is 1 / n of it.
+    rows = np.where(far / near > 0, np.maximum(far / near - 1, 0.5), np.inf)
+    steps, rooms = near * (1 + 1 / rows), np.where(abs(far) < abs(near), near, far)
+    trials, outcomes = numbers(frame, "trials")[:, None], np.array([1, np.nan, np.nan, 0])
+    to_outcome = outcomes - value[:, None]
+    return (
+        np.where(trials > 0, to_outcome / trials, steps),
+        np.where(trials > 0, to_outcome, rooms),
+        np.where(trials > 0, trials * (1 - abs(to_outcome)), _by_probe(frame, "seen")),
     )
 
 
-def _of_stored(frame: pl.DataFrame) -> Estimates:
-    """The standard error gives the width at any level, and the stored ends how it leans."""
-    value, error, low, high = (
-        numbers(frame, name) for name in ("value", "standard_error", "low", "high")
+@dataclass(frozen=True)
+class _Side:
+    """The most that the probes do in one direction."""
+
+    step: Floats
+    room: Floats
+    units: Floats
+
+    @classmethod
+    def of(cls, frame: pl.DataFrame, steps: Floats, rooms: Floats) -> "_Side":
+        steps, room = np.fmax(steps, 0), np.fmax(rooms, 0).max(axis=1)
+        clumps, units = _by_probe(frame, "clump"), numbers(frame, "units")
+        by_unit = np.nan_to_num(steps * np.where(np.isnan(clumps), clumps[:, :1], clumps))
+        # A unit may bring rows of several kinds at once, but no more than all of its rows.
+        together = np.minimum(by_unit.sum(axis=1), room / units)
+        worst = np.maximum(by_unit.max(axis=1), together)
+        units = np.where(worst > 0, room / worst, units)
+        return cls(steps.max(axis=1), room, np.where(np.isnan(clumps[:, 0]), np.nan, units))
+
+
+def _is_proportion(variance: Floats, below: _Side, above: _Side) -> Flags:
+    """Only a mean of rows that all lie at one of two ends varies as much as its rooms allow."""
+    span = (below.step + above.step) * (below.room + above.room)
+    gaps = (
+        abs(variance - one.step * other.room) for one, other in ((below, above), (above, below))
     )
-    unknown = np.full(frame.height, np.nan)
-    reason = pl.when(pl.col("standard_error").is_null()).then(pl.lit(_NOT_STORED))
-    return Estimates(
-        value=value,
-        centre=value,
-        error=error,
-        trials=unknown,
-        freedom=unknown,
-        excess=np.zeros(frame.height),
-        unseen=np.zeros(frame.height),
-        least=unknown,
-        most=unknown,
-        share_below=np.where(high > low, (value - low) / (high - low), 0.5),
-        reason=frame.select(reason).to_series(),
-    )
+    return (span > 0) & (np.maximum(*gaps) <= 1e-6 * variance + 1e-12 * span)
 
 
-def _jackknife(frame: pl.DataFrame, buckets: Floats) -> tuple[Floats, Floats, Floats]:
-    """Each value's variance, its bias, and the variance's degrees of freedom.
+def _has_few_hits(steps: Floats, seen: Floats) -> Flags:
+    """From one to three right rows, Wilson's interval claims too much for the model.
 
-    Those are Satterthwaite's: where a few buckets make up most of the variance, they are fewer.
+    The probes of four counts are tp, fp, fn and tn. A hit is what undoes the middle two.
     """
-    # An empty bucket moves nothing, so sums over all buckets are sums over those that hold rows.
-    moved = deviations(frame)
-    total, shrink = moved.sum(axis=1), (buckets - 1) / buckets
-    parts = np.square(moved, out=moved)
-    squares = parts.sum(axis=1)
-    parts /= squares[:, None]
-    unevenness = np.maximum(np.einsum("ij,ij->i", parts, parts) - 1 / buckets, 0)
-    freedom = np.maximum(np.minimum(2 / unevenness, buckets - 1), _LEAST_FREEDOM)
-    return np.maximum(squares - total**2 / buckets, 0) * shrink, total * shrink, freedom
-
-
-def _wilson_arms(share: Floats, trials: Floats, z: Floats) -> tuple[Floats, Floats]:
-    pull = z * z / trials
-    shift = (0.5 - share) * pull / (1 + pull)
-    half = np.sqrt(share * (1 - share) * pull + pull * pull / 4) / (1 + pull)
-    return half - shift, half + shift
-
-
-def _arcsine_arms(share: Floats, trials: Floats, z: Floats) -> tuple[Floats, Floats]:
-    angle, reach = np.arcsin(np.sqrt(share)), z / (2 * np.sqrt(trials))
-    low, high = np.sin(np.clip([angle - reach, angle + reach], 0, np.pi / 2)) ** 2
-    return share - low, high - share
-
-
-def _wilson_error(share: Floats, trials: Floats) -> Floats:
-    """A quarter of Wilson's width at z = 2. Unlike the textbook error, it is never 0."""
-    below, above = _wilson_arms(share, trials, np.full_like(share, 2.0))
-    return (below + above) / 4
-
-
-def _scaled_arms(reach: Floats, room_below: Floats, room_above: Floats) -> tuple[Floats, Floats]:
-    """Lay `reach` out on the scale log(room below / room above), and map it back.
-
-    That is the logit for a share, atanh for a correlation and the log for a range with one end.
-    """
-    pull_down, pull_up = _pull(room_below), _pull(room_above)
-    slope = pull_down + pull_up
-    growth = np.expm1(np.minimum(reach * slope, 700))
-    below = np.where(slope > 0, growth / (slope + growth * pull_down), reach)
-    above = np.where(slope > 0, growth / (slope + growth * pull_up), reach)
-    return below, above
-
-
-def _pull(room: Floats) -> Floats:
-    """What an end of the range, so far away, adds to the slope of that scale."""
-    return np.where(room > 0, 1 / room, 0.0)
+    wrong = np.nan_to_num(steps[:, 1:3]).sum(axis=1, keepdims=True)
+    is_hit = steps * np.sign(wrong) < -1e-9 * abs(wrong)
+    hits: Floats = np.nansum(seen * is_hit, axis=1)
+    return (hits > 0.5) & (hits < _FEW_HITS + 0.5)

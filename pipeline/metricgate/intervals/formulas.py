@@ -7,13 +7,16 @@ at the two points of it where the formula is least and greatest.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 
 import numpy as np
 import polars as pl
 
-from metricgate.intervals.estimates import Estimates, deviations, estimate, is_live, numbers
+from metricgate.intervals.estimates import Estimates, estimate, is_exact, is_live
+from metricgate.intervals.jackknife import deviations
 from metricgate.intervals.quantiles import Flags, Floats, normal_quantile, normal_tails
+from metricgate.intervals.shapes import numbers
 
 Formula = Callable[[Sequence[pl.Expr]], pl.Expr]
 
@@ -38,9 +41,65 @@ def spread(
     level or one per row, and `corrected` says where it was raised for the number of comparisons.
     Where `low` is null, `reason` says why.
     """
-    estimates = [estimate(operand) for operand in operands]
-    surface = _surface(expression, operands, estimates, np.asarray(corrected))
     z = normal_quantile(np.broadcast_to(np.asarray(confidence, np.float64), operands[0].height))
+    at = partial(_evaluate, expression, operands[0])
+    found = _recovered(at, operands, z, np.asarray(corrected))
+    if (shared := _sharing_a_table(operands)).any():
+        whole = _as_one_value(at, operands)
+        direct = _recovered(lambda points: points[0], [whole], z, np.asarray(corrected))
+        is_direct = shared & found["reason"].ne_missing(_UNBOUNDED)
+        found = found.select(direct[each.name].zip_with(is_direct, each) for each in found)
+    return found
+
+
+def _evaluate(expression: Formula, beside: pl.DataFrame, points: Floats) -> Floats:
+    columns = [pl.Series(f"operand {i}", row, nan_to_null=True) for i, row in enumerate(points)]
+    formula = expression([pl.col(column.name) for column in columns])
+    found = numbers(beside.with_columns(columns).with_columns(value=formula), "value")
+    return np.where(np.isfinite(found), found, np.nan)
+
+
+def _uncertain(operands: Sequence[pl.DataFrame]) -> list[pl.DataFrame]:
+    return [each for each in operands if not is_exact(each).all()]
+
+
+def _sharing_a_table(operands: Sequence[pl.DataFrame]) -> pl.Series:
+    """Where several operands, and all that vary, are of the same four counts."""
+    uncertain = _uncertain(operands)
+    if len(uncertain) < 2 or not all("table" in each.columns for each in uncertain):
+        return pl.Series([False])
+    first, *others = uncertain
+    same = (first[key] == each[key] for each in others for key in ("model", "slice", "table"))
+    return pl.select(pl.all_horizontal(*map(pl.lit, same)).fill_null(False)).to_series()
+
+
+def _as_one_value(at: Callable[[Floats], Floats], operands: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """The formula as a custom metric would be measured: on each replicate and each probe."""
+    uncertain, values = _uncertain(operands), [numbers(each, "value") for each in operands]
+
+    def through(column: str) -> pl.Series:
+        width = uncertain[0][column].to_numpy().shape[1]
+        tables = [
+            np.tile(value, (width, 1)) if is_exact(each).all() else each[column].to_numpy().T
+            for each, value in zip(operands, values, strict=True)
+        ]
+        found = np.column_stack([at(np.array(points)) for points in zip(*tables, strict=True)])
+        return pl.Series(column, found, pl.Array(pl.Float64, width))
+
+    return uncertain[0].with_columns(
+        *map(through, ("replicates", "near", "far")),
+        *(pl.coalesce(each[name] for each in uncertain) for name in ("no_interval", "withheld")),
+        value=pl.Series(at(np.array(values)), nan_to_null=True),
+        least=None,
+        most=None,
+    )
+
+
+def _recovered(
+    at: Callable[[Floats], Floats], operands: Sequence[pl.DataFrame], z: Floats, corrected: Flags
+) -> pl.DataFrame:
+    estimates = [estimate(operand) for operand in operands]
+    surface = _surface(at, operands, estimates, corrected)
     value = surface.at(np.array([each.value for each in estimates]))
     low = np.minimum(surface.end(z, np.full_like(z, -1)), value)
     high = np.maximum(surface.end(z, np.full_like(z, 1)), value)
@@ -70,7 +129,8 @@ class _Surface:
 
     def end(self, z: Floats, side: Floats) -> Floats:
         """The low (side -1) or high (side 1) end of the interval at the normal quantile z."""
-        below, above = np.stack([each.arms(z, self.corrected) for each in self.estimates], axis=1)
+        both = [each.shapes.arms(z, self.corrected) for each in self.estimates]
+        below, above = np.stack(both, axis=1)
         arms = np.where(side * self.slopes > 0, above, below)
         effects = side * self.slopes * arms
         worst = np.sign(effects[:, None] * effects[None, :])
@@ -85,19 +145,13 @@ class _Surface:
 
 
 def _surface(
-    expression: Formula,
+    at: Callable[[Floats], Floats],
     operands: Sequence[pl.DataFrame],
     estimates: Sequence[Estimates],
     corrected: Flags,
 ) -> _Surface:
-    def at(points: Floats) -> Floats:
-        columns = [pl.Series(f"operand {i}", row, nan_to_null=True) for i, row in enumerate(points)]
-        formula = expression([pl.col(column.name) for column in columns])
-        found = numbers(operands[0].with_columns(columns).with_columns(value=formula), "value")
-        return np.where(np.isfinite(found), found, np.nan)
-
-    centres = np.array([each.centre for each in estimates])
-    errors = np.nan_to_num([each.error for each in estimates])
+    centres = np.array([each.shapes.centre for each in estimates])
+    errors = np.nan_to_num([sum(each.shapes.arms(np.ones(len(centres[0])))) for each in estimates])
     # Slopes are taken a little aside, by unequal steps, to be off the corner of `abs(a - b)`.
     aside = centres + errors * 1e-3 / np.sqrt(np.arange(2, len(operands) + 2))[:, None]
     steps, base = errors * 1e-5, at(aside)
@@ -110,7 +164,7 @@ def _surface(
 def _correlations(
     operands: Sequence[pl.DataFrame], estimates: Sequence[Estimates], corrected: Flags
 ) -> Floats:
-    live = {i: _direction(each) for i, each in enumerate(operands) if is_live(each)}
+    live = {i: _direction(each, estimates[i]) for i, each in enumerate(operands) if is_live(each)}
     found = np.ones((len(operands), len(operands), operands[0].height))
     for i, j in combinations(range(len(operands)), 2):
         if i in live and j in live:
@@ -125,27 +179,32 @@ def _correlations(
     # Among more operands, DeLong's figure could contradict those from the replicates.
     if len(live) == len(operands) == 2:
         for model, baseline in (operands, operands[::-1]):
-            delong = _delong_covariance(model, baseline) / (estimates[0].error * estimates[1].error)
-            delong = np.minimum(delong, 1 - 1 / numbers(model, "rows"))
+            errors = estimates[0].shapes.error * estimates[1].shapes.error
+            delong = _delong_covariance(model, baseline) / errors
+            delong *= np.prod(list(map(_trust, operands, estimates)), axis=0)
             found[0, 1] = found[1, 0] = np.where(np.isfinite(delong), delong, found[0, 1])
     return found
 
 
-def _direction(frame: pl.DataFrame) -> Floats:
-    """The replicates as vectors whose products are correlations.
-
-    They are a little short of length 1: values that agree on every row so far may differ on the
-    next. For proportions that is Newcombe's continuity correction.
-    """
+def _direction(frame: pl.DataFrame, found: Estimates) -> Floats:
+    """The replicates as vectors whose products are correlations."""
     moved = np.nan_to_num(deviations(frame), copy=False)
     moved -= moved.mean(axis=1, keepdims=True)
-    share = numbers(frame, "value")
-    doubt = np.fmax(
-        1 / numbers(frame, "rows"), 0.5 / (numbers(frame, "trials") * share * (1 - share))
-    )
     squares = np.einsum("nb,nb->n", moved, moved)
-    moved *= np.where((squares > 0) & (doubt < 1), np.sqrt((1 - doubt) / squares), 0.0)[:, None]
+    moved *= np.where(squares > 0, _trust(frame, found) / np.sqrt(squares), 0.0)[:, None]
     return moved
+
+
+def _trust(frame: pl.DataFrame, found: Estimates) -> Floats:
+    """A little short of 1: values that agree on every row so far may differ on the next.
+
+    For two proportions that adds a disagreement each way, as Bonett and Price do. The lopsided
+    intervals of losses see to it by themselves.
+    """
+    shapes = found.shapes
+    by_one_row = np.where(shapes.units > 0, shapes.step_below + shapes.step_above, 0) / shapes.error
+    trust: Floats = np.sqrt(1 - np.fmin(np.fmax(1 / numbers(frame, "rows"), by_one_row**2), 1))
+    return trust
 
 
 def _delong_covariance(model: pl.DataFrame, baseline: pl.DataFrame) -> Floats:
@@ -167,8 +226,11 @@ def _p_value(surface: _Surface, z: Floats) -> Floats:
 
     here, slope = np.log(z), np.ones_like(z)
     gap = excess(here)
+    # The answer stays on the side of z that the interval at z shows it to be.
+    least = np.where(gap < 0, here, np.log(_SMALLEST_Z))
+    most = np.where(gap < 0, np.maximum(here, np.log(_LARGEST_Z)), here)
     for _ in range(6):
-        there = np.clip(here - gap / slope, np.log(_SMALLEST_Z), np.log(_LARGEST_Z))
+        there = np.clip(here - gap / slope, least, most)
         next_gap = excess(there)
         slope = np.clip(np.nan_to_num((next_gap - gap) / (there - here), nan=1.0), 0.2, 5)
         here, gap = there, next_gap

@@ -39,13 +39,16 @@ def add_intervals(measured: Measured) -> Measured:
 @np.errstate(all="ignore")
 def _with_bounds(values: pl.DataFrame, confidence: float | None) -> pl.DataFrame:
     found = estimate(values)
-    error = pl.when(found.reason.is_null()).then(pl.Series(found.error))
-    values = values.with_columns(standard_error=error)
-    if confidence is None:  # only rules ask; those of later runs will need the standard error
+    shapes = found.shapes
+    values = values.with_columns(
+        pl.when(found.reason.is_null()).then(pl.Series(column, nan_to_null=True)).alias(name)
+        for name, column in shapes.columns().items()
+    )
+    if confidence is None:  # only rules ask; those of later runs will need the shape
         return values
-    below, above = found.arms(normal_quantile(np.array([confidence])).repeat(values.height))
-    low = pl.Series(np.minimum(found.centre - below, found.value), nan_to_null=True)
-    high = pl.Series(np.maximum(found.centre + above, found.value), nan_to_null=True)
+    below, above = shapes.arms(normal_quantile(np.array([confidence])).repeat(values.height))
+    low = pl.Series(np.minimum(shapes.centre - below, found.value), nan_to_null=True)
+    high = pl.Series(np.maximum(shapes.centre + above, found.value), nan_to_null=True)
     return values.with_columns(
         low=pl.when(_IS_ESTIMATE).then(low).clip("least", "most"),
         high=pl.when(_IS_ESTIMATE).then(high).clip("least", "most"),

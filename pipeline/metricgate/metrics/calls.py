@@ -1,6 +1,6 @@
 """A metric call such as `recall(label='cat')`: what it may say, and what it stands for."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, cast
 
@@ -10,12 +10,19 @@ from metricgate.errors import ConfigError, did_you_mean
 from metricgate.job import Direction, Evaluation
 from metricgate.language import parse, references, to_polars
 from metricgate.language.nodes import Call, Reference
-from metricgate.metrics.operating_points import BY, OPERATING_POINTS, Goal, confusion_at
+from metricgate.metrics import probes
+from metricgate.metrics.operating_points import (
+    BY,
+    OPERATING_POINTS,
+    Goal,
+    confusion_at,
+    too_far_out,
+)
 from metricgate.metrics.parameters import Parameter
 from metricgate.metrics.registry import Metric, find, names_for
 from metricgate.metrics.views import Clusters, Confusion, Estimate, Matrix, Ranked, Rows
-from metricgate.metrics.views.estimate import as_estimate
-from metricgate.metrics.views.matrix import EACH_CLASS, ManyClasses, TwoClasses, matrix_of
+from metricgate.metrics.views.estimate import ANY_ROW, as_estimate, first_reason
+from metricgate.metrics.views.matrix import ManyClasses, TwoClasses, matrix_of
 from metricgate.metrics.views.ranked import average_over_classes, ranking_of
 
 _AVERAGES = ("macro", "micro", "weighted")
@@ -128,7 +135,7 @@ def _check_by(name: str, given: Mapping[str, object], weight: str | None) -> Non
         call = f"{name}(top={given['top']}"
         raise ConfigError(
             f"{call}) could count rows or {weight}. Write {call}, by='rows') for a budget of "
-            f"alerts, or {call}, by='weight') where each row stands for {weight} rows."
+            f"alerts, or {call}, by='weight') for sampling weights."
         )
 
 
@@ -152,19 +159,25 @@ def estimate(call: Call, rows: Rows, matrix: TwoClasses | None = None) -> Estima
         plain = Call(call.name, tuple(arguments.items()))
         goal = _goal(plain, rows)
         counts, reason = confusion_at(rows, key, target, goal, by)
-        found = estimate(plain, rows, TwoClasses(counts))
+        # Rows that choose their own threshold are no longer independent trials.
+        is_drawn = key == "threshold"
+        found = estimate(plain, rows, TwoClasses(counts, rows.grains, is_drawn))
         if goal and not goal.gains_from and key not in ("threshold", "top"):
             found = replace(found, no_interval=_BEST_OF_MANY)
-        # Rows that choose their own threshold are no longer independent trials.
-        trials = found.trials if key == "threshold" else None
-        value = pl.when(reason.is_null()).then(found.value)
-        return replace(found, value=value, trials=trials, reason=pl.coalesce(reason, found.reason))
+        return replace(
+            found,
+            value=pl.when(reason.is_null()).then(found.value),
+            reason=pl.coalesce(reason, found.reason),
+            withheld=too_far_out(rows, key, target),
+        )
     if call.name in rows.evaluation.custom_metrics:
         return _custom(call.name, rows, matrix)
     declared = declaration(call.name, rows.evaluation)
     if rows.evaluation.weight and (not declared.weighs or rows.evaluation.noise is not None):
         _refuse_weight(declared, rows.evaluation)
     found = _apply(declared, arguments, rows, matrix)
+    if rows.terms.with_replicates and not declared.no_interval and (not matrix or matrix.grains):
+        found = probes.within_range(found, declared)
     usual = pl.lit(declared.undefined or "the result is not a finite number")
     return replace(
         found,
@@ -183,30 +196,36 @@ def _apply(
         return as_estimate(declared.formula(view, **arguments))
 
     if declared.view is Rows:
-        return formula(rows)
+        return probes.of_losses(formula, rows)
     if declared.view is Clusters:
         counts = rows.terms.counts_of(rows.truth, rows.prediction)
-        return formula(Clusters(counts, rows.evaluation.noise is not None))
+        table = Clusters(counts, rows.evaluation.noise is not None)
+        return replace(formula(table), size=table.size)
     if declared.view is Ranked:
         if not rows.is_binary:
-            return Estimate(average_over_classes(rows, lambda each: formula(each).value, average))
-        is_plain = not (rows.evaluation.weight or rows.evaluation.unit)
-        return formula(Ranked(ranking_of(rows), rows.terms.with_replicates and is_plain))
+            return average_over_classes(rows, formula, average)
+        with_delong = rows.terms.with_replicates and rows.evaluation.has_plain_rows
+        return formula(Ranked(ranking_of(rows), with_delong, rows.grains))
     matrix = given or matrix_of(rows)
-    if not isinstance(matrix, ManyClasses):
-        found, worse = (
-            formula(each if declared.view is Matrix else each.positive)
-            for each in (matrix, matrix.with_unseen_errors())
-        )
-        return replace(found, unseen=worse.value - found.value)
-    if declared.view is Matrix:
-        return formula(matrix)
-    if declared.over_classes == "never":
-        raise ConfigError(f"is about one class: write {declared.name}(label='...').")
-    if declared.over_classes == "sum" or average == "micro":
-        return Estimate(formula(matrix.pooled()).value)
-    of_class = formula(EACH_CLASS).value
-    return Estimate(matrix.average(of_class, declared.if_missed, weighted=average == "weighted"))
+    if isinstance(matrix, ManyClasses):
+        if declared.view is Matrix:
+            found = formula(matrix)
+            return replace(found, size=matrix.size if matrix.with_sizes else None)
+        if declared.over_classes == "never":
+            raise ConfigError(f"is about one class: write {declared.name}(label='...').")
+        if declared.over_classes == "average" and average != "micro":
+            weighted = average == "weighted"
+            return matrix.average(lambda c: formula(c).value, declared.if_missed, weighted=weighted)
+        matrix = TwoClasses(matrix.pooled(), (ANY_ROW, ANY_ROW))
+
+    def of_table(table: TwoClasses) -> Estimate:
+        return formula(table if declared.view is Matrix else table.positive)
+
+    return (
+        probes.of_table(of_table, matrix, declared)
+        if rows.terms.with_replicates
+        else of_table(matrix)
+    )
 
 
 def _custom(name: str, rows: Rows, matrix: TwoClasses | None) -> Estimate:
@@ -230,14 +249,15 @@ def _custom(name: str, rows: Rows, matrix: TwoClasses | None) -> Estimate:
         if part.excess is not None
     ]
 
-    def value(of_part: Callable[[Estimate], pl.Expr]) -> pl.Expr:
-        return to_polars(formula, lambda leaf: of_part(parts[cast(Reference, leaf)]))
+    def value(moved: Mapping[Reference, pl.Expr | None]) -> pl.Expr:
+        values = {each: part.value for each, part in parts.items()}
+        values |= {each: other for each, other in moved.items() if other is not None}
+        return to_polars(formula, lambda leaf: values[cast(Reference, leaf)])
 
-    found = value(lambda part: part.value)
-    worse = value(lambda part: part.value if part.unseen is None else part.value + part.unseen)
-    return Estimate(
-        found,
-        unseen=worse - found,
+    uncertain = {each: part for each, part in parts.items() if each.metric.name not in _SIZES}
+    return replace(
+        probes.of_formula(value, uncertain),
+        withheld=first_reason(*(part.withheld for part in parts.values())),
         reason=pl.coalesce(*reasons, pl.lit("the formula divides by zero")),
         no_interval=barred[0] if barred else None,
     )

@@ -12,10 +12,11 @@ from metricgate.metrics import confusion, curves
 from metricgate.metrics.calls import declaration, direction
 from metricgate.metrics.plan import Entry, Plan, unknown_class
 from metricgate.metrics.views import Estimate
+from metricgate.metrics.views.estimate import ALL_ROWS, PROBES
 from metricgate.summaries import BUCKETS, Totals
 from metricgate.summaries.arrays import Floats
 from metricgate.summaries.counts import MAX_CLASS_ROWS
-from metricgate.summaries.terms import IS_REPLICATE, WEIGHT, Counts
+from metricgate.summaries.terms import IS_REPLICATE, ROW_GRAIN, UNIT_GRAIN, WEIGHT, Counts
 from metricgate.tables import OVERALL
 
 # A value this close outside its metric's range is there through rounding.
@@ -27,12 +28,14 @@ class Measured:
     """One evaluation's results.
 
     `values` has model, slice, metric, label, value, reason, rows, support (the rows of the class
-    that `label` names) and better. Where intervals are wanted it also has: `replicates`, the value
-    without each bucket; `buckets`, how many hold rows of the slice; `trials`, the denominator of a
-    plain proportion; DeLong's `variance`, and `covariance` with the baseline; the interval's
-    `centre` if that is not the value; the `excess` that noise may have added to it; how an `unseen`
-    kind of error would move it; the range from `least` to `most`; and `no_interval`, why the metric
-    has none.
+    that `label` names) and better. Where intervals are wanted it also has:
+
+    - `replicates`, the value without each bucket, and the range from `least` to `most`.
+    - Of the slice: how many `buckets` hold rows, whether they are `windows` of time, its size in
+      `units`, and whether weights or units make its rows `uneven`.
+    - `near`, `far`, `clump` and `seen` of each probe, or a proportion's `trials`.
+    - DeLong's `variance`, and `covariance` with the baseline.
+    - The Estimate's `table`, `centre`, `excess`, `withheld` and `no_interval`.
     """
 
     evaluation: Evaluation
@@ -82,7 +85,12 @@ def _values(plan: Plan, totals: Totals) -> pl.DataFrame:
     values = values.with_columns(support=support).sort(models, "at", maintain_order=True)
     slices = totals.slices.select("slice", "rows")
     if evaluation.needs_replicates:
-        slices = slices.with_columns(buckets=totals.buckets)
+        slices = slices.with_columns(
+            buckets=totals.buckets,
+            uneven=not evaluation.has_plain_rows,
+            windows=evaluation.unit_window is not None,
+            units=totals.terms.gather_every(totals.per_slice).select(ALL_ROWS.units).to_series(),
+        )
     return values.drop("at").hstack(slices[values["at"]])
 
 
@@ -103,15 +111,23 @@ def _each_class(counts: Counts, totals: Totals) -> pl.DataFrame:
         )
     dense = {name: np.zeros((classes, height)) for name in ("tp", "fp", "fn", "tn")}
     dense["tn"][:] = totals.terms["weight"].to_numpy()
+    grains = {
+        f"{side}_{name}": np.tile(totals.terms[name].to_numpy(), (classes, 1))
+        for side in ("class", "other")
+        for name in ("row_grain", "unit_grain")
+        if totals.per_slice > 1
+    }
     start = 0
     for size, counted in zip(totals.slicing_sizes, totals.counts[counts.name], strict=True):
-        assert counted.classes is not None
-        slots = counted.classes["position"].to_numpy(), counted.classes["row"].to_numpy() + start
-        for name, table in dense.items():
-            table[slots] = counted.classes[name].to_numpy()
+        for tables, found in ((dense, counted.classes), (grains, counted.grains)):
+            assert found is not None
+            slots = found["position"].to_numpy(), found["row"].to_numpy() + start
+            for name, table in tables.items():
+                table[slots] = found[name].to_numpy()
         start += size * totals.per_slice
-    shared = pl.concat([totals.terms.select("rows", WEIGHT, IS_REPLICATE)] * classes)
-    return shared.with_columns(**{name: table.ravel() for name, table in dense.items()})
+    wanted = totals.terms.select("rows", WEIGHT, IS_REPLICATE, ROW_GRAIN, UNIT_GRAIN)
+    shared = pl.concat([wanted] * classes)
+    return shared.with_columns(**{name: table.ravel() for name, table in (dense | grains).items()})
 
 
 def _evaluate(
@@ -125,16 +141,17 @@ def _evaluate(
     wholes, slices = terms.gather_every(totals.per_slice), totals.slices.height
 
     def stacked(frame: pl.DataFrame, each: list[pl.Expr | None], dtype: pl.DataType) -> pl.Series:
-        named = {
-            f"#{at}": pl.lit(None, dtype) if expression is None else expression.cast(dtype)
-            for at, expression in enumerate(each)
-        }
+        named = {f"#{at}": one.cast(dtype) for at, one in enumerate(each) if one is not None}
         found = frame.lazy().with_columns(**named).select(list(named)).collect(engine="in-memory")
-        return pl.concat([pl.Series(dtype=dtype), *found], rechunk=True)
+        nothing, columns = pl.Series(dtype=dtype).clear(frame.height), found.to_dict()
+        every = (columns.get(f"#{at}", nothing) for at in range(len(each)))
+        return pl.concat([pl.Series(dtype=dtype), *every], rechunk=True)
 
     described = pl.DataFrame(
         [_describe(entry, label, evaluation) for entry in entries for label in labels],
-        schema=dict.fromkeys(("model", "metric", "label", "better", "no_interval"), pl.String)
+        schema=dict.fromkeys(
+            ("model", "metric", "label", "better", "no_interval", "table"), pl.String
+        )
         | dict.fromkeys(("least", "most"), pl.Float64),
         orient="row",
     )
@@ -150,20 +167,27 @@ def _evaluate(
         reason=pl.when(value.is_null()).then(reasons),
     )
     if not evaluation.needs_replicates:
-        return frame.drop("least", "most", "no_interval")
-    is_plain = not (evaluation.weight or evaluation.unit)
+        return frame.drop("least", "most", "no_interval", "table")
     extras: dict[str, list[pl.Expr | None]] = {
-        "trials": [each.trials if is_plain else None for each in estimates],
         "variance": [
             each.delong.variance * each.delong.scale**2 if each.delong else None
             for each in estimates
         ],
+        "trials": [None if each.trials is None else each.trials / ROW_GRAIN for each in estimates],
         "covariance": [entry.covariance for entry in entries],
         "centre": [each.centre for each in estimates],
-        "unseen": [each.unseen for each in estimates],
     }
+
+    def of_probes(name: str) -> pl.Series:
+        given = [[getattr(probe, name) for probe in each.probes] for each in estimates]
+        slots = [each[at] if at < len(each) else None for at in range(PROBES) for each in given]
+        table = stacked(wholes, slots, pl.Float64()).to_numpy().reshape(PROBES, -1)
+        return pl.Series(name, np.ascontiguousarray(table.T), pl.Array(pl.Float64, PROBES))
+
     replicates = pl.Series(np.ascontiguousarray(table[:, 1:]), dtype=pl.Array(pl.Float64, BUCKETS))
     return frame.with_columns(
+        *map(of_probes, ("near", "far", "clump", "seen")),
+        withheld=stacked(wholes, [each.withheld for each in estimates], pl.String()),
         replicates=pl.when(pl.col("no_interval").is_null()).then(replicates),
         excess=stacked(terms, [each.excess for each in estimates], pl.Float64()).gather_every(
             totals.per_slice
@@ -179,7 +203,8 @@ def _describe(entry: Entry, label: str | None, evaluation: Evaluation) -> tuple[
         declared = declaration(call.name, evaluation)
         low, high = declared.low, declared.high
     label_given, better = dict(call.arguments).get("label"), direction(call, evaluation)
-    return entry.model, str(call), label_given, better, entry.estimate.no_interval, low, high
+    table = entry.estimate.table and f"{entry.estimate.table} of {label}"
+    return entry.model, str(call), label_given, better, entry.estimate.no_interval, table, low, high
 
 
 def _within_range(table: Floats, least: pl.Series, most: pl.Series) -> Floats:

@@ -8,7 +8,7 @@ import polars as pl
 from metricgate.metrics.parameters import ANY_NUMBER, SHARE, SOME_SHARE, Accepts, Parameter
 from metricgate.metrics.views import Confusion, Estimate, Rows
 from metricgate.metrics.views.matrix import binary_confusion, rest
-from metricgate.metrics.views.ranked import ranking_of
+from metricgate.metrics.views.ranked import ranking_of, rests_on_few
 from metricgate.metrics.views.rows import ROUNDING
 from metricgate.summaries.terms import (
     FP,
@@ -115,6 +115,18 @@ def confusion_at(
     return _computed_once(rows, _with_totals(ranking, tp, fp)), reason
 
 
+def too_far_out(rows: Rows, key: str, target: float) -> pl.Expr | None:
+    """Why there is no interval, where a target picks its threshold by a handful of errors."""
+    if key not in ("recall", "precision", "fpr"):
+        return None
+    ranking, (of_positive, of_negative) = ranking_of(rows), rows.grains
+    positives, negatives = ranking.total("positives"), ranking.total("negatives")
+    if key == "recall":
+        return rests_on_few(positives * (1 - target) / of_positive.row, "misses")
+    allowed = negatives * target if key == "fpr" else positives * (1 - target) / target
+    return rests_on_few(allowed / of_negative.row, "false alarms")
+
+
 def best_threshold(rows: Rows, goal: Goal) -> Estimate:
     ranking = ranking_of(rows)
     point = ranking.best(goal.merit(_AT_STEP), any_score=goal.any_score)
@@ -187,12 +199,21 @@ def _replicated(
     here, along = _with_totals(ranking, tp, fp), Confusion(along_tp, along_fp, -along_tp, -along_fp)
     slope = kind.part(along) - share * kind.whole(along)
     shortfall = share * kind.whole(here) - kind.part(here)
-    distance = rows.terms.derive(pl.when(slope != 0).then(shortfall / slope).otherwise(0.0))
-    tp, fp = tp + distance * along_tp, fp + distance * along_fp
-    return (
-        rows.terms.derive(pl.when(IS_REPLICATE).then(tp).otherwise(point["tp"])),
-        rows.terms.derive(pl.when(IS_REPLICATE).then(fp).otherwise(point["fp"])),
+    is_sloped = _unless_rounding(slope) != 0
+    distance = rows.terms.derive(pl.when(is_sloped).then(shortfall / slope).otherwise(0.0))
+    tp, fp = (
+        rows.terms.derive(pl.when(IS_REPLICATE).then(_unless_rounding(slid)).otherwise(held))
+        for slid, held in (
+            (tp + distance * along_tp, point["tp"]),
+            (fp + distance * along_fp, point["fp"]),
+        )
     )
+    return tp, fp
+
+
+def _unless_rounding(weight: pl.Expr) -> pl.Expr:
+    """What sums leave of an exact 0 depends on their order, and must not be divided by."""
+    return pl.when(weight.abs() <= 1e-10 * WEIGHT).then(0.0).otherwise(weight)
 
 
 def _computed_once(rows: Rows, counts: Confusion) -> Confusion:

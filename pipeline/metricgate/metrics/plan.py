@@ -10,9 +10,15 @@ from metricgate.language.nodes import Call
 from metricgate.metrics import confusion, curves
 from metricgate.metrics.calls import estimate, is_of_labels, labels_within
 from metricgate.metrics.views import Estimate, Rows
-from metricgate.metrics.views.matrix import EACH_CLASS, TwoClasses, many_classes
+from metricgate.metrics.views.estimate import first_reason
+from metricgate.metrics.views.matrix import EACH_CLASS, EACH_CLASS_GRAINS, TwoClasses, many_classes
 from metricgate.metrics.views.ranked import delong_covariance
 from metricgate.summaries.terms import Counts, Terms
+
+_SERIAL = (
+    "no interval: neighbouring rows have similar errors, so they are correlated in time or come in "
+    "groups. Set unit to windows of time, as in unit: {column: at, every: 1w}, or to the group's id"
+)
 
 
 @dataclass(frozen=True)
@@ -36,7 +42,8 @@ class Plan:
 
 def plan(evaluation: Evaluation) -> Plan:
     """`evaluation` is as validation settled it: score patterns are expanded."""
-    terms = Terms(evaluation.needs_replicates)
+    has_units = bool(evaluation.needs_replicates and evaluation.unit and not evaluation.unit_window)
+    terms = Terms(evaluation.needs_replicates, has_units)
     entries, support, matrices, drawings = [], None, {}, {}
     for model in evaluation.models:
         rows, calls = Rows(evaluation, model, terms), list(model.metrics)
@@ -47,7 +54,9 @@ def plan(evaluation: Evaluation) -> Plan:
             if is_of_labels(call, evaluation):
                 counts = many_classes(rows).counts
                 counts.each_class = True
-                found = estimate(call, rows, TwoClasses(EACH_CLASS))
+                found = estimate(
+                    call, rows, TwoClasses(EACH_CLASS, EACH_CLASS_GRAINS, is_drawn=True)
+                )
                 of_each_class.append(Entry(model.name, call, found, counts=counts))
             else:
                 calls += [call.with_argument("label", label) for label in evaluation.classes]
@@ -71,9 +80,13 @@ def _estimate(call: Call, rows: Rows) -> Estimate:
     if evaluation.classes and (reason := unknown_class(call, evaluation, evaluation.classes)):
         return Estimate(pl.lit(None, pl.Float64), reason=pl.lit(reason))
     try:
-        return estimate(call, rows)
+        found = estimate(call, rows)
     except ConfigError as error:
         raise ConfigError(f"{evaluation.name}: {call}: {error}") from None
+    if evaluation.task != "regression" or evaluation.unit or not evaluation.needs_replicates:
+        return found
+    serial = pl.when(rows.terms.is_serial(rows.error)).then(pl.lit(_SERIAL))
+    return replace(found, withheld=first_reason(serial, found.withheld))
 
 
 def _with_covariances(entries: list[Entry], baseline: str | None, terms: Terms) -> list[Entry]:

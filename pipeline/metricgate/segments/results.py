@@ -34,9 +34,7 @@ def measure_weak_segments(
         return None
 
     def measure(derived: Evaluation, reshape: Reshape) -> Measured:
-        return add_intervals(
-            measure_dataset(source, checker, [derived], engine, reshape).measured[0]
-        )
+        return measure_dataset(source, checker, [derived], engine, reshape).measured[0]
 
     try:
         segments = confirmed_segments(evaluation, search.metric, sample, rows, measure)
@@ -49,7 +47,8 @@ def measure_weak_segments(
         slicings=tuple(map(marker, range(len(segments)))),
         confidence=evaluation.confidence or CONFIDENCE,
     )
-    return _named(measure(marked, partial(_mark, segments)), segments, str(search.metric))
+    found = add_intervals(measure(marked, partial(_mark, segments)))
+    return _named(found, segments, str(search.metric))
 
 
 def with_weak_segments(measured: Measured, segments: Measured | None) -> Measured:

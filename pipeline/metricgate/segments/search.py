@@ -13,6 +13,7 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
+from metricgate.intervals import add_intervals
 from metricgate.intervals.estimates import NO_VARIATION
 from metricgate.intervals.quantiles import Flags, Floats, normal_quantile
 from metricgate.job import Evaluation, SliceKey, Slicing
@@ -20,7 +21,7 @@ from metricgate.language.nodes import Call
 from metricgate.metrics import Measured
 from metricgate.scan import Reshape
 from metricgate.segments.axes import MOST_VALUES, RARE, Axis, Span, axis_of
-from metricgate.summaries import BUCKETS, buckets_of
+from metricgate.summaries import buckets_of
 from metricgate.summaries.arrays import Ints
 from metricgate.tables import OVERALL
 
@@ -69,7 +70,7 @@ def confirmed_segments(
     searched = replace(lean, slicings=tuple(sum(map(marker, cross), ()) for cross in crosses))
     found: list[Segment] = []
     while len(found) < MOST_SEGMENTS:
-        measured = measure(searched, partial(_search_half, evaluation.unit, axes, tuple(found)))
+        measured = measure(searched, partial(_search_half, evaluation, axes, tuple(found)))
         offers = [
             offer
             for model, cells in _shortfalls(measured).group_by("model", maintain_order=True)
@@ -82,7 +83,7 @@ def confirmed_segments(
     if not found:
         return []
     tested = replace(lean, slicings=(marker(0),))
-    return _confirmed(found, measure(tested, partial(_test_half, evaluation.unit, found)))
+    return _confirmed(found, measure(tested, partial(_test_half, evaluation, found)))
 
 
 def _crosses(sample: pl.DataFrame, rows: int) -> tuple[list[Axis], list[tuple[int, ...]]]:
@@ -96,9 +97,9 @@ def _crosses(sample: pl.DataFrame, rows: int) -> tuple[list[Axis], list[tuple[in
 
 
 def _search_half(
-    unit: str | None, axes: Sequence[Axis], found: Sequence[Segment], batch: pl.DataFrame
+    evaluation: Evaluation, axes: Sequence[Axis], found: Sequence[Segment], batch: pl.DataFrame
 ) -> pl.DataFrame:
-    batch = batch.filter(buckets_of(batch, unit) < BUCKETS // 2)
+    batch = batch.filter(buckets_of(batch, evaluation) % 2 == 0)
     for segment in found:
         widened = replace(segment, spans=tuple(span.widened() for span in segment.spans))
         batch = batch.filter(~widened.holds(batch))
@@ -106,9 +107,11 @@ def _search_half(
     return batch.with_columns(cells)
 
 
-def _test_half(unit: str | None, found: Sequence[Segment], batch: pl.DataFrame) -> pl.DataFrame:
+def _test_half(
+    evaluation: Evaluation, found: Sequence[Segment], batch: pl.DataFrame
+) -> pl.DataFrame:
     """A row counts for the first segment that holds it."""
-    batch = batch.filter(buckets_of(batch, unit) >= BUCKETS // 2)
+    batch = batch.filter(buckets_of(batch, evaluation) % 2 == 1)
     owners = np.select([segment.holds(batch) for segment in found], range(len(found)), RARE)
     return batch.with_columns(pl.Series(marker(0)[0].column, owners))
 
@@ -118,6 +121,9 @@ def _shortfalls(measured: Measured) -> pl.DataFrame:
 
     The error is never less than chance gives a slice of that size that is like all others.
     """
+    # A heavy tail or errors that come in runs may be just what a weak segment causes.
+    unhindered = measured.values.with_columns(withheld=pl.lit(None, pl.String))
+    measured = add_intervals(replace(measured, values=unhindered))
 
     def overall(column: str) -> pl.Expr:
         return pl.col(column).filter(pl.col("slice") == OVERALL).first().over("model")
@@ -126,8 +132,11 @@ def _shortfalls(measured: Measured) -> pl.DataFrame:
     is_lower_better = pl.col("better") == "lower"
     shortfall = pl.when(is_lower_better).then(1).otherwise(-1) * (value - overall("value"))
     arm = pl.when(is_lower_better).then(value - pl.col("low")).otherwise(pl.col("high") - value)
+    varies = pl.col("standard_error") > 0
     by_chance = overall("standard_error") / share.sqrt()
-    error = pl.max_horizontal("standard_error", arm / _z(CONFIDENCE), by_chance)
+    error = pl.max_horizontal(
+        "standard_error", pl.when(varies).then(arm / _z(CONFIDENCE)), by_chance
+    )
     return (
         measured.values.with_columns(shortfall=shortfall, error=error, share=share)
         .filter(pl.col("slice") != OVERALL, pl.col("rows") >= FEWEST_ROWS)

@@ -54,7 +54,7 @@ def _uses(evaluation: Evaluation) -> Iterator[tuple[str | None, Use]]:
         if model.scores and not isinstance(model.scores, str):
             yield from ((column, "number") for column in model.scores.values())
     yield evaluation.weight, "number"
-    yield evaluation.unit, "key"
+    yield evaluation.unit, "time" if evaluation.unit_window else "key"
     for slicing in evaluation.slicings:
         for key in slicing:
             yield key.column, "number" if key.bins else "time" if key.every else "label"

@@ -6,8 +6,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from metricgate.job import Evaluation
 from metricgate.sources import ROW
 from metricgate.summaries.arrays import Floats, Ints
+from metricgate.summaries.slices import window_numbers
 
 BUCKETS = 64
 
@@ -15,8 +17,14 @@ GOLDEN_RATIO = 0x9E3779B97F4A7C15
 _BYTES_AT_ONCE = 256
 
 
-def buckets_of(batch: pl.DataFrame, unit: str | None) -> Ints:
-    """Each row's bucket, from its position or its unit. Polars' own hash varies by version."""
+def buckets_of(batch: pl.DataFrame, evaluation: Evaluation) -> Ints:
+    """Each row's bucket, from its position or its unit. Polars' own hash varies by version.
+
+    Windows of time take the buckets in turn, so neighbours in time are neighbouring buckets.
+    """
+    unit, window = evaluation.unit, evaluation.unit_window
+    if window:
+        return window_numbers(window, batch[window.column]) % BUCKETS
     seeds = batch[ROW].to_numpy() if unit is None else _text_seeds(batch[unit])
     return (_splitmix((seeds + 1) * GOLDEN_RATIO) >> 58).view(np.int64)
 
@@ -56,11 +64,25 @@ def _seeds_of_start(text: pl.Series, longest: int) -> NDArray[np.uint64]:
     return seeds
 
 
+def unit_grain(by_bucket: Floats) -> Floats:
+    """What a typical unit weighs, judged by how unevenly units have filled the buckets."""
+    total = by_bucket.sum(axis=1)
+    # Units that share a bucket add to its square. That is rare while most buckets are empty.
+    by_sharing = np.count_nonzero(by_bucket, axis=1) / BUCKETS**2
+    with np.errstate(invalid="ignore"):
+        shares = by_bucket / total[:, None]
+    grain: Floats = total * (np.einsum("sb,sb->s", shares, shares) - by_sharing)
+    return grain
+
+
 @dataclass(frozen=True)
 class Replicates:
     """Lays a slicing's numbers out as rows: per slice, all of it, then without each bucket."""
 
     rows: Floats  # by slice and bucket; one bucket when no interval is wanted
+    weight: Floats  # by slice, as are the two grains
+    row_grain: Floats  # what a typical row weighs: the sum of squared weights over that of weights
+    unit_grain: Floats  # the same for a typical unit
 
     @property
     def slices(self) -> int:

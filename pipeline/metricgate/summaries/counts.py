@@ -8,7 +8,7 @@ import polars as pl
 
 from metricgate.errors import ConfigError, DataError
 from metricgate.summaries.arrays import Floats, Ints, distinct_rows, group_sums, sparse_sums
-from metricgate.summaries.buckets import BUCKETS, Replicates
+from metricgate.summaries.buckets import BUCKETS, Replicates, unit_grain
 from metricgate.summaries.terms import COUNT, IS_LARGEST, PREDICTION, Counts, Level, Named
 from metricgate.tables import MOST_CONFUSION_CELLS
 
@@ -20,8 +20,8 @@ _MARGINS: dict[Level, str] = {"truths": "truth", "predictions": "prediction"}
 
 
 def merge(counts: pl.DataFrame) -> pl.DataFrame:
-    """Add up the rows that agree in every column but `count`. Without it, each row counts 1."""
-    return _grouped(counts, [name for name in counts.columns if name != "count"])[0]
+    """Add up the rows that agree in all but `count` and `square`. A missing count is 1."""
+    return _grouped(counts, [name for name in counts.columns if name not in ("count", "square")])[0]
 
 
 def _grouped(counts: pl.DataFrame, keys: Sequence[str]) -> tuple[pl.DataFrame, Ints]:
@@ -33,10 +33,10 @@ def _grouped(counts: pl.DataFrame, keys: Sequence[str]) -> tuple[pl.DataFrame, I
             "Is a label or a slice column an id?"
         )
     weights = counts["count"].fill_null(1).to_numpy() if "count" in counts.columns else None
-    totals = group_sums(numbers, weights, len(examples))
-    return pl.DataFrame(
-        {key: counts[key].gather(examples) for key in keys} | {"count": totals}
-    ), numbers
+    totals = {"count": group_sums(numbers, weights, len(examples))}
+    if "square" in counts.columns:  # of the weights
+        totals["square"] = group_sums(numbers, counts["square"].to_numpy(), len(examples))
+    return pl.DataFrame({key: counts[key].gather(examples) for key in keys} | totals), numbers
 
 
 def classes_seen(
@@ -70,7 +70,8 @@ def with_class_positions(counts: pl.DataFrame, classes: Sequence[str]) -> pl.Dat
 class CountsBySlice:
     columns: dict[str, Floats]
     shown: pl.DataFrame  # slice, truth, prediction, count
-    classes: pl.DataFrame | None  # row, label, position, tp, fp, fn, tn
+    classes: pl.DataFrame | None = None  # row, label, position, tp, fp, fn, tn
+    grains: pl.DataFrame | None = None  # the same without replicates, and with the grains
 
 
 @dataclass(frozen=True)
@@ -124,15 +125,21 @@ def by_slice(
                 columns |= _tally(asked.tallies[level], with_noise(totals), by_bucket, replicates)
     for name, function in asked.margin_terms.items():
         columns[name] = replicates.held(function(*margins))
-    class_table = None
+    class_table = wholes = None
     if asked.class_terms.expressions or asked.each_class:
-        class_table = _against_the_rest(cells, split, replicates, classes)
-        totals = class_table.group_by("row").agg(**asked.class_terms.expressions).sort("row")
-        columns |= {column.name: column.to_numpy() for column in totals.drop("row")}
+        class_table, wholes = _against_the_rest(cells, split, replicates, classes)
+        columns |= _over_classes(class_table, asked.class_terms)
+        held = _over_classes(wholes, asked.held_class_terms)
+        columns |= {name: replicates.held(column) for name, column in held.items()}
     if cells.height > MOST_CONFUSION_CELLS:
         kept = MOST_CONFUSION_CELLS if replicates.slices == 1 else 0
         cells = cells.top_k(kept, by=["count", "truth", "prediction"]) if kept else cells.clear()
-    return CountsBySlice(columns, cells, class_table if asked.each_class else None)
+    return CountsBySlice(columns, cells, *((class_table, wholes) if asked.each_class else ()))
+
+
+def _over_classes(table: pl.DataFrame, asked: Named) -> dict[str, Floats]:
+    totals = table.group_by("row").agg(**asked.expressions).sort("row")
+    return {column.name: column.to_numpy() for column in totals.drop("row")}
 
 
 def _tally(
@@ -174,8 +181,8 @@ def _largest_of_each_prediction(cells: pl.DataFrame) -> pl.Series:
 
 def _against_the_rest(
     table: pl.DataFrame, split: _Split | None, replicates: Replicates, classes: Sequence[str]
-) -> pl.DataFrame:
-    """The four counts of each class that a slice has, in each replicate."""
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The four counts of each class that a slice has: in each replicate, and once with grains."""
     slices = pl.concat([table["slice"]] * 2)
     positions = pl.concat([table["truth"], table["prediction"]])
     numbers, examples = distinct_rows([slices, positions])
@@ -192,18 +199,48 @@ def _against_the_rest(
         counts, is_hit = split.counts, is_hit.take(split.entries)
     (as_truth, as_prediction), hits = sides, counts * is_hit
 
-    def column(slots: Ints, weights: Floats) -> Floats:
-        by_bucket = group_sums(slots, weights, len(examples) * replicates.buckets)
-        return replicates.of_sum(by_bucket.reshape(len(examples), -1), owner)
-
-    tp, fn = column(as_truth, hits), column(as_truth, counts - hits)
-    fp = column(as_prediction, counts - hits)
+    found, missed, mistaken = (
+        group_sums(slots, weights, len(examples) * replicates.buckets).reshape(len(examples), -1)
+        for slots, weights in (
+            (as_truth, hits),
+            (as_truth, counts - hits),
+            (as_prediction, counts - hits),
+        )
+    )
+    tp, fn, fp = (replicates.of_sum(each, owner) for each in (found, missed, mistaken))
     row = (owner[:, None] * replicates.per_slice + np.arange(replicates.per_slice)).ravel()
     total = group_sums(row, tp + fn, 0)[row]
     tn = total - tp - fn - fp
     tn[tn < 1e-13 * total] = 0  # what fractional weights leave of an exact zero
     position = positions.gather(examples).to_numpy().repeat(replicates.per_slice)
     label = pl.Series(classes, dtype=pl.String).gather(position)
-    return pl.DataFrame(
+    four = pl.DataFrame(
         {"row": row, "label": label, "position": position, "tp": tp, "fp": fp, "fn": fn, "tn": tn}
     )
+    if not split:
+        return four, four.clear()
+    grains = _grains(table, numbers[: table.height], found + missed, owner, replicates)
+    return four, four.gather_every(replicates.per_slice).with_columns(**grains)
+
+
+@np.errstate(invalid="ignore")
+def _grains(
+    table: pl.DataFrame, truths: Ints, by_bucket: Floats, owner: Ints, replicates: Replicates
+) -> dict[str, Floats]:
+    """What a typical row and unit weigh: in the slice, in each true class, and in its others."""
+    row, unit = replicates.row_grain[owner], replicates.unit_grain[owner]
+    of_slice = np.zeros((replicates.slices, replicates.buckets))
+    np.add.at(of_slice, owner, by_bucket)
+    squares = by_bucket.sum(axis=1)
+    if "square" in table.columns:
+        squares = group_sums(truths, table["square"].to_numpy(), len(owner))
+    sides = {
+        "class": (by_bucket, squares),
+        "other": (of_slice[owner] - by_bucket, group_sums(owner, squares, 0)[owner] - squares),
+    }
+    grains = {"row_grain": row, "unit_grain": unit}
+    for side, (weights, square) in sides.items():
+        own = square / weights.sum(axis=1)
+        grains[f"{side}_row_grain"] = own = np.where(own > 0, own, row)
+        grains[f"{side}_unit_grain"] = np.where(unit > row, np.fmax(unit_grain(weights), own), own)
+    return grains

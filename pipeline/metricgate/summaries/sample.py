@@ -1,4 +1,4 @@
-"""A sample of rows for drawing. It depends on the rows' positions alone, so samples merge."""
+"""A sample of rows. It depends on the rows' positions alone, so samples merge."""
 
 from collections.abc import Mapping
 
@@ -14,12 +14,13 @@ SAMPLE_ROWS = 50_000
 class Sampler:
     """Keeps the rows that drew the lowest numbers. Threads may share it."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, first_rows: bool = False) -> None:
+        # Its multiples spread evenly over a circle, whatever pattern the rows repeat.
+        self._stride = 1 if first_rows else GOLDEN_RATIO
         self._highest_kept = 2**64 - 1
 
     def draw(self, positions: Array, columns: Mapping[str, Array]) -> pl.DataFrame:
-        # Its multiples spread evenly over a circle, whatever pattern the rows repeat.
-        draws = positions * GOLDEN_RATIO
+        draws = positions * self._stride
         kept = np.flatnonzero(draws <= self._highest_kept)
         return pl.DataFrame({"draw": draws[kept]} | {n: v[kept] for n, v in columns.items()})
 

@@ -22,6 +22,10 @@ MAX_SLICES = 200_000
 MAX_SLICES_WITH_INTERVALS = 20_000
 
 _WHOLE_DAYS = ("d", "w", "mo", "q", "y")
+_MONTHS = {"mo": 1, "q": 3, "y": 12}
+_DAY = 86_400
+_SECONDS = {"h": 3_600, "d": _DAY, "w": 7 * _DAY}
+_SECONDS |= {name: round(months * 30.436875 * _DAY) for name, months in _MONTHS.items()}
 
 
 def key_values(key: SliceKey, column: pl.Series) -> pl.Series:
@@ -41,6 +45,19 @@ def key_values(key: SliceKey, column: pl.Series) -> pl.Series:
     if key.every.endswith(_WHOLE_DAYS):
         return local.dt.date().dt.truncate(key.every).gather(numbers)
     return local.dt.truncate(key.every).gather(numbers)
+
+
+def window_numbers(key: SliceKey, column: pl.Series) -> Ints:
+    """Each row's window of time, numbered so that the next window has the next number."""
+    assert key.every is not None
+    length = key.every.lstrip("0123456789")
+    starts = key_values(key, column)
+    if starts.dtype == pl.Datetime:
+        starts = starts.dt.replace_time_zone(None)
+    # Months differ in length, and begin up to three days before their average does.
+    seconds = starts.dt.epoch("s").to_numpy() + (5 * _DAY if length in _MONTHS else 0)
+    numbers: Ints = seconds // _SECONDS[length] // int(key.every.removesuffix(length))
+    return numbers
 
 
 class CellIndex:

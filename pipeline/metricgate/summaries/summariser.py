@@ -32,6 +32,7 @@ class Summary:
     counts: dict[str, list[pl.DataFrame]]
     overall_sums: dict[Sum, Floats]
     sample: pl.DataFrame
+    first_rows: list[pl.DataFrame]  # for each cross
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,8 @@ class Summariser:
         self._writers = {name: RunWriter(space) for name in terms.rankings}
         self._sampler = Sampler()
         self._sample = _Pile(self._sampler.merge, SAMPLE_ROWS)
+        self._first = Sampler(first_rows=True)
+        self._first_rows = [_Pile(self._first.merge, SAMPLE_ROWS) for _ in self._indexes]
 
     def add(self, batch: pl.DataFrame) -> None:
         terms, weight = self._terms, self._evaluation.weight
@@ -95,7 +98,7 @@ class Summariser:
         if not batch.height:
             return
         weights = batch[weight].cast(pl.Float64).to_numpy() if weight else None
-        buckets = buckets_of(batch, self._evaluation.unit) if terms.with_replicates else None
+        buckets = buckets_of(batch, self._evaluation) if terms.with_replicates else None
         frame = self._row_columns(batch)
         labels = {name for each in terms.counts.values() for name in (each.truth, each.prediction)}
         columns = {column.name: column.to_numpy() for column in frame if column.name not in labels}
@@ -104,6 +107,11 @@ class Summariser:
         for cross, index in enumerate(self._indexes):
             groups = _group(batch, index)
             self._sums[cross].add(sums.summarise(terms, columns, weights, groups, buckets))
+            if terms.serial:
+                wanted = {name: columns[name] for name in terms.serial} | {"cell": groups.of_row}
+                first = self._first.draw(batch[ROW].to_numpy(), wanted)
+                cell = groups.cells.take(first["cell"].to_numpy())
+                self._first_rows[cross].add(first.with_columns(cell=cell))
             if terms.counts or terms.rankings:
                 cells = groups.cells.astype(np.min_scalar_type(len(index))).take(groups.of_row)
                 carried[cell_column(cross)] = cells
@@ -126,6 +134,7 @@ class Summariser:
             {name: [pile.total() for pile in piles] for name, piles in self._counts.items()},
             {term: np.sum(totals, axis=0) for term, totals in self._overall.items()},
             self._sample.total(),
+            [pile.total() for pile in self._first_rows],
         )
         runs = {name: writer.runs for name, writer in self._writers.items()}
         return summary, Rankings(summary.cells, runs)
@@ -154,6 +163,8 @@ class Summariser:
                 pairs["bucket"] = buckets.astype(np.uint8)
             if weights is not None and asked.weighted:
                 pairs["count"] = weights
+                if buckets is not None and self._evaluation.task == "multiclass":
+                    pairs["square"] = weights * weights
             self._counts[name][cross].add(pl.DataFrame(pairs))
 
     def _rank(

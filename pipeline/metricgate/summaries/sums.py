@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from metricgate.summaries.arrays import Array, Floats, Ints, group_sums
-from metricgate.summaries.buckets import Replicates
+from metricgate.summaries.buckets import Replicates, unit_grain
 from metricgate.summaries.terms import WEIGHT, Sum, Terms
 
 
@@ -57,12 +57,13 @@ def summarise(
         "rows": group_sums(slots, None, count),
     }
     sums["weight"] = sums["rows"] if weights is None else group_sums(slots, weights, count)
+    if weights is not None and buckets is not None:
+        sums["squared_weight"] = group_sums(slots, weights * weights, count)
     for term in terms.sums:
         by_level = sums_by_level(term, columns, weights, slots, count)
         sums.update(zip(term.names, by_level.T, strict=True))
     for name in terms.maxima:
-        sums[f"max({name})"] = np.full(count, -np.inf)
-        np.maximum.at(sums[f"max({name})"], slots, columns[name])
+        sums[f"max({name})"] = _maxima(columns[name], groups).repeat(terms.buckets)
     distances = {}
     for name in _centred(terms):
         pivots = columns[name][groups.examples]
@@ -113,13 +114,28 @@ def by_slice(
         table[slots] = rolled[name].to_numpy()
         return table
 
-    replicates = Replicates(spread("rows"))
+    weight = spread("weight").sum(axis=1)
+    is_weighted = "squared_weight" in rolled.columns
+    of_row = spread("squared_weight").sum(axis=1) / weight if is_weighted else np.ones(slices)
+    of_unit = np.fmax(unit_grain(spread("weight")), of_row) if terms.has_units else of_row
+    replicates = Replicates(spread("rows"), weight, of_row, of_unit)
     columns = {
         name: replicates.of_sum(spread(name)) for name in rolled.columns[2:] if _adds_up(name)
     }
     for name in terms.maxima:
         columns[f"max({name})"] = replicates.held(spread(f"max({name})", -np.inf).max(axis=1))
+    for name in terms.grained:
+        columns[f"unit_grain({name})"] = replicates.held(unit_grain(spread(name)))
+    columns |= {"row_grain": replicates.held(of_row), "unit_grain": replicates.held(of_unit)}
     return replicates, columns
+
+
+def _maxima(values: Floats, groups: Groups) -> Floats:
+    if len(groups.cells) == 1:
+        return np.array([values.max()])
+    maxima = np.full(len(groups.cells), -np.inf)
+    np.maximum.at(maxima, groups.of_row, values)
+    return maxima
 
 
 def _centred(terms: Terms) -> list[str]:

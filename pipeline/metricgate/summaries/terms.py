@@ -18,6 +18,8 @@ from metricgate.summaries.buckets import BUCKETS
 ROWS = pl.col("rows")
 WEIGHT = pl.col("weight")
 IS_REPLICATE = pl.col("is_replicate")
+# With replicates: what a typical row of the slice weighs, and a typical unit.
+ROW_GRAIN, UNIT_GRAIN = pl.col("row_grain"), pl.col("unit_grain")
 
 # The columns of a class in a confusion matrix, taken against all others.
 LABEL, POSITION = pl.col("label"), pl.col("position")
@@ -98,14 +100,18 @@ class Counts:
     prediction: str
     weighted: bool
     class_terms: Named
+    held_class_terms: Named
     tallies: dict[Level, Named]
     margin_terms: dict[str, Callable[[pl.DataFrame, pl.DataFrame], Floats]]
     each_class: bool = False  # keep the four counts of every class
     ordered: bool = False  # a term depends on the order of the classes
 
-    def over_classes(self, aggregation: pl.Expr) -> pl.Expr:
-        """Aggregate LABEL, POSITION, TP, FP, FN and TN over a slice's classes, in their order."""
-        return pl.col(self.class_terms.add(aggregation))
+    def over_classes(self, aggregation: pl.Expr, *, held: bool = False) -> pl.Expr:
+        """Aggregate LABEL, POSITION, TP, FP, FN and TN over a slice's classes, in their order.
+
+        What is `held` is the same in every replicate, and may use the grains too.
+        """
+        return pl.col((self.held_class_terms if held else self.class_terms).add(aggregation))
 
     def tally(self, level: Level, value: pl.Expr) -> pl.Expr:
         """Sum an expression of COUNT over the table's cells, or over one of its margins."""
@@ -182,6 +188,7 @@ class Terms:
     """All that one evaluation asks for, over all of its models."""
 
     with_replicates: bool
+    has_units: bool = False  # buckets are hashed from them
     shared: Named = field(default_factory=lambda: Named("shared", row_by_row=True))
     derived: Named = field(default_factory=lambda: Named("derived"))
     columns: Named = field(default_factory=lambda: Named("row", row_by_row=True))
@@ -193,6 +200,8 @@ class Terms:
     rankings: dict[str, Ranking] = field(default_factory=dict)
     pairs: dict[tuple[str, str], None] = field(default_factory=dict)
     sampled: dict[str, None] = field(default_factory=dict)
+    grained: dict[str, None] = field(default_factory=dict)
+    serial: dict[str, None] = field(default_factory=dict)
 
     @property
     def buckets(self) -> int:
@@ -235,7 +244,8 @@ class Terms:
     def counts_of(self, truth: pl.Expr, prediction: pl.Expr, *, weighted: bool = True) -> Counts:
         columns = self.columns.add(truth), self.columns.add(prediction), weighted
         name = f"counts{columns}"
-        return self.counts.setdefault(name, Counts(name, *columns, Named(name), {}, {}))
+        asked = Counts(name, *columns, Named(name), Named(f"{name} held"), {}, {})
+        return self.counts.setdefault(name, asked)
 
     def ranking(
         self,
@@ -269,6 +279,18 @@ class Terms:
         name = self._number(value)
         self.sampled[name] = None
         return name
+
+    def unit_grain(self, weight: pl.Expr) -> pl.Expr:
+        """What a typical unit adds to a sum of weights that `sums_by` gave."""
+        name = weight.meta.output_name()
+        self.grained[name] = None
+        return pl.col(f"unit_grain({name})")
+
+    def is_serial(self, value: pl.Expr) -> pl.Expr:
+        """Whether a row's value resembles that of the next row, as in a time series."""
+        name = self._number(value)
+        self.serial[name] = None
+        return pl.col(f"serial({name})") > 0
 
     def _number(self, value: pl.Expr) -> str:
         return self.columns.add(value.cast(pl.Float64))

@@ -11,11 +11,13 @@ from metricgate.errors import DataError
 from metricgate.job import Evaluation
 from metricgate.summaries import counts, sums
 from metricgate.summaries.arrays import Floats, Ints
+from metricgate.summaries.buckets import Replicates
 from metricgate.summaries.ranking.runs import Run, Space
 from metricgate.summaries.ranking.stretches import Holder, Layout, Ranked, joint_misranking, rank
 from metricgate.summaries.ranking.walk import cell_column
 from metricgate.summaries.sample import Sampler
-from metricgate.summaries.slices import cell_indexes, name_slices
+from metricgate.summaries.serial import is_serial
+from metricgate.summaries.slices import Rollup, cell_indexes, name_slices
 from metricgate.summaries.summariser import Rankings, Summary
 from metricgate.summaries.terms import Sum, Terms
 from metricgate.workers import Pending, Workers
@@ -80,6 +82,10 @@ def totals_of(
         strict=True,
     )
 
+    if terms.serial:
+        firsts = [together([s.first_rows for s in summaries], at) for at in range(len(indexes))]
+        _add_serial(terms, firsts, rollups, replicates, columns)
+
     classes = evaluation.classes
     if evaluation.task == "multiclass" and not classes:
         firsts = [summary.counts[name][0] for summary in summaries for name in terms.counts]
@@ -127,6 +133,26 @@ def totals_of(
         },
         sample=Sampler().merge(pl.concat(summary.sample for summary in summaries)),
     )
+
+
+def _add_serial(
+    terms: Terms,
+    first_rows: Sequence[pl.DataFrame],
+    rollups: Sequence[Rollup],
+    replicates: Sequence[Replicates],
+    columns: Sequence[dict[str, Floats]],
+) -> None:
+    """The first rows decide. A slice that goes on beyond them is also judged by all of them."""
+    first_rows = [Sampler().merge(each).sort("draw") for each in first_rows]
+    for name in terms.serial:
+        overall = False
+        for rollup, laid_out, found in zip(rollups, replicates, columns, strict=True):
+            rows = first_rows[rollup.cross]
+            slices = rollup.slice_of_cell[rows["cell"].to_numpy()]
+            goes_on = np.bincount(slices, minlength=rollup.count) < laid_out.rows.sum(axis=1)
+            serial = is_serial(rows[name], slices, rollup.count) | (goes_on & overall)
+            overall = serial[0] if rollup is rollups[0] else overall
+            found[f"serial({name})"] = laid_out.held(serial.astype(np.float64))
 
 
 def _renumbered(

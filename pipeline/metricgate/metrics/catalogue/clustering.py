@@ -8,6 +8,7 @@ import polars as pl
 from metricgate.metrics.chance import TOO_LARGE, expected_mutual_information
 from metricgate.metrics.registry import metric
 from metricgate.metrics.views import Clusters, Estimate, proportion
+from metricgate.metrics.views.estimate import towards
 from metricgate.summaries.terms import COUNT, IS_LARGEST, IS_NOISE
 
 clustering = partial(metric, "clustering", better="higher", range=(0, 1))
@@ -76,8 +77,10 @@ def ami(table: Clusters) -> Estimate:
     """
     expected = table.counts.of_margins(expected_mutual_information)
     room = _mean_entropy(table) - expected
+    value = pl.when(room > 1e-12).then((table.mutual_information - expected) / room)
     return Estimate(
-        pl.when(room > 1e-12).then((table.mutual_information - expected) / room),
+        value,
+        probes=towards((1, -1), value, table.size),
         reason=pl.when(expected.is_nan()).then(pl.lit(TOO_LARGE)),
     )
 

@@ -203,13 +203,12 @@ def fbeta(counts: Confusion, beta: Annotated[float, POSITIVE]) -> pl.Expr:
 
 
 @share(better="higher", misleads="A class of a few rows counts as much as the largest.")
-def balanced_accuracy(matrix: Matrix) -> pl.Expr:
+def balanced_accuracy(matrix: Matrix) -> Estimate:
     """Accuracy as if all classes in the truth were equally large.
 
     mean over classes of recall
     """
-    recalls = matrix.sum(lambda c: pl.when(c.positives > 0).then(c.tp / c.positives).otherwise(0))
-    return recalls / matrix.sum(lambda c: (c.positives > 0).cast(pl.Float64))
+    return matrix.mean(lambda c: recall(c).value)
 
 
 @label_metric(

@@ -25,7 +25,7 @@ def sse(rows: Rows) -> pl.Expr:
 
     sum(error²)
     """
-    return rows.sum(rows.error * rows.error)
+    return rows.loss(rows.error * rows.error, squared=True)
 
 
 @regression(
@@ -38,7 +38,7 @@ def ssr(rows: Rows) -> pl.Expr:
 
     sum((prediction - mean(truth))²)
     """
-    return rows.squares(rows.prediction) + rows.weight * bias(rows) ** 2
+    return rows.squares(rows.prediction) + rows.weight * rows.mean(rows.error) ** 2
 
 
 @regression(range=(0, inf), misleads="It describes the data, not the model.", is_total=True)
@@ -56,7 +56,7 @@ def mae(rows: Rows) -> pl.Expr:
 
     mean(|error|)
     """
-    return rows.mean(rows.error.abs())
+    return rows.loss(rows.error.abs()) / rows.weight
 
 
 @loss(misleads=OUTLIERS)
@@ -106,7 +106,7 @@ def bias(rows: Rows) -> pl.Expr:
 
     mean(prediction - truth)
     """
-    return rows.mean(rows.error)
+    return rows.loss(rows.error, signed=True) / rows.weight
 
 
 @loss(
@@ -140,7 +140,7 @@ def mape(rows: Rows) -> pl.Expr:
 
     mean(|error| / |truth|)
     """
-    return rows.mean(rows.error.abs() / rows.truth.abs())
+    return rows.loss(rows.error.abs() / rows.truth.abs()) / rows.weight
 
 
 @loss(
@@ -154,7 +154,7 @@ def smape(rows: Rows) -> pl.Expr:
     mean(2 * |error| / (|truth| + |prediction|))
     """
     size = rows.truth.abs() + rows.prediction.abs()
-    return rows.mean((2 * rows.error.abs() / size).fill_nan(0))
+    return rows.loss((2 * rows.error.abs() / size).fill_nan(0)) / rows.weight
 
 
 @loss(
@@ -167,7 +167,7 @@ def wape(rows: Rows) -> pl.Expr:
 
     sum(|error|) / sum(|truth|)
     """
-    return rows.sum(rows.error.abs()) / rows.sum(rows.truth.abs())
+    return rows.loss(rows.error.abs()) / rows.sum(rows.truth.abs())
 
 
 @loss(
@@ -179,7 +179,8 @@ def rmsle(rows: Rows) -> pl.Expr:
 
     sqrt(mean((log(1 + prediction) - log(1 + truth))²))
     """
-    return rows.mean((rows.prediction.log1p() - rows.truth.log1p()) ** 2).sqrt()
+    squares = rows.loss((rows.prediction.log1p() - rows.truth.log1p()) ** 2, squared=True)
+    return (squares / rows.weight).sqrt()
 
 
 @explained(misleads="A constant offset does not lower it. R² sees one.")
@@ -188,7 +189,8 @@ def explained_variance(rows: Rows) -> pl.Expr:
 
     1 - variance(error) / variance(truth)
     """
-    return 1 - rows.squares(rows.error) / sst(rows)
+    spread = rows.loss(rows.error * rows.error, squared=True, instead=rows.squares(rows.error))
+    return 1 - spread / sst(rows)
 
 
 @regression(
@@ -212,7 +214,10 @@ def pinball(rows: Rows, quantile: Annotated[float, SHARE]) -> pl.Expr:
 
     mean(max(-quantile * error, (1 - quantile) * error))
     """
-    return rows.mean(pl.max_horizontal(-quantile * rows.error, (1 - quantile) * rows.error))
+    return (
+        rows.loss(pl.max_horizontal(-quantile * rows.error, (1 - quantile) * rows.error))
+        / rows.weight
+    )
 
 
 @loss(
@@ -236,4 +241,7 @@ def deviance(rows: Rows, power: Annotated[float, TWEEDIE_POWER]) -> pl.Expr:
         of_truth = y.clip(lower_bound=0) ** (2 - p) / ((1 - p) * (2 - p))
         half = of_truth - y * m ** (1 - p) / (1 - p) + m ** (2 - p) / (2 - p)
     is_allowed = (m > 0) & (y > 0 if p >= 2 else (y >= 0) | (p < 0))
-    return rows.mean(pl.when(is_allowed).then(2 * half.clip(lower_bound=0)))
+    return (
+        rows.loss(pl.when(is_allowed).then(2 * half.clip(lower_bound=0)), squared=True)
+        / rows.weight
+    )

@@ -12,7 +12,7 @@ from metricgate.metrics.calls import goal_of
 from metricgate.metrics.parameters import SOME_SHARE, Accepts, whole_number
 from metricgate.metrics.registry import metric
 from metricgate.metrics.views import Estimate, Ranked, Rows, proportion
-from metricgate.metrics.views.ranked import OUTRANKED
+from metricgate.metrics.views.ranked import OUTRANKED, rests_on_few
 from metricgate.metrics.views.rows import calibration_bin
 from metricgate.summaries.terms import (
     FP,
@@ -43,10 +43,14 @@ def roc_auc(ranked: Ranked, max_fpr: Annotated[float, SOME_SHARE] = 1) -> Estima
 
     area under recall against fpr; up to `max_fpr`, rescaled so that chance is 0.5 (McClish)
     """
+    # A row that the model is blind to lands anywhere, and so costs half of what a row can.
+    size = ranked.size(
+        lambda positives, negatives: 2 * pl.min_horizontal(positives, max_fpr * negatives)
+    )
     if max_fpr == 1:
         slopes = Slopes(fp=1 / NEGATIVES, tied_negatives=-0.5 / NEGATIVES, by_rate=True)
         misranking = ranked.steps.mean(OUTRANKED, slopes)
-        return Estimate(1 - misranking, delong=ranked.delong(misranking))
+        return Estimate(1 - misranking, size=size, delong=ranked.delong(misranking))
     room, width = max_fpr - (FP - TIED_NEGATIVES) / NEGATIVES, TIED_NEGATIVES / NEGATIVES
     inside = (room / width).fill_nan(0).clip(0, 1)
     slopes = Slopes(
@@ -54,7 +58,12 @@ def roc_auc(ranked: Ranked, max_fpr: Annotated[float, SOME_SHARE] = 1) -> Estima
     )
     area = ranked.steps.mean(inside * (room - inside * width / 2), slopes)
     by_chance = max_fpr**2 / 2
-    return Estimate((1 + (area - by_chance) / (max_fpr - by_chance)) / 2)
+    allowed = ranked.size(lambda _, negatives: max_fpr * negatives).rows
+    return Estimate(
+        (1 + (area - by_chance) / (max_fpr - by_chance)) / 2,
+        size=size,
+        withheld=rests_on_few(allowed, "false alarms"),
+    )
 
 
 @score_metric(
@@ -69,7 +78,7 @@ def gini(ranked: Ranked) -> Estimate:
     2 * roc_auc - 1
     """
     auc = roc_auc(ranked)
-    return Estimate(2 * auc.value - 1, delong=auc.delong and replace(auc.delong, scale=2))
+    return replace(auc, value=2 * auc.value - 1, delong=auc.delong and replace(auc.delong, scale=2))
 
 
 @score_metric(
@@ -78,14 +87,15 @@ def gini(ranked: Ranked) -> Estimate:
     undefined="no row is positive",
     misleads="Chance scores the prevalence, so it does not compare across populations.",
 )
-def average_precision(ranked: Ranked) -> pl.Expr:
+def average_precision(ranked: Ranked) -> Estimate:
     """The area under the precision-recall curve, in steps and not in trapezoids.
 
     mean over positives of the precision at that row's score
     """
     flagged = TP + FP
     square = flagged * flagged
-    return ranked.steps.mean(TP / flagged, Slopes(tp=FP / square, fp=-TP / square))
+    mean = ranked.steps.mean(TP / flagged, Slopes(tp=FP / square, fp=-TP / square))
+    return Estimate(mean, size=ranked.size(lambda positives, _: positives))
 
 
 @score_metric(
@@ -116,7 +126,11 @@ def log_loss(rows: Rows, base: Annotated[float, LOG_BASE] = e) -> pl.Expr:
 
     mean(-log(probability of the true class))
     """
-    return (0 - rows.mean(rows.likelihood.clip(EPSILON, 1 - EPSILON).log())) / log(base)
+    surprise, at_most = (
+        0 - each.clip(EPSILON, 1 - EPSILON).log()
+        for each in (rows.likelihood, rows.least_likelihood)
+    )
+    return rows.loss(surprise, at_most=at_most) / rows.weight / log(base)
 
 
 @score_metric(
@@ -131,10 +145,13 @@ def brier(rows: Rows) -> pl.Expr:
     mean((probability - outcome)²), summed over the classes of a multiclass task
     """
     if rows.is_binary:
-        return rows.mean((1 - rows.likelihood) ** 2)
+        at_most = (1 - rows.least_likelihood) ** 2
+        return rows.loss((1 - rows.likelihood) ** 2, at_most=at_most) / rows.weight
     true_class = rows.truth.to_physical()
     misses = (p - (true_class == at).cast(pl.Float64) for at, p in enumerate(rows.probabilities))
-    return rows.mean(pl.sum_horizontal(miss**2 for miss in misses))
+    squares = rows.terms.share(pl.sum_horizontal(miss**2 for miss in misses))
+    at_most = squares + 2 * (rows.likelihood - rows.least_likelihood)
+    return rows.loss(squares, at_most=at_most) / rows.weight
 
 
 @score_metric(

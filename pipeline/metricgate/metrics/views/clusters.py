@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from metricgate.metrics.views.estimate import ALL_ROWS, Size
 from metricgate.summaries.terms import COUNT, IS_NOISE, Counts, Level
 
 
@@ -25,6 +26,11 @@ class Clusters:
     @property
     def total(self) -> pl.Expr:
         return self.counts.tally("truths", COUNT)
+
+    @property
+    def size(self) -> Size:
+        """A row in the wrong cluster spoils pairs in two, and the first such rows cost the most."""
+        return Size(ALL_ROWS.rows / 4, ALL_ROWS.units)
 
     def groups(self, level: Level) -> pl.Expr:
         return self.sum(level, lambda size: (size > 0).cast(pl.Float64))

@@ -6,6 +6,7 @@ from typing import Protocol
 
 import polars as pl
 
+from metricgate.metrics.views.estimate import ALL_ROWS, Estimate, Grain, Probe, Size
 from metricgate.metrics.views.rows import ROUNDING, Rows
 from metricgate.summaries.terms import (
     COUNT,
@@ -14,7 +15,6 @@ from metricgate.summaries.terms import (
     LABEL,
     POSITION,
     PREDICTION,
-    ROWS,
     TN,
     TP,
     TRUTH,
@@ -58,10 +58,25 @@ class Confusion:
     def total(self) -> pl.Expr:
         return self.positives + self.negatives
 
+    def kinds(self, grains: tuple[Grain, Grain]) -> list[tuple[str, Grain]]:
+        """The four kinds of row, each with the grain of its true class."""
+        positive, negative = grains
+        return [("tp", positive), ("fp", negative), ("fn", positive), ("tn", negative)]
+
+    def with_more(self, kind: str, weight: pl.Expr) -> "Confusion":
+        """With so much more of one kind of row, and scaled back to the same total."""
+        counts = vars(self) | {kind: getattr(self, kind) + weight}
+        scale = self.total / (self.total + weight)
+        return Confusion(**{name: count * scale for name, count in counts.items()})
+
 
 OfClass = Callable[[Confusion], pl.Expr]
 
 EACH_CLASS = Confusion(TP, FP, FN, TN)
+EACH_CLASS_GRAINS = (
+    Grain(pl.col("class_row_grain"), pl.col("class_unit_grain")),
+    Grain(pl.col("other_row_grain"), pl.col("other_unit_grain")),
+)
 
 
 class Matrix(Protocol):
@@ -74,6 +89,9 @@ class Matrix(Protocol):
 
     def max(self, of_class: OfClass) -> pl.Expr: ...
 
+    def mean(self, of_class: OfClass) -> Estimate:
+        """Over the classes for which the function is defined."""
+
     def distances(self, power: int) -> tuple[pl.Expr, pl.Expr]:
         """Summed |truth - prediction| ** power, by class order: as seen, and by chance."""
 
@@ -81,6 +99,8 @@ class Matrix(Protocol):
 @dataclass(frozen=True)
 class TwoClasses:
     positive: Confusion
+    grains: tuple[Grain, Grain] | None = None  # set where its values are to get intervals
+    is_drawn: bool = False  # which count a row is in does not depend on other rows
 
     @property
     def total(self) -> pl.Expr:
@@ -95,14 +115,9 @@ class TwoClasses:
     def distances(self, power: int) -> tuple[pl.Expr, pl.Expr]:
         return self.sum(lambda c: c.fn), self.sum(lambda c: c.positives * c.cleared) / self.total
 
-    def with_unseen_errors(self) -> "TwoClasses":
-        """With one typical row made a miss if there is none, and one a false alarm likewise."""
-        c = self.positive
-        miss, alarm = (
-            pl.when(wrong == 0).then(pl.min_horizontal(WEIGHT / ROWS, right)).otherwise(0.0)
-            for wrong, right in ((c.fn, c.tp), (c.fp, c.tn))
-        )
-        return TwoClasses(Confusion(c.tp - miss, c.fp + alarm, c.fn + miss, c.tn - alarm))
+    def mean(self, of_class: OfClass) -> Estimate:
+        values = [of_class(each).fill_nan(None) for each in (self.positive, self._negative)]
+        return Estimate(pl.mean_horizontal(values))
 
     @property
     def _negative(self) -> Confusion:
@@ -113,6 +128,7 @@ class TwoClasses:
 @dataclass(frozen=True)
 class ManyClasses:
     counts: Counts
+    with_sizes: bool = False
 
     @property
     def total(self) -> pl.Expr:
@@ -123,6 +139,15 @@ class ManyClasses:
 
     def max(self, of_class: OfClass) -> pl.Expr:
         return self.counts.over_classes(of_class(EACH_CLASS).max())
+
+    def mean(self, of_class: OfClass) -> Estimate:
+        return self.average(of_class, None, weighted=False)
+
+    @property
+    def size(self) -> Size:
+        """Agreement beyond chance rests on the rows outside the largest class."""
+        share = (4 * (1 - self.max(lambda c: c.positives) / WEIGHT)).clip(1 / ALL_ROWS.rows, 1)
+        return Size(share * ALL_ROWS.rows, share * ALL_ROWS.units)
 
     def distances(self, power: int) -> tuple[pl.Expr, pl.Expr]:
         self.counts.ordered = True
@@ -149,17 +174,37 @@ class ManyClasses:
         )
         return Confusion(tp, fp, fn, rest(WEIGHT, tp + fp + fn))
 
-    def average(self, value: pl.Expr, if_missed: float | None, *, weighted: bool) -> pl.Expr:
+    def average(self, of_class: OfClass, if_missed: float | None, *, weighted: bool) -> Estimate:
         """Over the classes that a slice has in its truth or its predictions."""
-        value = value.fill_nan(if_missed)
+        value = of_class(EACH_CLASS).fill_nan(if_missed)
         share = EACH_CLASS.positives if weighted else (TP + FP + FN > 0).cast(pl.Float64)
-        mean = (value * share).sum() / (value.is_not_null() * share).sum()
-        return self.counts.over_classes(mean.cast(pl.Float64))
+        shares = (value.is_not_null() * share).sum()
+        mean = self.counts.over_classes(((value * share).sum() / shares).cast(pl.Float64))
+        if not self.with_sizes:
+            return Estimate(mean)
+        # One row of a small class moves the mean most, as that class counts like any other.
+        steps, clumped = {}, []
+        for kind, grain in EACH_CLASS.kinds(EACH_CLASS_GRAINS):
+            more = replace(EACH_CLASS, **{kind: getattr(EACH_CLASS, kind) + grain.row})
+            steps[kind] = ((of_class(more) - value) * share).fill_nan(None) / shares
+            clumped.append((steps[kind].abs() * grain.clump).max())
+
+        def largest(way: int) -> pl.Expr:
+            """A wrong row is a miss of one class and a false alarm of another."""
+            tp, fp, fn, tn = ((way * step).max().fill_null(0).clip(0) for step in steps.values())
+            return self.counts.over_classes(pl.max_horizontal(tp + tn, fp + fn), held=True)
+
+        up, down = largest(1), largest(-1)
+        by_unit = self.counts.over_classes(pl.max_horizontal(clumped).fill_null(0), held=True)
+        clump = (by_unit / pl.max_horizontal(up, down)).fill_nan(1).clip(1)
+        return Estimate(mean, probes=[Probe(mean + each, None, clump) for each in (up, -down)])
 
 
 def many_classes(rows: Rows) -> ManyClasses:
     whole = replace(rows, label=None)
-    return ManyClasses(rows.terms.counts_of(whole.truth, whole.prediction))
+    return ManyClasses(
+        rows.terms.counts_of(whole.truth, whole.prediction), rows.terms.with_replicates
+    )
 
 
 def binary_confusion(rows: Rows, is_flagged: pl.Expr) -> Confusion:
@@ -170,9 +215,12 @@ def binary_confusion(rows: Rows, is_flagged: pl.Expr) -> Confusion:
 
 def matrix_of(rows: Rows) -> TwoClasses | ManyClasses:
     if rows.evaluation.task == "binary":
-        return TwoClasses(binary_confusion(rows, rows.prediction))
-    many = many_classes(rows)
-    return many if rows.label is None else TwoClasses(many.against_the_rest(rows.label))
+        counts = binary_confusion(rows, rows.prediction)
+    elif rows.label is None:
+        return many_classes(rows)
+    else:
+        counts = many_classes(rows).against_the_rest(rows.label)
+    return TwoClasses(counts, rows.grains, is_drawn=True)
 
 
 def rest(whole: pl.Expr, part: pl.Expr) -> pl.Expr:

@@ -7,8 +7,8 @@ from itertools import permutations
 import polars as pl
 
 from metricgate.errors import ConfigError
-from metricgate.metrics.views.estimate import DeLong
-from metricgate.metrics.views.rows import Rows
+from metricgate.metrics.views.estimate import ANY_ROW, DeLong, Estimate, Grain, Size, first_reason
+from metricgate.metrics.views.rows import ROUNDING, Rows
 from metricgate.summaries.terms import (
     FP,
     NEGATIVES,
@@ -21,6 +21,7 @@ from metricgate.summaries.terms import (
 )
 
 MAX_OVO_CLASSES = 30
+_FEWEST_BEYOND = 4
 
 # The share of negatives that outrank a positive. A tie counts half.
 OUTRANKED = (FP - TIED_NEGATIVES / 2) / NEGATIVES
@@ -32,6 +33,7 @@ class Ranked:
 
     steps: Ranking
     with_delong: bool = False
+    grains: tuple[Grain, Grain] = (ANY_ROW, ANY_ROW)
 
     @property
     def positives(self) -> pl.Expr:
@@ -40,6 +42,11 @@ class Ranked:
     @property
     def negatives(self) -> pl.Expr:
         return self.steps.total("negatives")
+
+    def size(self, of_classes: Callable[[pl.Expr, pl.Expr], pl.Expr]) -> Size:
+        """A size from those of the positives and of the negatives."""
+        one, other = map(Size.of, (self.positives, self.negatives), self.grains)
+        return Size(of_classes(one.rows, other.rows), of_classes(one.units, other.units))
 
     def delong(self, misranking: pl.Expr) -> DeLong | None:
         """DeLong's variance: that of the positives' placements plus that of the negatives'."""
@@ -71,6 +78,16 @@ def _about_the_mean(
     return (of_positives - of_means) / (positives - 1) + (of_negatives - of_means) / (negatives - 1)
 
 
+def rests_on_few(expected: pl.Expr, of_what: str) -> pl.Expr:
+    """Why there is no interval at a threshold that so many rows are expected to lie beyond."""
+    return pl.when(expected < _FEWEST_BEYOND * (1 - ROUNDING)).then(
+        pl.lit(
+            f"no interval: the target allows fewer than {_FEWEST_BEYOND} {of_what} here, which is "
+            "too few to place a threshold by. Loosen the target, or give a threshold"
+        )
+    )
+
+
 def ranking_of(rows: Rows) -> Ranking:
     return rows.terms.ranking((rows.score, rows.truth))
 
@@ -83,16 +100,21 @@ def each_class(rows: Rows) -> list[Rows]:
     return classes
 
 
-def average_over_classes(rows: Rows, value: Callable[[Ranked], pl.Expr], average: str) -> pl.Expr:
+def average_over_classes(
+    rows: Rows, of_class: Callable[[Ranked], Estimate], average: str
+) -> Estimate:
     """Classes that a slice's truth lacks have no ranking there, and are left out."""
     classes = each_class(rows)
     if average == "micro":
-        return value(Ranked(rows.terms.ranking(*((each.score, each.truth) for each in classes))))
+        return of_class(Ranked(rows.terms.ranking(*((each.score, each.truth) for each in classes))))
     if average != "ovo":
-        rankings = [ranking_of(each) for each in classes]
+        views = [Ranked(ranking_of(each), grains=each.grains) for each in classes]
     elif len(classes) <= MAX_OVO_CLASSES:
-        rankings = [
-            rows.terms.ranking((one.score, one.truth), where=one.truth | other.truth)
+        views = [
+            Ranked(
+                rows.terms.ranking((one.score, one.truth), where=one.truth | other.truth),
+                grains=(one.grains[0], other.grains[0]),
+            )
             for one, other in permutations(classes, 2)
         ]
     else:
@@ -100,11 +122,23 @@ def average_over_classes(rows: Rows, value: Callable[[Ranked], pl.Expr], average
             f"average='ovo' ranks every pair of classes, and takes at most {MAX_OVO_CLASSES} "
             f"classes, not {len(classes):,}. Use 'macro'."
         )
-    parts, shares = [], []
-    for ranking in rankings:
-        is_there = ranking.total("positives", held=True) > 0
+    parts, shares, sizes, withheld = [], [], [], []
+    for view in views:
+        is_there = view.steps.total("positives", held=True) > 0
         if average == "ovo":
-            is_there &= ranking.total("negatives", held=True) > 0
-        shares.append(ranking.total("positives") if average == "weighted" else is_there)
-        parts.append(pl.when(is_there).then(value(Ranked(ranking)) * shares[-1]).otherwise(0.0))
-    return pl.sum_horizontal(parts, ignore_nulls=False) / pl.sum_horizontal(shares)
+            is_there &= view.steps.total("negatives", held=True) > 0
+        found, share = of_class(view), view.positives if average == "weighted" else is_there
+        shares.append(share)
+        parts.append(pl.when(is_there).then(found.value * share).otherwise(0.0))
+        if found.size:
+            sizes.append([pl.when(is_there).then(n / share) for n in vars(found.size).values()])
+        if found.withheld is not None:
+            withheld.append(pl.when(is_there).then(found.withheld))
+    total = pl.sum_horizontal(shares)
+    scale = total / (len(views) // len(classes))  # a row is a positive in so many of the rankings
+    least = [scale * pl.min_horizontal(each) for each in zip(*sizes, strict=True)]
+    return Estimate(
+        pl.sum_horizontal(parts, ignore_nulls=False) / total,
+        size=Size(*map(rows.terms.derive, least)) if least and rows.terms.with_replicates else None,
+        withheld=first_reason(*withheld),
+    )

@@ -1,15 +1,16 @@
 """A model's rows as expressions, and the sums that can be taken over them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import polars as pl
 
 from metricgate.errors import ConfigError
 from metricgate.job import Evaluation, Model
-from metricgate.metrics.views.estimate import Estimate
-from metricgate.summaries.terms import IS_REPLICATE, POSITIVES, ROWS, TP, WEIGHT, Point, Terms
+from metricgate.metrics.views.estimate import ALL_ROWS, ANY_ROW, Estimate, Grain, Probe
+from metricgate.metrics.views.losses import Loss, Losses, jackknife_variance
+from metricgate.summaries.terms import POSITIVES, ROWS, TP, WEIGHT, Point, Terms
 from metricgate.validation import label_column
 
 # How far a share may miss its target through rounding alone.
@@ -31,6 +32,7 @@ class Rows:
     model: Model
     terms: Terms
     label: str | None = None
+    losses: Losses = field(default_factory=Losses)
 
     @property
     def count(self) -> pl.Expr:
@@ -46,6 +48,29 @@ class Rows:
 
     def mean(self, value: pl.Expr) -> pl.Expr:
         return self.sum(value) / WEIGHT
+
+    def loss(
+        self,
+        value: pl.Expr,
+        *,
+        at_most: pl.Expr | None = None,
+        signed: bool = False,
+        squared: bool = False,
+        instead: pl.Expr | None = None,
+    ) -> pl.Expr:
+        """The weighted sum of each row's loss. Its interval allows for a larger loss than any seen.
+
+        Args:
+            value: The loss, which is 0 or more unless `signed`.
+            at_most: What the row would have lost at worst, where that is known.
+            signed: Whether it may be negative.
+            squared: Whether it grows with the error's square. A heavy tail then bars an interval.
+            instead: A total to return in place of the sum, which a large loss raises as much.
+        """
+        total = self.sum(value)
+        name, total = total.meta.output_name(), total if instead is None else instead
+        self.losses.summed[name] = Loss(value, at_most, signed, squared)
+        return total + self.losses.added[name] if name in self.losses.added else total
 
     def max(self, value: pl.Expr) -> pl.Expr:
         return self.terms.max(value)
@@ -66,11 +91,16 @@ class Rows:
         median = -(middle["score"] + first(0.5 + ROUNDING)["score"]) / 2
         if not self.terms.with_replicates:
             return Estimate(median)
-        reach = (0.98 / ROWS.sqrt()).clip(upper_bound=0.49)
-        low, high = -first(0.5 - reach)["score"], -first(0.5 + reach)["score"]
+        at_step, reach = ((0.98 / n.sqrt()).clip(upper_bound=0.49) for n in (ROWS, ALL_ROWS.rows))
+        low, high = -first(0.5 - at_step)["score"], -first(0.5 + at_step)["score"]
         held = middle["tp"] / ranking.total("positives", held=True)
         moved = held - middle.resampled("tp") / ranking.total("positives")
-        return Estimate(median + moved * (high - low) / (2 * reach), centre=(low + high) / 2)
+        slope = (high - low) / (2 * reach)
+        value = median + moved * slope
+        # One of n independent rows is 1 / n of the share, whose variance is 1 / 4n.
+        step = self.terms.derive(4 * jackknife_variance(moved) * slope)
+        probes = [Probe(value + way * step, None, None) for way in (-1, 1)]
+        return Estimate(value, probes=probes, centre=(low + high) / 2)
 
     def folded_noise(self, sums: Sequence[pl.Expr]) -> pl.Expr:
         """What noise may add to the total of these sums' absolute values.
@@ -78,11 +108,29 @@ class Rows:
         A sum that is truly 0 adds 0.8 of its standard error on average. One that is clearly not
         0 adds nothing.
         """
-        each_slice = (~IS_REPLICATE).cum_sum()
-        errors = [((each - each.first()) ** 2).sum().sqrt().over(each_slice) for each in sums]
+        errors = [jackknife_variance(each).sqrt() for each in sums]
         return pl.sum_horizontal(
             0.8 * error * (each.abs() < 3 * error) for each, error in zip(sums, errors, strict=True)
         )
+
+    @property
+    def grains(self) -> tuple[Grain, Grain]:
+        """Of the positives and of the negatives."""
+        weight, terms = self.evaluation.weight, self.terms
+        if not terms.with_replicates or not (weight or terms.has_units):
+            return ANY_ROW, ANY_ROW
+        weights = terms.sums_by(None, self.truth, 2)
+        squares = terms.sums_by(column(weight), self.truth, 2) if weight else weights
+        grains = []
+        for total, square in zip(weights, squares, strict=True):
+            row = (square / total).fill_nan(ANY_ROW.row)
+            unit = (
+                pl.max_horizontal(terms.unit_grain(total).fill_nan(0), row)
+                if terms.has_units
+                else row
+            )
+            grains.append(Grain(row, unit))
+        return grains[1], grains[0]
 
     @property
     def is_binary(self) -> bool:
@@ -173,6 +221,14 @@ class Rows:
         else:
             return self.true_class_score
         return self.terms.share(given)
+
+    @property
+    def least_likelihood(self) -> pl.Expr:
+        """The same for what the model thought least likely."""
+        if self.is_binary:
+            return pl.min_horizontal(self.likelihood, 1 - self.likelihood)
+        lowest = pl.min_horizontal(self.class_scores)
+        return lowest.exp() if self.model.score_type == "logit" else lowest
 
     @property
     def forecast(self) -> tuple[pl.Expr, pl.Expr]:

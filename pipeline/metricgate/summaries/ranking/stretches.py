@@ -57,7 +57,7 @@ def rank(ranking: Ranking, holders: Sequence[Holder], layout: Layout) -> Ranked:
         tallies = [
             Tally(
                 rollup,
-                replicates.rows.sum(axis=1),
+                replicates.weight / replicates.row_grain,
                 through[-1],
                 through[at - 1] if at else np.zeros_like(through[0]),
                 layout.tags,

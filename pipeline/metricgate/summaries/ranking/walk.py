@@ -41,7 +41,7 @@ class Tally:
     """What one stretch adds to the terms of one slicing."""
 
     rollup: Rollup
-    rows: Floats  # by slice
+    rows: Floats  # by slice: how many rows of equal weight would say as much
     totals: Floats  # by slice and class
     above: Floats  # the same, for the scores walked so far
     tags: int
