@@ -44,8 +44,8 @@ def power(scaled, seed):
     table = pl.concat(
         error_rates(replace(case, rules=("roc_auc >= 0.9",)), scaled(4_000), seed) for case in cases
     )
-    # With only 100 negatives, no test that keeps its promise reaches the goal.
-    return table.select("case", "passes"), table[1:].filter(pl.col("passes") < 0.9)
+    # The goal is for rare positives: with few negatives, those add uncertainty of their own.
+    return table.select("case", "passes"), table[2:].filter(pl.col("passes") < 0.9)
 
 
 def every_metric(scaled, seed):

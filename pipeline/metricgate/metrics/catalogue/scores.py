@@ -126,11 +126,12 @@ def log_loss(rows: Rows, base: Annotated[float, LOG_BASE] = e) -> pl.Expr:
 
     mean(-log(probability of the true class))
     """
-    surprise, at_most = (
-        0 - each.clip(EPSILON, 1 - EPSILON).log()
-        for each in (rows.likelihood, rows.least_likelihood)
-    )
-    return rows.loss(surprise, at_most=at_most) / rows.weight / log(base)
+
+    def surprise(likelihood: pl.Expr) -> pl.Expr:
+        return 0 - likelihood.clip(EPSILON, 1 - EPSILON).log()
+
+    total = rows.loss(surprise(rows.likelihood), at_most=lambda: surprise(_least_likelihood(rows)))
+    return total / rows.weight / log(base)
 
 
 @score_metric(
@@ -145,13 +146,13 @@ def brier(rows: Rows) -> pl.Expr:
     mean((probability - outcome)²), summed over the classes of a multiclass task
     """
     if rows.is_binary:
-        at_most = (1 - rows.least_likelihood) ** 2
-        return rows.loss((1 - rows.likelihood) ** 2, at_most=at_most) / rows.weight
+        squares = (1 - rows.likelihood) ** 2
+        return rows.loss(squares, at_most=lambda: (1 - _least_likelihood(rows)) ** 2) / rows.weight
     true_class = rows.truth.to_physical()
     misses = (p - (true_class == at).cast(pl.Float64) for at, p in enumerate(rows.probabilities))
     squares = rows.terms.share(pl.sum_horizontal(miss**2 for miss in misses))
-    at_most = squares + 2 * (rows.likelihood - rows.least_likelihood)
-    return rows.loss(squares, at_most=at_most) / rows.weight
+    at_worst = squares + 2 * (rows.likelihood - rows.least_likelihood)
+    return rows.loss(squares, at_most=lambda: rows.max(at_worst)) / rows.weight
 
 
 @score_metric(
@@ -203,3 +204,7 @@ def best_threshold(rows: Rows, metric: str) -> Estimate:
     argmax over thresholds of the metric, or argmin where lower is better
     """
     return operating_points.best_threshold(rows, goal_of(metric, rows))
+
+
+def _least_likelihood(rows: Rows) -> pl.Expr:
+    return -rows.max(-rows.least_likelihood)

@@ -1,5 +1,6 @@
 """Losses by row. A sample tends to lack the largest, and so flatters their sum."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -20,7 +21,7 @@ _HEAVY_TAIL = (
 @dataclass(frozen=True)
 class Loss:
     value: pl.Expr
-    at_most: pl.Expr | None  # what the row would have lost at worst, if there is such a bound
+    at_most: Callable[[], pl.Expr] | None
     is_signed: bool
     is_squared: bool
 
@@ -36,7 +37,7 @@ class Loss:
     def extremes(self, terms: Terms, size: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
         """The least and the greatest loss to allow for."""
         if self.at_most is not None:
-            return pl.lit(0.0), terms.max(self.at_most)
+            return pl.lit(0.0), self.at_most()
         mean, beyond = terms.sum(self.value) / WEIGHT, (_BEYOND / size.cbrt()).clip(lower_bound=1)
         least = mean - beyond * (mean + terms.max(-self.value)) if self.is_signed else pl.lit(0.0)
         return least, mean + beyond * (terms.max(self.value) - mean)

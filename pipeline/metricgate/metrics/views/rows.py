@@ -1,6 +1,6 @@
 """A model's rows as expressions, and the sums that can be taken over them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -53,7 +53,7 @@ class Rows:
         self,
         value: pl.Expr,
         *,
-        at_most: pl.Expr | None = None,
+        at_most: Callable[[], pl.Expr] | None = None,
         signed: bool = False,
         squared: bool = False,
         instead: pl.Expr | None = None,
@@ -62,7 +62,7 @@ class Rows:
 
         Args:
             value: The loss, which is 0 or more unless `signed`.
-            at_most: What the row would have lost at worst, where that is known.
+            at_most: Gives the most that any row could have lost, where that is known.
             signed: Whether it may be negative.
             squared: Whether it grows with the error's square. A heavy tail then bars an interval.
             instead: A total to return in place of the sum, which a large loss raises as much.
