@@ -8,6 +8,7 @@ from metricgate.job import Evaluation, Model
 from metricgate.language.nodes import Call
 from metricgate.metrics import registry, resolve
 from metricgate.metrics.calls import parameters
+from metricgate.task import known_tasks
 from synthetic import CLASSES
 
 _NUMBERS = (0.3, 2, 1.5, 1, 0, -1, 3, 25)
@@ -32,7 +33,14 @@ def calls(task, weighted=False):
     scores = dict.fromkeys(CLASSES, "p") if task == "multiclass" else None
     model = Model("model", "p", score="p" if task == "binary" else None, scores=scores)
     evaluation = Evaluation(
-        "test", "data", task, "y", (model,), classes=tuple(scores or ()), weight="w" * weighted
+        "test",
+        "data",
+        known_tasks()[task],
+        "y",
+        (model,),
+        classes=tuple(scores or ()),
+        weight="w" * weighted or None,
+        settings={"noise": None},
     )
     found = {}
     for name, metric in registry().items():

@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 from metricgate.language.nodes import Call, Node
 from metricgate.placeholders import Secrets
+from metricgate.task import Task
 
-Task = Literal["binary", "multiclass", "regression", "clustering"]
 Direction = Literal["higher", "lower"]
 Status = Literal["pass", "warn", "fail", "skip"]
 ScoreType = Literal["probability", "logit", "rank"]
@@ -66,6 +66,7 @@ class Model:
     threshold: float | None = None  # set whenever a binary score alone decides the labels
     score_type: ScoreType = "probability"
     higher_is: Literal["positive", "negative"] = "positive"
+    settings: Mapping[str, Any] = field(default_factory=dict)  # keys that only its task knows
     metrics: tuple[Call, ...] = ()  # canonical: those listed, then those that rules name
     class_metrics: tuple[Call, ...] = ()  # computed for every class, as `recall(label='cat')`
 
@@ -119,12 +120,12 @@ class Evaluation:
     name: str
     dataset: str
     task: Task
-    truth: str
+    truth: str  # empty where the task has none
     models: tuple[Model, ...]
     baseline: str | None = None
-    positive: str | None = None
+    # The task's own keys, and what its checks have settled from the data.
+    settings: Mapping[str, Any] = field(default_factory=dict)
     classes: tuple[str, ...] = ()
-    noise: str | None = None
     weight: str | None = None
     unit: str | None = None
     unit_window: SliceKey | None = None  # set where the units are windows of that column's time

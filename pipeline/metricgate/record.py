@@ -117,9 +117,9 @@ def _described(
     return {
         "evaluation": evaluation.name,
         "dataset": evaluation.dataset,
-        "task": evaluation.task,
-        "truth": evaluation.truth,
-        "positive": evaluation.positive,
+        "task": evaluation.task.name,
+        "truth": evaluation.truth or None,
+        **{key: evaluation.settings[key] for key in evaluation.task.defined_by},
         "classes": list(measured.classes),
         "models": [model.name for model in evaluation.models],
         "thresholds": [

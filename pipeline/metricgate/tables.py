@@ -96,6 +96,7 @@ METRICS = pl.Schema(
         **_SUBJECT,
         "metric": _TEXT,
         "value": _NUMBER,
+        "denominator": _NUMBER,  # what the value divides by, if it is a ratio
         "low": _NUMBER,
         "high": _NUMBER,
         "rows": _COUNT,

@@ -64,7 +64,7 @@ evaluations:
 @pytest.mark.parametrize("label", ["no", "010", "1.0", "1e3", "2025-01-01", "None", "12:30", "On"])
 def test_a_scalar_is_read_as_typed(load, label):
     [evaluation] = load(SMALL + f"    positive: {label}\n    threshold: 1e-3").evaluations
-    assert (evaluation.positive, evaluation.models[0].threshold) == (label, 0.001)
+    assert (evaluation.settings["positive"], evaluation.models[0].threshold) == (label, 0.001)
 
 
 def test_all_errors_come_at_once_in_line_order(problems):

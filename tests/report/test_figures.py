@@ -7,18 +7,33 @@ from matplotlib.figure import Figure
 from sklearn import metrics as sk
 
 from harness import evaluate
+from metricgate.metrics import registry
+from metricgate.outputs.details import Evaluated
 from metricgate.outputs.report.checks import findings
-from metricgate.outputs.report.curves import curves_section
-from metricgate.outputs.report.matrix import matrix_section
-from metricgate.outputs.report.parts import Evaluated
+from metricgate.outputs.report.overall import trivial_values
 from metricgate.outputs.report.slices import slice_sections
 from metricgate.outputs.report.trends import read_past, trend_section
-from metricgate.outputs.report.trivial import trivial_scores
 from synthetic import CLASSES, KEYS, predictions
 
 
 def evaluated(run):
     return Evaluated.of(run, run.record["evaluations"][0])
+
+
+def first_section(evaluated):
+    return next(iter(evaluated.details.sections(evaluated)))
+
+
+def trivial_scores(evaluated):
+    task = evaluated.entry["task"]
+    return trivial_values(
+        evaluated,
+        [
+            n
+            for n, each in registry().items()
+            if task in each.tasks and not any(p.required for p in each.parameters.values())
+        ],
+    )
 
 
 def axes_of(section, title):
@@ -82,7 +97,7 @@ def test_the_operating_point_is_marked(higher_is):
         "Precision against recall": [[[recall, precision]]],
         "Metrics by threshold": [[[0.3, value]] for value in (recall, precision, f1)],
     }
-    section = curves_section(evaluated(run))
+    section = first_section(evaluated(run))
     for title, places in expected.items():
         np.testing.assert_allclose(markers(axes_of(section, title)), places)
 
@@ -91,7 +106,7 @@ def test_the_table_of_classes_agrees_with_scikit_learn():
     frame = predictions("multiclass")
     said = np.take(CLASSES, frame.select(f"p_{c}" for c in CLASSES).to_numpy().argmax(axis=1))
     keys = {"task": "multiclass", "truth": "y", "prediction": "said"}
-    section = matrix_section(evaluated(evaluate(frame.with_columns(said=said), **keys)))
+    section = first_section(evaluated(evaluate(frame.with_columns(said=said), **keys)))
     precision, recall, f1, count = sk.precision_recall_fscore_support(frame["y"], said)
     assert [row[:5] for row in section.listings[0].table.rows] == [
         [CLASSES[at], str(count[at]), *(f"{x[at]:.3f}" for x in (recall, precision, f1))]
@@ -103,7 +118,7 @@ def test_the_table_of_classes_agrees_with_scikit_learn():
 
 def test_many_clusters_are_ordered_under_their_classes():
     y = np.arange(30).repeat(3)
-    section = matrix_section(evaluated(evaluate({"y": y, "p": y * 7 % 30}, **KEYS["clustering"])))
+    section = first_section(evaluated(evaluate({"y": y, "p": y * 7 % 30}, **KEYS["clustering"])))
     (image,) = axes_of(section, "Clusters against classes").images
     np.testing.assert_array_equal(image.get_array(), np.eye(30))
 

@@ -12,6 +12,7 @@ from metricgate.language.nodes import Call
 from metricgate.metrics import Measured
 from metricgate.rules import judge
 from metricgate.tables import METRICS, MISSING, conform
+from metricgate.task import known_tasks
 
 TEXTS = pl.List(pl.String)
 
@@ -62,7 +63,7 @@ def judged(expect, slices, *, baseline=None, classes=(), history=None, values_of
     evaluation = Evaluation(
         name="test",
         dataset="data",
-        task="multiclass" if classes else "binary",
+        task=known_tasks()["multiclass" if classes else "binary"],
         truth="y",
         models=tuple(models),
         baseline="old" if baseline else None,

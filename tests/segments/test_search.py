@@ -14,6 +14,7 @@ from metricgate.job import Evaluation
 from metricgate.runner import run_job
 from metricgate.sources import ROW
 from metricgate.summaries import buckets_of
+from metricgate.task import known_tasks
 
 ROWS = 12_000
 REGION, DEVICE, AGE = pl.col("region"), pl.col("device"), pl.col("age")
@@ -192,7 +193,7 @@ def test_a_ratio_of_totals_can_be_searched_by():
 @pytest.mark.parametrize(("halves", "expected"), [([0], []), ([1], []), ([0, 1], ["region=3"])])
 def test_a_segment_must_be_weak_in_the_half_that_was_not_searched_too(halves, expected):
     positions = pl.DataFrame({ROW: np.arange(ROWS, dtype=np.uint64)})
-    half = buckets_of(positions, Evaluation("", "", "binary", "", ())) % 2
+    half = buckets_of(positions, Evaluation("", "", known_tasks()["binary"], "", ())) % 2
     weak = (REGION == 3) & pl.lit(pl.Series(half)).is_in(halves)
     assert reported(search(customers(0, ROWS, weak), columns=["region"])) == expected
 

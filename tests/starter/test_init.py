@@ -52,7 +52,7 @@ def test_guesses_are_marked_and_what_was_given_is_not():
     days = [date(2025, 1, 1) + timedelta(n % 60) for n in range(200)]
     columns = {"id": range(200), "left": Y, "pChurn": P, "region": ["EU", "US"] * 100, "at": days}
     read = init(columns, "--truth", "LEFT")
-    assert (read.task, read.truth, read.models[0].score) == ("binary", "left", "pChurn")
+    assert (read.task.name, read.truth, read.models[0].score) == ("binary", "left", "pChurn")
     assert [(key.column, key.every) for [key] in read.slicings] == [("region", None), ("at", "1w")]
     lines = Path("data.yaml").read_text().splitlines()
     assert "    truth: left" in lines
@@ -66,7 +66,7 @@ def test_the_positive_label_is_never_guessed(capsys):
     assert main(["init", "data.csv", "--positive", "frad"]) == 2
     assert not Path("data.yaml").exists()
     write_config("data.csv", Path("asked/data.yaml"), Given(), lambda *question: question[2][0])
-    assert load_job("asked/data.yaml").evaluations[0].positive == "fraud"
+    assert load_job("asked/data.yaml").evaluations[0].settings["positive"] == "fraud"
     assert main(["validate", "asked/data.yaml"]) == 0
 
 
@@ -102,7 +102,7 @@ def test_a_flag_is_not_taken_for_the_prediction():
 )
 def test_tasks(columns, task, prediction):
     read = init(columns)
-    assert (read.task, read.models[0].prediction) == (task, prediction)
+    assert (read.task.name, read.models[0].prediction) == (task, prediction)
 
 
 def test_one_label_does_not_tell_the_task(capsys):
@@ -121,7 +121,11 @@ def test_class_scores_are_bound_by_name():
 def test_odd_names_and_labels_stay_text():
     columns = {"a: #b": ["${x}" if y else "~" for y in Y], "[score] 'x'": P}
     read = init(columns, "--truth", "a: #b", "--positive", "${x}")
-    assert (read.truth, read.positive, read.models[0].score) == ("a: #b", "${x}", "[score] 'x'")
+    assert (read.truth, read.settings["positive"], read.models[0].score) == (
+        "a: #b",
+        "${x}",
+        "[score] 'x'",
+    )
 
 
 def test_many_gaps_are_not_set_aside_unasked():
@@ -160,5 +164,5 @@ def test_other_peoples_files(file, options, task, column):
         pytest.skip("METRICGATE_REFERENCE_DATA is not set")
     assert main(["init", f"{folder}/{file}.csv", *options]) == 0
     [read] = load_job(f"{file}.yaml").evaluations
-    assert (read.task, read.models[0].score or read.models[0].prediction) == (task, column)
+    assert (read.task.name, read.models[0].score or read.models[0].prediction) == (task, column)
     assert main(["run", f"{file}.yaml"]) == 0

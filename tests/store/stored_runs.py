@@ -9,6 +9,7 @@ import polars as pl
 from metricgate.job import Dataset, Evaluation, Job, Model
 from metricgate.store import data_hash, identify_data
 from metricgate.tables import SCHEMAS, Run, conform
+from metricgate.task import known_tasks
 
 
 def day(number, hour=0, minute=0):
@@ -17,6 +18,7 @@ def day(number, hour=0, minute=0):
 
 def make_job(as_of=None, *, name="churn", params=None, given=True, where=None, **keys):
     keys = {"task": "binary", "truth": "y", "positive": "1", **keys}
+    keys |= {"task": known_tasks()[keys["task"]], "settings": {"positive": keys.pop("positive")}}
     evaluation = Evaluation(
         keys.pop("evaluation", "main"), "scored", models=(Model("model"),), **keys
     )
@@ -46,7 +48,7 @@ def selected(job, inputs):
 def make_record(job, inputs, status, fell_short_of=()):
     inputs = selected(job, inputs)
     evaluations = [
-        {"evaluation": each.name, "task": each.task, "truth": each.truth, "positive": each.positive}
+        {"evaluation": each.name, "task": each.task.name, "truth": each.truth, **each.settings}
         | identify_data(job, each, inputs)
         | {"fell_short_of": [{"run_id": each, "status": status} for each in fell_short_of]}
         for each in job.evaluations

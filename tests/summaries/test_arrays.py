@@ -7,6 +7,7 @@ from metricgate.job import Evaluation
 from metricgate.summaries.arrays import distinct_rows, sort_order
 from metricgate.summaries.buckets import BUCKETS, buckets_of
 from metricgate.summaries.ranking.steps import key_of, score_of
+from metricgate.task import known_tasks
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)
 finite = st.floats(allow_nan=False, allow_infinity=False)
@@ -42,7 +43,7 @@ def test_rows_get_the_same_number_exactly_when_they_are_equal(rows):
 
 def test_a_units_bucket_depends_on_its_text_alone():
     def buckets(values):
-        by_unit = Evaluation("", "", "binary", "", (), unit="unit")
+        by_unit = Evaluation("", "", known_tasks()["binary"], "", (), unit="unit")
         return buckets_of(pl.DataFrame({"unit": values}), by_unit).tolist()
 
     assert buckets([7, 12]) == buckets(["7", "12", "a far longer name than the others"])[:2]

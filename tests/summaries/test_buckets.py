@@ -7,9 +7,10 @@ import pytest
 
 from metricgate.job import Evaluation, SliceKey
 from metricgate.summaries import BUCKETS, buckets_of
+from metricgate.task import known_tasks
 
 NUMBER = pl.int_range(2_000)
-BY_UNIT = Evaluation("test", "data", "regression", "y", (), unit="unit")
+BY_UNIT = Evaluation("test", "data", known_tasks()["regression"], "y", (), unit="unit")
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from metricgate.job import Evaluation
 from metricgate.sources import ROW
 from metricgate.summaries import buckets_of
 from metricgate.summaries.ranking import runs
+from metricgate.task import known_tasks
 from synthetic import KEYS, predictions
 
 SPILLING = {"batch_rows": 256, "memory": 4_000}
@@ -88,7 +89,7 @@ def test_replicates_are_the_value_without_each_bucket(metric, reference, argumen
     evaluate(frame, engine={"batch_rows": 1_000}, **KEYS["binary"], **keys)
     positions = frame.select(pl.int_range(pl.len(), dtype=pl.UInt64).alias(ROW))
     rows = frame.with_columns(
-        bucket=buckets_of(positions, Evaluation("", "", "binary", "", ()))
+        bucket=buckets_of(positions, Evaluation("", "", known_tasks()["binary"], "", ()))
     ).filter(device=1)
     rests = (rows.filter(pl.col("bucket") != bucket) for bucket in range(64))
     expected = [reference(r["y"], r["p"], sample_weight=r["weight"], **arguments) for r in rests]

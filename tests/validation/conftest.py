@@ -9,7 +9,8 @@ from metricgate.config import load_job
 from metricgate.errors import DataError
 from metricgate.job import Evaluation
 from metricgate.sources import open_dataset
-from metricgate.validation import Accepted, conclude, label_column, merge_findings, prepare
+from metricgate.tasks.shared.labels import label_column
+from metricgate.validation import Accepted, conclude, merge_findings, prepare
 
 
 @dataclass

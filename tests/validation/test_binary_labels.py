@@ -47,7 +47,7 @@ def test_one_label_however_it_is_typed(validate, prediction, positive):
 )
 def test_flags_need_no_positive(validate, labels, classes):
     evaluation = validate({"y": labels, "p": [0.1, 0.9]}, score="p").evaluation
-    assert (evaluation.classes, evaluation.positive) == (classes, classes[1])
+    assert (evaluation.classes, evaluation.settings["positive"]) == (classes, classes[1])
 
 
 def test_zero_can_be_the_positive_label(validate):

@@ -142,7 +142,7 @@ def test_a_bad_probability_is_one_fault_and_not_also_a_bad_sum(refusal):
 def test_cluster_ids_keep_their_case_but_not_their_float_form(validate):
     result = validate("y,q\na,1\nA,1.0\nb,-1.0\n", noise="-1.0", **CLUSTERS)
     assert result.labels("y") == ["a", "A", "b"]
-    assert result.labels("q") == ["1", "1", result.evaluation.noise] == ["1", "1", "-1"]
+    assert result.labels("q") == ["1", "1", result.evaluation.settings["noise"]] == ["1", "1", "-1"]
 
 
 def test_float_cluster_ids_must_be_whole(validate, refusal):

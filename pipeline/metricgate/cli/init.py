@@ -13,8 +13,6 @@ from metricgate.cli import console, options
 from metricgate.errors import ConfigError
 from metricgate.outputs.text import printable
 
-_TASKS = click.Choice(["binary", "multiclass", "regression", "clustering"])
-
 
 @click.command()
 @click.argument("data", required=False)
@@ -22,7 +20,7 @@ _TASKS = click.Choice(["binary", "multiclass", "regression", "clustering"])
 @click.option("--positive", metavar="LABEL", help="The positive label of a binary task.")
 @click.option("--prediction", metavar="COLUMN", help="The column of predictions.")
 @click.option("--score", metavar="COLUMN", help="The column of scores of a binary task.")
-@click.option("--task", type=_TASKS, help="The kind of prediction.")
+@click.option("--task", metavar="TASK", help="The kind of prediction, as a config names it.")
 @click.option("--encoding", metavar="NAME", help="Of text that is not Unicode, as windows-1252.")
 @click.option("--out", metavar="FILE", type=options.PATH, help="Default: DATA's name, with .yaml.")
 def init(data: str | None, out: Path | None, **given: Any) -> None:

@@ -4,9 +4,11 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
-from metricgate.config.guards import GUARD_DOCS, guard_section
+from metricgate.config.guards import guard_section
 from metricgate.config.sections import ConfigSection
 from metricgate.metrics import registry
+from metricgate.rules.guards import guard_docs
+from metricgate.task import known_tasks
 
 # An editor's YAML parser guesses types: it takes `positive: 1` for a number, and `1e-3` for text.
 _TEXT = ["string", "number", "boolean"]
@@ -16,7 +18,13 @@ _FLAG_AS_TEXT = {"type": "string", "pattern": r"\$\{|^(yes|no|on|off)$"}
 
 
 def json_schema() -> dict[str, Any]:
-    schema = _schema_of(ConfigSection)
+    schema, tasks = _schema_of(ConfigSection), known_tasks()
+    evaluation = schema["properties"]["evaluations"]["additionalProperties"]
+    keys = evaluation["properties"]
+    _add_keys(evaluation, [task.keys.evaluation for task in tasks.values()])
+    _add_keys(keys["models"]["additionalProperties"], [task.keys.model for task in tasks.values()])
+    names = {"enum": list(tasks), "type": "string"}
+    keys["task"] = {"anyOf": [names, _PLACEHOLDER], "description": keys["task"]["description"]}
     metrics = [
         {"const": name, "description": " ".join(metric.doc.split("\n\n")[0].split())}
         for name, metric in sorted(registry().items())
@@ -27,12 +35,25 @@ def json_schema() -> dict[str, Any]:
             "description": doc,
             "anyOf": [*switches, {"enum": ["warn", "fail"]}, _schema_of(guard_section(name))],
         }
-        for name, doc in GUARD_DOCS.items()
+        for name, doc in guard_docs().items()
     }
     by_name = {"type": "object", "properties": guards, "additionalProperties": False}
     schema["$defs"]["Metric"] = {"anyOf": [*metrics, {"type": "string"}]}
     schema["$defs"]["Guards"] = {"anyOf": [*switches, by_name]}
     return {"$schema": "http://json-schema.org/draft-07/schema#", "title": "metricgate", **schema}
+
+
+def _add_keys(schema: dict[str, Any], sections: list[Any]) -> None:
+    """An editor offers the keys of all tasks. One that tasks take in two forms may have either."""
+    schemas = list(map(_schema_of, sections))
+    schema.pop("description", None)
+    for name in dict.fromkeys(name for each in schemas for name in each["properties"]):
+        given = [each["properties"][name] for each in schemas if name in each["properties"]]
+        first, *others = (form for at, form in enumerate(given) if form not in given[:at])
+        either = {"anyOf": [first, *others], "description": first["description"]}
+        schema["properties"][name] = either if others else first
+    if needed := set.intersection(*(set(each.get("required", ())) for each in schemas)):
+        schema["required"] = sorted(needed)
 
 
 def _schema_of(section: Any) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from metricgate.config.plan import Plan
 from metricgate.config.rules import read_rules
 from metricgate.config.sections import EvaluationSection, SegmentsSection, UnitSection
 from metricgate.config.slices import read_slices
+from metricgate.config.task_keys import read_task, without_foreign_keys
 from metricgate.errors import ConfigError
 from metricgate.job import Evaluation, SegmentSearch, SliceKey
 from metricgate.language import parse, references
@@ -28,21 +29,24 @@ def read_evaluation(
     entry: Entry, name: str, datasets: Collection[str], shared_guards: GuardSettings, files: Files
 ) -> tuple[Evaluation, GuardSettings] | None:
     """The evaluation and its own guard settings, or None where not even its task is known."""
-    if not (section := entry.read(EvaluationSection)):
+    if not (task := read_task(entry)):
         return None
-    _check_labels_and_baseline(entry, section)
+    if not (section := without_foreign_keys(entry, task).read(task.keys.evaluation)):
+        return None
+    shared = {*EvaluationSection.model_fields, *task.keys.model.model_fields}
+    own = {key: value for key, value in section if key not in shared}
+    _check_labels_and_baseline(entry, section, own.get("classes", ()))
     custom_metrics = read_custom_metrics(entry["custom_metrics"], section.custom_metrics)
     unit = None if section.unit is None else _unit(entry["unit"])
     evaluation = Evaluation(
         name=name,
         dataset=_dataset(entry, section.dataset, datasets),
-        task=section.task,
-        truth=section.truth,
-        models=read_models(entry, section),
+        task=task,
+        truth=own.pop("truth", ""),
+        classes=tuple(own.pop("classes", ())),
+        settings=own,
+        models=read_models(entry, section, task),
         baseline=section.baseline,
-        positive=section.positive,
-        classes=tuple(section.classes),
-        noise=section.noise,
         weight=section.weight,
         unit=unit.column if unit else None,
         unit_window=unit if unit and unit.every else None,
@@ -55,7 +59,7 @@ def read_evaluation(
     _plan_metrics(entry["metrics"], section.metrics, plan)
     rules = read_rules(entry["rules"].each(section.rules), plan, files)
     search = None if section.weak_segments is None else _search(entry["weak_segments"], plan)
-    own_guards = read_guards(entry["guards"], section.guards, section.task)
+    own_guards = read_guards(entry["guards"], section.guards, task)
     rules += guard_rules(plan, shared_guards, own_guards)
     complete = replace(
         evaluation,
@@ -88,8 +92,10 @@ def _unit(entry: Entry) -> SliceKey | None:
     return None if entry.is_faulty else next(iter(read_slices([entry]).keys.values()), None)
 
 
-def _check_labels_and_baseline(entry: Entry, section: EvaluationSection) -> None:
-    for label, count in Counter(section.classes).items():
+def _check_labels_and_baseline(
+    entry: Entry, section: EvaluationSection, classes: Collection[str]
+) -> None:
+    for label, count in Counter(classes).items():
         if count > 1:
             entry["classes"].report(f'the class "{label}" is listed twice.')
     if section.baseline is None or entry.is_spoilt("models"):

@@ -13,23 +13,23 @@ from metricgate.config.plan import Plan
 from metricgate.config.rules import plan_reference
 from metricgate.config.sections import Section, Share, key
 from metricgate.errors import ConfigError
-from metricgate.job import Model, Rule, Task
+from metricgate.job import Model, Rule
 from metricgate.language import map_references, parse, references
 from metricgate.language.nodes import Node
-from metricgate.rules.guards import GUARDS, INPUT_GUARDS
+from metricgate.rules.guards import INPUT_GUARDS, guard_docs, known_guards
+from metricgate.task import Task
 
 # For each guard that a config mentions: the settings that it gives, or None if it is off.
 GuardSettings = Mapping[str, dict[str, Any] | None]
 
-GUARD_DOCS = {**{name: guard.doc for name, guard in GUARDS.items()}, **INPUT_GUARDS}
-
 
 @cache
 def guard_section(name: str) -> type[Section]:
-    settings = GUARDS[name].settings if name in GUARDS else {}
+    guard = known_guards().get(name)
+    settings = guard.settings if guard else {}
     fields: dict[str, Any] = {
         "severity": (Literal["warn", "fail"], key("The status of a violation.", "warn")),
-        **{s: (Share, key(GUARD_DOCS[name], default)) for s, default in settings.items()},
+        **{s: (Share, key(guard_docs()[name], default)) for s, default in settings.items()},
     }
     return create_model(name, __base__=Section, **fields)
 
@@ -38,17 +38,17 @@ def read_guards(entry: Entry, given: object, task: Task | None) -> GuardSettings
     if given is None:
         return {}
     if (switch := _switch(given)) is not None:
-        return {name: {} if switch else None for name in GUARD_DOCS}
+        return {name: {} if switch else None for name in guard_docs()}
     if not isinstance(given, dict):
         entry.report("guards must be false, or a mapping such as {inverted_scores: false}.")
         return {}
     settings: dict[str, dict[str, Any] | None] = {}
     for name, value in given.items():
-        if name not in GUARD_DOCS:
-            entry[name].report(unknown("guard", name, GUARD_DOCS))
+        if name not in guard_docs():
+            entry[name].report(unknown("guard", name, guard_docs()))
         elif (switch := _switch(value)) is not None:
             settings[name] = {} if switch else None
-        elif task and name in GUARDS and task not in GUARDS[name].expect:
+        elif task and name not in (*INPUT_GUARDS, *(guard.name for guard in task.guards)):
             entry[name].report(f"the guard {name} does not apply to {task} evaluations.")
         elif section := entry[name].read(guard_section(name), "severity"):
             settings[name] = section.model_dump(exclude_unset=True)
@@ -58,16 +58,15 @@ def read_guards(entry: Entry, given: object, task: Task | None) -> GuardSettings
 def guard_rules(plan: Plan, shared: GuardSettings, own: GuardSettings) -> list[Rule]:
     """The guards that are on, each for the models that have what it needs."""
     rules = []
-    task, models = plan.evaluation.task, plan.models()
-    for name, guard in GUARDS.items():
-        settings = _in_force(name, shared, own)
-        if settings is None or task not in guard.expect:
+    models = plan.models()
+    for guard in plan.evaluation.task.guards:
+        if (settings := _in_force(guard.name, shared, own)) is None:
             continue
-        expect = parse(guard.expression(task, settings))
+        expect = parse(guard.expect.format_map({**guard.settings, **settings}))
         if judged := [m for m in models if guard.applies(m) and _has_metrics(expect, m, plan)]:
             rules.append(
                 Rule(
-                    name=name,
+                    name=guard.name,
                     expect=_planned(expect, judged, plan),
                     severity=settings.get("severity", "warn"),
                     models=tuple(model.name for model in judged),

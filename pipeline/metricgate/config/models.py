@@ -3,36 +3,28 @@
 from typing import Any
 
 from metricgate.config.entry import STAND_IN, Entry
-from metricgate.config.sections import EvaluationSection, ModelSection
-from metricgate.job import Model, Task
-from metricgate.sources.needs import fold
+from metricgate.config.sections import EvaluationSection, Section
+from metricgate.config.task_keys import Given, without_foreign_keys
+from metricgate.job import Model
+from metricgate.sources.needs import CLASS, fold
+from metricgate.task import Task
 
 LONE_MODEL = "model"
 
-_TASKS_OF_KEY: dict[str, tuple[Task, ...]] = {
-    **dict.fromkeys(("positive", "score", "threshold", "higher_is"), ("binary",)),
-    **dict.fromkeys(("classes", "scores"), ("multiclass",)),
-    "score_type": ("binary", "multiclass"),
-    "noise": ("clustering",),
-}
-_COLUMN_KEYS = {"binary": ("score", "prediction"), "multiclass": ("scores", "prediction")}
 _SCORE_SETTINGS = ("threshold", "score_type", "higher_is")
-_DEFAULT_THRESHOLDS = {"probability": 0.5, "logit": 0.0}
 
 
-def read_models(entry: Entry, section: EvaluationSection) -> tuple[Model, ...]:
-    shared = _own_keys(entry, section, section)
-    _check_truth_is_not_read(entry, shared, section)
+def read_models(entry: Entry, section: EvaluationSection, task: Task) -> tuple[Model, ...]:
+    shared = _own_keys(entry, section, section, task)
     if not section.models:
-        models = {LONE_MODEL: _model(entry, entry, LONE_MODEL, dict(shared), section)}
+        models = {LONE_MODEL: _model(entry, entry, LONE_MODEL, dict(shared), task)}
     else:
         models = dict.fromkeys(section.models)
         for name in section.models:
-            place = entry["models"][name]
-            if own_section := place.read(ModelSection):
-                own = _own_keys(place, own_section, section)
-                _check_truth_is_not_read(place, own, section)
-                models[name] = _model(place, entry, name, shared | own, section)
+            place = without_foreign_keys(entry["models"][name], task)
+            if own_section := place.read(task.keys.model):
+                own = _own_keys(place, own_section, section, task)
+                models[name] = _model(place, entry, name, shared | own, task)
                 _check_settings_apply(place, own, [models[name]])
                 if "threshold" in own and "prediction" in shared and "prediction" not in own:
                     place["threshold"].report(
@@ -40,53 +32,28 @@ def read_models(entry: Entry, section: EvaluationSection) -> tuple[Model, ...]:
                         "prediction. Move prediction to the models that have one."
                     )
     _check_settings_apply(entry, shared, list(models.values()))
-    return tuple(model or _stand_in(name, section.task) for name, model in models.items())
+    # In place of a faulty model, one with every column, so that its metrics are still checked.
+    stand_ins = dict.fromkeys(task.keys.needs, STAND_IN)
+    return tuple(model or _assembled(name, stand_ins) for name, model in models.items())
 
 
-def _stand_in(name: str, task: Task) -> Model:
-    """In place of a faulty model, one with every column, so that its metrics are still checked."""
-    score = STAND_IN if task == "binary" else None
-    return Model(name, STAND_IN, score, scores="{class}" if task == "multiclass" else None)
-
-
-def _own_keys(entry: Entry, section: ModelSection, evaluation: EvaluationSection) -> dict[str, Any]:
-    own = {}
-    for key in sorted(section.model_fields_set):
-        if evaluation.task not in (tasks := _TASKS_OF_KEY.get(key, (evaluation.task,))):
-            twin = {"score": " Use scores.", "scores": " Use score."}.get(key, "")
-            entry[key].report(
-                f'"{key}" belongs to {" and ".join(tasks)} evaluations, but this one is '
-                f"{evaluation.task}.{twin if evaluation.task in _COLUMN_KEYS else ''}"
-            )
-        elif key in ModelSection.model_fields:
-            own[key] = getattr(section, key)
-    if "scores" in own and (fault := _fault_in_scores(own["scores"], evaluation.classes)):
-        entry["scores"].report(fault)
-        del own["scores"]
+def _own_keys(entry: Entry, section: Section, evaluation: EvaluationSection, task: Task) -> Given:
+    given = section.model_fields_set & task.keys.model.model_fields.keys()
+    own = {key: getattr(section, key) for key in sorted(given)}
+    own = task.keys.check(entry, own, dict(evaluation))
+    _check_truth_is_not_read(entry, own, dict(evaluation), task)
     return own
 
 
-def _fault_in_scores(scores: object, classes: list[str]) -> str | None:
-    if isinstance(scores, str) and scores.count("{class}") == 1:
-        return None
-    if not isinstance(scores, dict) or not all(c and isinstance(c, str) for c in scores.values()):
-        return 'scores must give each class its column, as {cat: p_cat, ...} or "p_{class}".'
-    if len(scores) < 2 or len(set(scores.values())) < len(scores):
-        return "scores needs two or more classes, each with a column of its own."
-    if classes and (odd := set(classes) ^ set(scores)):
-        return f"scores and classes must agree, but only one has {', '.join(sorted(odd))}."
-    return None
-
-
-def _check_truth_is_not_read(
-    entry: Entry, keys: dict[str, Any], section: EvaluationSection
-) -> None:
-    scores = keys.get("scores", {})
-    if isinstance(scores, str):
-        scores = {label: scores.replace("{class}", label) for label in section.classes}
-    columns = [(key, keys[key]) for key in ("prediction", "score") if key in keys]
-    for key, column in [*columns, *(("scores", column) for column in scores.values())]:
-        if _is_same_column(column, section.truth, entry.document.data, section.dataset):
+def _check_truth_is_not_read(entry: Entry, keys: Given, evaluation: Given, task: Task) -> None:
+    truth, columns = evaluation.get("truth"), []
+    for key in keys.keys() & task.keys.needs if truth else ():
+        named = keys[key].values() if isinstance(keys[key], dict) else [keys[key]]
+        for column in map(str, named):
+            filled = (column.replace(CLASS, label) for label in evaluation.get("classes", ()))
+            columns += [(key, each) for each in dict.fromkeys([column, *filled])]
+    for key, column in sorted(columns):
+        if _is_same_column(column, str(truth), entry.document.data, evaluation["dataset"]):
             entry[key].report(
                 f'{key} names "{column}", which is the truth column, so the model could never be '
                 "wrong. Name the column that the model made."
@@ -107,26 +74,20 @@ def _is_same_column(one: str, other: str, config: dict[str, Any], dataset: str |
     return long in (short, *(fold(f"{name}.{short}") for name in [*datasets, dataset] if name))
 
 
-def _model(
-    entry: Entry, parent: Entry, name: str, keys: dict[str, Any], section: EvaluationSection
-) -> Model | None:
-    deciding = ("prediction", "score", "scores", "score_type")
+def _model(entry: Entry, parent: Entry, name: str, keys: Given, task: Task) -> Model | None:
+    deciding = (*task.keys.needs, "score_type")
     if entry.is_spoilt(*deciding, "models") or parent.is_spoilt(*deciding):
         return None
-    wanted = _COLUMN_KEYS.get(section.task, ("prediction",))
-    if not keys.keys() & wanted:
-        entry.report(f"a {section.task} model needs {' or '.join(wanted)}: name its column.")
+    if not keys.keys() & task.keys.needs:
+        needs = " or ".join(task.keys.needs)
+        entry.report(f"a {task.name} model needs {needs}: name its column.")
         return None
-    score_type = keys.get("score_type", "probability")
-    threshold: Any = keys.get("threshold", _DEFAULT_THRESHOLDS.get(score_type))
-    if "score" in keys and score_type == "probability" and not 0 <= threshold <= 1:
-        entry["threshold"].report(
-            f"the threshold {threshold:g} is no probability. Give one from 0 to 1, or "
-            "set score_type to logit or rank."
-        )
-    decides = "score" in keys and "prediction" not in keys
-    keys["threshold"] = threshold if decides else None
-    return Model(name, **keys)
+    return _assembled(name, task.keys.complete(entry, keys))
+
+
+def _assembled(name: str, keys: Given) -> Model:
+    common = {key: keys[key] for key in keys if key in Model.__dataclass_fields__}
+    return Model(name, settings={key: keys[key] for key in keys if key not in common}, **common)
 
 
 def _check_settings_apply(entry: Entry, keys: dict[str, Any], models: list[Model | None]) -> None:

@@ -28,8 +28,9 @@ from metricgate.language.nodes import STATISTICS, Aggregate, Call, Limit, Node, 
 from metricgate.metrics import takes_label
 from metricgate.metrics.operating_points import OPERATING_POINTS
 from metricgate.metrics.registry import find
-from metricgate.rules.guards import GUARDS, INPUT_GUARDS
+from metricgate.rules.guards import guard_docs
 from metricgate.sources.needs import fold
+from metricgate.task import known_tasks
 from metricgate.wording import in_prose
 
 
@@ -41,7 +42,7 @@ def read_rules(entries: list[Entry], plan: Plan, files: Files) -> list[Rule]:
             continue
         if section.name in names:
             entry["name"].report(f'another rule is already named "{section.name}".')
-        elif section.name in (*GUARDS, *INPUT_GUARDS):
+        elif section.name in guard_docs():
             entry["name"].report(f'"{section.name}" names a guard. Tune that under guards.')
         elif section.name:
             names.add(section.name)
@@ -226,8 +227,9 @@ def _mismatches(expect: Node, section: RuleSection, plan: Plan) -> Iterator[tupl
         yield "limits", "limits has no effect unless expect uses limit, as in recall >= limit."
     if section.limits is not None and not (section.for_each or section.slice or section.per_class):
         yield "limits", "limits needs for_each or per_class, to say what each limit is for."
-    if section.per_class and plan.evaluation.task != "multiclass":
-        yield "per_class", f"per_class is for multiclass, but this is {plan.evaluation.task}."
+    if section.per_class and not (task := plan.evaluation.task).rows.has_classes:
+        fit = in_prose(name for name, each in known_tasks().items() if each.rows.has_classes)
+        yield "per_class", f"per_class is for {fit}, but this is {task.name}."
     if section.if_inconclusive and not section.confidence:
         yield "if_inconclusive", "only a rule with its own confidence can be inconclusive."
     if (

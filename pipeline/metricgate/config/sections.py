@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SkipValidation
 
-from metricgate.job import Direction, ScoreType, Task
+from metricgate.job import Direction
 
 T = TypeVar("T")
 
@@ -95,19 +95,7 @@ class DatasetSection(Section):
 
 
 class ModelSection(Section):
-    prediction: Text | None = key("The column of predicted labels, values or clusters.")
-    score: Text | None = key("Binary: the column of scores.")
-    scores: Any = key(
-        'Multiclass: the score column of each class, or a pattern such as "p_{class}".',
-        json_schema_extra={"type": ["string", "object"]},
-    )
-    threshold: float | None = key(
-        "Binary: positive when score >= threshold. Default 0.5 for a probability, 0 for a logit."
-    )
-    score_type: ScoreType = key("What a score is; a rank is any number.", "probability")
-    higher_is: Literal["positive", "negative"] = key(
-        "Binary: the class that a higher score points to.", "positive"
-    )
+    """A task adds the keys of its models."""
 
 
 class CustomMetricSection(Section):
@@ -135,7 +123,7 @@ class RuleSection(Section):
     slice: dict[str, Text] = key("Judge one slice, such as {split: test}.", {}, min_length=1)
     for_each: OneOrMore[Text] = key("Judge each slice of these columns.", [], min_length=1)
     across: OneOrMore[Text] = key("The slices that min() and max() compare.", [], min_length=1)
-    per_class: bool = key("Multiclass: judge each class against the rest.", False)
+    per_class: bool = key("Judge each class against the rest.", False)
     limits: Later[str | dict[str, Any]] | None = key(
         "The value of `limit` for each slice or class: a mapping, or a CSV file."
     )
@@ -157,13 +145,11 @@ class SegmentsSection(Section):
     metric: MetricName = required("The metric by which a segment is weak.")
 
 
-class EvaluationSection(ModelSection):
+class EvaluationSection(Section):
+    """The keys that every task has."""
+
     dataset: Text | None = key("The dataset to read. May be left out when there is only one.")
-    task: Task = required("The kind of prediction.")
-    truth: Text = required("The column of true labels or values.")
-    positive: Text | None = key("Binary: the positive label, unless labels are 0/1 or true/false.")
-    classes: list[Text] = key("Multiclass: all labels, in order.", [], min_length=2)
-    noise: Text | None = key("Clustering: the label of unassigned points.")
+    task: Text = required("The kind of prediction.")
     weight: Text | None = key("The column of row weights.")
     unit: Later[Text | UnitSection] | None = key(
         "What makes rows dependent: a column such as a customer id, or windows of time."

@@ -1,6 +1,5 @@
 """A metric is a Polars expression over a summary. The registry holds one declaration for each."""
 
-from metricgate.metrics import catalogue
 from metricgate.metrics.availability import default_metrics, resolve
 from metricgate.metrics.calls import direction, takes_label
 from metricgate.metrics.measure import Measured, measure
@@ -17,7 +16,6 @@ __all__ = [
     "Plan",
     "Ranked",
     "Rows",
-    "catalogue",
     "default_metrics",
     "direction",
     "measure",

@@ -8,21 +8,13 @@ from zlib import crc32
 import polars as pl
 
 from metricgate.errors import ConfigError, did_you_mean
-from metricgate.job import Evaluation, Model, Task
+from metricgate.job import Evaluation, Model
 from metricgate.language import to_polars
 from metricgate.language.nodes import Call, Reference
 from metricgate.metrics.calls import canonical, declaration, direction, estimate, labels_within
 from metricgate.metrics.views import Rows
 from metricgate.summaries.terms import Terms
 from metricgate.validation.labels import spell
-
-_LABELS = "accuracy null_error_rate precision recall f1"
-_DEFAULTS: dict[Task, str] = {
-    "binary": f"{_LABELS} specificity roc_auc average_precision log_loss brier",
-    "multiclass": f"{_LABELS} roc_auc log_loss",
-    "regression": "mae rmse r2 bias",
-    "clustering": "adjusted_rand rand nmi homogeneity completeness pair_precision pair_recall",
-}
 
 
 def resolve(call: Call, evaluation: Evaluation, model: Model, *, per_class: bool = False) -> Call:
@@ -46,9 +38,7 @@ def resolve(call: Call, evaluation: Evaluation, model: Model, *, per_class: bool
 
 def default_metrics(evaluation: Evaluation, model: Model) -> list[Call]:
     """The task's usual metrics, as far as the model's columns allow, and the custom ones."""
-    names = _DEFAULTS[evaluation.task].split()
-    if evaluation.noise is not None:
-        names += ["purity", "noise_share"] if evaluation.weight else ["noise_share"]
+    names = evaluation.task.default_metrics(evaluation)
     calls = []
     for name in [*names, *evaluation.custom_metrics]:
         with suppress(ConfigError):
@@ -80,7 +70,7 @@ def _stand_in(call: Call, evaluation: Evaluation, rows: float) -> pl.Expr:
 def _trial(call: Call, evaluation: Evaluation, model: Model, *, per_class: bool = False) -> Rows:
     """Rows to build the call on, to find what is lacking. Two classes do that as well as all."""
     few = tuple(dict.fromkeys([*labels_within(call, evaluation), "a", "b"]))
-    return Rows(
+    return evaluation.task.rows(
         replace(evaluation, classes=few),
         replace(model, scores={label: label for label in few} if model.scores else None),
         Terms(with_replicates=False),

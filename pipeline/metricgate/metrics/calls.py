@@ -20,13 +20,11 @@ from metricgate.metrics.operating_points import (
 )
 from metricgate.metrics.parameters import Parameter
 from metricgate.metrics.registry import Metric, find, names_for
-from metricgate.metrics.views import Clusters, Confusion, Estimate, Matrix, Ranked, Rows
-from metricgate.metrics.views.estimate import ANY_ROW, as_estimate, first_reason
-from metricgate.metrics.views.matrix import ManyClasses, TwoClasses, matrix_of
-from metricgate.metrics.views.ranked import average_over_classes, ranking_of
+from metricgate.metrics.views import Confusion, Estimate, Matrix, Ranked, Rows
+from metricgate.metrics.views.estimate import as_estimate, first_reason
+from metricgate.metrics.views.matrix import TwoClasses
+from metricgate.wording import in_prose
 
-_AVERAGES = ("macro", "micro", "weighted")
-_SIZES = ("rows", "total_weight")
 _CHOICES = {"label", "average", *OPERATING_POINTS}
 _BEST_OF_MANY = "the best of many thresholds flatters the model, by more than resampling can tell"
 
@@ -36,9 +34,9 @@ def declaration(name: str, evaluation: Evaluation) -> Metric:
     if found is None:
         known = [*names_for(evaluation.task), *evaluation.custom_metrics]
         raise ConfigError(f'unknown metric "{name}".{did_you_mean(name, known)}')
-    if evaluation.task not in found.tasks:
+    if not found.serves(evaluation.task):
         raise ConfigError(
-            f"{name} is a metric for {' and '.join(found.tasks)}, not for {evaluation.task}."
+            f"{name} is a metric for {in_prose(found.tasks)}, not for {evaluation.task.name}."
         )
     return found
 
@@ -65,7 +63,7 @@ def is_of_labels(call: Call, evaluation: Evaluation) -> bool:
 
 def takes_label(call: Call, evaluation: Evaluation) -> bool:
     """Whether it can be asked of one class."""
-    parts = _open_parts(call, evaluation) if evaluation.task == "multiclass" else []
+    parts = _open_parts(call, evaluation) if evaluation.task.rows.has_classes else []
     return bool(parts) and all(
         each.by_class or each.view in (Confusion, Matrix, Ranked) for each in parts
     )
@@ -76,8 +74,12 @@ def _open_parts(call: Call, evaluation: Evaluation) -> list[Metric]:
     calls = list(calls_within(call, evaluation))
     if any(key in _CHOICES for each in calls for key, _ in each.arguments):
         return []
-    names = (each.name for each in calls if each.name not in (*_SIZES, *evaluation.custom_metrics))
-    return [declaration(name, evaluation) for name in names]
+    names = (each.name for each in calls if each.name not in evaluation.custom_metrics)
+    return [declaration(name, evaluation) for name in names if not _is_size(name)]
+
+
+def _is_size(name: str) -> bool:
+    return bool((declared := find(name)) and declared.is_size)
 
 
 def direction(call: Call, evaluation: Evaluation) -> Direction | None:
@@ -90,14 +92,10 @@ def parameters(name: str, evaluation: Evaluation) -> dict[str, Parameter]:
     taken: dict[str, Parameter] = {}
     if name not in evaluation.custom_metrics:
         declared = declaration(name, evaluation)
-        taken |= declared.parameters
-        is_averaged = declared.view in (Confusion, Ranked) and declared.over_classes == "average"
-        if is_averaged and evaluation.task == "multiclass":
-            averages = (*_AVERAGES, "ovo") if name in ("roc_auc", "gini") else _AVERAGES
-            taken["average"] = Parameter("average", averages, "macro")
+        taken |= {**declared.parameters, **evaluation.task.rows.choices_of(declared)}
     if takes_label(Call(name), evaluation):
         taken["label"] = Parameter("label", None)
-    if evaluation.task == "binary" and is_of_labels(Call(name), evaluation):
+    if evaluation.task.rows.has_threshold and is_of_labels(Call(name), evaluation):
         taken |= OPERATING_POINTS | {BY.name: BY}
     return taken
 
@@ -111,7 +109,7 @@ def canonical(call: Call, evaluation: Evaluation) -> Call:
             listed = f"it takes {', '.join(taken)}" if taken else "it takes none"
             hint = did_you_mean(key, taken)
             raise ConfigError(
-                f'{name} has no argument "{key}" in a {evaluation.task} task: {listed}.{hint}'
+                f'{name} has no argument "{key}" in a {evaluation.task.name} task: {listed}.{hint}'
             )
         if key == "top" and repr(value) == "1.0":
             raise ConfigError(f"{name}: top=1.0 could be one row or all. For one, write top=1.")
@@ -123,8 +121,8 @@ def canonical(call: Call, evaluation: Evaluation) -> Call:
         raise ConfigError(f"{name} takes only one of {' and '.join(chosen)}.")
     if taken.get(BY.name) is BY:
         _check_by(name, given, evaluation.weight)
-    if "metric" in given and name == "best_threshold":
-        given["metric"] = str(canonical(_as_call(str(given["metric"])), evaluation))
+    for key in (key for key in given if taken[key].names_metric):
+        given[key] = str(canonical(_as_call(str(given[key])), evaluation))
     return Call(name, tuple(sorted(i for i in given.items() if i[1] != taken[i[0]].default)))
 
 
@@ -173,9 +171,18 @@ def estimate(call: Call, rows: Rows, matrix: TwoClasses | None = None) -> Estima
     if call.name in rows.evaluation.custom_metrics:
         return _custom(call.name, rows, matrix)
     declared = declaration(call.name, rows.evaluation)
-    if rows.evaluation.weight and (not declared.weighs or rows.evaluation.noise is not None):
-        _refuse_weight(declared, rows.evaluation)
-    found = _apply(declared, arguments, rows, matrix)
+    if rows.evaluation.weight and not declared.weighs:
+        raise ConfigError("counts rows, so `weight` has no meaning for it. Remove one of the two.")
+    own = {key: value for key, value in arguments.items() if key in declared.parameters}
+
+    def formula(view: object) -> Estimate:
+        found = as_estimate(declared.formula(view, **own))
+        if declared.denominator:
+            return replace(found, denominator=declared.denominator(view, **own))
+        return found
+
+    choices = {key: value for key, value in arguments.items() if key not in own}
+    found = rows.estimate(declared, formula, choices, matrix)
     if rows.terms.with_replicates and not declared.no_interval and (not matrix or matrix.grains):
         found = probes.within_range(found, declared)
     usual = pl.lit(declared.undefined or "the result is not a finite number")
@@ -183,48 +190,6 @@ def estimate(call: Call, rows: Rows, matrix: TwoClasses | None = None) -> Estima
         found,
         reason=pl.coalesce(found.reason, usual),
         no_interval=found.no_interval or declared.no_interval,
-    )
-
-
-def _apply(
-    declared: Metric, arguments: dict[str, Any], rows: Rows, given: TwoClasses | None
-) -> Estimate:
-    """Hand a formula the view that it takes, once for each class where it is averaged."""
-    average = arguments.pop("average", "macro")
-
-    def formula(view: object) -> Estimate:
-        return as_estimate(declared.formula(view, **arguments))
-
-    if declared.view is Rows:
-        return probes.of_losses(formula, rows)
-    if declared.view is Clusters:
-        counts = rows.terms.counts_of(rows.truth, rows.prediction)
-        table = Clusters(counts, rows.evaluation.noise is not None)
-        return replace(formula(table), size=table.size)
-    if declared.view is Ranked:
-        if not rows.is_binary:
-            return average_over_classes(rows, formula, average)
-        with_delong = rows.terms.with_replicates and rows.evaluation.has_plain_rows
-        return formula(Ranked(ranking_of(rows), with_delong, rows.grains))
-    matrix = given or matrix_of(rows)
-    if isinstance(matrix, ManyClasses):
-        if declared.view is Matrix:
-            found = formula(matrix)
-            return replace(found, size=matrix.size if matrix.with_sizes else None)
-        if declared.over_classes == "never":
-            raise ConfigError(f"is about one class: write {declared.name}(label='...').")
-        if declared.over_classes == "average" and average != "micro":
-            weighted = average == "weighted"
-            return matrix.average(lambda c: formula(c).value, declared.if_missed, weighted=weighted)
-        matrix = TwoClasses(matrix.pooled(), (ANY_ROW, ANY_ROW))
-
-    def of_table(table: TwoClasses) -> Estimate:
-        return formula(table if declared.view is Matrix else table.positive)
-
-    return (
-        probes.of_table(of_table, matrix, declared)
-        if rows.terms.with_replicates
-        else of_table(matrix)
     )
 
 
@@ -241,7 +206,7 @@ def _custom(name: str, rows: Rows, matrix: TwoClasses | None) -> Estimate:
     barred = [
         f"{each} has none: {part.no_interval}"
         for each, part in parts.items()
-        if part.no_interval and each.metric.name not in _SIZES
+        if part.no_interval and not _is_size(each.metric.name)
     ]
     barred += [
         f"{each} runs high through noise, which only its own interval allows for"
@@ -254,11 +219,13 @@ def _custom(name: str, rows: Rows, matrix: TwoClasses | None) -> Estimate:
         values |= {each: other for each, other in moved.items() if other is not None}
         return to_polars(formula, lambda leaf: values[cast(Reference, leaf)])
 
-    uncertain = {each: part for each, part in parts.items() if each.metric.name not in _SIZES}
+    uncertain = {each: part for each, part in parts.items() if not _is_size(each.metric.name)}
     return replace(
         probes.of_formula(value, uncertain),
         withheld=first_reason(*(part.withheld for part in parts.values())),
-        reason=pl.coalesce(*reasons, pl.lit("the formula divides by zero")),
+        reason=pl.coalesce(
+            *reasons, pl.lit("the formula divides by zero, or takes ln or sqrt outside its domain")
+        ),
         no_interval=barred[0] if barred else None,
     )
 
@@ -275,15 +242,6 @@ def _goal(call: Call, rows: Rows) -> Goal | None:
     if call.name in rows.evaluation.custom_metrics:
         return Goal(merit, None, any_score=True)
     return Goal(merit, declaration(call.name, rows.evaluation).gains_from, any_score=False)
-
-
-def _refuse_weight(declared: Metric, evaluation: Evaluation) -> None:
-    if not declared.weighs:
-        raise ConfigError("counts rows, so `weight` has no meaning for it. Remove one of the two.")
-    if declared.view is Clusters and declared.name not in ("purity", "noise_share"):
-        raise ConfigError(
-            "makes each `noise` row a cluster of one, so `weight` has no meaning for it."
-        )
 
 
 def _as_call(text: str) -> Call:

@@ -5,9 +5,7 @@ from typing import TypeAlias
 import numpy as np
 import polars as pl
 
-from metricgate.job import Evaluation
-from metricgate.metrics.views import Confusion, Rows
-from metricgate.metrics.views.matrix import binary_confusion
+from metricgate.metrics.views import Confusion
 from metricgate.summaries import Totals
 from metricgate.summaries.terms import IS_REPLICATE, Counts
 from metricgate.tables import MOST_CONFUSION_CELLS
@@ -15,16 +13,7 @@ from metricgate.tables import MOST_CONFUSION_CELLS
 Planned: TypeAlias = Confusion | Counts | None
 
 
-def plan(rows: Rows) -> Planned:
-    task, model = rows.evaluation.task, rows.model
-    if task in ("multiclass", "clustering"):
-        return rows.terms.counts_of(rows.truth, rows.prediction)
-    if task == "binary" and (model.prediction is not None or model.threshold is not None):
-        return binary_confusion(rows, rows.prediction)
-    return None
-
-
-def cells(planned: Planned, evaluation: Evaluation, totals: Totals) -> pl.DataFrame:
+def cells(planned: Planned, totals: Totals) -> pl.DataFrame:
     """slice, truth, prediction and count. Only a binary matrix has its empty cells."""
     if planned is None:
         return pl.DataFrame()
@@ -41,7 +30,7 @@ def cells(planned: Planned, evaluation: Evaluation, totals: Totals) -> pl.DataFr
         if each.height <= MOST_CONFUSION_CELLS
     ).sort("slice", "truth", "prediction")
     labels = [table["truth"], table["prediction"]]
-    if evaluation.task != "clustering":
+    if isinstance(planned, Confusion) or planned.of_classes:
         labels = [pl.Series(each.name, totals.classes, pl.String).gather(each) for each in labels]
     names = totals.slices["slice"].gather(table["slice"])
     return table.with_columns(names, *(each.cast(pl.String) for each in labels))

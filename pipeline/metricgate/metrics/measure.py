@@ -8,7 +8,7 @@ import polars as pl
 
 from metricgate.errors import DataError
 from metricgate.job import Evaluation
-from metricgate.metrics import confusion, curves
+from metricgate.metrics import confusion
 from metricgate.metrics.calls import declaration, direction
 from metricgate.metrics.plan import Entry, Plan, unknown_class
 from metricgate.metrics.views import Estimate
@@ -27,8 +27,8 @@ _ROUNDING = 1e-9
 class Measured:
     """One evaluation's results.
 
-    `values` has model, slice, metric, label, value, reason, rows, support (the rows of the class
-    that `label` names) and better. Where intervals are wanted it also has:
+    `values` has model, slice, metric, label, value, denominator, reason, rows, support (the rows of
+    the class that `label` names) and better. Where intervals are wanted it also has:
 
     - `replicates`, the value without each bucket, and the range from `least` to `most`.
     - Of the slice: how many `buckets` hold rows, whether they are `windows` of time, its size in
@@ -52,9 +52,9 @@ def measure(plan: Plan, totals: Totals) -> Measured:
     matrices, drawings = [], []
     for model in evaluation.models:
         name = pl.lit(model.name).alias("model")
-        if (cells := confusion.cells(plan.matrices[model.name], evaluation, totals)).height:
+        if (cells := confusion.cells(plan.matrices[model.name], totals)).height:
             matrices.append(cells.with_columns(name))
-        for curve in curves.points(plan.curves[model.name], model, totals):
+        for curve in (each for drawn in plan.curves[model.name] for each in drawn(totals)):
             drawings.append(curve.with_columns(name, slice=pl.lit(OVERALL)))
     return Measured(
         evaluation,
@@ -163,6 +163,7 @@ def _evaluate(
     reasons = stacked(wholes, [each.reason for each in estimates], pl.String())
     frame = frame.with_columns(
         value,
+        denominator=stacked(wholes, [each.denominator for each in estimates], pl.Float64()),
         at=np.tile(np.arange(slices), described.height),
         reason=pl.when(value.is_null()).then(reasons),
     )

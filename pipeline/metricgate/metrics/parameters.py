@@ -24,6 +24,9 @@ SHARE = Accepts("a share from 0 to 1", lambda value: 0 <= value <= 1)
 SOME_SHARE = Accepts("a share above 0, at most 1", lambda value: 0 < value <= 1)
 
 
+MetricName = Annotated[str, "a metric"]
+
+
 def whole_number(least: int, most: float = math.inf) -> Accepts:
     wording = f"a whole number from {least}" + (f" to {most}" if most < math.inf else " up")
     return Accepts(wording, lambda value: value == int(value) and least <= value <= most)
@@ -35,6 +38,7 @@ class Parameter:
     accepts: Accepts | tuple[str, ...] | None  # numbers, one of some words, or any text
     default: Any = None
     required: bool = False
+    names_metric: bool = False
 
     @property
     def wording(self) -> str:
@@ -68,12 +72,14 @@ def parameters_of(formula: Callable[..., object]) -> dict[str, Parameter]:
     for name, declared in list(inspect.signature(formula).parameters.items())[1:]:
         hint = hints.get(name, float)
         accepts: Accepts | tuple[str, ...] | None = None if hint is str else ANY_NUMBER
-        if get_origin(hint) is Annotated:
+        if hint == MetricName:
+            accepts = None
+        elif get_origin(hint) is Annotated:
             accepts = get_args(hint)[1]
         elif get_origin(hint) is Literal:
             accepts = get_args(hint)
         required = declared.default is inspect.Parameter.empty
         parameters[name] = Parameter(
-            name, accepts, None if required else declared.default, required
+            name, accepts, None if required else declared.default, required, hint == MetricName
         )
     return parameters

@@ -7,18 +7,14 @@ import polars as pl
 from metricgate.errors import ConfigError, did_you_mean
 from metricgate.job import Evaluation
 from metricgate.language.nodes import Call
-from metricgate.metrics import confusion, curves
+from metricgate.metrics import confusion
 from metricgate.metrics.calls import estimate, is_of_labels, labels_within
 from metricgate.metrics.views import Estimate, Rows
 from metricgate.metrics.views.estimate import first_reason
-from metricgate.metrics.views.matrix import EACH_CLASS, EACH_CLASS_GRAINS, TwoClasses, many_classes
+from metricgate.metrics.views.matrix import EACH_CLASS, EACH_CLASS_GRAINS, TwoClasses
 from metricgate.metrics.views.ranked import delong_covariance
+from metricgate.metrics.views.rows import Curves
 from metricgate.summaries.terms import Counts, Terms
-
-_SERIAL = (
-    "no interval: neighbouring rows have similar errors, so they are correlated in time or come in "
-    "groups. Set unit to windows of time, as in unit: {column: at, every: 1w}, or to the group's id"
-)
 
 
 @dataclass(frozen=True)
@@ -37,7 +33,7 @@ class Plan:
     entries: list[Entry]
     support: Counts | None  # the rows of each class
     matrices: dict[str, confusion.Planned]
-    curves: dict[str, curves.Planned]
+    curves: dict[str, list[Curves]]
 
 
 def plan(evaluation: Evaluation) -> Plan:
@@ -46,13 +42,12 @@ def plan(evaluation: Evaluation) -> Plan:
     terms = Terms(evaluation.needs_replicates, has_units)
     entries, support, matrices, drawings = [], None, {}, {}
     for model in evaluation.models:
-        rows, calls = Rows(evaluation, model, terms), list(model.metrics)
+        rows, calls = evaluation.task.rows(evaluation, model, terms), list(model.metrics)
         of_each_class = []
         for call in model.class_metrics:
-            support = terms.counts_of(rows.truth, rows.truth, weighted=False)
+            counts, support = rows.class_counts()
             support.each_class = True
             if is_of_labels(call, evaluation):
-                counts = many_classes(rows).counts
                 counts.each_class = True
                 found = estimate(
                     call, rows, TwoClasses(EACH_CLASS, EACH_CLASS_GRAINS, is_drawn=True)
@@ -62,7 +57,7 @@ def plan(evaluation: Evaluation) -> Plan:
                 calls += [call.with_argument("label", label) for label in evaluation.classes]
         entries += [Entry(model.name, call, _estimate(call, rows)) for call in dict.fromkeys(calls)]
         entries += of_each_class
-        matrices[model.name], drawings[model.name] = confusion.plan(rows), curves.plan(rows)
+        matrices[model.name], drawings[model.name] = rows.matrix_counts(), list(rows.curves())
     entries = _with_covariances(entries, evaluation.baseline, terms)
     return Plan(evaluation, terms, entries, support, matrices, drawings)
 
@@ -83,10 +78,9 @@ def _estimate(call: Call, rows: Rows) -> Estimate:
         found = estimate(call, rows)
     except ConfigError as error:
         raise ConfigError(f"{evaluation.name}: {call}: {error}") from None
-    if evaluation.task != "regression" or evaluation.unit or not evaluation.needs_replicates:
+    if not evaluation.needs_replicates:
         return found
-    serial = pl.when(rows.terms.is_serial(rows.error)).then(pl.lit(_SERIAL))
-    return replace(found, withheld=first_reason(serial, found.withheld))
+    return replace(found, withheld=first_reason(rows.withheld(), found.withheld))
 
 
 def _with_covariances(entries: list[Entry], baseline: str | None, terms: Terms) -> list[Entry]:

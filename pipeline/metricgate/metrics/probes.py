@@ -11,8 +11,8 @@ import polars as pl
 
 from metricgate.language.nodes import Reference
 from metricgate.metrics.registry import Metric
-from metricgate.metrics.views import Estimate, Rows
-from metricgate.metrics.views.estimate import ANY_ROW, Probe, Size, first_reason, outermost, towards
+from metricgate.metrics.views import Estimate
+from metricgate.metrics.views.estimate import ANY_ROW, Probe, Size, outermost, towards
 from metricgate.metrics.views.matrix import TwoClasses
 from metricgate.summaries.terms import WEIGHT
 
@@ -36,28 +36,6 @@ def of_table(
         seen = getattr(counts, kind) / grain.row if matrix.is_drawn else None
         probes.append(Probe(near, None if is_bounded else far, grain.clump, seen))
     return replace(found, probes=probes, trials=None, table=counts.tp.meta.output_name())
-
-
-def of_losses(formula: Callable[[Rows], Estimate], rows: Rows) -> Estimate:
-    """A formula over rows, with probes for the least and the greatest of each loss that it sums."""
-    losses, terms = rows.losses, rows.terms
-    losses.summed.clear()
-    found = formula(rows)
-    if not (terms.with_replicates and losses.summed):
-        return found
-    probes, tails = [], []
-    for name, loss in list(losses.summed.items()):
-        size = loss.size(terms, is_dependent=rows.evaluation.unit is not None)
-        for extreme in loss.extremes(terms, size):
-            values = []
-            for share in (1 / (size + 1), 1):
-                losses.added[name] = share * (extreme * WEIGHT - pl.col(name))
-                values.append(formula(rows).value)
-            probes.append(Probe(values[0], values[1], None))
-        del losses.added[name]
-        tails.append(loss.heavy_tail(terms))
-    probes = probes if len(losses.summed) == 1 else list(outermost(probes))
-    return replace(found, probes=probes, withheld=first_reason(found.withheld, *tails))
 
 
 def of_formula(

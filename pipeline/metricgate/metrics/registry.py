@@ -7,14 +7,18 @@ import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any, Literal, TypeVar, get_type_hints
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_type_hints
 
 import polars as pl
 
 from metricgate.errors import ConfigError
-from metricgate.job import Direction, Task
+from metricgate.job import Direction
 from metricgate.metrics.parameters import Parameter, parameters_of
-from metricgate.metrics.views import Estimate
+from metricgate.metrics.views.estimate import Estimate
+from metricgate.task import Task, known_tasks
+
+if TYPE_CHECKING:
+    from metricgate.metrics.trivial import Trivial
 
 Formula = TypeVar("Formula", bound=Callable[..., pl.Expr | Estimate])
 
@@ -25,12 +29,13 @@ EXACT = "it describes these rows, and estimates nothing"
 _DECLARED: dict[str, Metric] = {}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Metric:
     """See `metric` for what each field means."""
 
     formula: Callable[..., pl.Expr | Estimate]
-    tasks: tuple[Task, ...]
+    named_tasks: tuple[str, ...]
+    family: str
     better: Direction | None
     low: float | None
     high: float | None
@@ -40,10 +45,15 @@ class Metric:
     often_in_percent: bool
     no_interval: str | None
     over_classes: Literal["average", "sum", "never"]
+    averages: tuple[str, ...]
     if_missed: float | None
     gains_from: Literal["more positives", "fewer positives"] | None
     by_class: bool
+    by_slice: bool
     is_total: bool
+    is_count: bool
+    denominator: Callable[..., pl.Expr] | None
+    trivial: float | Callable[[Trivial], float | None] | None
 
     @property
     def name(self) -> str:
@@ -54,9 +64,17 @@ class Metric:
         return inspect.getdoc(self.formula) or ""
 
     @property
-    def family(self) -> str:
-        package, _, module = self.formula.__module__.rpartition(".")
-        return module if package == "metricgate.metrics.catalogue" else "installed"
+    def tasks(self) -> list[str]:
+        return [name for name, task in known_tasks().items() if self.serves(task)]
+
+    def serves(self, task: Task) -> bool:
+        is_named = task.name in self.named_tasks or not self.named_tasks
+        return is_named and task.rows.offers(self.view)
+
+    @property
+    def is_size(self) -> bool:
+        """Whether it only says how much data there is."""
+        return self.is_total and self.no_interval == EXACT
 
     @cached_property
     def view(self) -> Any:
@@ -71,7 +89,8 @@ class Metric:
 
 
 def metric(
-    *tasks: Task,
+    *tasks: str,
+    family: str = "installed",
     better: Direction | None = None,
     range: tuple[float, float] = (-math.inf, math.inf),
     undefined: str = "",
@@ -80,10 +99,15 @@ def metric(
     often_in_percent: bool = False,
     no_interval: str | None = None,
     over_classes: Literal["average", "sum", "never"] = "average",
+    averages: tuple[str, ...] = (),
     if_missed: float | None = None,
     gains_from: Literal["more positives", "fewer positives"] | None = None,
     by_class: bool = False,
+    by_slice: bool = True,
     is_total: bool = False,
+    is_count: bool = False,
+    denominator: Callable[..., pl.Expr] | None = None,
+    trivial: float | Callable[[Trivial], float | None] | None = None,
 ) -> Callable[[Formula], Formula]:
     """Register a function as the metric of the same name.
 
@@ -93,7 +117,8 @@ def metric(
     then the formula.
 
     Args:
-        tasks: The tasks that it serves.
+        tasks: The tasks that it serves. Without any, it serves all that offer its view.
+        family: The heading that it is listed under.
         better: Its direction, if it has one.
         range: Its least and greatest value.
         undefined: The reason to give for an undefined value.
@@ -102,34 +127,49 @@ def metric(
         often_in_percent: Whether it is a fraction that can pass 1, and that people quote in
             percent. A limit of 2 or more on it then needs `%`.
         no_interval: Why it has no confidence interval, if it has none.
-        over_classes: How a `Confusion` metric combines the classes of a multiclass task.
+        over_classes: How a `Confusion` metric combines the classes of a task with many.
+        averages: Those that it takes beside the usual ones, where the task has them.
         if_missed: What a class counts in that average where its own value is undefined. Without
             it, such a class is left out.
         gains_from: The way to move a threshold that a label metric always favours, if any.
         by_class: Whether a `Rows` metric takes `label`.
+        by_slice: Whether it is worth showing for each slice.
         is_total: Whether it grows in step with the number of rows.
+        is_count: Whether it is shown without decimals where it is whole.
+        denominator: Given the same view and arguments, what the metric divides by. It is stored,
+            and weighs slices' values into the whole's. A `proportion` has its own.
+        trivial: What the task's trivial model scores: a number, or a function of `Trivial` that
+            gives NaN where that is undefined and None where it is not known. A metric of
+            `Confusion` or `Matrix` needs none, as its formula tells.
     """
 
     def declare(formula: Formula) -> Formula:
+        known_tasks()  # or a built-in metric would be blamed for taking an installed one's name
         if formula.__name__ in _DECLARED:
             raise ValueError(f"there already is a metric named {formula.__name__}")
         low, high = (None if math.isinf(end) else end for end in range)
         _DECLARED[formula.__name__] = Metric(
-            formula,
-            tasks,
-            better,
-            low,
-            high,
-            undefined,
-            misleads,
-            weighs,
-            often_in_percent,
-            no_interval,
-            over_classes,
-            if_missed,
-            gains_from,
-            by_class,
-            is_total,
+            formula=formula,
+            named_tasks=tasks,
+            family=family,
+            better=better,
+            low=low,
+            high=high,
+            undefined=undefined,
+            misleads=misleads,
+            weighs=weighs,
+            often_in_percent=often_in_percent,
+            no_interval=no_interval,
+            over_classes=over_classes,
+            averages=averages,
+            if_missed=if_missed,
+            gains_from=gains_from,
+            by_class=by_class,
+            by_slice=by_slice,
+            is_total=is_total,
+            is_count=is_count,
+            denominator=denominator,
+            trivial=trivial,
         )
         return formula
 
@@ -138,13 +178,21 @@ def metric(
 
 def registry() -> Mapping[str, Metric]:
     """Every metric by name: the built-in ones, then those of installed packages."""
+    known_tasks()
     _load_installed()
     return _DECLARED
 
 
 def find(name: str) -> Metric | None:
     """Searching installed packages takes time, so it waits for a name that is not built in."""
+    if name not in _DECLARED:
+        known_tasks()
     return _DECLARED.get(name) or registry().get(name)
+
+
+def declared_as(call: str) -> Metric | None:
+    """The metric of a stored name, such as `fbeta(beta=2)`."""
+    return find(call.partition("(")[0]) if call else None
 
 
 def exact_metrics() -> list[str]:
@@ -153,7 +201,7 @@ def exact_metrics() -> list[str]:
 
 
 def names_for(task: Task) -> Collection[str]:
-    return [name for name, each in registry().items() if task in each.tasks]
+    return [name for name, each in registry().items() if each.serves(task)]
 
 
 @cache

@@ -9,6 +9,7 @@ from metricgate.metrics import Metric
 from metricgate.metrics.calls import parameters
 from metricgate.metrics.operating_points import OPERATING_POINTS
 from metricgate.outputs.blocks import Block, Facts, Heading, Paragraph
+from metricgate.task import known_tasks
 
 _INTRODUCTION = """\
 # Metrics
@@ -19,8 +20,8 @@ _INTRODUCTION = """\
 undefined value is null with a reason, never 0 or NaN.
 
 Arguments are given by keyword, as in `fbeta(beta=2)`. Of those that a metric "also takes", a call
-may have one: `average` and `label` are for a multiclass task, and the others choose an operating
-point on a binary score. [Definitions](definitions.md) explains them and weights;
+may have one: `average` and `label` are for a task with many classes, and the others choose an
+operating point on one score. [Definitions](definitions.md) explains them and weights;
 [custom metrics](custom-metrics.md) shows how to add your own.
 """
 _CHOICES = ("average", "label", *OPERATING_POINTS)
@@ -31,7 +32,7 @@ def describe(metric: Metric) -> dict[str, Any]:
     taken = {
         name
         for task in metric.tasks
-        for name in parameters(metric.name, Evaluation("", "", task, "", ()))
+        for name in parameters(metric.name, Evaluation("", "", known_tasks()[task], "", ()))
     }
     return {
         "name": metric.name,
@@ -82,8 +83,8 @@ def reference(metrics: Sequence[Metric]) -> str:
 
 
 def _families(metrics: Sequence[Metric]) -> Iterator[tuple[str, list[Metric]]]:
-    order = {"general": 0, "labels": 1, "scores": 2, "regression": 3, "clustering": 4}
-    ordered = sorted(metrics, key=lambda each: (order.get(each.family, len(order)), each.family))
+    order = list(dict.fromkeys(each.family for each in metrics))
+    ordered = sorted(metrics, key=lambda each: order.index(each.family))
     for family, members in groupby(ordered, lambda each: each.family):
         yield family.capitalize(), list(members)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from metricgate.outputs.blocks import Block, Heading, Item, Verdict
-from metricgate.outputs.confusion import confusion_tables
+from metricgate.outputs.details import Evaluated
 from metricgate.outputs.text import moment, params_text
 from metricgate.outputs.values import value_tables
 from metricgate.outputs.verdict import check_items, verdict, worst_first
@@ -60,18 +60,20 @@ def _values(run: Run, everything: bool) -> Iterator[Block]:
     record, checks = run.record, worst_first(run.checks)
     datasets = {each["dataset"]: each for each in record["datasets"]}
     for evaluation in record["evaluations"]:
-        name = evaluation["evaluation"]
-        yield Heading(name, _describe(evaluation, datasets[evaluation["dataset"]]))
+        name, evaluated = evaluation["evaluation"], Evaluated.of(run, evaluation)
+        yield Heading(name, _describe(evaluated, datasets[evaluation["dataset"]]))
         own = run.metrics.filter(evaluation=name), checks.filter(evaluation=name)
         yield from value_tables(*own, evaluation, everything)
-        yield from confusion_tables(run.confusion.filter(evaluation=name), evaluation)
+        yield from evaluated.details.tables(evaluated)
 
 
-def _describe(evaluation: Mapping[str, Any], dataset: Mapping[str, Any]) -> str:
+def _describe(evaluated: Evaluated, dataset: Mapping[str, Any]) -> str:
+    evaluation = evaluated.entry
     rows = counted(dataset["rows_read"] - dataset["rows_set_aside"], "row")
-    text = f"{evaluation['task']}, {rows}, truth {evaluation['truth']}"
-    if evaluation["task"] == "binary":
-        text += f', positive "{evaluation["positive"]}"'
+    text = f"{evaluation['task']}, {rows}"
+    if evaluation["truth"]:
+        text += f", truth {evaluation['truth']}"
+    text += "".join(f', {key} "{evaluation[key]}"' for key in evaluated.defined_by)
     if evaluation["baseline"]:
         text += f", baseline {evaluation['baseline']}"
     return text

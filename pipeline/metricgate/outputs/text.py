@@ -4,10 +4,10 @@ import json
 import math
 import re
 from datetime import datetime, time
+from functools import cache
 
 # Controls, line separators, direction overrides, and what XML or UTF-8 cannot hold.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-_COUNTS = {"rows", "total_weight", "distinct_predictions", "tp", "fp", "fn", "tn"}
 
 
 def printable(text: str) -> str:
@@ -22,7 +22,7 @@ def number(value: float | None, metric: str = "") -> str:
     size = abs(value)
     if size >= 1e12 or 0 < size < 1e-5 or not math.isfinite(value):
         return f"{value:.2e}"
-    if size >= 10_000 or (metric.partition("(")[0] in _COUNTS and value == int(value)):
+    if size >= 10_000 or (value == int(value) and _is_count(metric)):
         return f"{value:,.0f}"
     decimals = 1 if size >= 100 else 3
     if 0 < size < 0.001:
@@ -30,6 +30,13 @@ def number(value: float | None, metric: str = "") -> str:
     elif 1e-12 < abs(1 - size) <= 0.0005:
         decimals = -math.floor(math.log10(abs(1 - size)))
     return f"{value + 0.0:,.{decimals}f}"  # the sum has no sign where the value is -0
+
+
+@cache
+def _is_count(metric: str) -> bool:
+    from metricgate.metrics.registry import declared_as  # `--help` need not wait for Polars
+
+    return bool((declared := declared_as(metric)) and declared.is_count)
 
 
 def signed(value: float | None, metric: str = "") -> str:

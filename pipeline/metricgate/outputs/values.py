@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from metricgate.metrics.registry import declared_as
 from metricgate.outputs.blocks import Column, Table
 from metricgate.outputs.text import interval, number, signed
 from metricgate.tables import OVERALL
@@ -12,7 +13,6 @@ from metricgate.wording import counted
 
 Row = Mapping[str, Any]
 
-NO_USE_BY_SLICE = ("rows", "prediction_range", "distinct_predictions")
 BADNESS = pl.when(pl.col("better") == "lower").then("value").otherwise(-pl.col("value"))
 
 _ALL_UP_TO = 12  # a group of slices or classes this small is shown whole, in its own order
@@ -102,8 +102,12 @@ def _by_interest(overall: pl.DataFrame, checks: pl.DataFrame) -> list[str]:
     judged = set(rules["metric"].unique())
     directed = overall["metric"].filter(overall["better"].is_not_null())
     lead, *_ = *on_slices, *filter(judged.__contains__, listed), *directed.head(1), *listed
-    others = [name for name in listed if name not in (lead, *NO_USE_BY_SLICE)]
+    others = [name for name in listed if name != lead and is_of_use_by_slice(name)]
     return [lead, *others][:_MOST_METRICS_BY_SLICE]
+
+
+def is_of_use_by_slice(metric: str) -> bool:
+    return not (declared := declared_as(metric)) or declared.by_slice
 
 
 def _overall(shown: Sequence[Row], listed: _Choice, evaluation: Row) -> Table:

@@ -7,7 +7,6 @@ import polars as pl
 from metricgate.history import Found, History
 from metricgate.job import Rule, Status
 from metricgate.metrics import Measured
-from metricgate.rules import alarms
 from metricgate.rules.losses import falls_short, vanished
 from metricgate.rules.numbers import NO_TEXT
 from metricgate.rules.outcomes import decide
@@ -66,7 +65,8 @@ def _checks(context: Context) -> pl.DataFrame:
     if rule.guard:
         if checks["outcome"].item() != "violated":
             return checks
-        message = alarms.alarm(rule.name, context.measured, context.model.name)
+        guards = {guard.name: guard for guard in context.measured.evaluation.task.guards}
+        message = guards[rule.name].alarm(context.measured, context.model)
         return checks.with_columns(message=pl.lit(message))
     return checks.vstack(_undecided(checks)) if (checks["status"] == "skip").all() else checks
 

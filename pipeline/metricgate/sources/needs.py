@@ -2,11 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from metricgate.job import Evaluation, Job, Model
+
+CLASS = "{class}"
 
 Use = Literal[
     "number",
@@ -35,24 +38,30 @@ class Need(NamedTuple):
         return f"{self.use}:{self.name}"
 
 
-def evaluation_uses(job: Job, dataset: str) -> dict[str, Use]:
+@dataclass(frozen=True)
+class Columns:
+    """What a task reads, and as what. A name with `{class}` stands for all columns that fit it."""
+
+    of_evaluation: Callable[[Evaluation], Mapping[str, Use]]  # the truth, if any, comes first
+    of_model: Callable[[Model], Mapping[str, Use]]
+
+
+def evaluation_uses(job: Job, dataset: str, names: Sequence[str] = ()) -> dict[str, Use]:
+    """The columns of a dataset's evaluations. Patterns stand for those that fit among `names`."""
     uses: dict[str, Use] = {}
     for evaluation in job.evaluations:
         if evaluation.dataset == dataset:
-            for name, use in _uses(evaluation):
-                if name is not None:
+            for written, use in _uses(evaluation):
+                for name in meant_by([written], evaluation, names):
                     uses[name] = min(use, uses.get(name, use), key=_PRECEDENCE.index)
     return uses
 
 
 def _uses(evaluation: Evaluation) -> Iterator[tuple[str | None, Use]]:
-    outcome: Use = "number" if evaluation.task == "regression" else "label"
-    yield evaluation.truth, outcome
+    columns = evaluation.task.columns
+    yield from columns.of_evaluation(evaluation).items()
     for model in evaluation.models:
-        yield model.prediction, outcome
-        yield model.score, "number"
-        if model.scores and not isinstance(model.scores, str):
-            yield from ((column, "number") for column in model.scores.values())
+        yield from columns.of_model(model).items()
     yield evaluation.weight, "number"
     yield evaluation.unit, "time" if evaluation.unit_window else "key"
     for slicing in evaluation.slicings:
@@ -62,29 +71,25 @@ def _uses(evaluation: Evaluation) -> Iterator[tuple[str | None, Use]]:
         yield from ((column, "any") for column in evaluation.weak_segments.columns)
 
 
-def model_columns(evaluation: Evaluation, model: Model, names: Sequence[str]) -> list[str]:
-    """The columns that a model made, among a dataset's `names`."""
-    scores = model.scores or {}
-    columns = _fitting(scores, evaluation, names) if isinstance(scores, str) else scores.values()
-    return [column for column in (model.prediction, model.score, *columns) if column is not None]
+def meant_by(
+    written: Iterable[str | None], evaluation: Evaluation, names: Sequence[str]
+) -> Iterator[str]:
+    """The columns that a config means, with a pattern's fixed parts as it spells them."""
+    classes = {fold(label) for label in evaluation.classes}
+    for name in filter(None, written):
+        if CLASS not in name:
+            yield name
+            continue
+        for label in classes_in(name, names).values():
+            if not classes or fold(label) in classes:
+                yield name.replace(CLASS, label)
 
 
-def score_columns(job: Job, dataset: str, names: Sequence[str]) -> Iterator[str]:
-    """The names that the evaluations of a dataset mean by patterns such as `p_{class}`."""
-    for evaluation in job.evaluations:
-        for model in evaluation.models:
-            if evaluation.dataset == dataset and isinstance(model.scores, str):
-                yield from _fitting(model.scores, evaluation, names)
-
-
-def _fitting(pattern: str, evaluation: Evaluation, names: Sequence[str]) -> list[str]:
-    """With the pattern's fixed parts as it spells them."""
-    before, _, after = pattern.partition("{class}")
-    shape = re.compile(f"{re.escape(before)}(.+){re.escape(after)}", re.IGNORECASE)
-    labels = [fit[1] for fit in map(shape.fullmatch, names) if fit]
-    if classes := {fold(label) for label in evaluation.classes}:
-        labels = [label for label in labels if fold(label) in classes]
-    return [before + label + after for label in labels]
+def classes_in(pattern: str, names: Sequence[str]) -> dict[str, str]:
+    """The class in each name that fits a pattern such as `p_{class}`."""
+    before, _, after = map(re.escape, pattern.partition(CLASS))
+    shape = re.compile(rf"{before}(.*\S.*){after}", re.IGNORECASE)
+    return {name: fit[1] for name in names if (fit := shape.fullmatch(name))}
 
 
 @lru_cache(maxsize=1 << 16)

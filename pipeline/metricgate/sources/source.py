@@ -13,7 +13,7 @@ from metricgate.placeholders import NO_SECRETS, Secrets
 from metricgate.sources import sql
 from metricgate.sources.cells import Conversion
 from metricgate.sources.copies import open_copy, write_copy
-from metricgate.sources.needs import Need, Use, evaluation_uses, fold, model_columns, score_columns
+from metricgate.sources.needs import Need, Use, evaluation_uses, fold, meant_by
 from metricgate.sources.origins import Origin, Submit, find_origin
 from metricgate.sources.plan import Plan, Tally
 from metricgate.sources.readers import Request
@@ -192,10 +192,10 @@ def open_dataset(
         plan = plan_for(name, uses)
         if absent := [column for column in uses if not plan.has(column)]:
             raise DataError(*(no_column(plan.label, column, plan.names) for column in absent))
-        more: dict[str, Use] = dict.fromkeys(score_columns(job, name, plan.names), "number")
+        wanted = {**uses, **evaluation_uses(job, name, plan.names), **uses}
         if contract := job.datasets[name].contract:
-            more = {c: use for c, use in contract.reads.items() if plan.has(c)} | more
-        wanted = {**uses, **more, **uses}
+            described = {c: use for c, use in contract.reads.items() if plan.has(c)}
+            wanted = {**uses, **described, **wanted}
         if ROW in wanted:
             raise ConfigError(f'dataset {name}: the name {ROW} is taken. Rename it with "columns".')
         outputs = {column: plan.provide(Need(column, use)) for column, use in wanted.items()}
@@ -206,13 +206,16 @@ def open_dataset(
 
 
 def _holders(evaluation: Evaluation, plan: Plan, outputs: Mapping[str, str]) -> Holders:
-    def behind(models: Iterable[Model]) -> list[frozenset[str]]:
-        columns = (c for model in models for c in model_columns(evaluation, model, plan.names))
+    def of(written: Iterable[str]) -> list[frozenset[str]]:
+        columns = meant_by(written, evaluation, plan.names)
         found = (plan.holders(outputs[column]) or frozenset([plan.name]) for column in columns)
         return list(dict.fromkeys(found))
 
+    def behind(models: Iterable[Model]) -> list[frozenset[str]]:
+        return of(name for model in models for name in evaluation.task.columns.of_model(model))
+
     return Holders(
-        plan.holders(outputs[evaluation.truth]),
+        frozenset().union(*of([evaluation.truth])),
         behind(model for model in evaluation.models if model.name == evaluation.baseline),
         behind(model for model in evaluation.models if model.name != evaluation.baseline),
     )

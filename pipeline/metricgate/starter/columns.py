@@ -6,6 +6,8 @@ from functools import cached_property
 
 import polars as pl
 
+from metricgate.validation.labels import binary_key, binary_keys
+
 # Matched against whole words of the name, in lower case and joined by "_".
 _ROLES = {
     "truth": "truth|true|actual|obs|observed|outcome|target|label|gold|class|^y$",
@@ -16,7 +18,6 @@ _ROLES = {
     "weight": "weights?|exposure",
     "id": "id|uuid|index|row|unnamed|^$",
 }
-_FLAGS = {"true": "1", "false": "0"}
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Column:
 
     @cached_property
     def labels(self) -> frozenset[str]:
-        return frozenset(map(as_label, self.spellings))
+        return frozenset(binary_keys(pl.Series(self.spellings, dtype=pl.String)).fill_null(""))
 
     @property
     def is_number(self) -> bool:
@@ -68,6 +69,4 @@ class Column:
 
 
 def as_label(text: str) -> str:
-    """One spelling for 1, 1.0 and true, and for Yes and yes."""
-    label = text.strip().casefold()
-    return _FLAGS.get(label, re.sub(r"^(-?\d+)\.0*$", r"\1", label))
+    return binary_key(text) or ""

@@ -9,7 +9,7 @@ import yaml
 
 from metricgate.job import ReadOptions
 from metricgate.starter.columns import Column
-from metricgate.starter.guesses import Keys, used_columns
+from metricgate.starter.guesses import Guesses, Keys, used_columns
 
 _MOST_SLICINGS = 3
 _MOST_GROUPS, _MOST_NUMBERED_GROUPS = 30, 5
@@ -17,16 +17,10 @@ _MIN_ROWS = 30
 _MOST_SET_ASIDE = 0.05  # leaving out more could flatter the model, so the user decides
 _USUAL_READING = {"separator": ",", "decimal": "."}
 
-# The metric to gate on, and what chance or a constant answer scores.
-_GATES = {
-    "binary": ("mcc", 0),
-    "multiclass": ("mcc", 0),
-    "regression": ("r2", 0),
-    "clustering": ("adjusted_rand", 0),
-}
 
-
-def draft(name: str, path: str, read: ReadOptions, columns: list[Column], keys: Keys) -> str:
+def draft(
+    name: str, path: str, read: ReadOptions, columns: list[Column], guesses: Guesses, keys: Keys
+) -> str:
     used = used_columns(keys)
     spare = [column for column in columns if column.name not in used]
     lines = [
@@ -48,7 +42,7 @@ def draft(name: str, path: str, read: ReadOptions, columns: list[Column], keys: 
     windows = [_window(column) for column in spare if _spans_days(column)][:1]
     if slices := [scalar(column.name) for column in groups] + windows:
         lines.append(_noted(f"    slices: [{', '.join(slices)}]", "columns that form a few groups"))
-    return "\n".join([*lines, *_rules(keys, groups), ""])
+    return "\n".join([*lines, *_rules(*guesses.gate(keys), groups), ""])
 
 
 def _reading(read: ReadOptions) -> list[str]:
@@ -94,8 +88,7 @@ def _window(column: Column) -> str:
     return f"{{column: {scalar(column.name)}, every: {every}}}"
 
 
-def _rules(keys: Keys, groups: list[Column]) -> list[str]:
-    metric, chance = ("roc_auc", 0.5) if "score" in keys else _GATES[str(keys["task"].value)]
+def _rules(metric: str, chance: float, groups: list[Column]) -> list[str]:
     lines = [
         "    rules:",
         _noted(

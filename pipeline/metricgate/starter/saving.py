@@ -21,9 +21,9 @@ def write_config(data: str, out: Path, given: Given, ask: Ask) -> list[Path]:
     _refuse_existing(out)
     frame, read = preview(data, ReadOptions(encoding=given.encoding))
     columns = [Column(values) for values in frame if not values.dtype.is_nested()]
-    keys = guess_keys(columns, given, ask)
+    guesses, keys = guess_keys(columns, given, ask)
     path = data if "://" in data else _seen_from(out.parent, Path(data))
-    return _save(out, draft(out.stem, path, read, columns, keys))
+    return _save(out, draft(out.stem, path, read, columns, guesses, keys))
 
 
 def write_example(out: Path) -> list[Path]:

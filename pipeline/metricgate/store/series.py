@@ -50,9 +50,11 @@ class Series:
         if isinstance(chosen, NoneYet | Incomparable):
             return chosen
         run = _earlier_run(chosen)
-        for key in ("task", "truth", "positive"):
-            then, now = chosen[key], getattr(evaluation, key)
-            if then != now and not (key == "positive" and _label(then) == _label(now)):
+        task = evaluation.task
+        mine = {"task": task.name, "truth": evaluation.truth or None, **evaluation.settings}
+        for key, spelt in {"task": str, "truth": str, **task.defined_by}.items():
+            then, now = chosen[key], mine[key]
+            if spelt(then) != spelt(now):
                 return Incomparable(
                     f'{key} was "{then}" in version {run.version}, not "{now}"', run
                 )
@@ -235,9 +237,3 @@ def _latest(runs: pl.DataFrame) -> _Row | None:
 
 def _earlier_run(row: _Row) -> EarlierRun:
     return EarlierRun(row["run_id"], row["version"], row["as_of"])
-
-
-def _label(text: str | None) -> str:
-    """A positive label stays the same one when a file comes to write 1 as true, or yes as Yes."""
-    folded = (text or "").strip().casefold()
-    return {"true": "1", "1.0": "1", "false": "0", "0.0": "0"}.get(folded, folded)

@@ -95,7 +95,6 @@ def by_slice(
     slice_of_cell: Ints,
     replicates: Replicates,
     classes: Sequence[str],
-    noise: str | None,
 ) -> CountsBySlice:
     """Roll cells up into slices, and give each term's column."""
     slices = slice_of_cell.astype(np.int32).take(counts["cell"].to_numpy())
@@ -109,8 +108,8 @@ def by_slice(
         cells = merge(cells)
 
     def with_noise(table: pl.DataFrame) -> pl.DataFrame:
-        has_noise = noise is not None and "prediction" in table.columns
-        return table.with_columns(is_noise=has_noise and PREDICTION.cast(pl.String) == noise)
+        has_noise = asked.noise is not None and "prediction" in table.columns
+        return table.with_columns(is_noise=has_noise and PREDICTION.cast(pl.String) == asked.noise)
 
     columns: dict[str, Floats] = {}
     if "cells" in asked.tallies:

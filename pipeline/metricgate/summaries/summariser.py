@@ -163,7 +163,7 @@ class Summariser:
                 pairs["bucket"] = buckets.astype(np.uint8)
             if weights is not None and asked.weighted:
                 pairs["count"] = weights
-                if buckets is not None and self._evaluation.task == "multiclass":
+                if buckets is not None and asked.of_classes:
                     pairs["square"] = weights * weights
             self._counts[name][cross].add(pl.DataFrame(pairs))
 

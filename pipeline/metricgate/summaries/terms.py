@@ -103,6 +103,8 @@ class Counts:
     held_class_terms: Named
     tallies: dict[Level, Named]
     margin_terms: dict[str, Callable[[pl.DataFrame, pl.DataFrame], Floats]]
+    of_classes: bool = False  # both columns hold the evaluation's classes
+    noise: str | None = None  # the prediction whose rows each stand alone
     each_class: bool = False  # keep the four counts of every class
     ordered: bool = False  # a term depends on the order of the classes
 
@@ -241,10 +243,20 @@ class Terms:
         offsets = pl.col(f"offset({a})") * (pl.col(f"offset({b})") / WEIGHT)
         return pl.col(f"product({a}, {b})") - offsets
 
-    def counts_of(self, truth: pl.Expr, prediction: pl.Expr, *, weighted: bool = True) -> Counts:
+    def counts_of(
+        self,
+        truth: pl.Expr,
+        prediction: pl.Expr,
+        *,
+        weighted: bool = True,
+        of_classes: bool = False,
+        noise: str | None = None,
+    ) -> Counts:
         columns = self.columns.add(truth), self.columns.add(prediction), weighted
         name = f"counts{columns}"
-        asked = Counts(name, *columns, Named(name), Named(f"{name} held"), {}, {})
+        asked = Counts(
+            name, *columns, Named(name), Named(f"{name} held"), {}, {}, of_classes, noise
+        )
         return self.counts.setdefault(name, asked)
 
     def ranking(

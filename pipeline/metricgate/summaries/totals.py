@@ -87,22 +87,20 @@ def totals_of(
         _add_serial(terms, firsts, rollups, replicates, columns)
 
     classes = evaluation.classes
-    if evaluation.task == "multiclass" and not classes:
+    if not classes and any(asked.of_classes for asked in terms.counts.values()):
         firsts = [summary.counts[name][0] for summary in summaries for name in terms.counts]
         ordered = any(asked.ordered for asked in terms.counts.values())
-        classes = counts.classes_seen(firsts, evaluation.name, ordered=ordered) if firsts else ()
+        classes = counts.classes_seen(firsts, evaluation.name, ordered=ordered)
     counted: dict[str, list[counts.CountsBySlice]] = {name: [] for name in terms.counts}
     for name, asked in terms.counts.items():
         tables = [together([s.counts[name] for s in summaries], at) for at in range(len(indexes))]
         if len(parts) > 1:
             tables = [counts.merge(table) for table in tables]
-        if evaluation.task == "multiclass":
+        if asked.of_classes:
             tables = [counts.with_class_positions(table, classes) for table in tables]
         for rollup, laid_out, found in zip(rollups, replicates, columns, strict=True):
             table = tables[rollup.cross]
-            each = counts.by_slice(
-                asked, table, rollup.slice_of_cell, laid_out, classes, evaluation.noise
-            )
+            each = counts.by_slice(asked, table, rollup.slice_of_cell, laid_out, classes)
             counted[name].append(each)
             found.update(each.columns)
 

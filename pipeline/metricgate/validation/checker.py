@@ -12,8 +12,7 @@ from metricgate.contract import Column
 from metricgate.errors import DataError
 from metricgate.job import Evaluation, Job
 from metricgate.sources import ROW, Source, is_pattern, unparsed_columns
-from metricgate.sources.needs import find
-from metricgate.validation import binary, clustering, contracts, markers, multiclass, uniqueness
+from metricgate.validation import contracts, uniqueness
 from metricgate.validation.findings import (
     EXAMPLES,
     Fault,
@@ -22,15 +21,13 @@ from metricgate.validation.findings import (
     first_rows,
     merge_findings,
 )
-from metricgate.validation.labels import as_text, distinct, is_text, label_column, label_columns
+from metricgate.validation.labels import as_text, distinct, is_text
 from metricgate.validation.requirements import (
     FILLED_IN,
     Requirement,
     blank_column,
     blanks,
-    probability_sets,
-    task_requirements,
-    wrong_sums,
+    requirements_of,
 )
 from metricgate.wording import show
 
@@ -49,18 +46,20 @@ _Failure = tuple[Fault, pl.Series, pl.Series]
 class Checker:
     columns: tuple[str, ...]
     evaluations: tuple[Evaluation, ...]
-    positive_given: frozenset[str] = frozenset()  # the evaluations whose config names it
     max_invalid: float = 0.0
-    numbered: frozenset[tuple[str, str]] = frozenset()  # evaluation and column, where NA is missing
-    declared_text: frozenset[str] = frozenset()  # the columns of labels that `types` calls text
     contract_columns: Mapping[str, Column] = field(default_factory=dict)
     absent_columns: tuple[str, ...] = ()  # those that the contract requires and the data lacks
     repeats: Mapping[uniqueness.Key, pl.Series] = field(default_factory=dict)
 
     def check(self, batch: pl.DataFrame) -> tuple[pl.DataFrame, Findings]:
-        """The batch's good rows with their canonical labels, and what was wrong with the rest."""
+        """The batch's good rows with what the tasks derive, and what was wrong with the rest."""
         unparsed = unparsed_columns(batch.columns)
-        good = labelled = batch.hstack(list(self._twins(batch)))
+        derived = {
+            column.name: column
+            for evaluation in self.evaluations
+            for column in evaluation.task.checks.derive(evaluation, batch)
+        }
+        good = labelled = batch.hstack(list(derived.values()))
         failures = list(self._failures(labelled, unparsed))
         findings = Findings(rows_read=batch.height, refused=bool(self.absent_columns))
         if failures:
@@ -73,7 +72,7 @@ class Checker:
 
     @cached_property
     def requirements(self) -> list[Requirement]:
-        found = [each for evaluation in self.evaluations for each in task_requirements(evaluation)]
+        found = [each for evaluation in self.evaluations for each in requirements_of(evaluation)]
         for name, column in self.contract_columns.items():
             found += contracts.column_requirements(name, column)
         return found
@@ -95,26 +94,6 @@ class Checker:
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
-    def _twins(self, batch: pl.DataFrame) -> Iterator[pl.Series]:
-        for evaluation in self.evaluations:
-            if evaluation.task == "regression":
-                continue
-            columns = label_columns(evaluation)
-            labels = [
-                markers.without_missing(batch[column], evaluation)
-                if (evaluation.name, column) in self.numbered
-                else batch[column]
-                for column in columns
-            ]
-            if evaluation.task == "binary":
-                twins = [binary.encode(evaluation, values) for values in labels]
-            elif evaluation.task == "multiclass":
-                twins = multiclass.encode(evaluation, labels)
-            else:
-                twins = [clustering.encode(values) for values in labels]
-            for column, twin in zip(columns, twins, strict=True):
-                yield twin.alias(label_column(evaluation.name, column))
-
     def _derived(self, batch: pl.DataFrame) -> Iterator[pl.Series]:
         """The columns that requirements look at beside the batch's own."""
         units = [evaluation.unit for evaluation in self.evaluations if evaluation.unit]
@@ -123,8 +102,6 @@ class Checker:
         for name, column in self.contract_columns.items():
             if contracts.is_typed(column):
                 yield contracts.as_typed(batch[name], column).alias(contracts.typed_column(name))
-        for columns in {each for one in self.evaluations for each in probability_sets(one)}:
-            yield wrong_sums(batch, columns)
 
     def _failures(self, batch: pl.DataFrame, unparsed: Mapping[str, str]) -> Iterator[_Failure]:
         """Each fault of the batch. A cell that is unparsed or empty has that fault alone."""
@@ -174,13 +151,7 @@ class Checker:
 
     def _observe(self, labelled: pl.DataFrame, good: pl.DataFrame) -> Iterator[Findings]:
         for evaluation in self.evaluations:
-            if evaluation.task == "binary":
-                yield binary.observe(evaluation, labelled)
-            elif evaluation.task == "multiclass":
-                yield multiclass.observe(evaluation, good)
-            elif evaluation.task == "clustering":
-                yield clustering.observe(evaluation, good)
-            yield markers.observe(evaluation, good)
+            yield from evaluation.task.checks.observe(evaluation, labelled, good)
         texts = [good[name] for name in self.slice_columns if is_text(good[name])]
         yield Findings(spellings={each.name: distinct(each).cast(pl.String) for each in texts})
 
@@ -231,13 +202,11 @@ def prepare(job: Job, source: Source) -> Checker:
             )
     for evaluation in given:
         try:
-            settled.append(_settle(evaluation, source))
+            settled.append(evaluation.task.checks.settle(evaluation, dataset, source))
         except DataError as error:
             problems += error.problems
     if problems:
         raise DataError(*dict.fromkeys(problems))
-    texts = [name for name, kind in dataset.types.items() if kind == "text"]
-    declared_text = frozenset(name for name in source.columns if find(name, texts))
     contract = dataset.contract
     required = (
         [name for name in contract.reads if name not in contract.optional] if contract else []
@@ -245,22 +214,8 @@ def prepare(job: Job, source: Source) -> Checker:
     return Checker(
         columns=source.columns,
         evaluations=tuple(settled),
-        positive_given=frozenset(each.name for each in given if each.positive is not None),
         max_invalid=dataset.max_invalid,
-        numbered=markers.numbered_columns(settled, source, declared_text),
-        declared_text=declared_text,
         contract_columns=contracts.present_columns(contract, source.columns),
         absent_columns=tuple(name for name in required if name not in source.columns),
         repeats=uniqueness.find_repeats(contract, source),
     )
-
-
-def _settle(evaluation: Evaluation, source: Source) -> Evaluation:
-    match evaluation.task:
-        case "binary":
-            return binary.settle(evaluation, source)
-        case "multiclass":
-            return multiclass.settle(evaluation, source)
-        case "clustering":
-            return clustering.settle(evaluation)
-    return evaluation

@@ -1,6 +1,5 @@
 """The verdict on a dataset once all its batches are checked: accepted, or refused with reasons."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import polars as pl
@@ -8,9 +7,8 @@ import polars as pl
 from metricgate.errors import DataError
 from metricgate.sources import ROW, Source
 from metricgate.sources.rows import POSITION_BITS
-from metricgate.validation import binary, clustering, markers, multiclass
 from metricgate.validation.checker import PARSED, REASON, Checker
-from metricgate.validation.findings import Fault, Findings, Review
+from metricgate.validation.findings import Fault, Findings
 from metricgate.validation.labels import clashes, fold, spell
 from metricgate.validation.requirements import FILLED_IN
 from metricgate.wording import counted, shown
@@ -29,7 +27,7 @@ class Accepted:
 
 def conclude(checker: Checker, source: Source, findings: Findings) -> Accepted:
     """Accept the dataset, or raise a DataError that holds all of its faults."""
-    reviews = list(_reviews(checker, findings))
+    reviews = [r for each in checker.evaluations for r in each.task.checks.review(each, findings)]
     explained = {fault for review in reviews for fault in review.explains}
     barring = [each for each in findings.faults if not each.only_warns and each not in explained]
     bad, read = findings.bad_rows, findings.rows_read
@@ -75,18 +73,6 @@ def _retyped(labels: pl.Series) -> pl.Series:
 def _placed(sentences: list[str], source: Source) -> list[str]:
     safe = map(source.secrets.in_quotation, sentences)
     return [f"{source.label}: {sentence}" for sentence in dict.fromkeys(safe)]
-
-
-def _reviews(checker: Checker, findings: Findings) -> Iterator[Review]:
-    for evaluation in checker.evaluations:
-        if evaluation.task == "binary":
-            given = evaluation.name in checker.positive_given
-            yield binary.review(evaluation, findings, positive_given=given)
-        elif evaluation.task == "multiclass":
-            yield multiclass.review(evaluation, findings)
-        elif evaluation.task == "clustering":
-            yield clustering.review(evaluation, findings)
-        yield markers.review(evaluation, findings, checker.declared_text)
 
 
 def _describe(

@@ -6,24 +6,11 @@ from functools import lru_cache
 import numpy as np
 import polars as pl
 
-from metricgate.job import Evaluation
-
 # 7.0 and 7,0 are 7, but 07 is a code of its own, and 7,000 may be seven thousand.
 _ZERO_FRACTION = r"^(-?(?:0|[1-9][0-9]*))(?:\.0+|,00?)$"
 _EXPONENT_FORM = r"^-?[0-9](?:\.[0-9]+)?e\+[0-9]{2}$"  # as NumPy and R write whole numbers
 _MAY_CHANGE = r"^\s|\s$|^$|[.,]0|e\+|^-0$"
 _FIRST_ROWS = 8_192
-
-
-def label_column(evaluation: str, column: str) -> str:
-    """The name of the canonical twin of an evaluation's truth or prediction column."""
-    return f"__label:{len(evaluation)}:{evaluation}:{column}"
-
-
-def label_columns(evaluation: Evaluation) -> list[str]:
-    """The truth, then each column of predictions."""
-    predictions = [model.prediction for model in evaluation.models if model.prediction]
-    return list(dict.fromkeys([evaluation.truth, *predictions]))
 
 
 def is_text(values: pl.Series) -> bool:

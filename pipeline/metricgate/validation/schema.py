@@ -1,8 +1,7 @@
 """Requirements as a Pandera schema: all that the rest of the package knows of Pandera."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Sequence
 from threading import Lock
 
 import pandera.polars as pa
@@ -10,6 +9,7 @@ import polars as pl
 from pandera.config import ValidationDepth, config_context
 from pandera.errors import SchemaError
 
+from metricgate.sources import ROW
 from metricgate.validation.requirements import BuiltIn, Requirement
 
 # Pandera registers its backends on first use, without a lock of its own.
@@ -17,31 +17,27 @@ _FIRST_USE = Lock()
 
 
 class Schema:
-    """Finds the rows that fail each requirement.
+    """Finds the rows that fail each requirement, each of which is a named Pandera check.
 
-    Pandera spends a millisecond or two on each column and check, whatever the row count. So all
-    expressions go to it as one check, and are taken singly only for a batch that fails.
+    Pandera spends a millisecond or two on each column and check, whatever the row count. So a batch
+    first meets all expressions as one check, and their own checks only where that fails.
     """
 
     def __init__(self, requirements: Sequence[Requirement]) -> None:
-        self._expressions: list[tuple[Requirement, pl.Expr]] = []
-        self._built_in: list[tuple[Requirement, str, pa.DataFrameSchema]] = []
+        self._requirements = requirements
+        self._expressions = {
+            str(place): each.holds.fill_null(False).all()
+            for place, each in enumerate(requirements)
+            if not isinstance(each.holds, BuiltIn)
+        }
         checks: defaultdict[str, list[pa.Check]] = defaultdict(list)
         with _FIRST_USE:
-            for place, requirement in enumerate(requirements):
-                if isinstance(holds := requirement.holds, BuiltIn):
-                    check = getattr(pa.Check, holds.name)(**holds.arguments)
-                    checks[holds.column].append(check)
-                    alone = {holds.column: pa.Column(checks=check, nullable=True)}
-                    self._built_in.append((requirement, holds.column, pa.DataFrameSchema(alone)))
-                else:
-                    self._expressions.append(
-                        (requirement, holds.fill_null(False).alias(str(place)))
-                    )
-            everywhere = [holds.all() for _, holds in self._expressions]
+            for each in requirements:
+                if isinstance(each.holds, BuiltIn):
+                    checks[each.holds.column].append(_check(each))
             self._schema = pa.DataFrameSchema(
                 {name: pa.Column(checks=each, nullable=True) for name, each in checks.items()},
-                checks=pa.Check(partial(_all_hold, everywhere), name="task"),
+                checks=pa.Check(lambda data: not self._suspects(data.lazyframe), name="all"),
             )
             self._schema.get_backend(pl.DataFrame())
 
@@ -55,25 +51,43 @@ class Schema:
             try:
                 self._schema.validate(rows.lazy())
             except SchemaError:
-                if failures := list(self._diagnose(rows)):
+                cleared = self._expressions.keys() - self._suspects(rows.lazy())
+                failures = [
+                    (requirement, failed)
+                    for place, requirement in enumerate(self._requirements)
+                    if str(place) not in cleared
+                    and (failed := _failure_cases(requirement, rows)) is not None
+                ]
+                if failures:
                     return failures
                 raise  # a check that could not run must not pass
         return []
 
-    def _diagnose(self, rows: pl.DataFrame) -> Iterator[tuple[Requirement, pl.Series]]:
-        masks = rows.select(holds for _, holds in self._expressions)
-        for (requirement, _), held in zip(self._expressions, masks, strict=True):
-            if not held.all():
-                yield requirement, ~held
-        for requirement, name, alone in self._built_in:
-            try:
-                alone.validate(rows)
-            except SchemaError as error:
-                if not isinstance(cases := error.failure_cases, pl.DataFrame):
-                    raise
-                # A built-in check sees nothing but the value, so equal values fail alike.
-                yield requirement, rows[name].is_in(cases.to_series().implode(), nulls_equal=True)
+    def _suspects(self, rows: pl.LazyFrame) -> set[str]:
+        held = rows.select(**self._expressions).collect(engine="in-memory")
+        return {each.name for each in held if not each.item()}
 
 
-def _all_hold(conditions: list[pl.Expr], data: pa.PolarsData) -> bool:
-    return all(data.lazyframe.select(conditions).collect(engine="in-memory").row(0))
+def _check(requirement: Requirement) -> pa.Check:
+    holds, name = requirement.holds, str(requirement.fault)
+    if isinstance(holds, BuiltIn):
+        check: pa.Check = getattr(pa.Check, holds.name)(**holds.arguments)
+        return check
+    return pa.Check(lambda data: data.lazyframe.select(holds.fill_null(False)), name=name)
+
+
+def _failure_cases(requirement: Requirement, rows: pl.DataFrame) -> pl.Series | None:
+    """Which rows are among the cases that Pandera gives for the requirement's own check."""
+    holds, check = requirement.holds, _check(requirement)
+    if isinstance(holds, BuiltIn):  # it sees nothing but the value, so equal values fail alike
+        schema = pa.DataFrameSchema({holds.column: pa.Column(checks=check, nullable=True)})
+        read, telling = [], holds.column
+    else:
+        schema, read, telling = pa.DataFrameSchema(checks=check), holds.meta.root_names(), ROW
+    try:
+        schema.validate(rows.select(list(dict.fromkeys([telling, *read]))))
+    except SchemaError as error:
+        if not isinstance(cases := error.failure_cases, pl.DataFrame):
+            raise
+        return rows[telling].is_in(cases[telling].implode(), nulls_equal=True)
+    return None

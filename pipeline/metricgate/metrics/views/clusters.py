@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from metricgate.errors import ConfigError
 from metricgate.metrics.views.estimate import ALL_ROWS, Size
 from metricgate.summaries.terms import COUNT, IS_NOISE, Counts, Level
 
@@ -14,12 +15,16 @@ class Clusters:
     """A level is the table's `cells`, its `truths` (classes) or its `predictions` (clusters)."""
 
     counts: Counts
-    has_noise: bool
+    is_weighted: bool
 
     def sum(self, level: Level, of_size: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
         """Sum a function of each group's size. Every noise row is a cluster of its own."""
-        if not self.has_noise:
+        if self.counts.noise is None:
             return self.counts.tally(level, of_size(COUNT))
+        if self.is_weighted:
+            raise ConfigError(
+                "makes each `noise` row a cluster of one, so `weight` has no meaning for it."
+            )
         alone = COUNT * of_size(pl.lit(1.0))
         return self.counts.tally(level, pl.when(IS_NOISE).then(alone).otherwise(of_size(COUNT)))
 

@@ -63,6 +63,7 @@ class Estimate:
     value: pl.Expr
     reason: pl.Expr | None = None  # why it is undefined, where that is not the metric's usual cause
     trials: pl.Expr | None = None  # the denominator of a plain proportion
+    denominator: pl.Expr | None = None  # what it divides by, if it is a ratio
     size: Size | None = None  # one row can move it by this part of the way to an end of its range
     probes: Sequence[Probe] = ()
     table: str | None = None  # values that share it have their probes from the same four counts
@@ -74,7 +75,7 @@ class Estimate:
 
 
 def proportion(hits: pl.Expr, trials: pl.Expr) -> Estimate:
-    return Estimate(hits / trials, trials=trials)
+    return Estimate(hits / trials, trials=trials, denominator=trials)
 
 
 def as_estimate(result: pl.Expr | Estimate) -> Estimate:

@@ -25,7 +25,7 @@ from metricgate.summaries.terms import (
 
 @dataclass(frozen=True)
 class Confusion:
-    """One class against the rest. A multiclass task averages a metric of this over its classes."""
+    """One class against the rest. Many classes average a metric of this."""
 
     tp: pl.Expr
     fp: pl.Expr
@@ -200,27 +200,10 @@ class ManyClasses:
         return Estimate(mean, probes=[Probe(mean + each, None, clump) for each in (up, -down)])
 
 
-def many_classes(rows: Rows) -> ManyClasses:
-    whole = replace(rows, label=None)
-    return ManyClasses(
-        rows.terms.counts_of(whole.truth, whole.prediction), rows.terms.with_replicates
-    )
-
-
 def binary_confusion(rows: Rows, is_flagged: pl.Expr) -> Confusion:
     cell = 2 * rows.truth.cast(pl.UInt8) + is_flagged.cast(pl.UInt8)
     tn, fp, fn, tp = rows.terms.sums_by(None, cell, 4)
     return Confusion(tp, fp, fn, tn)
-
-
-def matrix_of(rows: Rows) -> TwoClasses | ManyClasses:
-    if rows.evaluation.task == "binary":
-        counts = binary_confusion(rows, rows.prediction)
-    elif rows.label is None:
-        return many_classes(rows)
-    else:
-        counts = many_classes(rows).against_the_rest(rows.label)
-    return TwoClasses(counts, rows.grains, is_drawn=True)
 
 
 def rest(whole: pl.Expr, part: pl.Expr) -> pl.Expr:

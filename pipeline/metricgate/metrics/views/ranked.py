@@ -1,7 +1,7 @@
 """Rows in the order of their scores, for one class against the rest."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from itertools import permutations
 
 import polars as pl
@@ -29,7 +29,7 @@ OUTRANKED = (FP - TIED_NEGATIVES / 2) / NEGATIVES
 
 @dataclass(frozen=True)
 class Ranked:
-    """A multiclass task averages a metric of this over its classes."""
+    """Many classes average a metric of this."""
 
     steps: Ranking
     with_delong: bool = False
@@ -92,19 +92,11 @@ def ranking_of(rows: Rows) -> Ranking:
     return rows.terms.ranking((rows.score, rows.truth))
 
 
-def each_class(rows: Rows) -> list[Rows]:
-    scores = rows.class_scores
-    classes = [replace(rows, label=label) for label in rows.evaluation.classes]
-    for each in classes:
-        vars(each)["class_scores"] = scores  # built once, not once a class
-    return classes
-
-
 def average_over_classes(
-    rows: Rows, of_class: Callable[[Ranked], Estimate], average: str
+    classes: Sequence[Rows], of_class: Callable[[Ranked], Estimate], average: str
 ) -> Estimate:
     """Classes that a slice's truth lacks have no ranking there, and are left out."""
-    classes = each_class(rows)
+    rows = classes[0]
     if average == "micro":
         return of_class(Ranked(rows.terms.ranking(*((each.score, each.truth) for each in classes))))
     if average != "ovo":

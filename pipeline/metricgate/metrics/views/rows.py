@@ -1,17 +1,36 @@
 """A model's rows as expressions, and the sums that can be taken over them."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import polars as pl
 
 from metricgate.errors import ConfigError
 from metricgate.job import Evaluation, Model
-from metricgate.metrics.views.estimate import ALL_ROWS, ANY_ROW, Estimate, Grain, Probe
+from metricgate.metrics.views.estimate import (
+    ALL_ROWS,
+    ANY_ROW,
+    Estimate,
+    Grain,
+    Probe,
+    first_reason,
+    outermost,
+)
 from metricgate.metrics.views.losses import Loss, Losses, jackknife_variance
-from metricgate.summaries.terms import POSITIVES, ROWS, TP, WEIGHT, Point, Terms
-from metricgate.validation import label_column
+from metricgate.summaries.arrays import Floats
+from metricgate.summaries.terms import POSITIVES, ROWS, TP, WEIGHT, Counts, Point, Terms
+
+if TYPE_CHECKING:
+    from metricgate.metrics.parameters import Parameter
+    from metricgate.metrics.registry import Metric
+    from metricgate.metrics.views.matrix import Confusion, TwoClasses
+    from metricgate.summaries import Totals
+
+Formula = Callable[[Any], Estimate]  # a metric with its arguments, given its view
+Curves = Callable[["Totals"], Iterable[pl.DataFrame]]  # rows of the table `curves`
 
 # How far a share may miss its target through rounding alone.
 ROUNDING = 1e-12
@@ -24,9 +43,21 @@ def column(name: str) -> pl.Expr:
     return pl.col(name)
 
 
+def curve(name: str, **columns: Floats) -> pl.DataFrame:
+    frame = pl.DataFrame(columns, nan_to_null=True)
+    return frame.with_columns(curve=pl.lit(name)).with_row_index("point")
+
+
 @dataclass(frozen=True)
 class Rows:
-    """With a `label`, a multiclass task is seen as that class against the rest."""
+    """Each task has a view of its own, which builds on this one.
+
+    With a `label`, a task of many classes is seen as that class against the rest.
+    """
+
+    views: ClassVar[tuple[type, ...]] = ()  # those that `estimate` can hand a formula besides
+    has_classes: ClassVar[bool] = False  # so metrics take `label`, and rules `per_class`
+    has_threshold: ClassVar[bool] = False  # so label metrics take an operating point
 
     evaluation: Evaluation
     model: Model
@@ -114,6 +145,33 @@ class Rows:
         )
 
     @property
+    def truth(self) -> pl.Expr:
+        """A number, a label or, for one class against the rest, whether the row is of it."""
+        raise self._lacks("a truth")
+
+    @property
+    def prediction(self) -> pl.Expr:
+        """The same for what the model says."""
+        raise self._lacks("a prediction")
+
+    @property
+    def error(self) -> pl.Expr:
+        return self.terms.share(self.prediction - self.truth)
+
+    @property
+    def score(self) -> pl.Expr:
+        """A number that is higher the more the model holds the row to be positive."""
+        raise self._lacks("a score")
+
+    @property
+    def probability(self) -> pl.Expr:
+        """The probability that the row is positive."""
+        raise self._lacks("a probability")
+
+    def is_flagged(self, threshold: float) -> pl.Expr:
+        raise self._lacks("a threshold")
+
+    @property
     def grains(self) -> tuple[Grain, Grain]:
         """Of the positives and of the negatives."""
         weight, terms = self.evaluation.weight, self.terms
@@ -132,151 +190,71 @@ class Rows:
             grains.append(Grain(row, unit))
         return grains[1], grains[0]
 
-    @property
-    def is_binary(self) -> bool:
-        return self.evaluation.task == "binary" or self.label is not None
+    @classmethod
+    def offers(cls, view: type) -> bool:
+        return view in cls.__mro__ or view in cls.views
 
-    @property
-    def truth(self) -> pl.Expr:
-        """A number for regression, whether the row is positive for binary, else a label."""
-        return self._outcome(self.evaluation.truth)
+    def estimate(
+        self,
+        declared: Metric,
+        formula: Formula,
+        choices: Mapping[str, str],
+        given: TwoClasses | None,
+    ) -> Estimate:
+        """Hand a formula the view that it takes.
 
-    @property
-    def prediction(self) -> pl.Expr:
-        """The same for what the model says."""
-        if self.model.prediction is not None:
-            return self._outcome(self.model.prediction)
-        if self.evaluation.task == "multiclass":
-            return self._as_outcome(self._likeliest_class)
-        if self.model.threshold is None:
-            raise ConfigError("needs predicted labels: set `threshold` or `prediction`.")
-        return self.is_flagged(self.model.threshold)
+        `choices` holds the arguments that the task adds, such as `average`. A label metric reads
+        `given` in place of the model's own matrix.
+        """
+        return _with_probes(formula, self)
 
-    @property
-    def error(self) -> pl.Expr:
-        return self.terms.share(self.prediction - self.truth)
+    @classmethod
+    def choices_of(cls, declared: Metric) -> dict[str, Parameter]:
+        """The arguments that the task adds to a metric's own."""
+        return {}
 
-    def is_flagged(self, threshold: float) -> pl.Expr:
-        if self.model.score_type == "probability" and not 0 <= threshold <= 1:
-            raise ConfigError(f"needs a threshold from 0 to 1 for a probability, not {threshold}.")
-        # Compared in the column's own type: a Float32 0.7 is below the Float64 0.7.
-        score = self._given_score
-        return score >= threshold if self.model.higher_is == "positive" else score <= threshold
+    def withheld(self) -> pl.Expr | None:
+        """Why no value of this model has an interval on a slice."""
+        return None
 
-    @property
-    def score(self) -> pl.Expr:
-        """A number that is higher the more the model holds the row to be positive."""
-        if self.evaluation.task == "binary":
-            score = self._given_score.cast(pl.Float64)
-            return score if self.model.higher_is == "positive" else -score
-        return self.class_scores[self._position]
+    def matrix_counts(self) -> Confusion | Counts | None:
+        """What the table `confusion` is made from."""
+        return None
 
-    @property
-    def probability(self) -> pl.Expr:
-        """The probability that the row is positive."""
-        if self.evaluation.task == "multiclass":
-            return self.probabilities[self._position]
-        self._need_probabilities()
-        if self.model.score_type == "logit":
-            return self.terms.share(1 / (1 + (-self.score).exp()))
-        return self.score if self.model.higher_is == "positive" else 1 + self.score
+    def class_counts(self) -> tuple[Counts, Counts]:
+        """For `per_class`: each class's four counts, and its rows as `tp`."""
+        raise self._lacks("classes")
 
-    @cached_property
-    def class_scores(self) -> list[pl.Expr]:
-        """In the order of the classes. Logits become log probabilities, to compare across rows."""
-        if not isinstance(self.model.scores, dict):
-            raise ConfigError("needs a score for each class: set `scores`.")
-        names = [self.model.scores[label] for label in self.evaluation.classes]
-        scores = [column(name).cast(pl.Float64) for name in names]
-        if self.model.score_type != "logit":
-            return scores
-        top = self.terms.share(pl.max_horizontal(scores))
-        # Leaving the top class's 1 to log1p keeps confident rows apart.
-        lower = pl.sum_horizontal((each - top).exp() * (each < top) for each in scores)
-        tops = pl.sum_horizontal(each == top for each in scores)
-        rest = self.terms.share((lower + (tops - 1)).log1p())
-        return [each - top - rest for each in scores]
+    def curves(self) -> Iterator[Curves]:
+        """Asked after the metrics, so that a curve can use terms that they need anyway."""
+        return iter(())
 
-    @property
-    def probabilities(self) -> list[pl.Expr]:
-        self._need_probabilities()
-        is_logit = self.model.score_type == "logit"
-        return [score.exp() if is_logit else score for score in self.class_scores]
-
-    @property
-    def true_class_score(self) -> pl.Expr:
-        true_class, scores = self.truth.to_physical(), enumerate(self.class_scores)
-        return self.terms.share(pl.coalesce(pl.when(true_class == at).then(s) for at, s in scores))
-
-    @property
-    def likelihood(self) -> pl.Expr:
-        """The probability that the model gave to what happened."""
-        self._need_probabilities()
-        if self.model.score_type == "logit" and self.evaluation.task == "binary":
-            given = 1 / (1 + pl.when(self.truth).then(-self.score).otherwise(self.score).exp())
-        elif self.is_binary:
-            given = pl.when(self.truth).then(self.probability).otherwise(1 - self.probability)
-        elif self.model.score_type == "logit":
-            given = self.true_class_score.exp()
-        else:
-            return self.true_class_score
-        return self.terms.share(given)
-
-    @property
-    def least_likelihood(self) -> pl.Expr:
-        """The same for what the model thought least likely."""
-        if self.is_binary:
-            return pl.min_horizontal(self.likelihood, 1 - self.likelihood)
-        lowest = pl.min_horizontal(self.class_scores)
-        return lowest.exp() if self.model.score_type == "logit" else lowest
-
-    @property
-    def forecast(self) -> tuple[pl.Expr, pl.Expr]:
-        """A probability and whether it came true: of the positive class, or of the likeliest."""
-        if self.is_binary:
-            return self.probability, self.truth
-        likeliest = self.terms.share(pl.max_horizontal(self.probabilities))
-        return likeliest, self._likeliest_class == self.truth
-
-    @property
-    def _given_score(self) -> pl.Expr:
-        if self.model.score is None:
-            raise ConfigError("needs a score: set `score` to the column that holds it.")
-        return column(self.model.score)
-
-    @property
-    def _position(self) -> int:
-        assert self.label is not None
-        return self.evaluation.classes.index(self.label) if self.evaluation.classes else 0
-
-    @property
-    def _likeliest_class(self) -> pl.Expr:
-        top, classes = (
-            self.terms.share(pl.max_horizontal(self.class_scores)),
-            self.evaluation.classes,
-        )
-        code = pl.Series(dtype=pl.Enum(classes)).to_physical().dtype
-        position = pl.coalesce(
-            pl.when(score == top).then(pl.lit(at, code))
-            for at, score in enumerate(self.class_scores)
-        )
-        return self.terms.share(position.cat.to(pl.Enum(classes)))
-
-    def _need_probabilities(self) -> None:
-        if self.model.score_type == "rank":
-            raise ConfigError("needs probabilities or logits, and `score_type` is rank.")
-
-    def _outcome(self, name: str) -> pl.Expr:
-        if self.evaluation.task == "regression":
-            return column(name).cast(pl.Float64)
-        return self._as_outcome(column(label_column(self.evaluation.name, name)))
-
-    def _as_outcome(self, labels: pl.Expr) -> pl.Expr:
-        if self.label is None:
-            return labels
-        return (labels if self.evaluation.classes else labels.cast(pl.String)) == self.label
+    def _lacks(self, what: str) -> ConfigError:
+        return ConfigError(f"needs {what}, which a {self.evaluation.task.name} task does not have.")
 
 
-def calibration_bin(probability: pl.Expr, bins: int) -> pl.Expr:
-    """Bins of equal width that hold their lower edge; the last one holds 1 too."""
-    return (probability * bins + 1e-9).clip(upper_bound=bins - 1).cast(pl.UInt8, strict=False)
+def total_weight(rows: Rows, **arguments: object) -> pl.Expr:
+    """The denominator of a mean over rows."""
+    return rows.weight
+
+
+def _with_probes(formula: Formula, rows: Rows) -> Estimate:
+    """A formula over rows, with probes for the least and the greatest of each loss that it sums."""
+    losses, terms = rows.losses, rows.terms
+    losses.summed.clear()
+    found = formula(rows)
+    if not (terms.with_replicates and losses.summed):
+        return found
+    probes, tails = [], []
+    for name, loss in list(losses.summed.items()):
+        size = loss.size(terms, is_dependent=rows.evaluation.unit is not None)
+        for extreme in loss.extremes(terms, size):
+            values = []
+            for share in (1 / (size + 1), 1):
+                losses.added[name] = share * (extreme * WEIGHT - pl.col(name))
+                values.append(formula(rows).value)
+            probes.append(Probe(values[0], values[1], None))
+        del losses.added[name]
+        tails.append(loss.heavy_tail(terms))
+    probes = probes if len(losses.summed) == 1 else list(outermost(probes))
+    return replace(found, probes=probes, withheld=first_reason(found.withheld, *tails))

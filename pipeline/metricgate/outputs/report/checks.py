@@ -6,7 +6,8 @@ from typing import NamedTuple
 import polars as pl
 
 from metricgate.outputs.blocks import Column, Table
-from metricgate.outputs.report.parts import MOST_ROWS, Listing, Row
+from metricgate.outputs.details import Row
+from metricgate.outputs.report.parts import MOST_ROWS, Listing
 from metricgate.outputs.verdict import STATUS, subject, worst_first
 from metricgate.rules.numbers import decimals_for, fixed
 from metricgate.tables import Run

@@ -1,13 +1,16 @@
 """The metrics of all rows: models side by side, beside the trivial model and the limits."""
 
 from collections.abc import Sequence
+from math import isnan
 
 import polars as pl
 
+from metricgate.metrics.registry import find
+from metricgate.metrics.trivial import trivial_value
 from metricgate.outputs.blocks import Column, Table
+from metricgate.outputs.details import Evaluated
 from metricgate.outputs.report.checks import with_figures
-from metricgate.outputs.report.parts import Evaluated, Listing, Section
-from metricgate.outputs.report.trivial import trivial_scores
+from metricgate.outputs.report.parts import Listing, Section
 from metricgate.outputs.text import number
 from metricgate.outputs.values import value_tables
 from metricgate.outputs.verdict import worst_first
@@ -23,8 +26,8 @@ def metrics_section(evaluated: Evaluated) -> Section:
 
 
 def _with_yardsticks(table: Table, evaluated: Evaluated) -> Table:
-    trivial, meaning = trivial_scores(evaluated)
     names = [row[0] for row in table.rows if not isinstance(row, str)]
+    trivial, meaning = trivial_values(evaluated, names)
     gates = evaluated.checks.filter(~pl.col("guard"), pl.col("metric").is_in(names), slice=OVERALL)
     gates = with_figures(worst_first(gates.drop_nulls("limit")))
     judged = {key[0]: rows for key, rows in gates.partition_by("metric", as_dict=True).items()}
@@ -44,3 +47,14 @@ def _with_yardsticks(table: Table, evaluated: Evaluated) -> Table:
         rows=[row if isinstance(row, str) else extended(row) for row in table.rows],
         notes=[*([meaning] if trivial.keys() & names else []), *table.notes],
     ).without_empty_columns()
+
+
+def trivial_values(
+    evaluated: Evaluated, names: Sequence[str]
+) -> tuple[dict[str, float | None], str]:
+    """Of the metrics without arguments that have one. None is undefined."""
+    if not (model := evaluated.details.trivial(evaluated)):
+        return {}, ""
+    found = {name: trivial_value(each, model) for name in names if (each := find(name))}
+    known = {name: value for name, value in found.items() if value is not None}
+    return {name: None if isnan(value) else value for name, value in known.items()}, model.meaning

@@ -8,13 +8,12 @@ from typing import NamedTuple
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
+from metricgate.outputs.details import MOST_MODELS, Evaluated, Row
 from metricgate.outputs.report import provenance
 from metricgate.outputs.report.checks import check_listing, findings
-from metricgate.outputs.report.curves import curves_section
 from metricgate.outputs.report.drawing import draw_all
-from metricgate.outputs.report.matrix import matrix_section
 from metricgate.outputs.report.overall import metrics_section
-from metricgate.outputs.report.parts import MOST_MODELS, MOST_ROWS, Chart, Evaluated, Row, Section
+from metricgate.outputs.report.parts import MOST_ROWS, Chart, Section
 from metricgate.outputs.report.slices import slice_sections
 from metricgate.outputs.report.trends import Past, read_past, trend_section
 from metricgate.outputs.summary import title
@@ -80,10 +79,7 @@ def _chapter(evaluated: Evaluated, record: Row, past: Past | None) -> _Chapter:
     ]
     if len(entry["models"]) > MOST_MODELS:
         facts.append(f"charts show the first {MOST_MODELS} of {len(entry['models'])} models")
-    sections = [metrics_section(evaluated), matrix_section(evaluated), curves_section(evaluated)]
-    if entry["task"] == "binary":  # four cells do not fill a row of their own
-        _, matrix, curves = sections
-        sections[1:] = [Section("Labels and scores", [*matrix.figures, *curves.figures])]
+    sections = [metrics_section(evaluated), *evaluated.details.sections(evaluated)]
     sections += slice_sections(evaluated)
     sections += [trend_section(evaluated, past)] if past else []
     filled = [each for each in sections if each.figures or each.listings or each.remark]

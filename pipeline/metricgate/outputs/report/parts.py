@@ -1,19 +1,14 @@
 """What the page is made of. All text in a part is raw: the template escapes it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import polars as pl
 from matplotlib.axes import Axes
 
 from metricgate.outputs.blocks import Table
-from metricgate.tables import OVERALL, Run
 
 MOST_ROWS = 5_000
-MOST_MODELS = 6  # in charts, where more could not be told apart
-
-Row = Mapping[str, Any]
 
 
 class Look(NamedTuple):
@@ -58,37 +53,3 @@ class Section(NamedTuple):
     figures: Sequence[Chart | Heat | Listing] = ()
     listings: Sequence[Listing] = ()
     remark: str = ""
-
-
-@dataclass(frozen=True)
-class Evaluated:
-    """One evaluation's entry in `runs`, and its rows of the other tables."""
-
-    entry: Row
-    metrics: pl.DataFrame
-    checks: pl.DataFrame
-    confusion: pl.DataFrame  # of all rows
-    curves: pl.DataFrame
-
-    @classmethod
-    def of(cls, run: Run, entry: Row) -> "Evaluated":
-        own = pl.col("evaluation") == entry["evaluation"]
-        return cls(
-            entry,
-            run.metrics.filter(own),
-            run.checks.filter(own),
-            run.confusion.filter(own, slice=OVERALL),
-            run.curves.filter(own, slice=OVERALL),
-        )
-
-    @property
-    def models(self) -> list[str]:
-        """Those that charts show. A model keeps its position, and so its look, in all of them."""
-        return list(self.entry["models"][:MOST_MODELS])
-
-    @property
-    def several_models(self) -> bool:
-        return len(self.entry["models"]) > 1
-
-    def titled(self, title: str, model: str) -> str:
-        return f"{title}: {model}" if self.several_models else title

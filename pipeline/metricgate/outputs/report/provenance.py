@@ -7,7 +7,8 @@ from typing import Any
 import yaml
 
 from metricgate.outputs.blocks import Column, Table
-from metricgate.outputs.report.parts import MOST_ROWS, Listing, Row
+from metricgate.outputs.details import Row
+from metricgate.outputs.report.parts import MOST_ROWS, Listing
 from metricgate.outputs.text import moment, number, params_text, printable
 from metricgate.wording import counted
 

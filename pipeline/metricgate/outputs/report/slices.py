@@ -7,7 +7,9 @@ from typing import Any
 import polars as pl
 from matplotlib.axes import Axes
 
+from metricgate.metrics.registry import declared_as
 from metricgate.outputs.blocks import Column, Table
+from metricgate.outputs.details import Evaluated
 from metricgate.outputs.report.checks import IS_PROBLEM
 from metricgate.outputs.report.drawing import (
     ALARM,
@@ -20,9 +22,9 @@ from metricgate.outputs.report.drawing import (
     fitted,
     points,
 )
-from metricgate.outputs.report.parts import MOST_ROWS, Chart, Evaluated, Listing, Look, Section
+from metricgate.outputs.report.parts import MOST_ROWS, Chart, Listing, Look, Section
 from metricgate.outputs.text import interval, number
-from metricgate.outputs.values import BADNESS, NO_USE_BY_SLICE
+from metricgate.outputs.values import BADNESS, is_of_use_by_slice
 from metricgate.outputs.verdict import STATUS, worst_first
 from metricgate.tables import OVERALL
 from metricgate.wording import counted
@@ -67,8 +69,8 @@ def slice_sections(evaluated: Evaluated) -> Iterator[Section]:
 
 def _by_interest(evaluated: Evaluated) -> list[str]:
     """Metrics that rules judge on slices, then across them, then on all rows, then the others."""
-    overall = evaluated.metrics.filter(~pl.col("metric").is_in(NO_USE_BY_SLICE), slice=OVERALL)
-    listed = overall["metric"].unique(maintain_order=True).to_list()
+    overall = evaluated.metrics.filter(slice=OVERALL)
+    listed = list(filter(is_of_use_by_slice, overall["metric"].unique(maintain_order=True)))
     rules = evaluated.checks.filter(~pl.col("guard")).sort(
         pl.col("status").cast(STATUS), maintain_order=True
     )
@@ -162,8 +164,7 @@ def _plot(evaluated: Evaluated, ordered: pl.DataFrame, metric: str, title: str) 
 
 def _is_a_total(metric: str) -> bool:
     """A total over all rows is no yardstick for a slice."""
-    totals = ("rows", "total_weight", "tp", "fp", "fn", "tn", "sse", "ssr", "sst")
-    return metric.partition("(")[0] in totals
+    return bool((declared := declared_as(metric)) and declared.is_total)
 
 
 def _draw_intervals(

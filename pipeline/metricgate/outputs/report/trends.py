@@ -8,9 +8,10 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
+from metricgate.outputs.details import Evaluated, Row
 from metricgate.outputs.report.checks import IS_PROBLEM
 from metricgate.outputs.report.drawing import LIMIT, NOT_MET, SERIES, fitted, line, points
-from metricgate.outputs.report.parts import Chart, Evaluated, Look, Row, Section
+from metricgate.outputs.report.parts import Chart, Look, Section
 from metricgate.outputs.verdict import STATUS
 from metricgate.store import Store
 from metricgate.tables import CHECKS, METRICS, OVERALL, Run
@@ -85,7 +86,7 @@ def trend_section(evaluated: Evaluated, past: Past) -> Section:
     if evaluated.checks["guard"].all():
         return Section("Over time")
     # A run that measured something else is not this one's past.
-    keys = ("evaluation", "task", "truth", "truth_formula", "positive")
+    keys = ("evaluation", "task", "truth", "truth_formula", *evaluated.defined_by)
     same = [pl.col(key).eq_missing(entry[key]) for key in keys]
     runs = past.runs.filter(same).select("run_id", "as_of")
     if runs.height < 2:

@@ -1,0 +1,34 @@
+"""Two classes: a label, a score, or both."""
+
+from metricgate.task import Task
+from metricgate.tasks.binary import checks, details, guards, guesses, keys, metrics, view
+from metricgate.tasks.shared.keys import truth_and_predictions
+from metricgate.validation.labels import binary_key
+
+__all__ = ["TASK", "metrics"]
+
+_USUAL = (
+    "accuracy",
+    "null_error_rate",
+    "precision",
+    "recall",
+    "f1",
+    "specificity",
+    "roc_auc",
+    "average_precision",
+    "log_loss",
+    "brier",
+)
+
+TASK = Task(
+    name="binary",
+    keys=keys.KEYS,
+    columns=truth_and_predictions("label"),
+    checks=checks.CHECKS,
+    rows=view.BinaryRows,
+    default_metrics=lambda _: _USUAL,
+    guards=guards.GUARDS,
+    details=details.DETAILS,
+    guesses=guesses.GUESSES,
+    defined_by={"positive": binary_key},
+)

@@ -1,0 +1,39 @@
+"""Groups of rows, whose names mean nothing, against true classes."""
+
+from collections.abc import Sequence
+
+from metricgate.job import Evaluation
+from metricgate.task import Task
+from metricgate.tasks.clustering import checks, details, guards, guesses, keys, metrics, view
+from metricgate.tasks.shared.keys import truth_and_predictions
+
+__all__ = ["TASK", "metrics"]
+
+_USUAL = (
+    "adjusted_rand",
+    "rand",
+    "nmi",
+    "homogeneity",
+    "completeness",
+    "pair_precision",
+    "pair_recall",
+)
+
+
+def _default_metrics(evaluation: Evaluation) -> Sequence[str]:
+    if evaluation.settings["noise"] is None:
+        return _USUAL
+    return [*_USUAL, *(["purity"] if evaluation.weight else []), "noise_share"]
+
+
+TASK = Task(
+    name="clustering",
+    keys=keys.KEYS,
+    columns=truth_and_predictions("label"),
+    checks=checks.CHECKS,
+    rows=view.ClusteringRows,
+    default_metrics=_default_metrics,
+    guards=guards.GUARDS,
+    details=details.DETAILS,
+    guesses=guesses.GUESSES,
+)

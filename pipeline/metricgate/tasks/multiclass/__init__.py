@@ -1,0 +1,21 @@
+"""One class of many for each row."""
+
+from metricgate.task import Task
+from metricgate.tasks.multiclass import checks, details, guards, guesses, keys, metrics, view
+from metricgate.tasks.shared.keys import truth_and_predictions
+
+__all__ = ["TASK", "metrics"]
+
+_USUAL = ("accuracy", "null_error_rate", "precision", "recall", "f1", "roc_auc", "log_loss")
+
+TASK = Task(
+    name="multiclass",
+    keys=keys.KEYS,
+    columns=truth_and_predictions("label"),
+    checks=checks.CHECKS,
+    rows=view.MulticlassRows,
+    default_metrics=lambda _: _USUAL,
+    guards=guards.GUARDS,
+    details=details.DETAILS,
+    guesses=guesses.GUESSES,
+)

@@ -1,0 +1,21 @@
+"""A number for each row."""
+
+from metricgate.task import Task
+from metricgate.tasks.regression import checks, details, guards, guesses, keys, metrics, view
+from metricgate.tasks.shared.keys import truth_and_predictions
+
+__all__ = ["TASK", "metrics"]
+
+_USUAL = ("mae", "rmse", "r2", "bias")
+
+TASK = Task(
+    name="regression",
+    keys=keys.KEYS,
+    columns=truth_and_predictions("number"),
+    checks=checks.CHECKS,
+    rows=view.RegressionRows,
+    default_metrics=lambda _: _USUAL,
+    guards=guards.GUARDS,
+    details=details.DETAILS,
+    guesses=guesses.GUESSES,
+)

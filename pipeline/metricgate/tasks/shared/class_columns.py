@@ -1,0 +1,107 @@
+"""Which column belongs to each class, and which class a label means."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import lru_cache
+
+import polars as pl
+
+from metricgate.errors import DataError
+from metricgate.job import Evaluation, Model
+from metricgate.sources import Source
+from metricgate.sources.needs import CLASS, classes_in
+from metricgate.tasks.shared.labels import label_columns
+from metricgate.validation.labels import fold, is_text, spell
+from metricgate.wording import in_prose, show, shown
+
+
+def bind_scores(evaluation: Evaluation, source: Source) -> Evaluation:
+    """Fill in `classes` where scores name them, and give each model its scores in that order."""
+    scored = {
+        model.name: _score_columns(model, evaluation, source)
+        for model in evaluation.models
+        if model.scores
+    }
+    classes = evaluation.classes or tuple(next(iter(scored.values()), ()))
+    models = [
+        replace(model, scores=_bind(scored[model.name], classes, model, source))
+        if model.scores
+        else model
+        for model in evaluation.models
+    ]
+    return replace(evaluation, classes=classes, models=tuple(models))
+
+
+def _score_columns(model: Model, evaluation: Evaluation, source: Source) -> Mapping[str, str]:
+    """A model's score column for each class that it names."""
+    pattern = model.scores
+    if not isinstance(pattern, str):
+        return pattern or {}
+    taken = {*label_columns(evaluation), evaluation.weight, evaluation.unit}
+    if not evaluation.classes:  # with them, a class's score may be sliced by as well
+        taken |= {key.column for slicing in evaluation.slicings for key in slicing}
+    for other in evaluation.models:
+        # "p_{class}" also matches the columns of "p_new_{class}".
+        if isinstance(other.scores, str) and len(other.scores) > len(pattern):
+            taken |= set(classes_in(other.scores, source.columns))
+        elif isinstance(other.scores, Mapping) and not evaluation.classes:
+            taken |= set(other.scores.values()) - {
+                pattern.replace(CLASS, name) for name in other.scores
+            }
+    found = classes_in(pattern, [column for column in source.columns if column not in taken])
+    if len(found) < 2 and not evaluation.classes:
+        matched = f"only {in_prose(found)} does" if found else "none does"
+        raise DataError(
+            f"{source.label}: a column for each class must match {show(pattern)}, but {matched}."
+        )
+    names = pl.Series(list(found.values()), dtype=pl.String)
+    scores = pl.DataFrame({"name": names, "column": list(found)})
+    if not spell(names).is_duplicated().any() and not evaluation.classes:
+        scores = scores.with_columns(name=spell(names))
+    # Order counts for weighted kappa, and a file may well have p_10 before p_2.
+    if not (numbers := names.cast(pl.Float64, strict=False)).has_nulls():
+        scores = scores[numbers.arg_sort()]
+    return dict(scores.iter_rows())
+
+
+def _bind(
+    scores: Mapping[str, str], classes: tuple[str, ...], model: Model, source: Source
+) -> dict[str, str]:
+    names = find_class(classes, pl.Series(list(scores), dtype=pl.String))
+    columns: dict[str | None, list[str]] = {}
+    for name, column in zip(names, scores.values(), strict=True):
+        columns.setdefault(name, []).append(column)
+    whose = f"{source.label}: the scores" + (f" of {model.name}" if model.name != "model" else "")
+    problems = [
+        f"{whose} have {in_prose(columns[name])} for the one class {show(name)}."
+        for name in classes
+        if len(columns.get(name, ())) > 1
+    ]
+    if lacking := [name for name in classes if name not in columns]:
+        problems.append(f"{whose} have no column for {shown(lacking)}.")
+    if None in columns and not isinstance(model.scores, str):
+        problems.append(f"{whose} have {in_prose(columns[None])} for none of {shown(classes)}.")
+    if problems:
+        raise DataError(*problems)
+    return {name: columns[name][0] for name in classes}
+
+
+def find_class(classes: tuple[str, ...], labels: pl.Series) -> pl.Series:
+    """The class that each label means: the one written alike, else the only one that is close."""
+    enum = _enum(classes)
+    names = enum.categories
+    found = (labels.cast(pl.String) if is_text(labels) else spell(labels)).cast(enum, strict=False)
+    for loosen in (spell, lambda text: fold(spell(text))):
+        if found.has_nulls():
+            keys = loosen(names)
+            clear = keys.is_unique() & keys.is_not_null()
+            near = loosen(labels).replace_strict(
+                keys.filter(clear), names.filter(clear), default=None, return_dtype=pl.String
+            )
+            found = found.zip_with(found.is_not_null(), near.cast(enum))
+    return found
+
+
+@lru_cache(maxsize=16)
+def _enum(classes: tuple[str, ...]) -> pl.Enum:
+    return pl.Enum(classes)

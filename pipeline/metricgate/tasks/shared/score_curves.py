@@ -1,0 +1,74 @@
+"""Scores against outcomes, on all rows and thinned for drawing."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from metricgate.job import Model
+from metricgate.metrics.views import Rows
+from metricgate.metrics.views.rows import Curves, curve
+from metricgate.summaries import Totals
+from metricgate.summaries.terms import POSITIVES, TIED_POSITIVES, TP
+
+CLASS_POINTS = 50
+CALIBRATION_BINS = 10
+
+
+def ranking_curves(rows: Rows, points: int) -> Iterator[Curves]:
+    """ROC and precision against recall, if a metric has the rows ranked anyway.
+
+    A step is kept each time recall passes a multiple of one in so many points.
+    """
+    if not (ranking := rows.terms.find_ranking(rows.score, rows.truth)):
+        return
+    after, before = ((tp / POSITIVES * points + 1e-9).floor() for tp in (TP, TP - TIED_POSITIVES))
+    ranking.drawn = (TIED_POSITIVES > 0) & ((after > before) | (TP == TIED_POSITIVES))
+
+    def drawn(totals: Totals) -> Iterator[pl.DataFrame]:
+        if ranking.name in totals.drawn and totals.drawn[ranking.name].height:
+            negatives = totals.terms[f"{ranking.name} negatives"][0]
+            for each in _of_steps(totals.drawn[ranking.name], negatives, rows.model):
+                yield each.with_columns(label=pl.lit(rows.label, pl.String))
+
+    yield drawn
+
+
+def calibration_curve(rows: Rows, probability: pl.Expr, outcome: pl.Expr) -> Curves:
+    bin_ = rows.terms.share(calibration_bin(probability, CALIBRATION_BINS))
+    asked = (
+        rows.terms.overall_sums_by(None, 2 * bin_ + outcome.cast(pl.UInt8), 2 * CALIBRATION_BINS),
+        rows.terms.overall_sums_by(probability, bin_, CALIBRATION_BINS),
+    )
+
+    def drawn(totals: Totals) -> Iterator[pl.DataFrame]:
+        by_outcome, probabilities = (totals.overall_sums[term] for term in asked)
+        weights = by_outcome[::2] + by_outcome[1::2]
+        used = weights > 0
+        x, y = probabilities[used] / weights[used], by_outcome[1::2][used] / weights[used]
+        yield curve("calibration", x=x, y=y, weight=weights[used])
+
+    return drawn
+
+
+def calibration_bin(probability: pl.Expr, bins: int) -> pl.Expr:
+    """Bins of equal width that hold their lower edge; the last one holds 1 too."""
+    return (probability * bins + 1e-9).clip(upper_bound=bins - 1).cast(pl.UInt8, strict=False)
+
+
+def _of_steps(steps: pl.DataFrame, negatives: float, model: Model) -> Iterator[pl.DataFrame]:
+    tp, fp, scores = (steps[name].to_numpy() for name in ("tp", "fp", "score"))
+    thresholds = scores if model.higher_is == "positive" else 0 - scores
+    positives = tp[-1]
+    yield curve(
+        "precision_recall", x=tp / positives, y=tp / (tp + fp), threshold=thresholds, weight=tp + fp
+    )
+    if not negatives:
+        return
+    # Each step is a rise from the corner before it. Corners and ends have no threshold.
+    corners = (fp - steps["tied_negatives"], tp - steps["tied_positives"], scores * np.nan)
+    rises = np.stack([np.column_stack(corners), np.column_stack([fp, tp, thresholds])], axis=1)
+    path = np.vstack([[0, 0, np.nan], rises.reshape(-1, 3), [negatives, positives, np.nan]])
+    fp, tp, thresholds = path[np.append(True, np.diff(path[:, :2], axis=0).any(axis=1))].T
+    rates = (fp / negatives).clip(0, 1), (tp / positives).clip(0, 1)
+    yield curve("roc", x=rates[0], y=rates[1], threshold=thresholds, weight=tp + fp)
