@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 from metricgate import __version__
 from metricgate.errors import ConfigError, MetricgateError, StoreError
-from metricgate.workers import Pending
+from metricgate.work import Pending
 
 T = TypeVar("T")
 

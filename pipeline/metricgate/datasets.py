@@ -1,14 +1,16 @@
-"""Reading each of a job's datasets once: checked, hashed and, for a run, measured."""
+"""Each of a job's datasets, scanned once: to check it or, for a run, to measure it too."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 from metricgate import sources, validation
 from metricgate.errors import DataError
-from metricgate.job import Job
+from metricgate.job import Evaluation, Job
 from metricgate.metrics import Measured
 from metricgate.scan import Engine, measure_dataset
 from metricgate.segments import measure_weak_segments
+from metricgate.segments.search import Reshape
 from metricgate.sources.delta import at_versions
 from metricgate.workers import Threads
 
@@ -25,14 +27,17 @@ class Reading:
         return self.provenance.warnings + self.accepted.warnings
 
 
-def read_datasets(
-    job: Job,
-    engine: Engine,
-    frames: Mapping[str, object],
-    kept: Mapping[str, str],
-    *,
-    measure: bool,
+def measure_datasets(
+    job: Job, engine: Engine, frames: Mapping[str, object], kept: Mapping[str, str]
 ) -> list[Reading]:
+    return _scan_each(job, partial(_scan, engine=engine, frames=frames, kept=kept, measure=True))
+
+
+def check_datasets(job: Job, engine: Engine, frames: Mapping[str, object]) -> list[Reading]:
+    return _scan_each(job, partial(_scan, engine=engine, frames=frames, kept={}, measure=False))
+
+
+def _scan_each(job: Job, scan: Callable[[Job, str], Reading]) -> list[Reading]:
     """Those that are evaluated, and joined ones with a contract. One error has all their faults."""
     evaluated = {evaluation.dataset for evaluation in job.evaluations}
     joined = {
@@ -44,7 +49,7 @@ def read_datasets(
         if name not in evaluated and job.datasets[name].contract is None:
             continue
         try:
-            readings.append(_read(job, name, engine, frames, kept, measure))
+            readings.append(scan(job, name))
         except DataError as error:
             problems += error.problems
             continue
@@ -60,7 +65,7 @@ def read_datasets(
     return readings
 
 
-def _read(
+def _scan(
     job: Job,
     name: str,
     engine: Engine,
@@ -72,7 +77,12 @@ def _read(
     source = sources.open_dataset(job, name, frames, submit=submit, kept=kept)
     checker = validation.prepare(job, source)
     scanned = measure_dataset(source, checker, checker.evaluations if measure else [], engine)
+
+    def again(derived: Evaluation, reshape: Reshape) -> Measured:
+        return measure_dataset(source, checker, [derived], engine, reshape).measured[0]
+
     measured = [
-        (each, measure_weak_segments(each, source, checker, engine)) for each in scanned.measured
+        (each, measure_weak_segments(each, source, again, engine.batch_rows))
+        for each in scanned.measured
     ]
     return Reading(source, source.finish(scanned.tallies), scanned.accepted, measured)

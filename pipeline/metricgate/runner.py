@@ -12,7 +12,7 @@ from types import MappingProxyType
 import polars as pl
 
 from metricgate import interrupts, machine, sources
-from metricgate.datasets import Reading, read_datasets
+from metricgate.datasets import Reading, check_datasets, measure_datasets
 from metricgate.errors import DataError, MetricgateError, StoreError
 from metricgate.history import History, NoHistory
 from metricgate.intervals import add_intervals
@@ -24,7 +24,8 @@ from metricgate.segments import with_weak_segments
 from metricgate.store import Store
 from metricgate.summaries import Space
 from metricgate.tables import Run
-from metricgate.workers import Workers, threads
+from metricgate.work import Workers
+from metricgate.workers import threads
 
 DEFAULT_MEMORY = 10**9
 
@@ -60,7 +61,7 @@ def run_job(
         warming = background.submit(store.admit, job) if store else None
         try:
             with _engine(memory, cluster, progress, batch_rows) as engine:
-                readings = read_datasets(job, engine, frames, kept, measure=True)
+                readings = measure_datasets(job, engine, frames, kept)
             evidence = evidence_of(readings)
             interrupts.check()
             if store:
@@ -93,7 +94,7 @@ def validate_job(
 ) -> list[DatasetReport]:
     """Check every row of every dataset, and raise one DataError with the faults of all."""
     with job.secrets.hidden(), _true_ending(), _engine(None, None, progress, BATCH_ROWS) as engine:
-        readings = read_datasets(job, engine, frames, _NONE, measure=False)
+        readings = check_datasets(job, engine, frames)
     return [
         DatasetReport(
             each.source.name, each.accepted.rows_read, each.accepted.rows_set_aside, each.warnings

@@ -10,10 +10,12 @@ import polars as pl
 from metricgate import interrupts
 from metricgate.job import Evaluation
 from metricgate.metrics import Measured, measure, plan
+from metricgate.segments.search import Reshape
 from metricgate.sources import Part, Source, Tally
 from metricgate.summaries import Rankings, Space, Summariser, Summary, Terms, totals_of
 from metricgate.validation import Accepted, Checker, Findings, conclude, merge_findings
-from metricgate.workers import Pending, Threads, Workers
+from metricgate.work import Pending, Workers
+from metricgate.workers import Threads
 
 # Larger batches no longer fit the CPU's cache, and smaller ones spend their time in Python.
 BATCH_ROWS = 524_288
@@ -21,7 +23,6 @@ _CELLS_PER_BATCH, _ROWS_OF_A_WIDE_BATCH = 3_000_000, 16_384
 _PARTS_PER_WORKER = 4
 
 Progress = Callable[[str, int], None]
-Reshape = Callable[[pl.DataFrame], pl.DataFrame]
 
 
 @dataclass(frozen=True)

@@ -1,37 +1,20 @@
-"""Where work runs: on this process's threads, or on a cluster that offers the same four things."""
+"""Workers that are this process's threads."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from operator import getitem
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 import polars as pl
 
-T_co = TypeVar("T_co", covariant=True)
+from metricgate.work import Pending
+
 T = TypeVar("T")
 
 # More threads would mostly wait for Python's interpreter lock, each holding a batch.
 _MOST_THREADS = 8
-
-
-class Pending(Protocol[T_co]):
-    """The result of a task. Given to another task as an argument, it arrives as the value."""
-
-    def result(self) -> T_co: ...
-
-
-class Workers(Protocol):
-    @property
-    def count(self) -> int: ...
-
-    def submit(self, task: Callable[..., T], *arguments: object) -> Pending[T]: ...
-
-    def gather(self, pending: Sequence[Pending[T]]) -> list[T]: ...
-
-    def item(self, pending: Pending[Any], key: object) -> Pending[Any]:
-        """One item of a result, without fetching the rest."""
 
 
 @dataclass(frozen=True)

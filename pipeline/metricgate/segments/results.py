@@ -7,34 +7,35 @@ from functools import partial
 import polars as pl
 
 from metricgate.intervals import add_intervals
-from metricgate.job import Evaluation
 from metricgate.metrics import Measured
-from metricgate.scan import Engine, Reshape, measure_dataset
 from metricgate.segments.axes import refuse_unsearchable, sample_of
-from metricgate.segments.search import CONFIDENCE, FEWEST_ROWS, Segment, confirmed_segments, marker
+from metricgate.segments.search import (
+    CONFIDENCE,
+    FEWEST_ROWS,
+    Measure,
+    Segment,
+    confirmed_segments,
+    marker,
+)
 from metricgate.sources import Source
 from metricgate.summaries.slices import CellIndex, name_slices
 from metricgate.summaries.totals import NoRowsError
-from metricgate.validation import Checker
 
 
 def measure_weak_segments(
-    measured: Measured, source: Source, checker: Checker, engine: Engine
+    measured: Measured, source: Source, measure: Measure, batch_rows: int
 ) -> Measured | None:
     """The segments that the evaluation's search confirms, if any, measured on all of their rows."""
     evaluation, search = measured.evaluation, measured.evaluation.weak_segments
     if search is None:
         return None
     place = f"{evaluation.name}: weak_segments"
-    rows, sample = measured.slices["rows"][0], sample_of(source, search.columns, engine.batch_rows)
+    rows, sample = measured.slices["rows"][0], sample_of(source, search.columns, batch_rows)
     for column in sample:
         refuse_unsearchable(column, rows, place)
     sample = pl.DataFrame([column for column in sample if column.n_unique() > 1])
     if sample.is_empty() or rows < 4 * FEWEST_ROWS:
         return None
-
-    def measure(derived: Evaluation, reshape: Reshape) -> Measured:
-        return measure_dataset(source, checker, [derived], engine, reshape).measured[0]
 
     try:
         segments = confirmed_segments(evaluation, search.metric, sample, rows, measure)

@@ -19,7 +19,6 @@ from metricgate.intervals.quantiles import Flags, Floats, normal_quantile
 from metricgate.job import Evaluation, SliceKey, Slicing
 from metricgate.language.nodes import Call
 from metricgate.metrics import Measured
-from metricgate.scan import Reshape
 from metricgate.segments.axes import MOST_VALUES, RARE, Axis, Span, axis_of
 from metricgate.summaries import buckets_of
 from metricgate.summaries.arrays import Ints
@@ -33,6 +32,7 @@ _ROWS_PER_CELL = 50
 _MOST_BINS, _MOST_BINS_IN_PAIRS, _MOST_VALUES_IN_PAIRS = 50, 20, 30
 _LEAST_MERIT = 2.0
 
+Reshape = Callable[[pl.DataFrame], pl.DataFrame]
 Measure = Callable[[Evaluation, Reshape], Measured]
 
 

@@ -29,7 +29,6 @@ Peeking at the first batch and dropping the iterator is harmless.
 
 from metricgate.sources.files import partition_values
 from metricgate.sources.needs import is_pattern
-from metricgate.sources.plan import Tally
 from metricgate.sources.preview import preview, read_small_table
 from metricgate.sources.rows import ROW, unparsed_column, unparsed_columns
 from metricgate.sources.source import (
@@ -41,6 +40,7 @@ from metricgate.sources.source import (
     open_dataset,
     used_datasets,
 )
+from metricgate.sources.tally import Tally
 
 __all__ = [
     "ROW",

@@ -1,8 +1,8 @@
 """One join of a plan: the columns that it brings, and what it puts where there is no match."""
 
 import threading
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 import polars as pl
@@ -14,24 +14,46 @@ from metricgate.sources.joins import Index, build_index, common_type, comparable
 from metricgate.sources.needs import Need, find
 from metricgate.sources.numbers import Notation
 from metricgate.sources.rows import unparsed_column, unparsed_columns
+from metricgate.sources.table import Table
+from metricgate.sources.tally import Tally
 from metricgate.sources.times import iso_calendar
 from metricgate.wording import quote
-
-if TYPE_CHECKING:
-    from metricgate.sources.plan import Plan, Tally
 
 _building = threading.RLock()  # parts that are read side by side share one index
 
 
-class Lookup:
+class JoinedRows(Protocol):
+    """What a lookup asks of the dataset that it looks rows up in."""
+
+    name: str
+    label: str
+    table: Table
+    columns: dict[str, Conversion]
+
+    @property
+    def fill_flags(self) -> list[str]: ...
+
+    def provide(self, need: Need) -> str: ...
+
+    def whole(self, columns: Sequence[str], tally: Tally) -> pl.DataFrame: ...
+
+
+Joined = TypeVar("Joined", bound=JoinedRows)
+
+
+class Lookup(Generic[Joined]):
     def __init__(
-        self, join: Join, owner: "Plan", plan: "Plan", keys: Mapping[str, pl.DataType]
+        self,
+        join: Join,
+        id: tuple[str, int],
+        label: str,
+        plan: Joined,
+        keys: Mapping[str, pl.DataType],
     ) -> None:
-        """`keys` are the columns on the joining side, whose plan is `owner`."""
-        self.join, self.number, self.plan = join, len(owner.lookups), plan
-        self.id = owner.name, self.number
+        """`id`, `label` and `keys` are of the joining side: its name and this join's place."""
+        self.join, self.id, self.number, self.plan = join, id, id[1], plan
         self.flag = f"__matched:{self.id}"
-        self._label, self._keys = owner.label, list(keys)
+        self._label, self._keys = label, list(keys)
         self._their_keys = [plan.provide(Need(key, "key")) for key in join.keys]
         self._key_types = [
             common_type(dtype, plan.columns[theirs].dtype)
@@ -73,9 +95,7 @@ class Lookup:
     def index(self) -> Index:
         return self._build()[0]
 
-    def _build(self) -> tuple[Index, "Tally"]:
-        from metricgate.sources.plan import Tally
-
+    def _build(self) -> tuple[Index, Tally]:
         with _building:
             if self._built is None:
                 plan, tally = self.plan, Tally()
@@ -92,7 +112,7 @@ class Lookup:
         )
 
     def attach(
-        self, batch: pl.DataFrame, tally: "Tally"
+        self, batch: pl.DataFrame, tally: Tally
     ) -> tuple[pl.DataFrame, pl.DataFrame, pl.Series]:
         """The batch with the joined columns, its keys, and which rows have a match."""
         index, inner = self._build()

@@ -10,7 +10,8 @@ import numpy as np
 from metricgate.errors import DataError
 from metricgate.sources.joins import EXAMPLES, Coverage, describe, spell_key
 from metricgate.sources.lookups import Lookup
-from metricgate.sources.plan import Plan, Tally
+from metricgate.sources.plan import Plan
+from metricgate.sources.tally import Tally
 from metricgate.wording import listed
 
 
@@ -24,7 +25,7 @@ class Matching:
 
 def judge_join(
     plan: Plan,
-    lookup: Lookup,
+    lookup: Lookup[Plan],
     tallies: Sequence[Tally],
     predictions: Collection[str],
     truths: Collection[str],
@@ -76,7 +77,7 @@ def judge_join(
     return Matching(coverage, used / rows if rows else None, warnings, unused)
 
 
-def _judge_coverage(plan: Plan, lookup: Lookup, seen: Coverage) -> list[str]:
+def _judge_coverage(plan: Plan, lookup: Lookup[Plan], seen: Coverage) -> list[str]:
     """Returns warnings."""
     join, label, locate = lookup.join, plan.label, plan.table.locate
     key, missed = listed(join.keys), seen.rows - seen.matched

@@ -1,9 +1,9 @@
 """How a dataset's rows come about: its table, then its joins, `columns` and `where`."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -16,6 +16,7 @@ from metricgate.sources.needs import Need, Use, find
 from metricgate.sources.numbers import Notation
 from metricgate.sources.rows import ROW, checksum, resize, stack, unparsed_column, unparsed_columns
 from metricgate.sources.table import Piece, Table, declared_use, no_column, unusable
+from metricgate.sources.tally import Tally
 from metricgate.sources.times import iso_calendar
 from metricgate.wording import quote
 
@@ -23,20 +24,6 @@ if TYPE_CHECKING:
     from metricgate.sources.lookups import Lookup
 
 _FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
-
-
-@dataclass
-class Tally:
-    """What a pass over some rows saw."""
-
-    coverage: dict[tuple[str, int], Any] = field(default_factory=dict)  # by dataset and join
-    inner: dict[tuple[str, int], Any] = field(default_factory=dict)  # of joined datasets, whole
-    used: dict[tuple[str, int], Any] = field(default_factory=dict)  # a flag for each joined row
-    found: set[tuple[str, int]] = field(
-        default_factory=set
-    )  # joins with `fill` that met a kept row
-    selection: int = 0  # the checksum of the rows that `where` kept
-    inner_selections: dict[str, int] = field(default_factory=dict)  # by joined dataset
 
 
 @dataclass(frozen=True)
@@ -58,7 +45,7 @@ class Plan:
         self.name, self.table, self.label = dataset.name, table, table.label
         self.conversions: dict[Need, Conversion] = {}
         self.columns: dict[str, Conversion] = {}  # every column of a batch, by its name there
-        self.lookups: list[Lookup] = []
+        self.lookups: list[Lookup[Plan]] = []
         self._types = dataset.types
         # What an evaluation wants of a derived column says nothing of the one that it replaces.
         self._uses = {name: use for name, use in uses.items() if not find(name, [*dataset.columns])}
@@ -182,7 +169,7 @@ class Plan:
 
         columns = [self.provide(Need(key, "key")) for key in join.keys]
         keys = {column: self.columns[column].dtype for column in columns}
-        self.lookups.append(Lookup(join, self, other, keys))
+        self.lookups.append(Lookup(join, (self.name, len(self.lookups)), self.label, other, keys))
 
     def _formula(self, text: str, place: str) -> tuple[Formula, pl.DataType]:
         """Checked on no rows, so that a mistake in it is the config's and shows at once."""

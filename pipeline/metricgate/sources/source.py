@@ -15,10 +15,11 @@ from metricgate.sources.cells import Conversion
 from metricgate.sources.copies import open_copy, write_copy
 from metricgate.sources.needs import Need, Use, evaluation_uses, fold, meant_by
 from metricgate.sources.origins import Origin, Submit, find_origin
-from metricgate.sources.plan import Plan, Tally
+from metricgate.sources.plan import Plan
 from metricgate.sources.readers import Request
 from metricgate.sources.rows import ROW, unparsed_column, unparsed_columns
 from metricgate.sources.table import Piece, Table, no_column
+from metricgate.sources.tally import Tally
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from metricgate.summaries.serial import is_serial
 from metricgate.summaries.slices import Rollup, cell_indexes, name_slices
 from metricgate.summaries.summariser import Rankings, Summary
 from metricgate.summaries.terms import Sum, Terms
-from metricgate.workers import Pending, Workers
+from metricgate.work import Pending, Workers
 
 
 class NoRowsError(DataError):

@@ -15,7 +15,7 @@ from metricgate.summaries.ranking.steps import key_of
 from metricgate.summaries.ranking.walk import Tally, cell_column, class_weights, slices_of, walk
 from metricgate.summaries.slices import Rollup
 from metricgate.summaries.terms import Ranking
-from metricgate.workers import Pending, Workers
+from metricgate.work import Pending, Workers
 
 _STRETCHES_PER_WORKER = 3
 _MOST_RANGES_PER_STRETCH = 64
