@@ -3,12 +3,12 @@
 from functools import cache
 from itertools import product
 
-from metricgate.errors import ConfigError
-from metricgate.job import Evaluation, Model
+from metricgate.core.errors import ConfigError
+from metricgate.core.job import Evaluation, Model
+from metricgate.core.task import known_tasks
 from metricgate.language.nodes import Call
 from metricgate.metrics import registry, resolve
 from metricgate.metrics.calls import parameters
-from metricgate.task import known_tasks
 from synthetic import CLASSES
 
 _NUMBERS = (0.3, 2, 1.5, 1, 0, -1, 3, 25)

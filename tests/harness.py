@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from metricgate.config import load_job
-from metricgate.runner import run_job
-from metricgate.tables import Run
+from metricgate.core.tables import Run
+from metricgate.engine.runner import run_job
 
 
 @dataclass(frozen=True)

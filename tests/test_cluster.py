@@ -10,7 +10,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import metricgate
-from metricgate.errors import ConfigError, DataError, StoreError
+from metricgate.core.errors import ConfigError, DataError, StoreError
 from metricgate.sources import Source
 from synthetic import KEYS, predictions
 
@@ -131,7 +131,7 @@ def one_worker(folder):
 
 @pytest.mark.parametrize("fate", ["closed", "paused"])
 def test_a_cluster_that_can_no_longer_work_ends_the_run(fate, tmp_path, monkeypatch):
-    monkeypatch.setattr("metricgate.cluster._SECONDS_TO_WAIT", 2)
+    monkeypatch.setattr("metricgate.engine.cluster._SECONDS_TO_WAIT", 2)
     job = config(tmp_path, predictions("regression"), "regression")
     with one_worker(tmp_path) as cluster:
         (worker,), parts = cluster.workers.values(), Source.parts

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import metricgate
+from metricgate.core.task import known_tasks
 from metricgate.metrics import registry
-from metricgate.task import known_tasks
 
 ROOT = Path(metricgate.__file__).parent
 TREES = {

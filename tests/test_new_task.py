@@ -6,10 +6,10 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from metricgate import task as tasks
 from metricgate.cli import main
 from metricgate.config.sections import EvaluationSection, ModelSection, Text, key, required
 from metricgate.config.task_keys import Keys
+from metricgate.core import task as tasks
 from metricgate.metrics import Rows, metric, registry
 from metricgate.metrics.trivial import Trivial
 from metricgate.metrics.views import Estimate, proportion
@@ -17,7 +17,7 @@ from metricgate.outputs.blocks import Column, Table
 from metricgate.outputs.details import Details
 from metricgate.outputs.report.parts import Listing, Section
 from metricgate.rules.guards import Guard
-from metricgate.sources.needs import Columns
+from metricgate.sources.column_uses import Columns
 from metricgate.validation.findings import Fault
 from metricgate.validation.requirements import Checks, Requirement
 

@@ -5,7 +5,7 @@ import pytest
 
 import metricgate
 from metricgate.cli import main
-from metricgate.errors import DataError
+from metricgate.core.errors import DataError
 from metricgate.sources import Part
 
 REGRESSION = {"task": "regression", "truth": "y", "prediction": "p"}

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from metricgate.config import load_job
-from metricgate.history import EarlierRun, Found, NoHistory
-from metricgate.runner import run_job
+from metricgate.core.history import EarlierRun, Found, NoHistory
+from metricgate.engine.runner import run_job
 
 CONFIDENCE = 0.95
 MOST_ROWS = 3_000_000  # of one case's trials together

@@ -9,16 +9,16 @@ from benchmarks.coverage.populations import Draws, Population
 from benchmarks.coverage.promise import CONFIDENCE
 
 from metricgate.config import load_job
-from metricgate.errors import ConfigError
+from metricgate.core.errors import ConfigError
+from metricgate.engine.runner import DEFAULT_MEMORY, run_job
+from metricgate.engine.scan import BATCH_ROWS, Engine, measure_dataset
+from metricgate.engine.workers import threads
 from metricgate.intervals import add_intervals
 from metricgate.language.nodes import Call
 from metricgate.metrics import registry
-from metricgate.runner import DEFAULT_MEMORY, run_job
-from metricgate.scan import BATCH_ROWS, Engine, measure_dataset
 from metricgate.sources import open_dataset
 from metricgate.summaries import Space
 from metricgate.validation import prepare
-from metricgate.workers import threads
 
 ROWS_PER_RUN = 2_000_000
 TRIALS_PER_RUN = 1_000

@@ -3,18 +3,18 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from metricgate.errors import ConfigError, DataError, MetricgateError, StoreError
+from metricgate.core.errors import ConfigError, DataError, MetricgateError, StoreError
 
 if TYPE_CHECKING:
     from metricgate.api import run
+    from metricgate.core.tables import Run
     from metricgate.metrics import metric
-    from metricgate.tables import Run
 
 __version__ = "0.2.0"
 __all__ = ["ConfigError", "DataError", "MetricgateError", "Run", "StoreError", "metric", "run"]
 
 # These need Polars, so they are imported at first use.
-_HOMES = {"run": "api", "metric": "metrics", "Run": "tables"}
+_HOMES = {"run": "api", "metric": "metrics", "Run": "core.tables"}
 
 if not TYPE_CHECKING:  # a type checker would take it as leave for any misspelt name
 

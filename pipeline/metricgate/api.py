@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from metricgate.config import load_job
-from metricgate.errors import ConfigError, did_you_mean
-from metricgate.runner import run_job
+from metricgate.core.errors import ConfigError, did_you_mean
+from metricgate.core.tables import Run
+from metricgate.engine.runner import run_job
 from metricgate.store import open_store
-from metricgate.tables import Run
 
 
 def run(
@@ -37,7 +37,7 @@ def run(
         store: True for the config's store, a folder or `s3://` address for another, and
             False or None to store nothing.
         keep_inputs: Keep the columns that were used in the store, for `metricgate verify`.
-        memory: Bytes, or a size such as "1GB", past which rankings spill to disk.
+        memory: Bytes, or a size such as "1GB", past which orderings spill to disk.
         cluster: The address of a Dask scheduler, or "local".
 
     Raises:

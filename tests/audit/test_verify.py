@@ -10,7 +10,7 @@ from deltalake import DeltaTable
 
 import metricgate
 from metricgate.audit import verify
-from metricgate.errors import DataError
+from metricgate.core.errors import DataError
 from metricgate.store import open_store
 from servers import s3, s3_endpoint  # noqa: F401
 

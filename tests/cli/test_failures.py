@@ -17,7 +17,7 @@ from polars.exceptions import ComputeError, PanicException
 
 from metricgate import run as run_in_python
 from metricgate.cli import console
-from metricgate.errors import DataError
+from metricgate.core.errors import DataError
 from metricgate.sources import Part
 from metricgate.sources.failures import reading
 
@@ -31,7 +31,7 @@ def break_run(monkeypatch):
         def run_job(job, **options):
             raise error
 
-        monkeypatch.setattr("metricgate.runner.run_job", run_job)
+        monkeypatch.setattr("metricgate.engine.runner.run_job", run_job)
 
     return install
 
@@ -83,7 +83,7 @@ def test_a_command_on_the_store_shows_no_secret(metricgate, monkeypatch):
 # A run that holds a temporary folder, and waits to be stopped.
 WAITING = """
 import sys, tempfile, time
-import metricgate.runner
+import metricgate.engine.runner
 from metricgate.cli import main
 
 def run_job(job, **options):
@@ -91,7 +91,7 @@ def run_job(job, **options):
         print(spill, flush=True)
         time.sleep(60)
 
-metricgate.runner.run_job = run_job
+metricgate.engine.runner.run_job = run_job
 sys.exit(main())
 """
 

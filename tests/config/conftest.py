@@ -4,7 +4,7 @@ from textwrap import dedent
 import pytest
 
 from metricgate.config import load_job
-from metricgate.errors import ConfigError
+from metricgate.core.errors import ConfigError
 
 
 @pytest.fixture(autouse=True)

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from metricgate.errors import ConfigError
-from metricgate.job import Join, ReadOptions
+from metricgate.core.errors import ConfigError
+from metricgate.core.job import Join, ReadOptions
 
 
 def test_joins(dataset):

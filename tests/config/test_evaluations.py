@@ -3,8 +3,8 @@ from contextlib import nullcontext
 import pytest
 
 from metricgate.config import load_job
-from metricgate.errors import ConfigError
-from metricgate.job import SliceKey
+from metricgate.core.errors import ConfigError
+from metricgate.core.job import SliceKey
 
 MULTICLASS = {"task": "multiclass", "score": None, "prediction": "guess"}
 REGRESSION = {"task": "regression", "score": None, "prediction": "guess"}

@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from metricgate.config import load_job, locate_store, restore_job
-from metricgate.errors import ConfigError
+from metricgate.core.errors import ConfigError
 from metricgate.language import references
 
 EVALUATIONS = "evaluations: {e: {task: binary, truth: y, score: p}}\n"

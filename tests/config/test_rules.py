@@ -8,8 +8,8 @@ import pytest
 
 from metricgate.config import load_job, restore_job
 from metricgate.config.ranges import futile_limit
-from metricgate.errors import ConfigError
-from metricgate.job import SliceKey
+from metricgate.core.errors import ConfigError
+from metricgate.core.job import SliceKey
 from metricgate.language import parse, render, to_polars
 
 MULTICLASS = {"task": "multiclass", "score": None, "prediction": "guess"}

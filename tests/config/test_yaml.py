@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from metricgate.config import load_job, restore_job
-from metricgate.errors import ConfigError
+from metricgate.core.errors import ConfigError
 
 SMALL = """\
 datasets: {scored: scored.csv}

@@ -6,7 +6,7 @@ import pytest
 from benchmarks.coverage.hard_errors import series
 
 from harness import evaluate
-from metricgate.errors import ConfigError, DataError
+from metricgate.core.errors import ConfigError, DataError
 
 KEYS = {"task": "regression", "truth": "y", "prediction": "p", "confidence": 0.95}
 WEEKS = {"column": "at", "every": "1w"}

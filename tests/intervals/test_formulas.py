@@ -5,8 +5,8 @@ from benchmarks.coverage.populations import REGULAR, Population
 from benchmarks.coverage.trials import Study
 from scipy import stats
 
+from metricgate.core.tables import INTERVAL_SHAPE, METRICS, conform
 from metricgate.intervals import spread
-from metricgate.tables import INTERVAL_SHAPE, METRICS, conform
 
 
 def recall(right, rows, metric="recall"):

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from metricgate.errors import ConfigError
+from metricgate.core.errors import ConfigError
 from metricgate.language import map_references, parse, references, render, to_polars
-from metricgate.language.nodes import Call, Comparison, Logic, Number, Reference
+from metricgate.language.nodes import Call, Comparison, Logic, MetricUse, Number
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)
 
@@ -19,7 +19,7 @@ def value(text, **columns):
 
 
 def test_prefixes_and_arguments():
-    assert parse("run(as_of='-7d').overall.best_threshold(metric=fbeta(beta=2))") == Reference(
+    assert parse("run(as_of='-7d').overall.best_threshold(metric=fbeta(beta=2))") == MetricUse(
         Call("best_threshold", (("metric", Call("fbeta", (("beta", 2),))),)),
         (Call("run", (("as_of", "-7d"),)), Call("overall")),
     )
@@ -31,7 +31,7 @@ def test_percent_is_kept_as_written_but_not_in_text_or_arguments():
 
 
 def test_a_chain_is_two_comparisons():
-    lift = Reference(Call("lift"))
+    lift = MetricUse(Call("lift"))
     links = Comparison("<", Number(1), lift), Comparison("<=", lift, Number(2))
     assert parse("1 < lift\n  <= 2") == Logic("and", links)
 

@@ -9,7 +9,7 @@ from pytest import approx
 from sklearn import metrics as sk
 
 from harness import evaluate
-from metricgate.errors import ConfigError, DataError
+from metricgate.core.errors import ConfigError, DataError
 
 
 def binary(y, p, *metrics, **keys):

@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from metricgate.errors import ConfigError
+from metricgate.core.errors import ConfigError
 from metricgate.summaries import Terms
 
 PAGE = Path(__file__).parents[2].joinpath("docs/custom-metrics.md").read_text()

@@ -3,7 +3,7 @@
 import pytest
 
 from harness import evaluate
-from metricgate.errors import ConfigError
+from metricgate.core.errors import ConfigError
 
 PAYMENTS = {"y": [1, 0, 1, 0, 1], "p": [0.9, 0.8, 0.7, 0.7, 0.1], "amount": [50, 10, 20, 40, 30]}
 KEYS = {"task": "binary", "truth": "y", "score": "p", "weight": "amount"}

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 import click
 import polars as pl
 
+from metricgate.core.tables import SCHEMAS, Run
 from metricgate.outputs import terminal
 from metricgate.outputs.summary import terminal_page
-from metricgate.tables import SCHEMAS, Run
 
 SUBJECT = {"run_id": "run-1", "evaluation": "churn", "model": "model", "slice": "overall"}
 

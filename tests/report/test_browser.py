@@ -6,7 +6,7 @@ import pytest
 
 import metricgate
 from harness import evaluate
-from metricgate.errors import DataError
+from metricgate.core.errors import DataError
 from synthetic import KEYS, predictions
 
 RANKINGS = ["ROC curve", "Precision against recall", "Calibration"]

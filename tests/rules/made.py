@@ -5,14 +5,14 @@ from datetime import UTC, datetime
 
 import polars as pl
 
-from metricgate.history import EarlierRun, Found, NoHistory
-from metricgate.job import Evaluation, Model, Rule, SliceKey
+from metricgate.core.history import EarlierRun, Found, NoHistory
+from metricgate.core.job import Evaluation, Model, Rule, SliceKey
+from metricgate.core.tables import METRICS, MISSING, conform
+from metricgate.core.task import known_tasks
 from metricgate.language import parse
 from metricgate.language.nodes import Call
 from metricgate.metrics import Measured
 from metricgate.rules import judge
-from metricgate.tables import METRICS, MISSING, conform
-from metricgate.task import known_tasks
 
 TEXTS = pl.List(pl.String)
 

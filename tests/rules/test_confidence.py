@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from scipy.stats import binomtest
 
-from metricgate.history import Found, NoneYet
+from metricgate.core.history import Found, NoneYet
 from metricgate.rules import certainty
 from rules import made
 

@@ -1,6 +1,6 @@
 import pytest
 
-from metricgate.history import Incomparable, NoneYet
+from metricgate.core.history import Incomparable, NoneYet
 from metricgate.rules import verdict
 from rules.made import Past, checks, earlier, judged, only
 

@@ -5,7 +5,7 @@ import pytest
 import metricgate
 from harness import evaluate
 from metricgate.config import load_job
-from metricgate.runner import run_job
+from metricgate.engine.runner import run_job
 
 LABELS = {"task": "binary", "truth": "y", "prediction": "p"}
 SCORES = {"task": "binary", "truth": "y", "score": "p"}

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
+from metricgate.core.tables import CHECKS
 from metricgate.rules import verdict
-from metricgate.tables import CHECKS
 from rules.made import checks, only, outcomes
 
 REGIONS = {

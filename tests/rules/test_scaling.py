@@ -2,7 +2,7 @@
 
 import pytest
 
-from metricgate.history import NoneYet
+from metricgate.core.history import NoneYet
 from rules.made import Past, checks, earlier, only
 
 

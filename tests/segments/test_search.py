@@ -9,12 +9,12 @@ from scipy import stats
 
 from harness import evaluate
 from metricgate.config import load_job
-from metricgate.errors import ConfigError, DataError
-from metricgate.job import Evaluation
-from metricgate.runner import run_job
+from metricgate.core.errors import ConfigError, DataError
+from metricgate.core.job import Evaluation
+from metricgate.core.task import known_tasks
+from metricgate.engine.runner import run_job
 from metricgate.sources import ROW
 from metricgate.summaries import buckets_of
-from metricgate.task import known_tasks
 
 ROWS = 12_000
 REGION, DEVICE, AGE = pl.col("region"), pl.col("device"), pl.col("age")

@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from metricgate.errors import DataError
-from metricgate.runner import run_job
+from metricgate.core.errors import DataError
+from metricgate.engine.runner import run_job
 from metricgate.sources import unparsed_column
-from metricgate.sources.digest import digest_rows
+from metricgate.sources.provenance.digest import digest_rows
 from servers import s3, s3_endpoint  # noqa: F401
 
 ROWS = {"y": [1, 0], "p": [0.75, 0.25]}

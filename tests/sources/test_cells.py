@@ -4,7 +4,7 @@ from decimal import Decimal
 import polars as pl
 import pytest
 
-from metricgate.errors import DataError
+from metricgate.core.errors import DataError
 from metricgate.sources import unparsed_column
 
 

@@ -14,7 +14,7 @@ from uuid import uuid4
 import pytest
 
 import metricgate
-from metricgate.errors import ConfigError, DataError, StoreError
+from metricgate.core.errors import ConfigError, DataError, StoreError
 from servers import postgres  # noqa: F401
 
 
@@ -77,7 +77,7 @@ def rows_of(cells):
 
 @pytest.fixture(params=[1, 100])
 def any_batch_size(request, monkeypatch):
-    monkeypatch.setattr("metricgate.sources.sqlite._BATCH_ROWS", request.param)
+    monkeypatch.setattr("metricgate.sources.databases.sqlite._BATCH_ROWS", request.param)
 
 
 @pytest.mark.usefixtures("any_batch_size")
@@ -106,7 +106,7 @@ def test_sqlite_keeps_the_order_and_the_hash_of_a_column_that_starts_with_nulls(
     query = f"{count} SELECT 1 AS y, n AS p, iif(n < 9, 'a', NULL) AS x FROM c ORDER BY n DESC"
     seen = []
     for batch_rows in (5, 100):
-        monkeypatch.setattr("metricgate.sources.sqlite._BATCH_ROWS", batch_rows)
+        monkeypatch.setattr("metricgate.sources.databases.sqlite._BATCH_ROWS", batch_rows)
         read = folder.read({"query": query, "connection": sqlite}, slices=["x"])
         assert (read["p"], read["x"]) == (list(range(50, 0, -1)), [None] * 42 + ["a"] * 8)
         seen.append(folder.provenance.inputs)
@@ -335,7 +335,7 @@ def test_a_result_that_cannot_be_read_back_is_not_the_datas_fault(folder, sqlite
 
 def test_a_server_that_never_answers_is_given_up(folder, monkeypatch):
     pytest.importorskip("adbc_driver_postgresql", reason="needs metricgate[postgres]")
-    monkeypatch.setattr("metricgate.sources.database._SECONDS_TO_WAIT", 1)
+    monkeypatch.setattr("metricgate.sources.databases.query._SECONDS_TO_WAIT", 1)
     monkeypatch.delenv("PGCONNECT_TIMEOUT", raising=False)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         url = f"postgresql://reader@127.0.0.1:{silent.getsockname()[1]}/ml?sslmode=disable"

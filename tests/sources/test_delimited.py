@@ -6,8 +6,9 @@ import random
 import polars as pl
 import pytest
 
-from metricgate.errors import DataError
-from metricgate.sources import ROW, text, unparsed_column
+from metricgate.core.errors import DataError
+from metricgate.sources import ROW, unparsed_column
+from metricgate.sources.formats import text
 
 CLEAN = "y,p,region\nyes,0.9,Zürich\nno,0.25,NA\nNone,1,\n"
 EXPECTED = {"y": ["yes", "no", "None"], "p": [0.9, 0.25, 1.0], "region": ["Zürich", "NA", None]}

@@ -17,8 +17,8 @@ from deltalake import DeltaTable, write_deltalake
 
 import metricgate
 from metricgate.audit import verify
-from metricgate.errors import DataError
-from metricgate.sources.digest import digest_rows
+from metricgate.core.errors import DataError
+from metricgate.sources.provenance.digest import digest_rows
 from metricgate.store import open_store
 from servers import s3, s3_endpoint  # noqa: F401
 

@@ -12,11 +12,12 @@ import polars as pl
 import pytest
 from deltalake import write_deltalake
 
-from metricgate.errors import DataError
-from metricgate.sources import ROW, hash_inputs, open_dataset, partition_values, paths
-from metricgate.sources.files import File
-from metricgate.sources.folders import look_into
-from metricgate.sources.listing import _split_glob
+from metricgate.core.errors import DataError
+from metricgate.sources import ROW, hash_inputs, open_dataset, partition_values
+from metricgate.sources.locations import paths
+from metricgate.sources.locations.file import File
+from metricgate.sources.locations.folders import look_into
+from metricgate.sources.locations.listing import _split_glob
 
 ONE = {"y": [1], "p": [0.5]}
 

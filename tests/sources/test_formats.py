@@ -9,8 +9,8 @@ import pytest
 import xlsxwriter
 from deltalake import DeltaTable, write_deltalake
 
-from metricgate.errors import DataError
-from metricgate.job import ReadOptions
+from metricgate.core.errors import DataError
+from metricgate.core.job import ReadOptions
 from metricgate.sources import preview, read_small_table, unparsed_column
 
 ROWS = {"y": ["a", "b"], "p": [0.12345678901234, 1e-12]}

@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 from arro3.core import Table
 
-from metricgate.errors import ConfigError
-from metricgate.sources import digest
+from metricgate.core.errors import ConfigError
+from metricgate.sources.provenance import digest
 from metricgate.sources.rows import stream
 
 ROWS = {"y": ["a", None, "b"], "p": [0.5, 0.25, None]}

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 import metricgate
-from metricgate.errors import DataError
+from metricgate.core.errors import DataError
 
 LABELS = pl.DataFrame({"id": [1, 2, 3, 4], "y": [1, 0, 1, 0], "shop": [*"aabb"]})
 SCORES = pl.DataFrame({"id": [1, 2, 3, 4], "p": [0.9, 0.1, 0.2, 0.8]})

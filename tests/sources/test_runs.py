@@ -1,6 +1,6 @@
 """Forms of input whose meaning shows only in a whole run."""
 
-from metricgate.runner import run_job
+from metricgate.engine.runner import run_job
 
 
 def rows_by_day(folder, cells, timezone):

@@ -11,8 +11,8 @@ import pytest
 from deltalake import write_deltalake
 
 import metricgate
-from metricgate.errors import DataError
-from metricgate.sources.files import find_file
+from metricgate.core.errors import DataError
+from metricgate.sources.locations.file import find_file
 from metricgate.store import open_store
 from servers import DUMMY_KEY, DUMMY_SECRET, s3, s3_endpoint  # noqa: F401
 
@@ -134,8 +134,8 @@ def test_a_prefix_needs_no_right_outside_itself(folder, bucket):
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr("metricgate.s3.SILENCE_SECONDS", 0.5)
-    monkeypatch.setattr("metricgate.s3.RETRY_SECONDS", 0)
+    monkeypatch.setattr("metricgate.system.s3.SILENCE_SECONDS", 0.5)
+    monkeypatch.setattr("metricgate.system.s3.RETRY_SECONDS", 0)
 
 
 def send_bodies(bucket, pieces):

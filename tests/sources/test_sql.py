@@ -10,9 +10,10 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from metricgate.errors import ConfigError, DataError
-from metricgate.sources import sql, unparsed_column
-from metricgate.sources.sql_syntax import FUNCTIONS
+from metricgate.core.errors import ConfigError, DataError
+from metricgate.sources import unparsed_column
+from metricgate.sources.sql import expressions
+from metricgate.sources.sql.syntax import FUNCTIONS
 
 CSV = """y,p,n,zip,shop,day,test,Full Name
 1,0.1,1,01234,7,2025-03-01,true,O'Neil
@@ -238,8 +239,8 @@ VALUES = {
 
 
 def value(text, row=ROW):
-    expression = sql.parse(text, "here")
-    return sql.evaluate(
+    expression = expressions.parse(text, "here")
+    return expressions.evaluate(
         expression, {name: pl.Series([row[name]]) for name in expression.inputs}, 1
     )[0]
 
@@ -294,7 +295,7 @@ def test_generated_arithmetic_agrees_with_python():
     ],
 )
 def test_what_stands_beside_a_column_shows_how_to_read_it(text, inputs):
-    found = sql.parse(text, "here").inputs
+    found = expressions.parse(text, "here").inputs
     assert " ".join(f"{name.replace(' ', '_')}:{use}" for name, use in found.items()) == inputs
 
 
@@ -310,7 +311,7 @@ def test_the_deepest_sql_allowed_runs(opening, closing):
 
 
 def test_an_expression_keeps_its_text_and_pickles_without_sqlglot():
-    expression = sql.parse(r"s = 'O''N\n -- 1.5' -- why", "here")
+    expression = expressions.parse(r"s = 'O''N\n -- 1.5' -- why", "here")
     assert expression.sql == r""""s" = 'O''N\n -- 1.5'"""
     assert b"sqlglot" not in pickle.dumps(expression)
     assert pickle.loads(pickle.dumps(expression)) == expression

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from metricgate.errors import DataError
-from metricgate.sources import text, totals
+from metricgate.core.errors import DataError
+from metricgate.sources.formats import text, totals
 
 KEYS = {"task": "regression", "score": None, "prediction": "p"}
 

@@ -5,7 +5,7 @@ from datetime import date, datetime
 import pytest
 import xlsxwriter
 
-from metricgate.errors import DataError
+from metricgate.core.errors import DataError
 from metricgate.sources import preview, unparsed_column
 
 TABLE = [["y", "p", "g"], [1, 0.9], [0, 0.2], [1, 0.7], [0, 0.4]]

@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 
 import polars as pl
 
-from metricgate.job import Dataset, Evaluation, Job, Model
+from metricgate.core.job import Dataset, Evaluation, Job, Model
+from metricgate.core.tables import SCHEMAS, Run, conform
+from metricgate.core.task import known_tasks
 from metricgate.store import data_hash, identify_data
-from metricgate.tables import SCHEMAS, Run, conform
-from metricgate.task import known_tasks
 
 
 def day(number, hour=0, minute=0):

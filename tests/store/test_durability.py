@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 from deltalake import DeltaTable
 
-from metricgate.errors import StoreError
+from metricgate.core.errors import StoreError
 from metricgate.store import compaction, delta, digest, open_store
 from store.stored_runs import make_job, make_run
 
@@ -169,7 +169,7 @@ def test_compact_deletes_replaced_files_only_once_readers_are_done(store, monkey
 
 FILL_THE_DISK = """
 import resource, sys
-from metricgate.errors import StoreError
+from metricgate.core.errors import StoreError
 from metricgate.store import compaction, open_store
 from store.stored_runs import make_job, make_run
 

@@ -5,7 +5,7 @@ from datetime import timedelta
 import polars as pl
 import pytest
 
-from metricgate.errors import ConfigError, StoreError
+from metricgate.core.errors import ConfigError, StoreError
 from metricgate.language.nodes import Call
 from metricgate.store import digest, open_store
 from servers import DUMMY_SECRET, s3, s3_endpoint  # noqa: F401

@@ -6,12 +6,12 @@ from dataclasses import replace
 import polars as pl
 import pytest
 
-from metricgate.history import Found, Incomparable, NoneYet
-from metricgate.job import Dataset, Join
+from metricgate.core.history import Found, Incomparable, NoneYet
+from metricgate.core.job import Dataset, Join
+from metricgate.core.tables import SCHEMAS
 from metricgate.language.nodes import Call
 from metricgate.store.catalog import INDEX
 from metricgate.store.series import Series
-from metricgate.tables import SCHEMAS
 from store.stored_runs import day, make_inputs, make_job, make_record, make_run, selected
 
 PREVIOUS, LAST_PASSED = Call("previous"), Call("last_passed")

@@ -7,9 +7,9 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 from polars.testing import assert_frame_equal
 
-from metricgate.errors import ConfigError, StoreError
+from metricgate.core.errors import ConfigError, StoreError
+from metricgate.core.tables import EVALUATION, FORMAT_VERSION, SCHEMAS
 from metricgate.store import delta, digest, open_store
-from metricgate.tables import EVALUATION, FORMAT_VERSION, SCHEMAS
 from store.stored_runs import day, make_job, make_run
 
 

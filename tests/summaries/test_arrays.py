@@ -3,11 +3,11 @@ import polars as pl
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from metricgate.job import Evaluation
+from metricgate.core.job import Evaluation
+from metricgate.core.task import known_tasks
 from metricgate.summaries.arrays import distinct_rows, sort_order
 from metricgate.summaries.buckets import BUCKETS, buckets_of
-from metricgate.summaries.ranking.steps import key_of, score_of
-from metricgate.task import known_tasks
+from metricgate.summaries.ordering.steps import key_of, score_of
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)
 finite = st.floats(allow_nan=False, allow_infinity=False)

@@ -5,9 +5,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from metricgate.job import Evaluation, SliceKey
+from metricgate.core.job import Evaluation, SliceKey
+from metricgate.core.task import known_tasks
 from metricgate.summaries import BUCKETS, buckets_of
-from metricgate.task import known_tasks
 
 NUMBER = pl.int_range(2_000)
 BY_UNIT = Evaluation("test", "data", known_tasks()["regression"], "y", (), unit="unit")

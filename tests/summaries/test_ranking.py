@@ -9,13 +9,13 @@ import pytest
 from sklearn import metrics as sk
 
 from harness import evaluate
-from metricgate import runner
-from metricgate.errors import StoreError
-from metricgate.job import Evaluation
+from metricgate.core.errors import StoreError
+from metricgate.core.job import Evaluation
+from metricgate.core.task import known_tasks
+from metricgate.engine import runner
 from metricgate.sources import ROW
 from metricgate.summaries import buckets_of
-from metricgate.summaries.ranking import runs
-from metricgate.task import known_tasks
+from metricgate.summaries.ordering import runs
 from synthetic import KEYS, predictions
 
 SPILLING = {"batch_rows": 256, "memory": 4_000}

@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from harness import evaluate
-from metricgate.errors import DataError
+from metricgate.core.errors import DataError
 from metricgate.summaries import slices
 
 

@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 from metricgate.config import load_job
-from metricgate.errors import DataError
-from metricgate.job import Evaluation
+from metricgate.core.errors import DataError
+from metricgate.core.job import Evaluation
 from metricgate.sources import open_dataset
 from metricgate.tasks.shared.labels import label_column
 from metricgate.validation import Accepted, conclude, merge_findings, prepare

@@ -9,7 +9,7 @@ import pytest
 import yaml
 from pandera.io.polars_io import to_yaml
 
-from metricgate.errors import ConfigError, StoreError
+from metricgate.core.errors import ConfigError, StoreError
 from metricgate.validation import uniqueness
 
 

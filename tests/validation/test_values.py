@@ -9,8 +9,9 @@ import polars as pl
 import pytest
 from pandera.config import config_context, get_config_context
 
-from metricgate.errors import DataError
-from metricgate.validation import findings, labels
+from metricgate.core import labels
+from metricgate.core.errors import DataError
+from metricgate.validation import findings
 
 REGRESSION = {"task": "regression", "prediction": "q"}
 

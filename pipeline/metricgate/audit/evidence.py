@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Literal
 
 from metricgate.config import restore_job
-from metricgate.errors import ConfigError, DataError
-from metricgate.job import Job
+from metricgate.core.errors import ConfigError, DataError
+from metricgate.core.job import Job
+from metricgate.core.tables import Run
 from metricgate.store import Store
 from metricgate.store.identity import Inputs
-from metricgate.tables import Run
 
 EXAMPLES = 5
 
@@ -83,7 +83,7 @@ def repartitioned(stored: Inputs, current: Inputs) -> tuple[str, ...]:
 
 
 def _originals(run: Run, folder: Path) -> Job | Lost:
-    from metricgate.sources.delta import at_versions
+    from metricgate.sources.formats.delta import at_versions
 
     if frames := json.loads(run.record["config"])["frames"]:
         return Lost("input_missing", (f"{', '.join(frames)} came from a frame in memory.",))

@@ -19,10 +19,10 @@ from metricgate.audit.diff import (
     moved_values,
 )
 from metricgate.audit.evidence import Evidence, Lost, compare_inputs, find_evidence, repartitioned
-from metricgate.errors import ConfigError, DataError
+from metricgate.core.errors import ConfigError, DataError
+from metricgate.core.tables import METRICS, Run
+from metricgate.core.wording import counted
 from metricgate.store import Store, digest
-from metricgate.tables import METRICS, Run
-from metricgate.wording import counted
 
 Outcome = Literal["reproduced", "input_changed", "input_missing", "results_differ", "edited"]
 
@@ -96,7 +96,7 @@ def _edits(store: Store, run: Run) -> tuple[str, ...]:
 
 
 def _recompute(store: Store, run: Run, evidence: Evidence) -> Verification:
-    from metricgate.runner import run_job
+    from metricgate.engine.runner import run_job
 
     record, notes = run.record, evidence.notes
     history = store.history(

@@ -12,7 +12,7 @@ from metricgate import __version__
 from metricgate.cli import console
 from metricgate.cli.exits import Exit, interruptible, leave_if_stopped, report_failure
 from metricgate.cli.init import init
-from metricgate.cli.reference import metrics, schema
+from metricgate.cli.manual import metrics, schema
 from metricgate.cli.run import run, validate
 from metricgate.cli.stored import compact, diff, history, report, show, verify
 

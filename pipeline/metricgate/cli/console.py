@@ -12,12 +12,12 @@ from typing import TextIO
 
 import click
 
-from metricgate.errors import MetricgateError, StoreError
+from metricgate.core.errors import MetricgateError, StoreError
+from metricgate.core.placeholders import Secrets
+from metricgate.core.wording import counted
 from metricgate.outputs import terminal
 from metricgate.outputs.blocks import Block
 from metricgate.outputs.text import printable
-from metricgate.placeholders import Secrets
-from metricgate.wording import counted
 
 _QUIET_SECONDS = 1.0  # shorter work shows no progress
 _secrets: list[Secrets] = []

@@ -14,9 +14,9 @@ from typing import NamedTuple
 
 import click
 
-from metricgate import interrupts, machine
 from metricgate.cli import console
-from metricgate.errors import ConfigError, DataError, MetricgateError
+from metricgate.core.errors import ConfigError, DataError, MetricgateError
+from metricgate.system import interrupts, machine
 
 _SECONDS_TO_UNWIND = 3
 _said_stopped = threading.Event()

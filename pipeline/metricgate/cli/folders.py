@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from metricgate.cli import console
-from metricgate.errors import ConfigError
+from metricgate.core.errors import ConfigError
 
 
 def find_configs(paths: Sequence[Path]) -> list[Path]:

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from metricgate.cli import console, options
-from metricgate.errors import ConfigError
+from metricgate.core.errors import ConfigError
 from metricgate.outputs.text import printable
 
 

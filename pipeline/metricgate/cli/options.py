@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from metricgate.errors import ConfigError
+from metricgate.core.errors import ConfigError
 
 # Whoever opens a path explains what is wrong with it.
 PATH = click.Path(path_type=Path, readable=False)

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from metricgate import interrupts
-from metricgate.cli import console, files, options
+from metricgate.cli import console, options, output_files
 from metricgate.cli.exits import Exit, judged, report_failure
 from metricgate.cli.folders import find_configs
-from metricgate.errors import ConfigError
+from metricgate.core.errors import ConfigError
 from metricgate.outputs.blocks import Verdict
+from metricgate.system import interrupts
 
 if TYPE_CHECKING:
-    from metricgate.job import Job
+    from metricgate.core.job import Job
 
 
 @click.command(short_help="Evaluate a config, judge its rules and store the run.")
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 @click.option("--report", metavar="FILE", type=options.PATH, help="Write the HTML report.")
 @click.option("--keep-inputs", is_flag=True, help="Store the columns that were used, for verify.")
 @click.option(
-    "--memory", metavar="SIZE", help="Spill rankings to disk past this size, such as 1GB."
+    "--memory", metavar="SIZE", help="Spill sorted scores to disk past this size, such as 1GB."
 )
 @click.option("--cluster", metavar="ADDRESS", help='Run on this Dask scheduler, or on "local".')
 def run(
@@ -54,16 +54,16 @@ def run(
     highest exit code stands.
     """
     configs = find_configs(configs)
-    outputs = files.RunFiles(configs, strict, junit, markdown, report)
+    outputs = output_files.RunFiles(configs, strict, junit, markdown, report)
     if report and len(configs) > 1:
         raise ConfigError("--report writes the page of one run: give one config.")
 
     from polars.exceptions import PanicException
 
     from metricgate.api import memory_bytes
+    from metricgate.engine.runner import run_job
     from metricgate.outputs.export import failure_json, run_json
     from metricgate.outputs.summary import terminal_page, verdicts_page
-    from metricgate.runner import run_job
     from metricgate.store import open_store
 
     codes, pages = [], 0
@@ -125,9 +125,9 @@ def validate(
 
     from polars.exceptions import PanicException
 
+    from metricgate.engine.runner import validate_job
     from metricgate.outputs.export import failure_json, to_json
     from metricgate.outputs.summary import validation_page
-    from metricgate.runner import validate_job
 
     given, codes, pages = options.parse_params(params), [Exit.PASSED], 0
     for config in find_configs(configs):

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
-from metricgate.cli import console, files, options
+from metricgate.cli import console, options, output_files
 from metricgate.cli.exits import Exit, judged
-from metricgate.errors import ConfigError
+from metricgate.core.errors import ConfigError
+from metricgate.core.wording import counted
 from metricgate.outputs.blocks import Paragraph
-from metricgate.wording import counted
 
 if TYPE_CHECKING:
+    from metricgate.core.tables import Run
     from metricgate.store import Store
-    from metricgate.tables import Run
 
 
 class _Stored(NamedTuple):
@@ -202,8 +202,8 @@ def report(
     """Write a stored run of CONFIG as one HTML page that needs no other file."""
     stored = _open(config, store, params)
     run = stored.read(which)
-    files.reserve([out], [config])
-    files.write_page(run, stored.store, out)
+    output_files.reserve([out], [config])
+    output_files.write_page(run, stored.store, out)
     console.show([Paragraph(f"Wrote version {run.version} of {stored.name} to {out}")])
 
 

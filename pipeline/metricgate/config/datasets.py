@@ -10,10 +10,10 @@ from typing import Any
 from urllib.parse import unquote
 
 from metricgate.config.entry import Entry, unknown
-from metricgate.config.files import Files, locate, open_document
+from metricgate.config.named_files import Files, locate, open_document
 from metricgate.config.parameters import PASSWORD
 from metricgate.config.sections import DatasetSection, JoinSection, ReadSection
-from metricgate.job import Dataset, Join, ReadOptions
+from metricgate.core.job import Dataset, Join, ReadOptions
 
 
 def read_datasets(

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, NoReturn
 
 import yaml
 
-from metricgate.errors import ConfigError
+from metricgate.core.errors import ConfigError
 from metricgate.language.parser import QUOTED
 
 MAX_BYTES = 1_000_000

@@ -6,9 +6,9 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from metricgate.config.guards import guard_section
 from metricgate.config.sections import ConfigSection
+from metricgate.core.task import known_tasks
 from metricgate.metrics import registry
 from metricgate.rules.guards import guard_docs
-from metricgate.task import known_tasks
 
 # An editor's YAML parser guesses types: it takes `positive: 1` for a number, and `1e-3` for text.
 _TEXT = ["string", "number", "boolean"]

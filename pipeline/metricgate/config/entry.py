@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from metricgate.config.document import Document, KeyPath
-from metricgate.errors import ConfigError, did_you_mean, nearest
+from metricgate.core.errors import ConfigError, did_you_mean, nearest
 
 MAX_PROBLEMS = 100
 STAND_IN = "?"  # for a required value that is missing

@@ -5,19 +5,19 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from metricgate.config.entry import Entry, unknown
-from metricgate.config.files import Files
 from metricgate.config.formulas import read_custom_metrics
 from metricgate.config.guards import GuardSettings, guard_rules, read_guards
 from metricgate.config.models import read_models
-from metricgate.config.plan import Plan
+from metricgate.config.named_files import Files
 from metricgate.config.rules import read_rules
 from metricgate.config.sections import EvaluationSection, SegmentsSection, UnitSection
 from metricgate.config.slices import read_slices
 from metricgate.config.task_keys import read_task, without_foreign_keys
-from metricgate.errors import ConfigError
-from metricgate.job import Evaluation, SegmentSearch, SliceKey
+from metricgate.config.wanted_metrics import WantedMetrics
+from metricgate.core.errors import ConfigError
+from metricgate.core.job import Evaluation, SegmentSearch, SliceKey
 from metricgate.language import parse, references
-from metricgate.language.nodes import Call, Reference
+from metricgate.language.nodes import Call, MetricUse
 from metricgate.metrics import default_metrics
 from metricgate.metrics.availability import refuse_unfit_for_segments
 from metricgate.metrics.registry import find
@@ -54,7 +54,7 @@ def read_evaluation(
         custom_metrics=custom_metrics,
     )
     faulty = {n for n in section.custom_metrics if n not in custom_metrics and not find(n)}
-    plan = Plan(evaluation, read_slices(entry["slices"].each(section.slices)), faulty)
+    plan = WantedMetrics(evaluation, read_slices(entry["slices"].each(section.slices)), faulty)
     _check_formulas(entry["custom_metrics"], plan)
     _plan_metrics(entry["metrics"], section.metrics, plan)
     rules = read_rules(entry["rules"].each(section.rules), plan, files)
@@ -106,7 +106,7 @@ def _check_labels_and_baseline(
         entry["baseline"].report(unknown("model", section.baseline, section.models))
 
 
-def _check_formulas(entry: Entry, plan: Plan) -> None:
+def _check_formulas(entry: Entry, plan: WantedMetrics) -> None:
     """Reports a wrong metric in the formula that holds it, and not again wherever that is used."""
     customs = plan.evaluation.custom_metrics
     for name, custom in customs.items():  # a formula comes after those that it rests on
@@ -117,7 +117,7 @@ def _check_formulas(entry: Entry, plan: Plan) -> None:
             plan.faulty_metrics.add(name)
 
 
-def _plan_metrics(entry: Entry, listed: list[str] | None, plan: Plan) -> None:
+def _plan_metrics(entry: Entry, listed: list[str] | None, plan: WantedMetrics) -> None:
     models = plan.evaluation.models
     for item in entry.each(listed or []):
         with item.reporting():
@@ -133,7 +133,7 @@ def _plan_metrics(entry: Entry, listed: list[str] | None, plan: Plan) -> None:
 def _metric_call(text: object) -> Call:
     if isinstance(text, str):
         match parse(text):
-            case Reference(metric=call, scopes=()):
+            case MetricUse(metric=call, scopes=()):
                 return call
     raise ConfigError(
         "this must be one metric, such as recall or fbeta(beta=2). A formula belongs under "
@@ -141,7 +141,7 @@ def _metric_call(text: object) -> Call:
     )
 
 
-def _search(entry: Entry, plan: Plan) -> SegmentSearch | None:
+def _search(entry: Entry, plan: WantedMetrics) -> SegmentSearch | None:
     if not (section := entry.read(SegmentsSection)) or entry.is_faulty:
         return None
     columns, unit = tuple(dict.fromkeys(section.columns)), plan.evaluation.unit

@@ -7,10 +7,10 @@ from graphlib import CycleError, TopologicalSorter
 from metricgate.config.entry import Entry
 from metricgate.config.scopes import SCOPES
 from metricgate.config.sections import CustomMetricSection
-from metricgate.errors import ConfigError
-from metricgate.job import CustomMetric
+from metricgate.core.errors import ConfigError
+from metricgate.core.job import CustomMetric
 from metricgate.language import is_condition, parse, walk
-from metricgate.language.nodes import FUNCTIONS, STATISTICS, Aggregate, Call, Limit, Node, Reference
+from metricgate.language.nodes import FUNCTIONS, STATISTICS, Aggregate, Call, Limit, MetricUse, Node
 from metricgate.metrics.registry import find
 
 MAX_TERMS = 500
@@ -39,7 +39,7 @@ def read_custom_metrics(entry: Entry, names: Iterable[str]) -> dict[str, CustomM
 
 def names_in(node: Node) -> Iterator[str]:
     """Each mention of a metric, also as another's argument."""
-    pending = [part.metric for part in walk(node) if isinstance(part, Reference)]
+    pending = [part.metric for part in walk(node) if isinstance(part, MetricUse)]
     while pending:
         call = pending.pop()
         yield call.name
@@ -55,7 +55,7 @@ def _formula(text: str) -> Node:
     if is_condition(formula):
         raise ConfigError("a formula gives a number. A condition belongs under rules.")
     for part in walk(formula):
-        if isinstance(part, Limit | Aggregate) or (isinstance(part, Reference) and part.scopes):
+        if isinstance(part, Limit | Aggregate) or (isinstance(part, MetricUse) and part.scopes):
             raise ConfigError(
                 "a formula is about one model and slice. Prefixes such as overall., limit, and "
                 "min, mean and the like belong under rules."

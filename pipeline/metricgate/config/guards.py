@@ -9,15 +9,15 @@ from typing import Any, Literal
 from pydantic import TypeAdapter, ValidationError, create_model
 
 from metricgate.config.entry import Entry, unknown
-from metricgate.config.plan import Plan
 from metricgate.config.rules import plan_reference
 from metricgate.config.sections import Section, Share, key
-from metricgate.errors import ConfigError
-from metricgate.job import Model, Rule
+from metricgate.config.wanted_metrics import WantedMetrics
+from metricgate.core.errors import ConfigError
+from metricgate.core.job import Model, Rule
+from metricgate.core.task import Task
 from metricgate.language import map_references, parse, references
 from metricgate.language.nodes import Node
 from metricgate.rules.guards import INPUT_GUARDS, guard_docs, known_guards
-from metricgate.task import Task
 
 # For each guard that a config mentions: the settings that it gives, or None if it is off.
 GuardSettings = Mapping[str, dict[str, Any] | None]
@@ -55,7 +55,7 @@ def read_guards(entry: Entry, given: object, task: Task | None) -> GuardSettings
     return settings
 
 
-def guard_rules(plan: Plan, shared: GuardSettings, own: GuardSettings) -> list[Rule]:
+def guard_rules(plan: WantedMetrics, shared: GuardSettings, own: GuardSettings) -> list[Rule]:
     """The guards that are on, each for the models that have what it needs."""
     rules = []
     models = plan.models()
@@ -100,12 +100,12 @@ def _switch(given: object) -> bool | None:
     return None
 
 
-def _has_metrics(expect: Node, model: Model, plan: Plan) -> bool:
+def _has_metrics(expect: Node, model: Model, plan: WantedMetrics) -> bool:
     try:
         return all(plan.canonical(r.metric, [model], for_all=True) for r in references(expect))
     except ConfigError:
         return False
 
 
-def _planned(expect: Node, models: list[Model], plan: Plan) -> Node:
+def _planned(expect: Node, models: list[Model], plan: WantedMetrics) -> Node:
     return map_references(expect, lambda r: plan_reference(r, models, plan, per_class=False)[0])

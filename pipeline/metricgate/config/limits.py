@@ -8,13 +8,13 @@ from typing import Any
 import polars as pl
 
 from metricgate.config.entry import Entry
-from metricgate.config.files import Files
-from metricgate.errors import ConfigError, DataError
+from metricgate.config.named_files import Files
+from metricgate.core.errors import ConfigError, DataError
+from metricgate.core.tables import MISSING
 from metricgate.language import render
 from metricgate.language.nodes import Number
 from metricgate.language.parser import from_percent
 from metricgate.sources import read_small_table
-from metricgate.tables import MISSING
 
 MAX_FILE_BYTES = 5_000_000
 LIMIT = "limit"

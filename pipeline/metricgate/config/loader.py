@@ -14,13 +14,13 @@ from metricgate.config.datasets import read_datasets, without_passwords
 from metricgate.config.document import as_document, as_text
 from metricgate.config.entry import Entry, Problems, unknown
 from metricgate.config.evaluations import read_evaluation
-from metricgate.config.files import Files, locate, open_document
 from metricgate.config.guards import input_guards, read_guards
+from metricgate.config.named_files import Files, locate, open_document
 from metricgate.config.parameters import NAME, Parameters, named_parameters, read_as_of
 from metricgate.config.sections import ConfigSection
-from metricgate.errors import ConfigError
-from metricgate.job import Job
-from metricgate.placeholders import Secrets
+from metricgate.core.errors import ConfigError
+from metricgate.core.job import Job
+from metricgate.core.placeholders import Secrets
 
 Config = str | Path | Mapping[str, Any]
 

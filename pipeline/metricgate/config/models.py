@@ -5,9 +5,9 @@ from typing import Any
 from metricgate.config.entry import STAND_IN, Entry
 from metricgate.config.sections import EvaluationSection, Section
 from metricgate.config.task_keys import Given, without_foreign_keys
-from metricgate.job import Model
-from metricgate.sources.needs import CLASS, fold
-from metricgate.task import Task
+from metricgate.core.job import Model
+from metricgate.core.task import Task
+from metricgate.sources.column_uses import CLASS, fold
 
 LONE_MODEL = "model"
 

@@ -13,7 +13,7 @@ from urllib.parse import quote
 
 from metricgate.config.document import MAX_BYTES, KeyPath
 from metricgate.config.entry import Entry
-from metricgate.errors import ConfigError, did_you_mean
+from metricgate.core.errors import ConfigError, did_you_mean
 from metricgate.language.parser import QUOTED
 
 MAX_PLACEHOLDERS = 200

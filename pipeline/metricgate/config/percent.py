@@ -4,15 +4,15 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from metricgate.job import CustomMetric
+from metricgate.core.job import CustomMetric
 from metricgate.language import references, render, to_polars, walk
 from metricgate.language.nodes import (
     Aggregate,
     Arithmetic,
     Comparison,
+    MetricUse,
     Node,
     Number,
-    Reference,
     Unary,
 )
 from metricgate.metrics.registry import find
@@ -41,9 +41,9 @@ def missing_percent(expect: Node, customs: Customs) -> str | None:
 def _scale(node: Node, customs: Customs) -> float | None:
     """How many times such a fraction the node is: 1 for `wape`, 100 for `100 * wape`."""
     match node:
-        case Reference() if custom := customs.get(node.metric.name):
+        case MetricUse() if custom := customs.get(node.metric.name):
             return _scale(custom.formula, customs)
-        case Reference() if (declared := find(node.metric.name)) and declared.often_in_percent:
+        case MetricUse() if (declared := find(node.metric.name)) and declared.often_in_percent:
             return 1
         case Aggregate() | Unary():
             inner = _scale(node.operand, customs)

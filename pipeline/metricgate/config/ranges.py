@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import combinations, permutations
 from math import inf
 
-from metricgate.job import CustomMetric
+from metricgate.core.job import CustomMetric
 from metricgate.language import references, render, walk
 from metricgate.language.compiler import TOLERANCE
 from metricgate.language.nodes import (
@@ -14,9 +14,9 @@ from metricgate.language.nodes import (
     Arithmetic,
     Comparison,
     Logic,
+    MetricUse,
     Node,
     Number,
-    Reference,
     Unary,
 )
 from metricgate.language.spans import Span, apply
@@ -62,9 +62,9 @@ class _Ranges:
         match term:
             case Number():
                 return term.value, term.value
-            case Reference() if custom := self.customs.get(term.metric.name):
+            case MetricUse() if custom := self.customs.get(term.metric.name):
                 return self.of(custom.formula)
-            case Reference() if metric := find(term.metric.name):
+            case MetricUse() if metric := find(term.metric.name):
                 return (
                     -inf if metric.low is None else metric.low,
                     inf if metric.high is None else metric.high,
@@ -125,7 +125,7 @@ def _never_fails(comparison: Comparison, ranges: _Ranges) -> bool:
     low, high = ranges.of(_margin(comparison))
     if comparison.operator in ("==", "!="):
         return bool(low == high == 0 if comparison.operator == "==" else not low <= 0 <= high)
-    mentions = sum(isinstance(part, Reference) for part in walk(comparison))
+    mentions = sum(isinstance(part, MetricUse) for part in walk(comparison))
     return bool(low > 0 or (low == 0 and mentions > 1 and "=" in comparison.operator))
 
 

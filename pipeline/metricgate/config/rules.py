@@ -6,15 +6,17 @@ from itertools import product
 from typing import Any
 
 from metricgate.config.entry import STAND_IN, Entry, unknown
-from metricgate.config.files import Files
 from metricgate.config.limits import Limits, read_limits
+from metricgate.config.named_files import Files
 from metricgate.config.percent import missing_percent
-from metricgate.config.plan import Plan
 from metricgate.config.ranges import futile_limit
 from metricgate.config.scopes import SCOPES, checked_scopes
 from metricgate.config.sections import RuleSection
-from metricgate.errors import ConfigError
-from metricgate.job import Model, Rule
+from metricgate.config.wanted_metrics import WantedMetrics
+from metricgate.core.errors import ConfigError
+from metricgate.core.job import Model, Rule
+from metricgate.core.task import known_tasks
+from metricgate.core.wording import in_prose
 from metricgate.language import (
     is_condition,
     map_references,
@@ -24,17 +26,15 @@ from metricgate.language import (
     rewrite,
     walk,
 )
-from metricgate.language.nodes import STATISTICS, Aggregate, Call, Limit, Node, Number, Reference
+from metricgate.language.nodes import STATISTICS, Aggregate, Call, Limit, MetricUse, Node, Number
 from metricgate.metrics import takes_label
 from metricgate.metrics.operating_points import OPERATING_POINTS
 from metricgate.metrics.registry import find
 from metricgate.rules.guards import guard_docs
-from metricgate.sources.needs import fold
-from metricgate.task import known_tasks
-from metricgate.wording import in_prose
+from metricgate.sources.column_uses import fold
 
 
-def read_rules(entries: list[Entry], plan: Plan, files: Files) -> list[Rule]:
+def read_rules(entries: list[Entry], plan: WantedMetrics, files: Files) -> list[Rule]:
     rules = []
     names: set[str] = set()
     for entry in entries:
@@ -52,7 +52,7 @@ def read_rules(entries: list[Entry], plan: Plan, files: Files) -> list[Rule]:
     return rules
 
 
-def _rule(entry: Entry, section: RuleSection, plan: Plan, files: Files) -> Rule:
+def _rule(entry: Entry, section: RuleSection, plan: WantedMetrics, files: Files) -> Rule:
     written = parse(section.expect)
     for key, problem in _mismatches(written, section, plan):
         if not entry.is_spoilt("across", "limits", "for_each", "slice", "confidence", "per_class"):
@@ -64,7 +64,7 @@ def _rule(entry: Entry, section: RuleSection, plan: Plan, files: Files) -> Rule:
 
     by_class: list[bool] = []
 
-    def canonical(reference: Reference) -> Reference:
+    def canonical(reference: MetricUse) -> MetricUse:
         with entry["expect"].reporting():
             planned, per_class = plan_reference(reference, models, plan, section.per_class)
             by_class.append(per_class)
@@ -100,7 +100,9 @@ def _rule(entry: Entry, section: RuleSection, plan: Plan, files: Files) -> Rule:
     )
 
 
-def _futility(expect: Node, section: RuleSection, limits: Limits, plan: Plan) -> str | None:
+def _futility(
+    expect: Node, section: RuleSection, limits: Limits, plan: WantedMetrics
+) -> str | None:
     """Why the condition could not do its job, with one of the limits that go furthest."""
     customs = plan.evaluation.custom_metrics
     if not (section.for_each or section.across):
@@ -108,7 +110,7 @@ def _futility(expect: Node, section: RuleSection, limits: Limits, plan: Plan) ->
         own = Call("slice", tuple(sorted(section.slice.items())))
         own = own if section.slice else Call("overall")
         expect = map_references(
-            expect, lambda r: Reference(r.metric, tuple(s for s in r.scopes if s != own))
+            expect, lambda r: MetricUse(r.metric, tuple(s for s in r.scopes if s != own))
         )
     furthest = [
         pick(alike, key=lambda item: item[1].value)
@@ -125,8 +127,8 @@ def _futility(expect: Node, section: RuleSection, limits: Limits, plan: Plan) ->
 
 
 def plan_reference(
-    reference: Reference, models: list[Model], plan: Plan, per_class: bool
-) -> tuple[Reference, bool]:
+    reference: MetricUse, models: list[Model], plan: WantedMetrics, per_class: bool
+) -> tuple[MetricUse, bool]:
     """Has its value computed. Gives its canonical form, and whether it is read for each class."""
     scopes = checked_scopes(reference)
     for scope in scopes:
@@ -145,10 +147,10 @@ def plan_reference(
         # Without its default, recall(average='macro') would be read as each class's own recall.
         call = call.with_argument("average", "macro")
     plan.compute(dict.fromkeys(calls, call), per_class=by_class)
-    return Reference(call, scopes), by_class
+    return MetricUse(call, scopes), by_class
 
 
-def _judged_models(entry: Entry, named: list[str], plan: Plan) -> list[Model]:
+def _judged_models(entry: Entry, named: list[str], plan: WantedMetrics) -> list[Model]:
     known = [model.name for model in plan.evaluation.models]
     for name in named:
         if name not in known:
@@ -157,13 +159,13 @@ def _judged_models(entry: Entry, named: list[str], plan: Plan) -> list[Model]:
     return [model for model in plan.evaluation.models if model.name in (named or others)]
 
 
-def _borrowed_columns(expect: Node, models: list[Model], plan: Plan) -> Iterator[str]:
+def _borrowed_columns(expect: Node, models: list[Model], plan: WantedMetrics) -> Iterator[str]:
     """Where a model would be compared with the baseline by one of the baseline's columns."""
     named = references(expect)
     compared = [
         each.metric
         for each in named
-        if Reference(each.metric, (Call("baseline"), *each.scopes)) in named
+        if MetricUse(each.metric, (Call("baseline"), *each.scopes)) in named
     ]
     for base in (m for m in plan.evaluation.models if m.name == plan.evaluation.baseline):
         for model, call in product(models, compared):
@@ -196,7 +198,9 @@ def _as_found(model: Model) -> Model:
     return replace(model, name="", **folded)
 
 
-def _mismatches(expect: Node, section: RuleSection, plan: Plan) -> Iterator[tuple[str, str]]:
+def _mismatches(
+    expect: Node, section: RuleSection, plan: WantedMetrics
+) -> Iterator[tuple[str, str]]:
     """Where the expression and the rule's keys do not fit: the key to blame, and why."""
     parts = list(walk(expect))
     aggregates = [part for part in parts if isinstance(part, Aggregate)]

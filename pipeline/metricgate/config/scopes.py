@@ -4,8 +4,8 @@ import re
 
 from metricgate.config.entry import unknown
 from metricgate.config.parameters import read_as_of
-from metricgate.errors import ConfigError
-from metricgate.language.nodes import Call, Reference
+from metricgate.core.errors import ConfigError
+from metricgate.language.nodes import Call, MetricUse
 
 SCOPES = {
     "previous": "run",
@@ -17,7 +17,7 @@ SCOPES = {
 }
 
 
-def checked_scopes(reference: Reference) -> tuple[Call, ...]:
+def checked_scopes(reference: MetricUse) -> tuple[Call, ...]:
     chosen: dict[str, Call] = {}
     for scope in reference.scopes:
         if scope.name not in SCOPES:

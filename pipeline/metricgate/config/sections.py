@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SkipValidation
 
-from metricgate.job import Direction
+from metricgate.core.job import Direction
 
 T = TypeVar("T")
 

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 from metricgate.config.entry import Entry, unknown
 from metricgate.config.sections import SliceSection
-from metricgate.job import SliceKey, Slicing
+from metricgate.core.job import SliceKey, Slicing
 
 
 @dataclass

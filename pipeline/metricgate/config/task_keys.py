@@ -6,9 +6,9 @@ from typing import Any
 
 from metricgate.config.entry import Entry
 from metricgate.config.sections import EvaluationSection, ModelSection
-from metricgate.errors import did_you_mean, nearest
-from metricgate.task import Task, known_tasks
-from metricgate.wording import in_prose
+from metricgate.core.errors import did_you_mean, nearest
+from metricgate.core.task import Task, known_tasks
+from metricgate.core.wording import in_prose
 
 Given = dict[str, Any]  # by key
 

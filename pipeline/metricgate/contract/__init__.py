@@ -5,7 +5,16 @@ key is either honoured or refused. Scalars arrive as text and are converted by t
 """
 
 from metricgate.contract.checks import Check, Length, Members, Operand, Pattern, Range
-from metricgate.contract.column import Column
+from metricgate.contract.column import ColumnContract
 from metricgate.contract.table import Contract
 
-__all__ = ["Check", "Column", "Contract", "Length", "Members", "Operand", "Pattern", "Range"]
+__all__ = [
+    "Check",
+    "ColumnContract",
+    "Contract",
+    "Length",
+    "Members",
+    "Operand",
+    "Pattern",
+    "Range",
+]

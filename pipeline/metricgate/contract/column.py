@@ -13,7 +13,7 @@ from pydantic import (
 )
 
 from metricgate.contract.checks import NOTHING, Check, Checks, Members, Operand, Range, Text
-from metricgate.errors import did_you_mean
+from metricgate.core.errors import did_you_mean
 
 Kind = Literal["integer", "number", "boolean", "time", "text"]
 Value = int | float | bool | datetime | str
@@ -54,7 +54,7 @@ def drop_unset(given: Any, model: type[BaseModel]) -> Any:
     return kept
 
 
-class Column(Checks):
+class ColumnContract(Checks):
     """One column. Its checks stand beside its other keys, or under `checks`."""
 
     dtype: str | None = None

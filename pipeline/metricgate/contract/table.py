@@ -10,13 +10,13 @@ from pydantic import (
 )
 
 from metricgate.contract.checks import NOTHING, Strict, Text
-from metricgate.contract.column import Column, drop_unset
+from metricgate.contract.column import ColumnContract, drop_unset
 
 
 class Contract(Strict):
     """What a dataset's rows must satisfy beyond what its evaluations need."""
 
-    columns: dict[str, Column] = Field(default_factory=dict)
+    columns: dict[str, ColumnContract] = Field(default_factory=dict)
     unique: tuple[tuple[Text, ...], ...] = ()  # sets of columns that are unique together
     coerce: bool = False
     schema_type: Literal["dataframe", "polars_dataframe"] = "dataframe"

@@ -11,8 +11,8 @@ from functools import reduce
 import numpy as np
 import polars as pl
 
+from metricgate.core.tables import INTERVAL_SHAPE
 from metricgate.intervals.quantiles import Flags, Floats, student_quantile
-from metricgate.tables import INTERVAL_SHAPE
 
 
 @dataclass(frozen=True)

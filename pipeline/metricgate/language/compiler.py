@@ -14,9 +14,9 @@ from metricgate.language.nodes import (
     Comparison,
     Limit,
     Logic,
+    MetricUse,
     Node,
     Number,
-    Reference,
     Unary,
 )
 
@@ -33,14 +33,14 @@ _UNARY: dict[str, Callable[[pl.Expr], pl.Expr]] = {
 }
 
 
-def to_polars(node: Node, leaf: Callable[[Reference | Limit | Aggregate], pl.Expr]) -> pl.Expr:
+def to_polars(node: Node, leaf: Callable[[MetricUse | Limit | Aggregate], pl.Expr]) -> pl.Expr:
     """A Float64 or Boolean expression; `leaf` says where the values that it names are."""
     import polars as pl  # reading a config needs the language, but not Polars
 
     match node:
         case Number():
             return pl.lit(node.value, pl.Float64)
-        case Reference() | Limit() | Aggregate():
+        case MetricUse() | Limit() | Aggregate():
             return _finite(leaf(node).cast(pl.Float64))
         case Unary():
             return _UNARY[node.operator](to_polars(node.operand, leaf))

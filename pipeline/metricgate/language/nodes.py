@@ -34,7 +34,7 @@ class Call:
 
 
 @dataclass(frozen=True)
-class Reference:
+class MetricUse:
     """A metric's value, with the prefixes that say whose: `previous.overall.recall`."""
 
     metric: Call
@@ -91,4 +91,4 @@ class Logic:
     operands: tuple[Node, ...]
 
 
-Node: TypeAlias = Reference | Number | Limit | Aggregate | Unary | Arithmetic | Comparison | Logic
+Node: TypeAlias = MetricUse | Number | Limit | Aggregate | Unary | Arithmetic | Comparison | Logic

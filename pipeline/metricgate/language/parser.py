@@ -8,7 +8,7 @@ from decimal import Decimal
 from itertools import pairwise
 from typing import Literal, NoReturn
 
-from metricgate.errors import ConfigError
+from metricgate.core.errors import ConfigError
 from metricgate.language.nodes import (
     FUNCTIONS,
     STATISTICS,
@@ -19,9 +19,9 @@ from metricgate.language.nodes import (
     Comparison,
     Limit,
     Logic,
+    MetricUse,
     Node,
     Number,
-    Reference,
     Unary,
 )
 from metricgate.language.trees import is_condition, render
@@ -145,7 +145,7 @@ def _node(tree: ast.expr) -> Node:
             return Aggregate(STATISTICS[name], inner)
         case ast.Name() | ast.Call() | ast.Attribute():
             *scopes, metric = _calls(tree)
-            return Reference(metric, tuple(scopes))
+            return MetricUse(metric, tuple(scopes))
         case ast.Constant(value=str()):
             _refuse(tree, "is text, which belongs only in an argument such as label='cat'")
     allowed = f"metrics, numbers, + - * /, {', '.join(FUNCTIONS)}, comparisons, and, or"

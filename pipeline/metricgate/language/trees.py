@@ -10,9 +10,9 @@ from metricgate.language.nodes import (
     Comparison,
     Limit,
     Logic,
+    MetricUse,
     Node,
     Number,
-    Reference,
     Unary,
 )
 
@@ -44,9 +44,9 @@ def walk(node: Node, stop: Callable[[Node], bool] = lambda _: False) -> Iterator
         yield from walk(child, stop)
 
 
-def references(node: Node) -> list[Reference]:
+def references(node: Node) -> list[MetricUse]:
     """Each metric value that it names, once, from left to right."""
-    return list(dict.fromkeys(part for part in walk(node) if isinstance(part, Reference)))
+    return list(dict.fromkeys(part for part in walk(node) if isinstance(part, MetricUse)))
 
 
 def rewrite(node: Node, change: Callable[[Node], Node | None]) -> Node:
@@ -63,15 +63,15 @@ def rewrite(node: Node, change: Callable[[Node], Node | None]) -> Node:
     return node
 
 
-def map_references(node: Node, change: Callable[[Reference], Node]) -> Node:
+def map_references(node: Node, change: Callable[[MetricUse], Node]) -> Node:
     """The same tree with each reference replaced by what `change` makes of it."""
-    return rewrite(node, lambda part: change(part) if isinstance(part, Reference) else None)
+    return rewrite(node, lambda part: change(part) if isinstance(part, MetricUse) else None)
 
 
 def render(node: Node) -> str:
     """Text that parses back to the same tree."""
     match node:
-        case Reference():
+        case MetricUse():
             return str(node)
         case Number(in_percent=True):
             return f"{Decimal(repr(node.value)).scaleb(2).normalize():f}%"

@@ -7,14 +7,14 @@ from zlib import crc32
 
 import polars as pl
 
-from metricgate.errors import ConfigError, did_you_mean
-from metricgate.job import Evaluation, Model
+from metricgate.core.errors import ConfigError, did_you_mean
+from metricgate.core.job import Evaluation, Model
+from metricgate.core.labels import spell
 from metricgate.language import to_polars
-from metricgate.language.nodes import Call, Reference
+from metricgate.language.nodes import Call, MetricUse
 from metricgate.metrics.calls import canonical, declaration, direction, estimate, labels_within
 from metricgate.metrics.views import Rows
 from metricgate.summaries.terms import Terms
-from metricgate.validation.labels import spell
 
 
 def resolve(call: Call, evaluation: Evaluation, model: Model, *, per_class: bool = False) -> Call:
@@ -61,7 +61,7 @@ def _stand_in(call: Call, evaluation: Evaluation, rows: float) -> pl.Expr:
     """A made-up value on so many rows. It differs by name, so that `tp - fp` does not cancel."""
     if custom := evaluation.custom_metrics.get(call.name):
         return to_polars(
-            custom.formula, lambda leaf: _stand_in(cast(Reference, leaf).metric, evaluation, rows)
+            custom.formula, lambda leaf: _stand_in(cast(MetricUse, leaf).metric, evaluation, rows)
         )
     share = crc32(str(call).encode()) / 2**32
     return pl.lit(share * rows if declaration(call.name, evaluation).is_total else share)

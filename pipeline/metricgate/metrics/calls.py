@@ -6,10 +6,11 @@ from typing import Any, cast
 
 import polars as pl
 
-from metricgate.errors import ConfigError, did_you_mean
-from metricgate.job import Direction, Evaluation
+from metricgate.core.errors import ConfigError, did_you_mean
+from metricgate.core.job import Direction, Evaluation
+from metricgate.core.wording import in_prose
 from metricgate.language import parse, references, to_polars
-from metricgate.language.nodes import Call, Reference
+from metricgate.language.nodes import Call, MetricUse
 from metricgate.metrics import probes
 from metricgate.metrics.operating_points import (
     BY,
@@ -23,7 +24,6 @@ from metricgate.metrics.registry import Metric, find, names_for
 from metricgate.metrics.views import Confusion, Estimate, Matrix, Ranked, Rows
 from metricgate.metrics.views.estimate import as_estimate, first_reason
 from metricgate.metrics.views.matrix import TwoClasses
-from metricgate.wording import in_prose
 
 _CHOICES = {"label", "average", *OPERATING_POINTS}
 _BEST_OF_MANY = "the best of many thresholds flatters the model, by more than resampling can tell"
@@ -214,10 +214,10 @@ def _custom(name: str, rows: Rows, matrix: TwoClasses | None) -> Estimate:
         if part.excess is not None
     ]
 
-    def value(moved: Mapping[Reference, pl.Expr | None]) -> pl.Expr:
+    def value(moved: Mapping[MetricUse, pl.Expr | None]) -> pl.Expr:
         values = {each: part.value for each, part in parts.items()}
         values |= {each: other for each, other in moved.items() if other is not None}
-        return to_polars(formula, lambda leaf: values[cast(Reference, leaf)])
+        return to_polars(formula, lambda leaf: values[cast(MetricUse, leaf)])
 
     uncertain = {each: part for each, part in parts.items() if not _is_size(each.metric.name)}
     return replace(
@@ -246,6 +246,6 @@ def _goal(call: Call, rows: Rows) -> Goal | None:
 
 def _as_call(text: str) -> Call:
     node = parse(text)
-    if not isinstance(node, Reference) or node.scopes:
+    if not isinstance(node, MetricUse) or node.scopes:
         raise ConfigError(f'"{text}" is not a metric. Give a formula a name in `custom_metrics`.')
     return node.metric

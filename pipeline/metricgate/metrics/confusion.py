@@ -5,10 +5,10 @@ from typing import TypeAlias
 import numpy as np
 import polars as pl
 
+from metricgate.core.tables import MOST_CONFUSION_CELLS
 from metricgate.metrics.views import Confusion
 from metricgate.summaries import Totals
 from metricgate.summaries.terms import IS_REPLICATE, Counts
-from metricgate.tables import MOST_CONFUSION_CELLS
 
 Planned: TypeAlias = Confusion | Counts | None
 

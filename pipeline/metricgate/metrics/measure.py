@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from metricgate.errors import DataError
-from metricgate.job import Evaluation
+from metricgate.core.errors import DataError
+from metricgate.core.job import Evaluation
+from metricgate.core.tables import OVERALL
 from metricgate.metrics import confusion
 from metricgate.metrics.calls import declaration, direction
 from metricgate.metrics.plan import Entry, Plan, unknown_class
@@ -17,7 +18,6 @@ from metricgate.summaries import BUCKETS, Totals
 from metricgate.summaries.arrays import Floats
 from metricgate.summaries.counts import MAX_CLASS_ROWS
 from metricgate.summaries.terms import IS_REPLICATE, ROW_GRAIN, UNIT_GRAIN, WEIGHT, Counts
-from metricgate.tables import OVERALL
 
 # A value this close outside its metric's range is there through rounding.
 _ROUNDING = 1e-9

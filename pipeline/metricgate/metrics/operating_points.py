@@ -8,7 +8,7 @@ import polars as pl
 from metricgate.metrics.parameters import ANY_NUMBER, SHARE, SOME_SHARE, Accepts, Parameter
 from metricgate.metrics.views import Confusion, Estimate, Rows
 from metricgate.metrics.views.matrix import binary_confusion, rest
-from metricgate.metrics.views.ranked import ranking_of, rests_on_few
+from metricgate.metrics.views.ranked import ordering_of, rests_on_few
 from metricgate.metrics.views.rows import ROUNDING
 from metricgate.summaries.terms import (
     FP,
@@ -20,8 +20,8 @@ from metricgate.summaries.terms import (
     TIED_POSITIVES,
     TP,
     WEIGHT,
+    Ordering,
     Point,
-    Ranking,
     Slopes,
 )
 
@@ -89,7 +89,7 @@ def confusion_at(
     """The counts at an operating point, and the reason where there is no such point.
 
     Of the thresholds that meet a target, the best for the goal is taken. A goal that gains from
-    whatever eases the target would run off to the end of the ranking, so for it, and where there is
+    whatever eases the target would run off to the end of the ordering, so for it, and where there is
     no goal, the target is only just met.
     """
     if key == "threshold":
@@ -98,29 +98,29 @@ def confusion_at(
         is_budget = rows.evaluation.weight and by == "rows"
         counts = _top_rows(rows, target) if is_budget else _top(rows, target)
         return _computed_once(rows, counts), pl.lit(None, pl.String)
-    ranking, kind = ranking_of(rows), _TARGETS[key]
+    ordering, kind = ordering_of(rows), _TARGETS[key]
     if goal and goal.gains_from == kind.eased_by:
         goal = None
     merit = pl.when(kind.is_met(target)).then(goal.merit(_AT_STEP)) if goal else kind.edge(target)
-    point = ranking.best(merit, resampled=True, any_score=bool(goal and goal.any_score))
-    tp, fp = _replicated(rows, ranking, point, kind, pl.lit(target))
+    point = ordering.best(merit, resampled=True, any_score=bool(goal and goal.any_score))
+    tp, fp = _replicated(rows, ordering, point, kind, pl.lit(target))
     is_missing = point["score"].is_nan()
     if key == "fpr":  # flagging nothing always meets it
-        nothing = _nothing_flagged(ranking)
+        nothing = _nothing_flagged(ordering)
         if goal:
             is_missing |= (goal.merit(nothing).fill_nan(None) > point["merit"]).fill_null(False)
         instead = 0 / nothing.negatives
         tp, fp = (pl.when(is_missing).then(instead).otherwise(count) for count in (tp, fp))
     reason = pl.when(tp.is_nan()).then(pl.lit(f"no threshold meets {key}={target}"))
-    return _computed_once(rows, _with_totals(ranking, tp, fp)), reason
+    return _computed_once(rows, _with_totals(ordering, tp, fp)), reason
 
 
 def too_far_out(rows: Rows, key: str, target: float) -> pl.Expr | None:
     """Why there is no interval, where a target picks its threshold by a handful of errors."""
     if key not in ("recall", "precision", "fpr"):
         return None
-    ranking, (of_positive, of_negative) = ranking_of(rows), rows.grains
-    positives, negatives = ranking.total("positives"), ranking.total("negatives")
+    ordering, (of_positive, of_negative) = ordering_of(rows), rows.grains
+    positives, negatives = ordering.total("positives"), ordering.total("negatives")
     if key == "recall":
         return rests_on_few(positives * (1 - target) / of_positive.row, "misses")
     allowed = negatives * target if key == "fpr" else positives * (1 - target) / target
@@ -128,9 +128,9 @@ def too_far_out(rows: Rows, key: str, target: float) -> pl.Expr | None:
 
 
 def best_threshold(rows: Rows, goal: Goal) -> Estimate:
-    ranking = ranking_of(rows)
-    point = ranking.best(goal.merit(_AT_STEP), any_score=goal.any_score)
-    of_nothing = goal.merit(_nothing_flagged(ranking)).fill_nan(None)
+    ordering = ordering_of(rows)
+    point = ordering.best(goal.merit(_AT_STEP), any_score=goal.any_score)
+    of_nothing = goal.merit(_nothing_flagged(ordering)).fill_nan(None)
     is_beaten = (of_nothing > point["merit"] + ROUNDING * of_nothing.abs()).fill_null(False)
     threshold = point["score"] if rows.model.higher_is == "positive" else 0 - point["score"]
     return Estimate(
@@ -141,20 +141,20 @@ def best_threshold(rows: Rows, goal: Goal) -> Estimate:
 
 def _top(rows: Rows, top: float) -> Confusion:
     """The highest scores of each slice. Of rows tied at the cut, a part of each is flagged."""
-    ranking = ranking_of(rows)
+    ordering = ordering_of(rows)
     wanted = top * WEIGHT if top < 1 else pl.min_horizontal(pl.lit(float(top)), WEIGHT)
     tied = TIED_POSITIVES + TIED_NEGATIVES
-    found = ranking.mean(((wanted - (TP + FP - tied)) / tied).clip(0, 1).fill_nan(0))
-    positives, negatives = (ranking.total(name, held=True) for name in ("positives", "negatives"))
+    found = ordering.mean(((wanted - (TP + FP - tied)) / tied).clip(0, 1).fill_nan(0))
+    positives, negatives = (ordering.total(name, held=True) for name in ("positives", "negatives"))
     share = pl.lit(top) if top < 1 else (top / (positives + negatives)).clip(upper_bound=1)
     tp = found.fill_nan(0) * positives
     if rows.terms.with_replicates:
         kind = _TARGETS["top"]
-        near = ranking.best(kind.edge(wanted / WEIGHT), resampled=True)
-        moved, _ = _replicated(rows, ranking, near, kind, wanted / WEIGHT)
+        near = ordering.best(kind.edge(wanted / WEIGHT), resampled=True)
+        moved, _ = _replicated(rows, ordering, near, kind, wanted / WEIGHT)
         tp += pl.when(IS_REPLICATE).then(moved - near["tp"]).otherwise(0.0)
-    flagged = share * (ranking.total("positives") + ranking.total("negatives"))
-    return _with_totals(ranking, tp, rest(flagged, tp))
+    flagged = share * (ordering.total("positives") + ordering.total("negatives"))
+    return _with_totals(ordering, tp, rest(flagged, tp))
 
 
 def _top_rows(rows: Rows, top: float) -> Confusion:
@@ -171,14 +171,14 @@ def _top_rows(rows: Rows, top: float) -> Confusion:
     slopes = Slopes(fp=-slope, tied_negatives=slope / 2, by_rate=True)
     flagged, totals = [], []
     for of_class in (rows.truth, ~rows.truth):
-        ranking = rows.terms.ranking((rows.score, of_class), where=of_class, against_rows=True)
-        totals.append(ranking.total("positives"))
-        flagged.append(ranking.mean(inside, slopes).fill_nan(0) * totals[-1])
+        ordering = rows.terms.ordering((rows.score, of_class), where=of_class, against_rows=True)
+        totals.append(ordering.total("positives"))
+        flagged.append(ordering.mean(inside, slopes).fill_nan(0) * totals[-1])
     return Confusion.of_flagged(*flagged, *totals)
 
 
 def _replicated(
-    rows: Rows, ranking: Ranking, point: Point, kind: _Target, target: pl.Expr
+    rows: Rows, ordering: Ordering, point: Point, kind: _Target, target: pl.Expr
 ) -> tuple[pl.Expr, pl.Expr]:
     """The point's tp and fp. Without a bucket, the target would have picked another threshold.
 
@@ -190,13 +190,16 @@ def _replicated(
     trials = ROWS * kind.whole(_AT_STEP) / WEIGHT
     room = 0.9 * pl.min_horizontal(target, 1 - target)
     reach = pl.min_horizontal(2 * (target * (1 - target) / trials).sqrt(), room)
-    ends = [ranking.best(kind.edge(target + way * reach)) for way in (1, -1)]
+    ends = [ordering.best(kind.edge(target + way * reach)) for way in (1, -1)]
     along_tp, along_fp = (
         ends[0][count].fill_nan(0) - ends[1][count].fill_nan(0) for count in ("tp", "fp")
     )
     tp, fp = point.resampled("tp"), point.resampled("fp")
-    share = kind.share(_with_totals(ranking, point["tp"], point["fp"], held=True))
-    here, along = _with_totals(ranking, tp, fp), Confusion(along_tp, along_fp, -along_tp, -along_fp)
+    share = kind.share(_with_totals(ordering, point["tp"], point["fp"], held=True))
+    here, along = (
+        _with_totals(ordering, tp, fp),
+        Confusion(along_tp, along_fp, -along_tp, -along_fp),
+    )
     slope = kind.part(along) - share * kind.whole(along)
     shortfall = share * kind.whole(here) - kind.part(here)
     is_sloped = _unless_rounding(slope) != 0
@@ -220,10 +223,10 @@ def _computed_once(rows: Rows, counts: Confusion) -> Confusion:
     return Confusion(*map(rows.terms.derive, (counts.tp, counts.fp, counts.fn, counts.tn)))
 
 
-def _nothing_flagged(ranking: Ranking) -> Confusion:
-    return _with_totals(ranking, pl.lit(0.0), pl.lit(0.0), held=True)
+def _nothing_flagged(ordering: Ordering) -> Confusion:
+    return _with_totals(ordering, pl.lit(0.0), pl.lit(0.0), held=True)
 
 
-def _with_totals(ranking: Ranking, tp: pl.Expr, fp: pl.Expr, *, held: bool = False) -> Confusion:
-    positives, negatives = (ranking.total(name, held=held) for name in ("positives", "negatives"))
+def _with_totals(ordering: Ordering, tp: pl.Expr, fp: pl.Expr, *, held: bool = False) -> Confusion:
+    positives, negatives = (ordering.total(name, held=held) for name in ("positives", "negatives"))
     return Confusion.of_flagged(tp, fp, positives, negatives)

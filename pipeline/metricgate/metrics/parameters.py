@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 
-from metricgate.errors import ConfigError, did_you_mean
+from metricgate.core.errors import ConfigError, did_you_mean
 from metricgate.language.nodes import Argument
 
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from metricgate.errors import ConfigError, did_you_mean
-from metricgate.job import Evaluation
+from metricgate.core.errors import ConfigError, did_you_mean
+from metricgate.core.job import Evaluation
 from metricgate.language.nodes import Call
 from metricgate.metrics import confusion
 from metricgate.metrics.calls import estimate, is_of_labels, labels_within

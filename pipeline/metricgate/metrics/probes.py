@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from metricgate.language.nodes import Reference
+from metricgate.language.nodes import MetricUse
 from metricgate.metrics.registry import Metric
 from metricgate.metrics.views import Estimate
 from metricgate.metrics.views.estimate import ANY_ROW, Probe, Size, outermost, towards
@@ -39,14 +39,14 @@ def of_table(
 
 
 def of_formula(
-    value: Callable[[Mapping[Reference, pl.Expr | None]], pl.Expr],
-    parts: Mapping[Reference, Estimate],
+    value: Callable[[Mapping[MetricUse, pl.Expr | None]], pl.Expr],
+    parts: Mapping[MetricUse, Estimate],
 ) -> Estimate:
     """A custom metric. `value` gives it with some of its parts at other values."""
     if not parts or not all(part.probes for part in parts.values()):
         return Estimate(value({}))
 
-    def moved(probes: Mapping[Reference, Probe]) -> Probe:
+    def moved(probes: Mapping[MetricUse, Probe]) -> Probe:
         return replace(
             next(iter(probes.values())),
             near=value({each: probe.near for each, probe in probes.items()}),

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_type_hints
 
 import polars as pl
 
-from metricgate.errors import ConfigError
-from metricgate.job import Direction
+from metricgate.core.errors import ConfigError
+from metricgate.core.job import Direction
+from metricgate.core.task import Task, known_tasks
 from metricgate.metrics.parameters import Parameter, parameters_of
 from metricgate.metrics.views.estimate import Estimate
-from metricgate.task import Task, known_tasks
 
 if TYPE_CHECKING:
     from metricgate.metrics.trivial import Trivial

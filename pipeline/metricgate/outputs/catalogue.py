@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
-from metricgate.job import Evaluation
+from metricgate.core.job import Evaluation
+from metricgate.core.task import known_tasks
 from metricgate.metrics import Metric
 from metricgate.metrics.calls import parameters
 from metricgate.metrics.operating_points import OPERATING_POINTS
 from metricgate.outputs.blocks import Block, Facts, Heading, Paragraph
-from metricgate.task import known_tasks
 
 _INTRODUCTION = """\
 # Metrics

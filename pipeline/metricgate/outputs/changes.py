@@ -6,12 +6,12 @@ from typing import Any
 import polars as pl
 
 from metricgate.audit import Diff, Verification
+from metricgate.core.tables import OVERALL, Run
 from metricgate.outputs.blocks import Block, Column, Heading, Item, Paragraph, Table, Verdict
 from metricgate.outputs.export import to_json
 from metricgate.outputs.summary import title
 from metricgate.outputs.text import moment, number, signed
 from metricgate.outputs.verdict import STATUS, models_by_evaluation, subject
-from metricgate.tables import OVERALL, Run
 
 Row = Mapping[str, Any]
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from metricgate.core.tables import OVERALL, Run
+from metricgate.core.task import known_tasks
 from metricgate.outputs.blocks import Table
-from metricgate.tables import OVERALL, Run
-from metricgate.task import known_tasks
 
 if TYPE_CHECKING:
     from metricgate.metrics.trivial import Trivial

@@ -9,9 +9,9 @@ from pathlib import Path
 import polars as pl
 import polars.selectors as cs
 
-from metricgate.errors import DataError
+from metricgate.core.errors import DataError
+from metricgate.core.tables import Run
 from metricgate.outputs.text import printable
-from metricgate.tables import Run
 
 
 def _json_escapes(error: UnicodeError) -> tuple[str, int]:

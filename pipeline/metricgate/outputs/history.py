@@ -5,9 +5,9 @@ from typing import Any
 
 import polars as pl
 
+from metricgate.core.wording import counted
 from metricgate.outputs.blocks import Block, Column, Heading, Table
 from metricgate.outputs.text import interval, moment, number, params_text
-from metricgate.wording import counted
 
 Row = Mapping[str, Any]
 

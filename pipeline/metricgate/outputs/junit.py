@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
+from metricgate.core.tables import Run
+from metricgate.core.wording import counted
 from metricgate.outputs.blocks import Verdict
 from metricgate.outputs.text import printable
 from metricgate.outputs.verdict import models_by_evaluation, subject, worst_first
-from metricgate.tables import Run
-from metricgate.wording import counted
 
 # Of one rule and status. One further case counts the rest.
 MOST_CASES = 1_000

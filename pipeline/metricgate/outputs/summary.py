@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from metricgate.core.tables import Run
+from metricgate.core.wording import counted
 from metricgate.outputs.blocks import Block, Heading, Item, Verdict
 from metricgate.outputs.details import Evaluated
 from metricgate.outputs.text import moment, params_text
 from metricgate.outputs.values import value_tables
 from metricgate.outputs.verdict import check_items, verdict, worst_first
-from metricgate.tables import Run
-from metricgate.wording import counted
 
 _MOST_WARNINGS = 10
 

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from metricgate.core.tables import OVERALL
+from metricgate.core.wording import counted
 from metricgate.metrics.registry import declared_as
 from metricgate.outputs.blocks import Column, Table
 from metricgate.outputs.text import interval, number, signed
-from metricgate.tables import OVERALL
-from metricgate.wording import counted
 
 Row = Mapping[str, Any]
 

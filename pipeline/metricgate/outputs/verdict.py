@@ -5,9 +5,9 @@ from typing import Any
 
 import polars as pl
 
+from metricgate.core.tables import OVERALL, Run
+from metricgate.core.wording import counted
 from metricgate.outputs.blocks import Item, Verdict
-from metricgate.tables import OVERALL, Run
-from metricgate.wording import counted
 
 # Worst first.
 _VERBS = {"fail": "failed", "warn": "warned", "skip": "skipped", "pass": "passed"}

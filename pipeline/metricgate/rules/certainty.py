@@ -16,7 +16,7 @@ from metricgate.rules import repeats
 from metricgate.rules.claims import Claims, is_abs, with_groups, with_signs
 from metricgate.rules.operands import (
     Leaf,
-    Table,
+    Operands,
     aggregates,
     evaluate,
     leaves,
@@ -48,8 +48,8 @@ _PROVED = ((_SIDE * pl.col("low") > 0) & (_SIDE * pl.col("high") > 0)).fill_null
 def weigh(
     comparison: Comparison,
     ways: tuple[int, int],
-    checks: Table,
-    members: Table | None,
+    checks: Operands,
+    members: Operands | None,
     confidence: float,
 ) -> pl.DataFrame:
     """A row of EVIDENCE for each check. Only those marked `judged` are weighed.
@@ -79,7 +79,7 @@ def weigh(
     return pl.concat([EVIDENCE.to_frame(), found], how="diagonal_relaxed").select(EVIDENCE.names())
 
 
-def _claims(comparison: Comparison, ways: tuple[int, int], checks: Table) -> Claims:
+def _claims(comparison: Comparison, ways: tuple[int, int], checks: Operands) -> Claims:
     margin = Arithmetic("-", comparison.left, comparison.right)
     judged = checks.frame.filter("judged")
     # Every check of a rule could show a violation, but all must be met.
@@ -106,7 +106,7 @@ def _levels(claims: pl.DataFrame, confidence: float) -> pl.Series:
     return 1 - (1 - confidence) / claims["chances"]
 
 
-def _obstacle(margin: Node, members: Table | None) -> str | None:
+def _obstacle(margin: Node, members: Operands | None) -> str | None:
     if sum(map(is_abs, walk(margin))) > MOST_ABS:
         return f"one comparison has abs more than {MOST_ABS} times"
     if repeats.has_repeats(margin):

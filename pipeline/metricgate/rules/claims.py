@@ -13,8 +13,8 @@ from itertools import combinations
 import polars as pl
 
 from metricgate.language import map_references, references, rewrite, walk
-from metricgate.language.nodes import Aggregate, Arithmetic, Call, Node, Number, Reference, Unary
-from metricgate.rules.operands import Table, aggregates, evaluate, value_column
+from metricgate.language.nodes import Aggregate, Arithmetic, Call, MetricUse, Node, Number, Unary
+from metricgate.rules.operands import Operands, aggregates, evaluate, value_column
 
 _NUDGE = 1e-4
 
@@ -30,8 +30,8 @@ class Claims:
     margin: Node
     frame: pl.DataFrame
     # For each measured value in the margin: its rows, and the column that says which is a claim's.
-    read: Mapping[Reference, tuple[pl.DataFrame, str]] = field(default_factory=dict)
-    signs: tuple[Reference, ...] = ()  # what stands for each abs, outermost first
+    read: Mapping[MetricUse, tuple[pl.DataFrame, str]] = field(default_factory=dict)
+    signs: tuple[MetricUse, ...] = ()  # what stands for each abs, outermost first
 
 
 def is_abs(node: Node) -> bool:
@@ -44,7 +44,7 @@ def with_signs(claims: Claims) -> Claims:
     corner = next(filter(is_abs, parts), None)
     if not isinstance(corner, Unary):
         return claims
-    sign = Reference(Call(f"sign {len(claims.signs)}"))
+    sign = MetricUse(Call(f"sign {len(claims.signs)}"))
     signed: Node = Arithmetic("*", sign, corner.operand)
     measured = pl.when(evaluate(corner.operand) < 0).then(-1.0).otherwise(1.0)
     frame = claims.frame.with_columns(measured.alias(value_column(sign)))
@@ -61,7 +61,7 @@ def with_signs(claims: Claims) -> Claims:
     return with_signs(replace(claims, margin=margin, frame=frame, signs=(*claims.signs, sign)))
 
 
-def with_groups(claims: Claims, members: Table) -> Claims:
+def with_groups(claims: Claims, members: Operands) -> Claims:
     """A claim for each way to put one of a check's groups in the place of each `min` and `max`."""
     extremes = aggregates(claims.margin)
     positions = range(len(extremes))
@@ -72,7 +72,7 @@ def with_groups(claims: Claims, members: Table) -> Claims:
     read, operands = dict(claims.read), {}
     for i, extreme in enumerate(extremes):
         member = f"member {i}"
-        own = {r: Reference(r.metric, (Call(member), *r.scopes)) for r in references(extreme)}
+        own = {r: MetricUse(r.metric, (Call(member), *r.scopes)) for r in references(extreme)}
         read |= {own[each]: (members.read[each], member) for each in own}
         operands[extreme] = map_references(extreme.operand, own.__getitem__)
         options = members.frame.with_row_index(member).select(

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from metricgate.job import Model
+from metricgate.core.job import Model
+from metricgate.core.tables import OVERALL
+from metricgate.core.task import known_tasks
 from metricgate.metrics import Measured
-from metricgate.tables import OVERALL
-from metricgate.task import known_tasks
 
 # These are about a run's data and not a model, so they have no expression.
 STALE_INPUT, UNUSED_LABELS = "stale_input", "unused_labels"

@@ -5,12 +5,12 @@ from typing import Any
 
 import polars as pl
 
-from metricgate.history import History
-from metricgate.job import Job
+from metricgate.core.history import History
+from metricgate.core.job import Job
+from metricgate.core.wording import shown
 from metricgate.rules.guards import STALE_INPUT, UNUSED_LABELS
 from metricgate.rules.judging import ON_ALL_ROWS, SCHEMA
 from metricgate.sources import Provenance
-from metricgate.wording import shown
 
 _Alarm = dict[str, Any]
 

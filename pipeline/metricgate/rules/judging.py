@@ -4,14 +4,14 @@ from typing import Literal
 
 import polars as pl
 
-from metricgate.history import Found, History
-from metricgate.job import Rule, Status
+from metricgate.core.history import Found, History
+from metricgate.core.job import Rule, Status
+from metricgate.core.tables import CHECKS, OVERALL, conform
 from metricgate.metrics import Measured
+from metricgate.rules.context import Context, recall_past
 from metricgate.rules.losses import falls_short, vanished
 from metricgate.rules.numbers import NO_TEXT
 from metricgate.rules.outcomes import decide
-from metricgate.rules.references import Context, recall_past
-from metricgate.tables import CHECKS, OVERALL, conform
 
 SCHEMA = pl.Schema({name: dtype for name, dtype in CHECKS.items() if name != "run_id"})
 ON_ALL_ROWS = {"slice": OVERALL, "slice_keys": [], "slice_values": []}

@@ -8,11 +8,11 @@ from dataclasses import replace
 
 import polars as pl
 
-from metricgate.history import Found, Incomparable
+from metricgate.core.history import Found, Incomparable
+from metricgate.core.tables import OVERALL
+from metricgate.rules.check_rows import key_column, slices
+from metricgate.rules.context import Context
 from metricgate.rules.numbers import counted
-from metricgate.rules.references import Context
-from metricgate.rules.subjects import key_column, slices
-from metricgate.tables import OVERALL
 
 _SLICE = ("slice", "slice_keys", "slice_values", "rows")
 

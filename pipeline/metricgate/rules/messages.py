@@ -6,14 +6,14 @@ from typing import Any
 
 import polars as pl
 
-from metricgate import wording
-from metricgate.history import Found
+from metricgate.core import wording
+from metricgate.core.history import Found
 from metricgate.language import references, render
-from metricgate.language.nodes import Aggregate, Comparison, Limit, Node, Number, Reference, Unary
+from metricgate.language.nodes import Aggregate, Comparison, Limit, MetricUse, Node, Number, Unary
 from metricgate.rules.claims import is_abs
+from metricgate.rules.context import Context, run_scope
 from metricgate.rules.numbers import counted, decimals_for, fixed
 from metricgate.rules.operands import group_column, is_extreme, leaves, value_column
-from metricgate.rules.references import Context, run_scope
 
 _MIRRORED: dict[str, Any] = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 _IF_TRUE_AND_IF_FALSE = {
@@ -158,7 +158,7 @@ def _prominence(side: Node) -> int:
     """Highest for this model's own metric on this slice, lowest for a mere number."""
     named = references(side)
     own = any(not reference.scopes for reference in named)
-    return bool(named) + own + (own and isinstance(side, Reference))
+    return bool(named) + own + (own and isinstance(side, MetricUse))
 
 
 def _is_plain_limit(side: Node) -> bool:

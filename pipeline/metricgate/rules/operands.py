@@ -10,31 +10,31 @@ from metricgate.language import references, render, to_polars, walk
 from metricgate.language.nodes import (
     Aggregate,
     Limit,
+    MetricUse,
     Node,
-    Reference,
     Unary,
 )
 from metricgate.metrics.registry import exact_metrics
+from metricgate.rules.check_rows import groups, rows_to_check
+from metricgate.rules.context import Context
 from metricgate.rules.numbers import NO_TEXT, counted, decimals_for, fixed
-from metricgate.rules.references import Context
 from metricgate.rules.scaling import must_not_be_negative
-from metricgate.rules.subjects import groups, subjects
 
-Leaf = Reference | Limit | Aggregate
+Leaf = MetricUse | Limit | Aggregate
 
 _MOST_NAMED = 10
 _DOMAINS = {"ln": "it needs a value above 0", "sqrt": "it needs a value of 0 or more"}
 
 
 @dataclass(frozen=True)
-class Table:
+class Operands:
     """Subjects with a column for each leaf, and the whole rows that references read for them.
 
     Its column `undefined` says why a leaf has no value.
     """
 
     frame: pl.DataFrame
-    read: Mapping[Reference, pl.DataFrame]
+    read: Mapping[MetricUse, pl.DataFrame]
 
 
 def leaves(node: Node) -> list[Leaf]:
@@ -100,16 +100,16 @@ def why_turned(context: Context, within: Aggregate | None = None) -> pl.Expr:
     return pl.coalesce(*causes, NO_TEXT)
 
 
-def lay_out(context: Context) -> tuple[Table, Table | None]:
+def lay_out(context: Context) -> tuple[Operands, Operands | None]:
     """A rule's checks and, if it has `across`, the groups that they compare.
 
     A check's `too_few` says why `min_rows` skips it, and `compared` names its groups.
     """
     rule = context.rule
-    checks = _table(context, subjects(context.measured, rule), leaves(rule.expect))
+    checks = _table(context, rows_to_check(context.measured, rule), leaves(rule.expect))
     if rule.across:
         frame, members = _with_aggregates(context, checks.frame)
-        return Table(frame, checks.read), members
+        return Operands(frame, checks.read), members
     too_few = NO_TEXT
     if rule.min_rows:
         size, whose = context.size(checks.frame), " of this class" if rule.per_class else ""
@@ -117,11 +117,11 @@ def lay_out(context: Context) -> tuple[Table, Table | None]:
             "Only " + counted(size, "row") + f"{whose}, and the rule needs {rule.min_rows:,}."
         )
         too_few = pl.when(size < rule.min_rows).then(shortfall)
-    return Table(checks.frame.with_columns(too_few=too_few), checks.read), None
+    return Operands(checks.frame.with_columns(too_few=too_few), checks.read), None
 
 
-def _table(context: Context, frame: pl.DataFrame, named: list[Leaf]) -> Table:
-    read = {leaf: context.read(leaf, frame) for leaf in named if isinstance(leaf, Reference)}
+def _table(context: Context, frame: pl.DataFrame, named: list[Leaf]) -> Operands:
+    read = {leaf: context.read(leaf, frame) for leaf in named if isinstance(leaf, MetricUse)}
     reasons = [pl.lit(rows["undefined"]) for rows in read.values()]
     if Limit() in named:
         owner = "class" if context.rule.per_class and not context.rule.for_each else "slice"
@@ -131,10 +131,10 @@ def _table(context: Context, frame: pl.DataFrame, named: list[Leaf]) -> Table:
         *(rows["value"].alias(value_column(leaf)) for leaf, rows in read.items()),
         undefined=pl.coalesce(*reasons, NO_TEXT),
     )
-    return Table(frame, read)
+    return Operands(frame, read)
 
 
-def _with_aggregates(context: Context, checks: pl.DataFrame) -> tuple[pl.DataFrame, Table]:
+def _with_aggregates(context: Context, checks: pl.DataFrame) -> tuple[pl.DataFrame, Operands]:
     rule = context.rule
     statistics = aggregates(rule.expect)
     found = groups(context.measured, rule, checks)

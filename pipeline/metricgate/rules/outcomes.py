@@ -8,13 +8,14 @@ import polars as pl
 
 from metricgate.language import references, walk
 from metricgate.language.compiler import compare
-from metricgate.language.nodes import Comparison, Logic, Node, Reference
+from metricgate.language.nodes import Comparison, Logic, MetricUse, Node
 from metricgate.metrics.calls import calls_within
 from metricgate.metrics.registry import find
 from metricgate.rules import certainty, messages
+from metricgate.rules.context import Context
 from metricgate.rules.numbers import NO_TEXT
 from metricgate.rules.operands import (
-    Table,
+    Operands,
     evaluate,
     is_exact,
     lay_out,
@@ -22,7 +23,6 @@ from metricgate.rules.operands import (
     why_turned,
     why_undefined,
 )
-from metricgate.rules.references import Context
 
 
 def decide(context: Context) -> pl.DataFrame:
@@ -82,7 +82,7 @@ def decide(context: Context) -> pl.DataFrame:
     )
 
 
-def _with_obstacles(context: Context, checks: Table, comparisons: list[Comparison]) -> Table:
+def _with_obstacles(context: Context, checks: Operands, comparisons: list[Comparison]) -> Operands:
     """Mark the checks that cannot be judged, with the outcome that they get instead."""
     sides = [side for comparison in comparisons for side in (comparison.left, comparison.right)]
     undefined = pl.coalesce("undefined", *map(why_undefined, sides), why_turned(context))
@@ -95,7 +95,7 @@ def _with_obstacles(context: Context, checks: Table, comparisons: list[Compariso
         .then(pl.lit("undefined"))
     )
     frame = checks.frame.with_columns(undefined=undefined)
-    return Table(frame.with_columns(obstacle=obstacle, judged=obstacle.is_null()), checks.read)
+    return Operands(frame.with_columns(obstacle=obstacle, judged=obstacle.is_null()), checks.read)
 
 
 def _ways(node: Node, part: Comparison, uncertain: Collection[Comparison]) -> tuple[int, int]:
@@ -112,14 +112,14 @@ def _account(
     context: Context,
     comparison: Comparison,
     ways: tuple[int, int] | None,
-    checks: Table,
-    members: Table | None,
+    checks: Operands,
+    members: Operands | None,
 ) -> pl.DataFrame:
     """For each check: the comparison's sides, whether it is `known` to hold, and a `sentence`."""
     comparison = messages.subject_first(comparison)
     subject = comparison.left
     metric = NO_TEXT
-    if isinstance(subject, Reference) and not subject.scopes:
+    if isinstance(subject, MetricUse) and not subject.scopes:
         metric = context.metric_name(subject)
     frame = checks.frame.with_columns(
         left=evaluate(comparison.left),
@@ -132,7 +132,7 @@ def _account(
     confidence = context.rule.confidence
     if confidence and ways:
         frame = frame.hstack(
-            certainty.weigh(comparison, ways, Table(frame, checks.read), members, confidence)
+            certainty.weigh(comparison, ways, Operands(frame, checks.read), members, confidence)
         )
         known = pl.when("settled").then(known)
         sentence += messages.assurance(comparison, frame, confidence)

@@ -10,11 +10,11 @@ from metricgate.intervals.groups import median_rank, t_quantile, t_tails
 from metricgate.intervals.quantiles import Floats
 from metricgate.language import map_references, references, render, rewrite
 from metricgate.language.compiler import TOLERANCE
-from metricgate.language.nodes import Aggregate, Arithmetic, Node, Number, Reference, Unary
+from metricgate.language.nodes import Aggregate, Arithmetic, MetricUse, Node, Number, Unary
 from metricgate.language.spans import Span, apply
 from metricgate.rules.numbers import NO_TEXT, counted
 from metricgate.rules.operands import (
-    Table,
+    Operands,
     aggregates,
     evaluate,
     is_exact,
@@ -45,7 +45,9 @@ def obstacle(margin: Node) -> str | None:
     return None
 
 
-def interval(margin: Node, claims: pl.DataFrame, members: Table, levels: pl.Series) -> pl.DataFrame:
+def interval(
+    margin: Node, claims: pl.DataFrame, members: Operands, levels: pl.Series
+) -> pl.DataFrame:
     """The margin's `low` and `high` for each claim, or why there is `no_interval`.
 
     Means that are only added and scaled make one mean, and so a paired t-test. Statistics that
@@ -149,7 +151,7 @@ def _sign_interval(groups: pl.DataFrame, levels: Floats) -> pl.DataFrame:
 def _noise(operand: Node) -> pl.Expr:
     """How far the rounding of its values can move it."""
 
-    def moved(rounded: Reference) -> pl.Expr:
+    def moved(rounded: MetricUse) -> pl.Expr:
         nudged = Arithmetic("*", rounded, Number(1 + TOLERANCE))
         return evaluate(map_references(operand, lambda r: nudged if r == rounded else r))
 

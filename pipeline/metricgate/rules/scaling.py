@@ -15,8 +15,8 @@ from metricgate.language.nodes import (
     Arithmetic,
     Call,
     Comparison,
+    MetricUse,
     Node,
-    Reference,
     Unary,
 )
 
@@ -81,7 +81,7 @@ def _scaled_metrics(comparison: Comparison) -> set[Call]:
 def _weights(node: Node, metric: Call, weight: float = 1) -> Iterator[tuple[object, float]]:
     """The values of a metric that the node adds up, each with its factor."""
     match node:
-        case Reference() if node.metric == metric:
+        case MetricUse() if node.metric == metric:
             yield node, weight
         case Aggregate() if node.which != "std":
             for value, inner in _weights(node.operand, metric, weight):

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from metricgate.errors import DataError
-from metricgate.job import SliceKey
+from metricgate.core.errors import DataError
+from metricgate.core.job import SliceKey
 from metricgate.sources import ROW, Source
 from metricgate.summaries.arrays import Ints
 from metricgate.summaries.sample import Sampler

@@ -13,16 +13,16 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
+from metricgate.core.job import Evaluation, SliceKey, Slicing
+from metricgate.core.tables import OVERALL
 from metricgate.intervals import add_intervals
 from metricgate.intervals.estimates import NO_VARIATION
 from metricgate.intervals.quantiles import Flags, Floats, normal_quantile
-from metricgate.job import Evaluation, SliceKey, Slicing
 from metricgate.language.nodes import Call
 from metricgate.metrics import Measured
 from metricgate.segments.axes import MOST_VALUES, RARE, Axis, Span, axis_of
 from metricgate.summaries import buckets_of
 from metricgate.summaries.arrays import Ints
-from metricgate.tables import OVERALL
 
 CONFIDENCE = 0.95
 MOST_SEGMENTS = 5

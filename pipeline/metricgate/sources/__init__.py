@@ -27,8 +27,9 @@ file as a whole, or with a join, raises DataError, from `open_dataset`, `batches
 Peeking at the first batch and dropping the iterator is harmless.
 """
 
-from metricgate.sources.files import partition_values
-from metricgate.sources.needs import is_pattern
+from metricgate.sources.column_uses import is_pattern
+from metricgate.sources.joins.tally import Tally
+from metricgate.sources.locations.file import partition_values
 from metricgate.sources.preview import preview, read_small_table
 from metricgate.sources.rows import ROW, unparsed_column, unparsed_columns
 from metricgate.sources.source import (
@@ -40,7 +41,6 @@ from metricgate.sources.source import (
     open_dataset,
     used_datasets,
 )
-from metricgate.sources.tally import Tally
 
 __all__ = [
     "ROW",

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 import polars as pl
 
-from metricgate import interrupts, machine
-from metricgate.errors import DataError, MetricgateError
+from metricgate.core.errors import DataError, MetricgateError
+from metricgate.system import interrupts, machine
 
 
 def cause(error: BaseException) -> str:

@@ -9,17 +9,17 @@ from pathlib import Path
 
 import polars as pl
 
-from metricgate.errors import DataError
-from metricgate.job import Dataset, ReadOptions
-from metricgate.s3 import is_remote
-from metricgate.sources.cells import Conversion, convert
-from metricgate.sources.delimited import Delimited
-from metricgate.sources.needs import Need, Use, fold, is_pattern
-from metricgate.sources.origins import find_origin
+from metricgate.core.errors import DataError
+from metricgate.core.job import Dataset, ReadOptions
+from metricgate.core.wording import quote
+from metricgate.sources.cells.conversion import Conversion, convert
+from metricgate.sources.column_uses import ColumnUse, Use, fold, is_pattern
+from metricgate.sources.formats.delimited import Delimited
+from metricgate.sources.formats.workbook import Workbook
+from metricgate.sources.provenance.inputs import find_origin
+from metricgate.sources.raw_table import RawTable, learn_notations
 from metricgate.sources.rows import ROW, stack, unparsed_columns
-from metricgate.sources.table import Table, learn_notations
-from metricgate.sources.workbook import Workbook
-from metricgate.wording import quote
+from metricgate.system.s3 import is_remote
 
 _BATCH_ROWS = 100_000
 
@@ -39,7 +39,7 @@ def preview(
             continue
         with suppress(DataError):  # nested, repeated or not in every file: no job could use it
             if table.pieces[0].dtype(table.pieces[0].position(name)) != pl.Binary:
-                conversions.append(table.conversion(Need(name, "key")))
+                conversions.append(table.conversion(ColumnUse(name, "key")))
     sample = _spread(table, conversions, rows)
     frame = pl.DataFrame(
         _inferred(table, sample[each.need.column].alias(each.need.name)) for each in conversions
@@ -61,7 +61,7 @@ def preview(
 def read_small_table(path: str | Path, uses: Mapping[str, Use]) -> pl.DataFrame:
     """The named columns of a file, whole. A cell that does not fit is an error."""
     table = _open(path, ReadOptions(), uses)
-    conversions = [table.conversion(Need(name, use)) for name, use in uses.items()]
+    conversions = [table.conversion(ColumnUse(name, use)) for name, use in uses.items()]
     rows = _spread(table, conversions, sys.maxsize)
     for each in conversions:
         if holder := unparsed_columns(rows.columns).get(each.need.column):
@@ -73,7 +73,7 @@ def read_small_table(path: str | Path, uses: Mapping[str, Use]) -> pl.DataFrame:
     return rows.drop(ROW).rename({each.need.column: each.need.name for each in conversions})
 
 
-def _open(path: str | Path, options: ReadOptions, names: Mapping[str, Use]) -> Table:
+def _open(path: str | Path, options: ReadOptions, names: Mapping[str, Use]) -> RawTable:
     pattern = str(path)
     if not is_remote(pattern):
         local = Path(path).absolute()
@@ -82,7 +82,7 @@ def _open(path: str | Path, options: ReadOptions, names: Mapping[str, Use]) -> T
     return origin.table({fold(name) for name in names})
 
 
-def _spread(table: Table, conversions: list[Conversion], most: int) -> pl.DataFrame:
+def _spread(table: RawTable, conversions: list[Conversion], most: int) -> pl.DataFrame:
     """Every row, or every second, fourth and so on: files are often sorted by their labels."""
     kept: list[pl.DataFrame] = []
     step = 1
@@ -96,11 +96,11 @@ def _spread(table: Table, conversions: list[Conversion], most: int) -> pl.DataFr
     return stack(kept)
 
 
-def _inferred(table: Table, cells: pl.Series) -> pl.Series:
+def _inferred(table: RawTable, cells: pl.Series) -> pl.Series:
     piece = table.pieces[0]
     if piece.is_untyped(position := piece.position(cells.name)):
         with suppress(DataError):
-            conversion = table.conversion(Need(cells.name, "any"))
+            conversion = table.conversion(ColumnUse(cells.name, "any"))
             notation = learn_notations(piece, [position], table.options)[position]
             values, *unparsed = convert(cells, conversion, notation, str)
             return cells if unparsed else values.alias(cells.name)

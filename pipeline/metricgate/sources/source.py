@@ -7,19 +7,19 @@ from typing import Any
 
 import polars as pl
 
-from metricgate.errors import ConfigError, DataError
-from metricgate.job import Evaluation, Job, Model
-from metricgate.placeholders import NO_SECRETS, Secrets
-from metricgate.sources import sql
-from metricgate.sources.cells import Conversion
-from metricgate.sources.copies import open_copy, write_copy
-from metricgate.sources.needs import Need, Use, evaluation_uses, fold, meant_by
-from metricgate.sources.origins import Origin, Submit, find_origin
-from metricgate.sources.plan import Plan
-from metricgate.sources.readers import Request
+from metricgate.core.errors import ConfigError, DataError
+from metricgate.core.job import Evaluation, Job, Model
+from metricgate.core.placeholders import NO_SECRETS, Secrets
+from metricgate.sources.cells.conversion import Conversion
+from metricgate.sources.column_uses import ColumnUse, Use, evaluation_uses, fold, meant_by
+from metricgate.sources.derivation import Derivation
+from metricgate.sources.formats.readers import Request
+from metricgate.sources.joins.tally import Tally
+from metricgate.sources.provenance.copies import open_copy, write_copy
+from metricgate.sources.provenance.inputs import Origin, Submit, find_origin
+from metricgate.sources.raw_table import Piece, RawTable, no_column
 from metricgate.sources.rows import ROW, unparsed_column, unparsed_columns
-from metricgate.sources.table import Piece, Table, no_column
-from metricgate.sources.tally import Tally
+from metricgate.sources.sql import expressions
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Holders:
 class Part:
     """Some of a dataset's rows, which any process can read."""
 
-    plan: Plan
+    plan: Derivation
     pieces: Sequence[Piece]
     outputs: Mapping[str, str]  # the plan's column for each of the source's
     secrets: Secrets
@@ -80,7 +80,7 @@ class Part:
 
 @dataclass(frozen=True)
 class Source:
-    plan: Plan
+    plan: Derivation
     outputs: Mapping[str, str]
     origins: Sequence[Origin]
     holders: Mapping[str, Holders]  # by evaluation
@@ -133,7 +133,7 @@ class Source:
             truths = {name for each in held for name in each.truth}
             for plan in {plan.name: plan for plan in self.plan.plans()}.values():
                 for lookup in plan.lookups:
-                    from metricgate.sources.matching import judge_join
+                    from metricgate.sources.joins.matching import judge_join
 
                     found = judge_join(plan, lookup, tallies, predictions, truths)
                     warnings += found.warnings
@@ -179,15 +179,15 @@ def open_dataset(
             for n in datasets
             if n not in kept
         ]
-        tables: dict[str, Table] = {n: open_copy(n, str(kept[n])) for n in datasets if n in kept}
+        tables: dict[str, RawTable] = {n: open_copy(n, str(kept[n])) for n in datasets if n in kept}
         for origin in origins:
             origin.start_hashing(submit)
             tables[origin.dataset.name] = origin.table(hints)
             _check_has_rows(tables[origin.dataset.name])
 
-        def plan_for(dataset: str, uses: Mapping[str, Use]) -> Plan:
+        def plan_for(dataset: str, uses: Mapping[str, Use]) -> Derivation:
             joined = [plan_for(join.dataset, uses) for join in job.datasets[dataset].joins]
-            return Plan(job.datasets[dataset], tables[dataset], joined, uses)
+            return Derivation(job.datasets[dataset], tables[dataset], joined, uses)
 
         uses = evaluation_uses(job, name)
         plan = plan_for(name, uses)
@@ -199,14 +199,14 @@ def open_dataset(
             wanted = {**uses, **described, **wanted}
         if ROW in wanted:
             raise ConfigError(f'dataset {name}: the name {ROW} is taken. Rename it with "columns".')
-        outputs = {column: plan.provide(Need(column, use)) for column, use in wanted.items()}
+        outputs = {column: plan.provide(ColumnUse(column, use)) for column, use in wanted.items()}
     holders = {
         each.name: _holders(each, plan, outputs) for each in job.evaluations if each.dataset == name
     }
     return Source(plan, outputs, origins, holders, job.secrets)
 
 
-def _holders(evaluation: Evaluation, plan: Plan, outputs: Mapping[str, str]) -> Holders:
+def _holders(evaluation: Evaluation, plan: Derivation, outputs: Mapping[str, str]) -> Holders:
     def of(written: Iterable[str]) -> list[frozenset[str]]:
         columns = meant_by(written, evaluation, plan.names)
         found = (plan.holders(outputs[column]) or frozenset([plan.name]) for column in columns)
@@ -247,8 +247,8 @@ def hash_inputs(
 
 def keep_inputs(sources: Sequence[Source], folder: Path) -> dict[str, Path]:
     """Write what these sources use of each dataset behind them to a Parquet file in the folder."""
-    tables: dict[str, Table] = {}
-    conversions: dict[str, dict[Need, Conversion]] = {}
+    tables: dict[str, RawTable] = {}
+    conversions: dict[str, dict[ColumnUse, Conversion]] = {}
     for plan in (plan for source in sources for plan in source.plan.plans()):
         tables.setdefault(plan.name, plan.table)
         conversions.setdefault(plan.name, {}).update(plan.conversions)
@@ -271,11 +271,11 @@ def _hints(job: Job) -> set[str]:
         names += [name for join in dataset.joins for name in (*join.keys, *join.fill)]
         for column, text in [*dataset.columns.items(), (None, dataset.where)]:
             place = f"dataset {dataset.name}, " + (f"column {column}" if column else "where")
-            names += sql.parse(text, place).inputs if text else ()
+            names += expressions.parse(text, place).inputs if text else ()
     return {fold(name) for full in names for name in (full, full.partition(".")[2]) if name}
 
 
-def _check_has_rows(table: Table) -> None:
+def _check_has_rows(table: RawTable) -> None:
     """One file among several may well be empty: Spark writes one for each idle task."""
     for piece in table.pieces:
         if (rows := piece.reader.count_rows()) is None:
@@ -286,7 +286,7 @@ def _check_has_rows(table: Table) -> None:
         raise DataError(f"{table.label}: it has a header but no rows.")
 
 
-def _all_columns(plan: Plan) -> Iterator[str]:
+def _all_columns(plan: Derivation) -> Iterator[str]:
     yield from plan.columns
     for lookup in plan.lookups:
         yield from (f"{lookup.number}/{column}" for column in _all_columns(lookup.plan))
@@ -297,6 +297,6 @@ def _parses(conversion: Conversion) -> bool:
     return dtype.is_numeric() or dtype.is_temporal() or dtype == pl.Boolean
 
 
-def _public_name(plan: Plan, outputs: Mapping[str, str], column: str) -> str:
+def _public_name(plan: Derivation, outputs: Mapping[str, str], column: str) -> str:
     names = (name for name, output in outputs.items() if output == column)
     return next(names, plan.conversion_of(column)[0].need.name)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import polars as pl
 
-from metricgate.validation.labels import binary_key, binary_keys
+from metricgate.core.labels import binary_key, binary_keys
 
 # Matched against whole words of the name, in lower case and joined by "_".
 _ROLES = {
@@ -21,7 +21,7 @@ _ROLES = {
 
 
 @dataclass(frozen=True)
-class Column:
+class Candidate:
     values: pl.Series
 
     @property

@@ -7,8 +7,8 @@ from dataclasses import asdict
 import polars as pl
 import yaml
 
-from metricgate.job import ReadOptions
-from metricgate.starter.columns import Column
+from metricgate.core.job import ReadOptions
+from metricgate.starter.columns import Candidate
 from metricgate.starter.guesses import Guesses, Keys, used_columns
 
 _MOST_SLICINGS = 3
@@ -19,7 +19,7 @@ _USUAL_READING = {"separator": ",", "decimal": "."}
 
 
 def draft(
-    name: str, path: str, read: ReadOptions, columns: list[Column], guesses: Guesses, keys: Keys
+    name: str, path: str, read: ReadOptions, columns: list[Candidate], guesses: Guesses, keys: Keys
 ) -> str:
     used = used_columns(keys)
     spare = [column for column in columns if column.name not in used]
@@ -54,7 +54,7 @@ def _reading(read: ReadOptions) -> list[str]:
     return [_noted(f"    read: {_value(unusual)}", "from the file's content")] if unusual else []
 
 
-def _gaps(used: list[Column]) -> list[str]:
+def _gaps(used: list[Candidate]) -> list[str]:
     cells = pl.DataFrame(column.values for column in used).fill_nan(None)
     if not (empty := cells.height - cells.drop_nulls().height):
         return []
@@ -65,7 +65,7 @@ def _gaps(used: list[Column]) -> list[str]:
     return [_noted(f"    max_invalid: {share}", f"{gaps}, and are set aside")]
 
 
-def _makes_groups(column: Column) -> bool:
+def _makes_groups(column: Candidate) -> bool:
     if column.values.dtype.is_temporal() or column.is_continuous:
         return False
     most = _MOST_NUMBERED_GROUPS if column.is_number else _MOST_GROUPS
@@ -73,22 +73,22 @@ def _makes_groups(column: Column) -> bool:
     return not is_output and 2 <= column.distinct <= min(most, len(column.values) / 5)
 
 
-def _days(column: Column) -> int:
+def _days(column: Candidate) -> int:
     days = column.values.cast(pl.Date).to_physical().drop_nulls()
     return int((days - days.min()).sort()[-1]) if len(days) else 0
 
 
-def _spans_days(column: Column) -> bool:
+def _spans_days(column: Candidate) -> bool:
     return column.values.dtype in (pl.Date, pl.Datetime) and _days(column) > 0
 
 
-def _window(column: Column) -> str:
+def _window(column: Candidate) -> str:
     days = _days(column)
     every = "1d" if days <= 21 else "1w" if days <= 180 else "1mo" if days <= 1000 else "1y"
     return f"{{column: {scalar(column.name)}, every: {every}}}"
 
 
-def _rules(metric: str, chance: float, groups: list[Column]) -> list[str]:
+def _rules(metric: str, chance: float, groups: list[Candidate]) -> list[str]:
     lines = [
         "    rules:",
         _noted(

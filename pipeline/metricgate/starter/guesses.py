@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from metricgate.errors import ConfigError, did_you_mean
-from metricgate.starter.columns import Column, as_label
-from metricgate.task import known_tasks
-from metricgate.wording import in_prose
+from metricgate.core.errors import ConfigError, did_you_mean
+from metricgate.core.task import known_tasks
+from metricgate.core.wording import in_prose
+from metricgate.starter.columns import Candidate, as_label
 
 # Given the option that would answer, a question and the choices: the answer.
 Ask = Callable[[str, str, Sequence[str]], str]
@@ -38,33 +38,33 @@ Keys = dict[str, Choice]
 class Sample:
     """What a task has to guess from."""
 
-    columns: list[Column]
+    columns: list[Candidate]
     given: Given
     ask: Ask
     keys: Keys  # so far: those that the user gave, and the truth
 
     @property
-    def truth(self) -> Column:
+    def truth(self) -> Candidate:
         return self.column(str(self.keys["truth"].value))
 
     @property
-    def unused(self) -> list[Column]:
+    def unused(self) -> list[Candidate]:
         return _unused(self.columns, self.keys)
 
     @property
-    def candidates(self) -> list[Column]:
+    def candidates(self) -> list[Candidate]:
         """The columns that may hold a model's output."""
         told = [self.column(self.given.prediction)] if self.given.prediction else []
         return told or [column for column in self.unused if column.distinct]
 
-    def column(self, name: str) -> Column:
+    def column(self, name: str) -> Candidate:
         return _find(self.columns, name)
 
     def adding(self, keys: Keys) -> "Sample":
         return replace(self, keys=keys | self.keys)
 
     def with_prediction(
-        self, fits: Callable[[Column], bool], *roles: str, is_needed: bool = True
+        self, fits: Callable[[Candidate], bool], *roles: str, is_needed: bool = True
     ) -> "Sample":
         """With the column that fits and is named for one of these roles, or else the only one."""
         if "prediction" in self.keys:
@@ -95,7 +95,7 @@ class Guesses:
     gate: Callable[[Keys], tuple[str, float]]  # a metric, and what chance scores on it
 
 
-def guess_keys(columns: list[Column], given: Given, ask: Ask) -> tuple[Guesses, Keys]:
+def guess_keys(columns: list[Candidate], given: Given, ask: Ask) -> tuple[Guesses, Keys]:
     """`task`, `truth`, and the model's keys, in the order in which a config shows them."""
     keys = {
         key: Choice(_find(columns, name).name)
@@ -140,12 +140,12 @@ def used_columns(keys: Keys) -> set[str]:
     return {n for value in named for n in (value.values() if isinstance(value, dict) else [value])}
 
 
-def _unused(columns: list[Column], keys: Keys) -> list[Column]:
+def _unused(columns: list[Candidate], keys: Keys) -> list[Candidate]:
     used = used_columns(keys)
     return [column for column in columns if column.name not in used]
 
 
-def _find(columns: list[Column], name: str) -> Column:
+def _find(columns: list[Candidate], name: str) -> Candidate:
     alike = (column for column in columns if column.name.casefold() == name.casefold())
     if found := first((column for column in columns if column.name == name), alike):
         return found
@@ -154,11 +154,11 @@ def _find(columns: list[Column], name: str) -> Column:
     raise ConfigError(f'the file has no column "{name}".{hint}')
 
 
-def first(*preferences: Iterable[Column]) -> Column | None:
+def first(*preferences: Iterable[Candidate]) -> Candidate | None:
     return next((column for preferred in preferences for column in preferred), None)
 
 
-def _truth(columns: list[Column], positive: str | None, ask: Ask) -> Choice:
+def _truth(columns: list[Candidate], positive: str | None, ask: Ask) -> Choice:
     named = [
         c
         for c in columns

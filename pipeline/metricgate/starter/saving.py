@@ -5,11 +5,11 @@ import os
 from pathlib import Path
 
 from metricgate.config import json_schema
-from metricgate.errors import ConfigError
-from metricgate.job import ReadOptions
+from metricgate.core.errors import ConfigError
+from metricgate.core.job import ReadOptions
 from metricgate.sources import preview
 from metricgate.starter import example
-from metricgate.starter.columns import Column
+from metricgate.starter.columns import Candidate
 from metricgate.starter.drafting import draft, scalar
 from metricgate.starter.guesses import Ask, Given, guess_keys
 
@@ -20,7 +20,7 @@ def write_config(data: str, out: Path, given: Given, ask: Ask) -> list[Path]:
     """Guess a config for a data file, glob or folder. Gives the files that were written."""
     _refuse_existing(out)
     frame, read = preview(data, ReadOptions(encoding=given.encoding))
-    columns = [Column(values) for values in frame if not values.dtype.is_nested()]
+    columns = [Candidate(values) for values in frame if not values.dtype.is_nested()]
     guesses, keys = guess_keys(columns, given, ask)
     path = data if "://" in data else _seen_from(out.parent, Path(data))
     return _save(out, draft(out.stem, path, read, columns, guesses, keys))

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from metricgate.errors import StoreError
+from metricgate.core.errors import StoreError
+from metricgate.core.tables import FORMAT_VERSION, RUNS
 from metricgate.store import delta
-from metricgate.tables import FORMAT_VERSION, RUNS
 
 if TYPE_CHECKING:
     from deltalake import DeltaTable

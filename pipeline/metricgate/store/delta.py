@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from metricgate.delta_rows import snapshot
-from metricgate.errors import MetricgateError, StoreError
-from metricgate.s3 import for_deltalake, is_remote
-from metricgate.store import files
-from metricgate.tables import RUNS, SCHEMAS, conform
+from metricgate.core.errors import MetricgateError, StoreError
+from metricgate.core.tables import RUNS, SCHEMAS, conform
+from metricgate.store import content_files
+from metricgate.system.delta_rows import snapshot
+from metricgate.system.s3 import for_deltalake, is_remote
 
 if TYPE_CHECKING:
     from arro3.core import Table
@@ -66,7 +66,7 @@ def create(location: str, name: str) -> None:
     """Make an empty table, unless it is there or another process makes it first."""
     from deltalake import CommitProperties, DeltaTable
 
-    if files.holds_files(f"{location}/{name}"):
+    if content_files.holds_files(f"{location}/{name}"):
         if find(location, name) is None:  # compacting would delete what the log does not list
             raise StoreError(
                 f"{location}/{name} holds files but is no Delta table. "

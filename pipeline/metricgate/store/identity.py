@@ -10,8 +10,8 @@ from typing import Any
 
 import polars as pl
 
-from metricgate.job import Dataset, Evaluation, Job
-from metricgate.tables import SCHEMAS, Run
+from metricgate.core.job import Dataset, Evaluation, Job
+from metricgate.core.tables import SCHEMAS, Run
 
 Inputs = Sequence[Mapping[str, Any]]  # rows shaped like tables.INPUT
 

@@ -6,10 +6,10 @@ import secrets
 from contextlib import suppress
 from pathlib import Path
 
-from metricgate.errors import StoreError
-from metricgate.s3 import client, is_remote
+from metricgate.core.errors import StoreError
 from metricgate.store import delta
 from metricgate.store.catalog import Catalog
+from metricgate.system.s3 import client, is_remote
 
 RECEIPT = "_last_run.json"
 

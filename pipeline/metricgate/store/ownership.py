@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from metricgate.errors import ConfigError
-from metricgate.job import Job
+from metricgate.core.errors import ConfigError
+from metricgate.core.job import Job
 
 _Record = dict[str, Any]  # as in `Job.record`
 

@@ -8,14 +8,14 @@ from typing import Any
 
 import polars as pl
 
-from metricgate.history import EarlierRun, Found, Incomparable, NoneYet
-from metricgate.job import Evaluation, Job
+from metricgate.core.history import EarlierRun, Found, Incomparable, NoneYet
+from metricgate.core.job import Evaluation, Job
+from metricgate.core.tables import METRICS, OVERALL, RUNS, Run
+from metricgate.core.wording import show
 from metricgate.language.nodes import Call
 from metricgate.store.catalog import select_series
 from metricgate.store.delta import as_current
 from metricgate.store.identity import Inputs, identify_data, is_cut_by_date
-from metricgate.tables import METRICS, OVERALL, RUNS, Run
-from metricgate.wording import show
 
 # Start times drift, and last week's run must not be missed for having started a minute later.
 START_DRIFT = timedelta(minutes=15)

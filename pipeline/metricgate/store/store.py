@@ -13,11 +13,11 @@ from typing import Any
 
 import polars as pl
 
-from metricgate.errors import ConfigError, StoreError, did_you_mean
-from metricgate.history import History
-from metricgate.job import Job
-from metricgate.s3 import is_remote
-from metricgate.store import compaction, delta, files, integrity
+from metricgate.core.errors import ConfigError, StoreError, did_you_mean
+from metricgate.core.history import History
+from metricgate.core.job import Job
+from metricgate.core.tables import FORMAT_VERSION, METRICS, OVERALL, RUNS, SCHEMAS, Run, conform
+from metricgate.store import compaction, content_files, delta, integrity
 from metricgate.store.catalog import (
     INDEX,
     Catalog,
@@ -29,7 +29,7 @@ from metricgate.store.catalog import (
 from metricgate.store.identity import Inputs, digest, new_run_id
 from metricgate.store.ownership import refuse_namesake
 from metricgate.store.series import Series
-from metricgate.tables import FORMAT_VERSION, METRICS, OVERALL, RUNS, SCHEMAS, Run, conform
+from metricgate.system.s3 import is_remote
 
 Params = Mapping[str, str] | None
 
@@ -51,7 +51,7 @@ class Store:
     def __init__(self, location: str) -> None:
         self.location = location
         self._lock = Lock()
-        self._check_server = cache(partial(files.check_conditional_writes, location))
+        self._check_server = cache(partial(content_files.check_conditional_writes, location))
         self._last_index: tuple[tuple[object, int], pl.DataFrame] | None = None
         self._configs_of = cache(self._read_configs)
 
@@ -179,21 +179,21 @@ class Store:
             self._check_server()
             file = Path(scratch, "rows.parquet")
             rows.write_parquet(file)
-            return f"{self.location}/{files.put(self.location, 'set_aside', file)['path']}"
+            return f"{self.location}/{content_files.put(self.location, 'set_aside', file)['path']}"
 
     def put_kept_inputs(self, copies: Mapping[str, Path]) -> list[dict[str, Any]]:
         """Keep each dataset's Parquet copy, and return the run's `kept_inputs`."""
         with delta.reported(self.location, "written"):
             self._check_server()
             return [
-                {"dataset": dataset, **files.put(self.location, "inputs", Path(copy))}
+                {"dataset": dataset, **content_files.put(self.location, "inputs", Path(copy))}
                 for dataset, copy in copies.items()
             ]
 
     def fetch_kept_input(self, entry: Mapping[str, Any], scratch: Path) -> Path | None:
         """A local file with an entry of `kept_inputs`. None if it is gone or was altered."""
         with delta.reported(self.location, "read"):
-            return files.fetch(self.location, entry["path"], entry["sha256"], scratch)
+            return content_files.fetch(self.location, entry["path"], entry["sha256"], scratch)
 
     def compact(self, grace: timedelta = timedelta(hours=1)) -> compaction.Compaction:
         """Merge small files, and remove the rows of runs that have not committed within `grace`."""

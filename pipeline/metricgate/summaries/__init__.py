@@ -1,14 +1,14 @@
-"""Rows are read in batches and reduced to summaries that merge: sums, counts and rankings."""
+"""Rows are read in batches and reduced to summaries that merge: sums, counts and orderings."""
 
 from metricgate.summaries.buckets import BUCKETS, buckets_of
-from metricgate.summaries.ranking.runs import Space
-from metricgate.summaries.summariser import Rankings, Summariser, Summary
+from metricgate.summaries.ordering.runs import Space
+from metricgate.summaries.summariser import Orderings, Summariser, Summary
 from metricgate.summaries.terms import Terms
 from metricgate.summaries.totals import Totals, totals_of
 
 __all__ = [
     "BUCKETS",
-    "Rankings",
+    "Orderings",
     "Space",
     "Summariser",
     "Summary",

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from metricgate.job import Evaluation
+from metricgate.core.job import Evaluation
 from metricgate.sources import ROW
 from metricgate.summaries.arrays import Floats, Ints
 from metricgate.summaries.slices import window_numbers

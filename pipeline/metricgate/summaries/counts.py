@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from metricgate.errors import ConfigError, DataError
+from metricgate.core.errors import ConfigError, DataError
+from metricgate.core.tables import MOST_CONFUSION_CELLS
 from metricgate.summaries.arrays import Floats, Ints, distinct_rows, group_sums, sparse_sums
 from metricgate.summaries.buckets import BUCKETS, Replicates, unit_grain
 from metricgate.summaries.terms import COUNT, IS_LARGEST, PREDICTION, Counts, Level, Named
-from metricgate.tables import MOST_CONFUSION_CELLS
 
 MAX_CLASSES = 50_000
 MAX_CLASS_ROWS = 20_000_000  # classes in each slice, times 65 with intervals

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from metricgate.summaries.arrays import Floats, Ints, group_sums
 
-_STRETCHES = 20  # "further on" is one such part of the slice
+_BANDS = 20  # "further on" is one such part of the slice
 _LEAST_CORRELATION = 0.12
 _STANDARD_ERRORS = 4
 
@@ -35,7 +35,7 @@ def is_serial(values: pl.Series, slices: Ints, count: int) -> NDArray[np.bool_]:
     found = np.zeros(count, np.bool_)
     for rank in (column.to_numpy() for column in ranks):
         variance = group_sums(slices, rank * rank, count) / sizes - ((sizes + 1) / 2) ** 2
-        near, far = unlikeness(rank, 1), unlikeness(rank, sizes[slices] // _STRETCHES + 2)
+        near, far = unlikeness(rank, 1), unlikeness(rank, sizes[slices] // _BANDS + 2)
         untied = 12 * variance / sizes  # the rows, less those that ties make uninformative
         is_clear = far - near > far * _STANDARD_ERRORS * np.sqrt(2 / untied)
         found |= is_clear & (far - near > _LEAST_CORRELATION * variance)

@@ -12,11 +12,11 @@ from threading import Lock
 import numpy as np
 import polars as pl
 
-from metricgate.errors import DataError
-from metricgate.job import Evaluation, SliceKey, Slicing
+from metricgate.core.errors import DataError
+from metricgate.core.job import Evaluation, SliceKey, Slicing
+from metricgate.core.labels import as_text
+from metricgate.core.tables import MISSING, OVERALL
 from metricgate.summaries.arrays import Ints, distinct_rows
-from metricgate.tables import MISSING, OVERALL
-from metricgate.validation.labels import as_text
 
 MAX_SLICES = 200_000
 MAX_SLICES_WITH_INTERVALS = 20_000

@@ -8,24 +8,24 @@ from threading import Lock
 import numpy as np
 import polars as pl
 
-from metricgate.job import Evaluation
+from metricgate.core.job import Evaluation
 from metricgate.sources import ROW
 from metricgate.summaries import counts, sums
 from metricgate.summaries.arrays import Array, Floats, Ints, distinct_rows
 from metricgate.summaries.buckets import buckets_of
-from metricgate.summaries.ranking.runs import Rows, Run, RunWriter, Space
-from metricgate.summaries.ranking.steps import key_of
-from metricgate.summaries.ranking.walk import cell_column
+from metricgate.summaries.ordering.runs import Rows, Run, RunWriter, Space
+from metricgate.summaries.ordering.steps import key_of
+from metricgate.summaries.ordering.walk import cell_column
 from metricgate.summaries.sample import SAMPLE_ROWS, Sampler
 from metricgate.summaries.slices import CellIndex, cell_indexes, key_values
-from metricgate.summaries.terms import Ranking, Sum, Terms
+from metricgate.summaries.terms import Ordering, Sum, Terms
 
 _ROWS_BEFORE_MERGING = 4_000_000
 
 
 @dataclass(frozen=True)
 class Summary:
-    """One part of a dataset, but for its rankings, which stay where they were made."""
+    """One part of a dataset, but for its orderings, which stay where they were made."""
 
     cells: list[pl.DataFrame]  # for each cross
     sums: list[pl.DataFrame]
@@ -36,7 +36,7 @@ class Summary:
 
 
 @dataclass(frozen=True)
-class Rankings:
+class Orderings:
     cells: list[pl.DataFrame]  # what the runs' cell numbers stand for
     runs: dict[str, list[Run]]
 
@@ -85,7 +85,7 @@ class Summariser:
             for name in terms.counts
         }
         self._overall: dict[Sum, list[Floats]] = {term: [] for term in terms.overall_sums}
-        self._writers = {name: RunWriter(space) for name in terms.rankings}
+        self._writers = {name: RunWriter(space) for name in terms.orderings}
         self._sampler = Sampler()
         self._sample = _Pile(self._sampler.merge, SAMPLE_ROWS)
         self._first = Sampler(first_rows=True)
@@ -112,7 +112,7 @@ class Summariser:
                 first = self._first.draw(batch[ROW].to_numpy(), wanted)
                 cell = groups.cells.take(first["cell"].to_numpy())
                 self._first_rows[cross].add(first.with_columns(cell=cell))
-            if terms.counts or terms.rankings:
+            if terms.counts or terms.orderings:
                 cells = groups.cells.astype(np.min_scalar_type(len(index))).take(groups.of_row)
                 carried[cell_column(cross)] = cells
                 self._count(cross, frame, cells, buckets, weights)
@@ -123,11 +123,11 @@ class Summariser:
             self._sample.add(self._sampler.draw(batch[ROW].to_numpy(), sampled))
         tags = np.uint8(0) if buckets is None else buckets.astype(np.uint8) * np.uint8(2)
         paired = {name for pair in terms.pairs for name in pair}
-        for name, ranking in terms.rankings.items():
+        for name, ordering in terms.orderings.items():
             positions = {"row": batch[ROW].to_numpy().view(np.int64)} if name in paired else {}
-            self._rank(ranking, columns, tags, carried | positions)
+            self._rank(ordering, columns, tags, carried | positions)
 
-    def finish(self) -> tuple[Summary, Rankings]:
+    def finish(self) -> tuple[Summary, Orderings]:
         summary = Summary(
             [index.cells for index in self._indexes],
             [pile.total() for pile in self._sums],
@@ -137,7 +137,7 @@ class Summariser:
             [pile.total() for pile in self._first_rows],
         )
         runs = {name: writer.runs for name, writer in self._writers.items()}
-        return summary, Rankings(summary.cells, runs)
+        return summary, Orderings(summary.cells, runs)
 
     def _row_columns(self, batch: pl.DataFrame) -> pl.DataFrame:
         rows, wanted = batch.lazy(), self._terms.columns.expressions
@@ -168,17 +168,21 @@ class Summariser:
             self._counts[name][cross].add(pl.DataFrame(pairs))
 
     def _rank(
-        self, ranking: Ranking, columns: Mapping[str, Array], tags: Array | np.uint8, carried: Rows
+        self,
+        ordering: Ordering,
+        columns: Mapping[str, Array],
+        tags: Array | np.uint8,
+        carried: Rows,
     ) -> None:
-        for score, is_positive in ranking.parts:
+        for score, is_positive in ordering.parts:
             rows = {"key": key_of(columns[score]), "tag": tags + columns[is_positive], **carried}
-            if ranking.against_rows:
+            if ordering.against_rows:
                 counted = {"tag": rows["tag"] & np.uint8(254), "weight": np.ones(len(rows["tag"]))}
-                self._writers[ranking.name].add(rows | counted)
-            if ranking.where:
-                kept = np.flatnonzero(columns[ranking.where])
+                self._writers[ordering.name].add(rows | counted)
+            if ordering.where:
+                kept = np.flatnonzero(columns[ordering.where])
                 rows = {name: column.take(kept) for name, column in rows.items()}
-            self._writers[ranking.name].add(rows)
+            self._writers[ordering.name].add(rows)
 
 
 def _group(batch: pl.DataFrame, index: CellIndex) -> sums.Groups:

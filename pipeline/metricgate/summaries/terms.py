@@ -1,7 +1,7 @@
 """Terms: what metrics ask the summaries to hold.
 
 A metric is built before any row is read. Each time it asks for a sum, a count or something from a
-ranking, it gets back a column that will hold the answer for every slice. Equal requests share one.
+ordering, it gets back a column that will hold the answer for every slice. Equal requests share one.
 """
 
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from typing import Literal
 
 import polars as pl
 
-from metricgate.errors import ConfigError
+from metricgate.core.errors import ConfigError
 from metricgate.summaries.arrays import Floats
 from metricgate.summaries.buckets import BUCKETS
 
@@ -29,7 +29,7 @@ TP, FP, FN, TN = pl.col("tp"), pl.col("fp"), pl.col("fn"), pl.col("tn")
 COUNT, TRUTH, PREDICTION = pl.col("count"), pl.col("truth"), pl.col("prediction")
 IS_NOISE, IS_LARGEST = pl.col("is_noise"), pl.col("is_largest")
 
-# The columns of a step down a ranking, beside TP, FP, ROWS and WEIGHT: the weights with exactly
+# The columns of a step down an ordering, beside TP, FP, ROWS and WEIGHT: the weights with exactly
 # its score, and those of its whole slice.
 TIED_POSITIVES, TIED_NEGATIVES = pl.col("tied_positives"), pl.col("tied_negatives")
 POSITIVES, NEGATIVES = pl.col("positives"), pl.col("negatives")
@@ -139,7 +139,7 @@ class Slopes:
 
 @dataclass(frozen=True)
 class Point:
-    """One step of a ranking, as columns. They are NaN where no step qualified."""
+    """One step of an ordering, as columns. They are NaN where no step qualified."""
 
     name: str
 
@@ -152,7 +152,7 @@ class Point:
 
 
 @dataclass
-class Ranking:
+class Ordering:
     """What is asked of rows sorted by falling score. Steps are the scores of positive rows."""
 
     name: str
@@ -199,7 +199,7 @@ class Terms:
     maxima: dict[str, None] = field(default_factory=dict)
     products: dict[tuple[str, str], None] = field(default_factory=dict)
     counts: dict[str, Counts] = field(default_factory=dict)
-    rankings: dict[str, Ranking] = field(default_factory=dict)
+    orderings: dict[str, Ordering] = field(default_factory=dict)
     pairs: dict[tuple[str, str], None] = field(default_factory=dict)
     sampled: dict[str, None] = field(default_factory=dict)
     grained: dict[str, None] = field(default_factory=dict)
@@ -259,25 +259,25 @@ class Terms:
         )
         return self.counts.setdefault(name, asked)
 
-    def ranking(
+    def ordering(
         self,
         *parts: tuple[pl.Expr, pl.Expr],
         where: pl.Expr | None = None,
         against_rows: bool = False,
-    ) -> Ranking:
+    ) -> Ordering:
         columns = tuple((self._number(score), self.columns.add(is_in)) for score, is_in in parts)
         kept = None if where is None else self.columns.add(where)
-        name = f"ranking({columns}, {kept}, {against_rows})"
+        name = f"ordering({columns}, {kept}, {against_rows})"
         means, merits = (Named(f"{name} {kind}", row_by_row=True) for kind in ("mean", "best"))
-        ranking = Ranking(name, columns, kept, against_rows, means, merits)
-        return self.rankings.setdefault(name, ranking)
+        ordering = Ordering(name, columns, kept, against_rows, means, merits)
+        return self.orderings.setdefault(name, ordering)
 
-    def find_ranking(self, score: pl.Expr, is_positive: pl.Expr) -> Ranking | None:
-        """The ranking of all rows by this score, if something has asked for it."""
+    def find_ordering(self, score: pl.Expr, is_positive: pl.Expr) -> Ordering | None:
+        """The ordering of all rows by this score, if something has asked for it."""
         parts = ((self.columns.find(score.cast(pl.Float64)), self.columns.find(is_positive)),)
-        return self.rankings.get(f"ranking({parts}, None, False)")
+        return self.orderings.get(f"ordering({parts}, None, False)")
 
-    def joint_misranking(self, one: Ranking, other: Ranking) -> tuple[pl.Expr, pl.Expr]:
+    def joint_misranking(self, one: Ordering, other: Ordering) -> tuple[pl.Expr, pl.Expr]:
         """Over positives, and over negatives: the summed product of a row's two misrankings.
 
         A misranking is twice the rows of the other class on its wrong side, plus those that tie.

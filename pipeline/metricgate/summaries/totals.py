@@ -7,20 +7,26 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from metricgate.errors import DataError
-from metricgate.job import Evaluation
+from metricgate.core.errors import DataError
+from metricgate.core.job import Evaluation
+from metricgate.core.work import Pending, Workers
 from metricgate.summaries import counts, sums
 from metricgate.summaries.arrays import Floats, Ints
 from metricgate.summaries.buckets import Replicates
-from metricgate.summaries.ranking.runs import Run, Space
-from metricgate.summaries.ranking.stretches import Holder, Layout, Ranked, joint_misranking, rank
-from metricgate.summaries.ranking.walk import cell_column
+from metricgate.summaries.ordering.bands import (
+    Holder,
+    Layout,
+    Walked,
+    joint_misranking,
+    rank,
+)
+from metricgate.summaries.ordering.runs import Run, Space
+from metricgate.summaries.ordering.walk import cell_column
 from metricgate.summaries.sample import Sampler
 from metricgate.summaries.serial import is_serial
 from metricgate.summaries.slices import Rollup, cell_indexes, name_slices
-from metricgate.summaries.summariser import Rankings, Summary
+from metricgate.summaries.summariser import Orderings, Summary
 from metricgate.summaries.terms import Sum, Terms
-from metricgate.work import Pending, Workers
 
 
 class NoRowsError(DataError):
@@ -47,7 +53,7 @@ class Totals:
 def totals_of(
     evaluation: Evaluation,
     terms: Terms,
-    parts: Sequence[tuple[Summary, Pending[Rankings]]],
+    parts: Sequence[tuple[Summary, Pending[Orderings]]],
     workers: Workers,
     space: Space,
 ) -> Totals:
@@ -107,9 +113,9 @@ def totals_of(
     cells = [index.cells for index in indexes]
     holders = {
         name: [workers.submit(_renumbered, each, name, evaluation, cells) for _, each in parts]
-        for name in terms.rankings
+        for name in terms.orderings
     }
-    drawn = _add_rankings(terms, holders, Layout(rollups, replicates, workers, space), columns)
+    drawn = _add_orderings(terms, holders, Layout(rollups, replicates, workers, space), columns)
 
     for found, laid_out in zip(columns, replicates, strict=True):
         found["is_replicate"] = np.tile(np.arange(laid_out.per_slice) > 0, laid_out.slices)
@@ -154,7 +160,7 @@ def _add_serial(
 
 
 def _renumbered(
-    part: Rankings, name: str, evaluation: Evaluation, cells: Sequence[pl.DataFrame]
+    part: Orderings, name: str, evaluation: Evaluation, cells: Sequence[pl.DataFrame]
 ) -> list[Run]:
     """A part's runs with the cell numbers that all parts share.
 
@@ -175,19 +181,19 @@ def _renumbered(
     return runs
 
 
-def _add_rankings(
+def _add_orderings(
     terms: Terms,
     holders: dict[str, list[Holder]],
     layout: Layout,
     columns: Sequence[dict[str, Floats]],
 ) -> dict[str, pl.DataFrame]:
-    """Add the rankings' terms to each slicing's columns, and return the steps to draw."""
-    # While one ranking waits for its slowest stretch, the next keeps the workers busy.
+    """Add the orderings' terms to each slicing's columns, and return the steps to draw."""
+    # While one ordering waits for its slowest band, the next keeps the workers busy.
     pool = ThreadPoolExecutor(2)
     try:
         started = {
             name: pool.submit(rank, each, holders[name], layout)
-            for name, each in terms.rankings.items()
+            for name, each in terms.orderings.items()
         }
         ranked = {name: _interruptible(each) for name, each in started.items()}
     finally:
@@ -204,8 +210,8 @@ def _add_rankings(
     return {name: each.drawn for name, each in ranked.items() if each.drawn is not None}
 
 
-def _interruptible(ranking: Future[Ranked]) -> Ranked:
+def _interruptible(ordering: Future[Walked]) -> Walked:
     """Once Polars is loaded, Ctrl-C does not end a wait that has no timeout."""
-    while not ranking.done():
-        wait([ranking], timeout=0.2)
-    return ranking.result()
+    while not ordering.done():
+        wait([ordering], timeout=0.2)
+    return ordering.result()

@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from metricgate.task import register
+from metricgate.core.task import register
 
 # Importing a module registers its metrics, and help lists them in that order.
 for _module in ("general_metrics", "label_metrics", "score_metrics"):

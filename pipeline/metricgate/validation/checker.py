@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from metricgate.contract import Column
-from metricgate.errors import DataError
-from metricgate.job import Evaluation, Job
+from metricgate.contract import ColumnContract
+from metricgate.core.errors import DataError
+from metricgate.core.job import Evaluation, Job
+from metricgate.core.labels import as_text, distinct, is_text
+from metricgate.core.wording import show
 from metricgate.sources import ROW, Source, is_pattern, unparsed_columns
 from metricgate.validation import contracts, uniqueness
 from metricgate.validation.findings import (
@@ -21,7 +23,6 @@ from metricgate.validation.findings import (
     first_rows,
     merge_findings,
 )
-from metricgate.validation.labels import as_text, distinct, is_text
 from metricgate.validation.requirements import (
     FILLED_IN,
     Requirement,
@@ -29,7 +30,6 @@ from metricgate.validation.requirements import (
     blanks,
     requirements_of,
 )
-from metricgate.wording import show
 
 if TYPE_CHECKING:
     from metricgate.validation.schema import Schema
@@ -47,7 +47,7 @@ class Checker:
     columns: tuple[str, ...]
     evaluations: tuple[Evaluation, ...]
     max_invalid: float = 0.0
-    contract_columns: Mapping[str, Column] = field(default_factory=dict)
+    contract_columns: Mapping[str, ColumnContract] = field(default_factory=dict)
     absent_columns: tuple[str, ...] = ()  # those that the contract requires and the data lacks
     repeats: Mapping[uniqueness.Key, pl.Series] = field(default_factory=dict)
 

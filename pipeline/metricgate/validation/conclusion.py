@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from metricgate.errors import DataError
+from metricgate.core.errors import DataError
+from metricgate.core.labels import clashes, fold, spell
+from metricgate.core.wording import counted, shown
 from metricgate.sources import ROW, Source
 from metricgate.sources.rows import POSITION_BITS
 from metricgate.validation.checker import PARSED, REASON, Checker
 from metricgate.validation.findings import Fault, Findings
-from metricgate.validation.labels import clashes, fold, spell
 from metricgate.validation.requirements import FILLED_IN
-from metricgate.wording import counted, shown
 
 MOST_FAULTS_TOLD = 50
 

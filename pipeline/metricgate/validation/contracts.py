@@ -5,11 +5,20 @@ from typing import Any
 
 import polars as pl
 
-from metricgate.contract import Check, Column, Contract, Length, Members, Operand, Pattern, Range
+from metricgate.contract import (
+    Check,
+    ColumnContract,
+    Contract,
+    Length,
+    Members,
+    Operand,
+    Pattern,
+    Range,
+)
+from metricgate.core.labels import as_text, binary_keys, is_text, recode, spell
+from metricgate.core.wording import in_prose, show, shown
 from metricgate.validation.findings import Fault
-from metricgate.validation.labels import as_text, binary_keys, is_text, recode, spell
 from metricgate.validation.requirements import BuiltIn, Requirement, blank_column, filled_in
-from metricgate.wording import in_prose, show, shown
 
 _KIND_NAMES = {
     "integer": "a whole number",
@@ -41,16 +50,18 @@ def typed_column(column: str) -> str:
     return f"__typed:{column}"
 
 
-def present_columns(contract: Contract | None, columns: Collection[str]) -> dict[str, Column]:
+def present_columns(
+    contract: Contract | None, columns: Collection[str]
+) -> dict[str, ColumnContract]:
     described = contract.columns if contract else {}
     return {name: column for name, column in described.items() if name in columns}
 
 
-def is_typed(column: Column) -> bool:
+def is_typed(column: ColumnContract) -> bool:
     return bool(column.dtype or column.all_checks)
 
 
-def as_typed(values: pl.Series, column: Column) -> pl.Series:
+def as_typed(values: pl.Series, column: ColumnContract) -> pl.Series:
     """The values as the contract's kind, whatever the file's type; null where they are not."""
     dtype = values.dtype
     match column.kind:
@@ -99,7 +110,7 @@ def _as_times(values: pl.Series) -> pl.Series:
     return pl.select(pl.coalesce(readings)).to_series()
 
 
-def column_requirements(name: str, column: Column) -> Iterator[Requirement]:
+def column_requirements(name: str, column: ColumnContract) -> Iterator[Requirement]:
     if not column.nullable:
         yield filled_in(name)
     if not is_typed(column):
@@ -120,7 +131,7 @@ def column_requirements(name: str, column: Column) -> Iterator[Requirement]:
         )
 
 
-def _explain(name: str, check: Check, column: Column) -> tuple[dict[str, Any], str]:
+def _explain(name: str, check: Check, column: ColumnContract) -> tuple[dict[str, Any], str]:
     """A check's arguments for Pandera, and what it asks for in words."""
     match check:
         case Operand() | Pattern():

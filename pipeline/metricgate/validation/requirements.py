@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from metricgate.job import Dataset, Evaluation
+from metricgate.core.job import Dataset, Evaluation
 from metricgate.sources import Source
 from metricgate.validation.findings import Fault, Findings, Review
 

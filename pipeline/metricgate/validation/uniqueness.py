@@ -13,11 +13,11 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from metricgate.contract import Contract
-from metricgate.errors import DataError, StoreError
+from metricgate.core.errors import DataError, StoreError
+from metricgate.core.labels import is_text
+from metricgate.core.wording import in_prose
 from metricgate.sources import ROW, Source
 from metricgate.validation.contracts import as_typed
-from metricgate.validation.labels import is_text
-from metricgate.wording import in_prose
 
 MOST_REPEATED_ROWS = 5_000_000
 BUFFER_ROWS = 2_000_000

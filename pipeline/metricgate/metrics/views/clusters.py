@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from metricgate.errors import ConfigError
+from metricgate.core.errors import ConfigError
 from metricgate.metrics.views.estimate import ALL_ROWS, Size
 from metricgate.summaries.terms import COUNT, IS_NOISE, Counts, Level
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from metricgate.summaries.terms import ROW_GRAIN, UNIT_GRAIN, WEIGHT, Ranking
+from metricgate.summaries.terms import ROW_GRAIN, UNIT_GRAIN, WEIGHT, Ordering
 
 PROBES = 4  # the most that a value has
 
@@ -14,7 +14,7 @@ PROBES = 4  # the most that a value has
 class DeLong:
     """The parts of DeLong's variance for a value that is `scale` times a ROC AUC."""
 
-    ranking: Ranking
+    ordering: Ordering
     misranking: pl.Expr  # 1 - AUC
     variance: pl.Expr
     scale: float = 1.0

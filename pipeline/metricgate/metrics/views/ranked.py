@@ -6,7 +6,7 @@ from itertools import permutations
 
 import polars as pl
 
-from metricgate.errors import ConfigError
+from metricgate.core.errors import ConfigError
 from metricgate.metrics.views.estimate import ANY_ROW, DeLong, Estimate, Grain, Size, first_reason
 from metricgate.metrics.views.rows import ROUNDING, Rows
 from metricgate.summaries.terms import (
@@ -16,7 +16,7 @@ from metricgate.summaries.terms import (
     TIED_NEGATIVES,
     TIED_POSITIVES,
     TP,
-    Ranking,
+    Ordering,
     Terms,
 )
 
@@ -31,7 +31,7 @@ OUTRANKED = (FP - TIED_NEGATIVES / 2) / NEGATIVES
 class Ranked:
     """Many classes average a metric of this."""
 
-    steps: Ranking
+    steps: Ordering
     with_delong: bool = False
     grains: tuple[Grain, Grain] = (ANY_ROW, ANY_ROW)
 
@@ -61,10 +61,10 @@ class Ranked:
 
 
 def delong_covariance(one: DeLong, other: DeLong, terms: Terms) -> pl.Expr:
-    of_positives, of_negatives = terms.joint_misranking(one.ranking, other.ranking)
-    positives, negatives = one.ranking.total("positives"), one.ranking.total("negatives")
+    of_positives, of_negatives = terms.joint_misranking(one.ordering, other.ordering)
+    positives, negatives = one.ordering.total("positives"), one.ordering.total("negatives")
     return (one.scale * other.scale) * _about_the_mean(
-        one.ranking,
+        one.ordering,
         of_positives / (2 * negatives) ** 2 / positives,
         of_negatives / (2 * positives) ** 2 / negatives,
         one.misranking * other.misranking,
@@ -72,9 +72,9 @@ def delong_covariance(one: DeLong, other: DeLong, terms: Terms) -> pl.Expr:
 
 
 def _about_the_mean(
-    ranking: Ranking, of_positives: pl.Expr, of_negatives: pl.Expr, of_means: pl.Expr
+    ordering: Ordering, of_positives: pl.Expr, of_negatives: pl.Expr, of_means: pl.Expr
 ) -> pl.Expr:
-    positives, negatives = ranking.total("positives"), ranking.total("negatives")
+    positives, negatives = ordering.total("positives"), ordering.total("negatives")
     return (of_positives - of_means) / (positives - 1) + (of_negatives - of_means) / (negatives - 1)
 
 
@@ -88,23 +88,25 @@ def rests_on_few(expected: pl.Expr, of_what: str) -> pl.Expr:
     )
 
 
-def ranking_of(rows: Rows) -> Ranking:
-    return rows.terms.ranking((rows.score, rows.truth))
+def ordering_of(rows: Rows) -> Ordering:
+    return rows.terms.ordering((rows.score, rows.truth))
 
 
 def average_over_classes(
     classes: Sequence[Rows], of_class: Callable[[Ranked], Estimate], average: str
 ) -> Estimate:
-    """Classes that a slice's truth lacks have no ranking there, and are left out."""
+    """Classes that a slice's truth lacks have no ordering there, and are left out."""
     rows = classes[0]
     if average == "micro":
-        return of_class(Ranked(rows.terms.ranking(*((each.score, each.truth) for each in classes))))
+        return of_class(
+            Ranked(rows.terms.ordering(*((each.score, each.truth) for each in classes)))
+        )
     if average != "ovo":
-        views = [Ranked(ranking_of(each), grains=each.grains) for each in classes]
+        views = [Ranked(ordering_of(each), grains=each.grains) for each in classes]
     elif len(classes) <= MAX_OVO_CLASSES:
         views = [
             Ranked(
-                rows.terms.ranking((one.score, one.truth), where=one.truth | other.truth),
+                rows.terms.ordering((one.score, one.truth), where=one.truth | other.truth),
                 grains=(one.grains[0], other.grains[0]),
             )
             for one, other in permutations(classes, 2)
@@ -127,7 +129,7 @@ def average_over_classes(
         if found.withheld is not None:
             withheld.append(pl.when(is_there).then(found.withheld))
     total = pl.sum_horizontal(shares)
-    scale = total / (len(views) // len(classes))  # a row is a positive in so many of the rankings
+    scale = total / (len(views) // len(classes))  # a row is a positive in so many of the orderings
     least = [scale * pl.min_horizontal(each) for each in zip(*sizes, strict=True)]
     return Estimate(
         pl.sum_horizontal(parts, ignore_nulls=False) / total,

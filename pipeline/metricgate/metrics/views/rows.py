@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import polars as pl
 
-from metricgate.errors import ConfigError
-from metricgate.job import Evaluation, Model
+from metricgate.core.errors import ConfigError
+from metricgate.core.job import Evaluation, Model
 from metricgate.metrics.views.estimate import (
     ALL_ROWS,
     ANY_ROW,
@@ -112,11 +112,11 @@ class Rows:
 
     def median(self, value: pl.Expr) -> Estimate:
         """The exact weighted median, with Woodruff's interval from the order statistics near it."""
-        ranking = self.terms.ranking((-value, pl.lit(True)))
+        ordering = self.terms.ordering((-value, pl.lit(True)))
 
         def first(share: pl.Expr | float, *, resampled: bool = False) -> Point:
             reached = pl.when(share * POSITIVES <= TP).then(0.0)
-            return ranking.best(reached, resampled=resampled)
+            return ordering.best(reached, resampled=resampled)
 
         middle = first(0.5 - ROUNDING, resampled=True)
         median = -(middle["score"] + first(0.5 + ROUNDING)["score"]) / 2
@@ -124,8 +124,8 @@ class Rows:
             return Estimate(median)
         at_step, reach = ((0.98 / n.sqrt()).clip(upper_bound=0.49) for n in (ROWS, ALL_ROWS.rows))
         low, high = -first(0.5 - at_step)["score"], -first(0.5 + at_step)["score"]
-        held = middle["tp"] / ranking.total("positives", held=True)
-        moved = held - middle.resampled("tp") / ranking.total("positives")
+        held = middle["tp"] / ordering.total("positives", held=True)
+        moved = held - middle.resampled("tp") / ordering.total("positives")
         slope = (high - low) / (2 * reach)
         value = median + moved * slope
         # One of n independent rows is 1 / n of the share, whose variance is 1 / 4n.

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import polars as pl
 
+from metricgate.core.tables import Run
 from metricgate.outputs.blocks import Column, Table
 from metricgate.outputs.details import Row
 from metricgate.outputs.report.parts import MOST_ROWS, Listing
 from metricgate.outputs.verdict import STATUS, subject, worst_first
 from metricgate.rules.numbers import decimals_for, fixed
-from metricgate.tables import Run
 
 IS_PROBLEM = pl.col("status").is_in(["fail", "warn"])
 

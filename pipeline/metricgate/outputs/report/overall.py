@@ -5,6 +5,7 @@ from math import isnan
 
 import polars as pl
 
+from metricgate.core.tables import OVERALL
 from metricgate.metrics.registry import find
 from metricgate.metrics.trivial import trivial_value
 from metricgate.outputs.blocks import Column, Table
@@ -14,7 +15,6 @@ from metricgate.outputs.report.parts import Listing, Section
 from metricgate.outputs.text import number
 from metricgate.outputs.values import value_tables
 from metricgate.outputs.verdict import worst_first
-from metricgate.tables import OVERALL
 
 
 def metrics_section(evaluated: Evaluated) -> Section:

@@ -8,6 +8,8 @@ from typing import NamedTuple
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
+from metricgate.core.tables import Run
+from metricgate.core.wording import counted
 from metricgate.outputs.details import MOST_MODELS, Evaluated, Row
 from metricgate.outputs.report import provenance
 from metricgate.outputs.report.checks import check_listing, findings
@@ -20,8 +22,6 @@ from metricgate.outputs.summary import title
 from metricgate.outputs.text import printable
 from metricgate.outputs.verdict import tally
 from metricgate.store import Store
-from metricgate.tables import Run
-from metricgate.wording import counted
 
 MOST_BYTES = 3_000_000
 _LONGEST_TEXT = 2_000

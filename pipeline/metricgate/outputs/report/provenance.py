@@ -6,11 +6,11 @@ from typing import Any
 
 import yaml
 
+from metricgate.core.wording import counted
 from metricgate.outputs.blocks import Column, Table
 from metricgate.outputs.details import Row
 from metricgate.outputs.report.parts import MOST_ROWS, Listing
 from metricgate.outputs.text import moment, number, params_text, printable
-from metricgate.wording import counted
 
 _MOST_CONFIG = 100_000  # characters
 _LAYOUT: dict[str, Any] = {"sort_keys": False, "allow_unicode": True, "width": 1_000}

@@ -7,6 +7,8 @@ from typing import Any
 import polars as pl
 from matplotlib.axes import Axes
 
+from metricgate.core.tables import OVERALL
+from metricgate.core.wording import counted
 from metricgate.metrics.registry import declared_as
 from metricgate.outputs.blocks import Column, Table
 from metricgate.outputs.details import Evaluated
@@ -26,8 +28,6 @@ from metricgate.outputs.report.parts import MOST_ROWS, Chart, Listing, Look, Sec
 from metricgate.outputs.text import interval, number
 from metricgate.outputs.values import BADNESS, is_of_use_by_slice
 from metricgate.outputs.verdict import STATUS, worst_first
-from metricgate.tables import OVERALL
-from metricgate.wording import counted
 
 _MOST_PLOTS, _PLOTS_IN_A_ROW, _MOST_PLOTTED = 9, 3, 10
 _MOST_VALUE_COLUMNS = 8

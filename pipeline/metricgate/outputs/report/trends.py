@@ -8,14 +8,14 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
+from metricgate.core.tables import CHECKS, METRICS, OVERALL, Run
+from metricgate.core.wording import counted
 from metricgate.outputs.details import Evaluated, Row
 from metricgate.outputs.report.checks import IS_PROBLEM
 from metricgate.outputs.report.drawing import LIMIT, NOT_MET, SERIES, fitted, line, points
 from metricgate.outputs.report.parts import Chart, Look, Section
 from metricgate.outputs.verdict import STATUS
 from metricgate.store import Store
-from metricgate.tables import CHECKS, METRICS, OVERALL, Run
-from metricgate.wording import counted
 
 MOST_RUNS = 60
 _MOST_CHARTS = 12

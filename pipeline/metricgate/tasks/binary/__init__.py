@@ -1,9 +1,9 @@
 """Two classes: a label, a score, or both."""
 
-from metricgate.task import Task
+from metricgate.core.labels import binary_key
+from metricgate.core.task import Task
 from metricgate.tasks.binary import checks, details, guards, guesses, keys, metrics, view
 from metricgate.tasks.shared.keys import truth_and_predictions
-from metricgate.validation.labels import binary_key
 
 __all__ = ["TASK", "metrics"]
 

@@ -6,10 +6,18 @@ from dataclasses import replace
 
 import polars as pl
 
-from metricgate.errors import did_you_mean
-from metricgate.job import Dataset, Evaluation
+from metricgate.core.errors import did_you_mean
+from metricgate.core.job import Dataset, Evaluation
+from metricgate.core.labels import (
+    binary_key,
+    binary_keys,
+    distinct,
+    recode,
+    spell,
+)
+from metricgate.core.wording import show, shown
 from metricgate.sources import Source
-from metricgate.sources.cells import says_no_value
+from metricgate.sources.cells.conversion import says_no_value
 from metricgate.tasks.shared import markers
 from metricgate.tasks.shared.labels import (
     as_twins,
@@ -20,15 +28,7 @@ from metricgate.tasks.shared.labels import (
 )
 from metricgate.tasks.shared.markers import PEEK_ROWS, is_marker
 from metricgate.validation.findings import Fault, Findings, Review
-from metricgate.validation.labels import (
-    binary_key,
-    binary_keys,
-    distinct,
-    recode,
-    spell,
-)
 from metricgate.validation.requirements import Checks, Requirement
-from metricgate.wording import show, shown
 
 _LABELS_LISTED = 12
 _OPPOSITE = {"1": "0", "0": "1", "true": "false", "false": "true"}

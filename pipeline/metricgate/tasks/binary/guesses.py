@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from metricgate.errors import ConfigError
-from metricgate.starter.columns import Column, as_label
+from metricgate.core.errors import ConfigError
+from metricgate.starter.columns import Candidate, as_label
 from metricgate.starter.guesses import Ask, Choice, Claim, Guesses, Keys, Sample, first
 from metricgate.tasks.shared.guesses import shares_labels
 
@@ -24,7 +24,7 @@ def _keys(sample: Sample) -> Sample:
     return sample.with_prediction(lambda column: shares_labels(column, truth), is_needed=is_needed)
 
 
-def _positive(truth: Column, given: str | None, ask: Ask) -> Keys:
+def _positive(truth: Candidate, given: str | None, ask: Ask) -> Keys:
     if len(truth.labels) > 2:
         raise ConfigError(
             f'a binary truth has two labels, but "{truth.name}" has {len(truth.labels):,}: '
@@ -64,8 +64,8 @@ def _model(sample: Sample) -> Keys:
 
 
 def _score(
-    truth: Column, positive: str, columns: list[Column], has_prediction: bool
-) -> tuple[Column, str] | None:
+    truth: Candidate, positive: str, columns: list[Candidate], has_prediction: bool
+) -> tuple[Candidate, str] | None:
     numbers = [
         column
         for column in columns
@@ -91,7 +91,7 @@ def _score(
     return None
 
 
-def _is_named_for(column: Column, label: str) -> bool:
+def _is_named_for(column: Candidate, label: str) -> bool:
     """Whether it is called `cat` or `p_cat`. A number needs more: `p_1` may be a first model."""
     name = column.name.casefold()
     if name == label:
@@ -100,7 +100,7 @@ def _is_named_for(column: Column, label: str) -> bool:
     return is_marked and name.endswith(label) and not name[-len(label) - 1].isalnum()
 
 
-def _falls(score: Column, truth: Column, positive: str) -> bool:
+def _falls(score: Candidate, truth: Candidate, positive: str) -> bool:
     spellings = [text for text in truth.spellings if as_label(text) == positive]
     is_positive = truth.values.cast(pl.String).is_in(spellings).cast(pl.Float64)
     trend = pl.select(pl.corr(pl.lit(score.values.rank()), pl.lit(is_positive))).item()

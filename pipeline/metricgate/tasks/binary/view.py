@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from metricgate.errors import ConfigError
+from metricgate.core.errors import ConfigError
 from metricgate.metrics.views import Confusion
 from metricgate.metrics.views.rows import Curves, column
-from metricgate.tasks.shared.score_curves import calibration_curve, ranking_curves
+from metricgate.tasks.shared.score_curves import calibration_curve, ordering_curves
 from metricgate.tasks.shared.view import ClassRows
 
 _CURVE_POINTS = 200
@@ -46,7 +46,7 @@ class BinaryRows(ClassRows):
 
     def curves(self) -> Iterator[Curves]:
         if self.model.score:
-            yield from ranking_curves(self, _CURVE_POINTS)
+            yield from ordering_curves(self, _CURVE_POINTS)
             if self.model.score_type != "rank":
                 yield calibration_curve(self, *self.forecast)
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from metricgate.job import Evaluation
-from metricgate.task import Task
+from metricgate.core.job import Evaluation
+from metricgate.core.task import Task
 from metricgate.tasks.clustering import checks, details, guards, guesses, keys, metrics, view
 from metricgate.tasks.shared.keys import truth_and_predictions
 

@@ -6,7 +6,15 @@ from dataclasses import replace
 
 import polars as pl
 
-from metricgate.job import Dataset, Evaluation
+from metricgate.core.job import Dataset, Evaluation
+from metricgate.core.labels import (
+    as_text,
+    is_text,
+    respell,
+    spell,
+    whole_numbers,
+)
+from metricgate.core.wording import show
 from metricgate.sources import Source
 from metricgate.tasks.shared import markers
 from metricgate.tasks.shared.labels import (
@@ -16,15 +24,7 @@ from metricgate.tasks.shared.labels import (
     labelled,
 )
 from metricgate.validation.findings import Findings, Review
-from metricgate.validation.labels import (
-    as_text,
-    is_text,
-    respell,
-    spell,
-    whole_numbers,
-)
 from metricgate.validation.requirements import Checks, Requirement
-from metricgate.wording import show
 
 # DBSCAN and its kin give this label, and often to no point at all.
 _USUAL_NOISE = "-1"

@@ -1,6 +1,6 @@
 """The guards of a clustering evaluation."""
 
-from metricgate.job import Model
+from metricgate.core.job import Model
 from metricgate.metrics import Measured
 from metricgate.rules.guards import Guard, overall_values
 from metricgate.tasks.shared.guards import constant_prediction

@@ -1,6 +1,6 @@
 """One class of many for each row."""
 
-from metricgate.task import Task
+from metricgate.core.task import Task
 from metricgate.tasks.multiclass import checks, details, guards, guesses, keys, metrics, view
 from metricgate.tasks.shared.keys import truth_and_predictions
 

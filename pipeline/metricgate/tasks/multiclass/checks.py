@@ -5,7 +5,15 @@ from functools import partial
 
 import polars as pl
 
-from metricgate.job import Dataset, Evaluation
+from metricgate.core.job import Dataset, Evaluation
+from metricgate.core.labels import (
+    clashes,
+    distinct,
+    fold,
+    recode,
+    spell,
+)
+from metricgate.core.wording import in_prose, shown
 from metricgate.sources import Source
 from metricgate.tasks.multiclass.probability_sums import (
     probability_sets,
@@ -22,15 +30,7 @@ from metricgate.tasks.shared.labels import (
     score_requirements,
 )
 from metricgate.validation.findings import MOST_SPELLINGS, Findings, Review
-from metricgate.validation.labels import (
-    clashes,
-    distinct,
-    fold,
-    recode,
-    spell,
-)
 from metricgate.validation.requirements import Checks, Requirement
-from metricgate.wording import in_prose, shown
 
 
 def _settle(evaluation: Evaluation, dataset: Dataset, source: Source) -> Evaluation:

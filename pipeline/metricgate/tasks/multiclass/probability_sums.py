@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import polars as pl
 
-from metricgate.job import Evaluation
+from metricgate.core.job import Evaluation
+from metricgate.core.wording import in_prose
 from metricgate.validation.findings import Fault
 from metricgate.validation.requirements import Requirement
-from metricgate.wording import in_prose
 
 # Half-precision floats and three significant digits both stay within the first.
 _SUM_NOISE = 0.005

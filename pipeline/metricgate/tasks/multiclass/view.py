@@ -7,11 +7,11 @@ from typing import Self
 
 import polars as pl
 
-from metricgate.errors import ConfigError
+from metricgate.core.errors import ConfigError
 from metricgate.metrics.registry import Metric
 from metricgate.metrics.views.rows import Curves, column
 from metricgate.summaries.terms import Counts
-from metricgate.tasks.shared.score_curves import CLASS_POINTS, calibration_curve, ranking_curves
+from metricgate.tasks.shared.score_curves import CLASS_POINTS, calibration_curve, ordering_curves
 from metricgate.tasks.shared.view import AVERAGES, ManyClassRows
 
 
@@ -120,7 +120,7 @@ class MulticlassRows(ManyClassRows):
     def curves(self) -> Iterator[Curves]:
         if self.model.scores:
             for each in self.each_class():
-                yield from ranking_curves(each, CLASS_POINTS)
+                yield from ordering_curves(each, CLASS_POINTS)
             if self.model.score_type != "rank":
                 yield calibration_curve(self, *self.forecast)
 

@@ -1,6 +1,6 @@
 """A number for each row."""
 
-from metricgate.task import Task
+from metricgate.core.task import Task
 from metricgate.tasks.regression import checks, details, guards, guesses, keys, metrics, view
 from metricgate.tasks.shared.keys import truth_and_predictions
 

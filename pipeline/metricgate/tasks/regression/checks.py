@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from metricgate.job import Evaluation
+from metricgate.core.job import Evaluation
 from metricgate.tasks.shared.labels import label_columns
 from metricgate.validation.requirements import Checks, Requirement, bounded
 

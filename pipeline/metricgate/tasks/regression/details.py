@@ -1,8 +1,8 @@
 """What outputs show of a regression evaluation."""
 
+from metricgate.core.tables import OVERALL
 from metricgate.metrics.trivial import Trivial
 from metricgate.outputs.details import Details, Evaluated, drawn_by
-from metricgate.tables import OVERALL
 
 
 def _trivial(evaluated: Evaluated) -> Trivial:

@@ -1,6 +1,6 @@
 """The guards of a regression evaluation."""
 
-from metricgate.job import Model
+from metricgate.core.job import Model
 from metricgate.metrics import Measured
 from metricgate.rules.guards import Guard, overall_values
 from metricgate.tasks.shared.guards import always_says, constant_prediction

@@ -6,13 +6,13 @@ from functools import lru_cache
 
 import polars as pl
 
-from metricgate.errors import DataError
-from metricgate.job import Evaluation, Model
+from metricgate.core.errors import DataError
+from metricgate.core.job import Evaluation, Model
+from metricgate.core.labels import fold, is_text, spell
+from metricgate.core.wording import in_prose, show, shown
 from metricgate.sources import Source
-from metricgate.sources.needs import CLASS, classes_in
+from metricgate.sources.column_uses import CLASS, classes_in
 from metricgate.tasks.shared.labels import label_columns
-from metricgate.validation.labels import fold, is_text, spell
-from metricgate.wording import in_prose, show, shown
 
 
 def bind_scores(evaluation: Evaluation, source: Source) -> Evaluation:

@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 import polars as pl
 
-from metricgate.job import Model
+from metricgate.core.job import Model
+from metricgate.core.tables import MOST_CONFUSION_CELLS, OVERALL
 from metricgate.language.nodes import Call
 from metricgate.metrics import Measured
 from metricgate.metrics.operating_points import OPERATING_POINTS
 from metricgate.metrics.registry import find
 from metricgate.rules.guards import Guard, overall_values
-from metricgate.tables import MOST_CONFUSION_CELLS, OVERALL
 
 
 def constant_prediction(expect: str, alarm: Callable[[Measured, Model], str]) -> Guard:

@@ -2,11 +2,11 @@
 
 import polars as pl
 
-from metricgate.starter.columns import Column
+from metricgate.starter.columns import Candidate
 from metricgate.starter.guesses import Choice, Keys
 
 
-def shares_labels(column: Column, truth: Column) -> bool:
+def shares_labels(column: Candidate, truth: Candidate) -> bool:
     if column.is_continuous or not 0 < column.distinct <= max(3 * truth.distinct, 8):
         return False
     if len(truth.labels) <= 2:
@@ -14,7 +14,7 @@ def shares_labels(column: Column, truth: Column) -> bool:
     return len(column.labels & truth.labels) > len(column.labels) / 2
 
 
-def class_scores(truth: Column, columns: list[Column]) -> Keys:
+def class_scores(truth: Candidate, columns: list[Candidate]) -> Keys:
     """A number column for each class, all named alike: `cat` and `dog`, or `p_cat` and `p_dog`."""
     numbers = {column.name: column for column in columns if column.is_number}
     if not 2 <= truth.distinct <= len(numbers):

@@ -5,8 +5,8 @@ from typing import Any
 from metricgate.config.entry import Entry
 from metricgate.config.sections import EvaluationSection, ModelSection, Text, key, required
 from metricgate.config.task_keys import Given
-from metricgate.job import Evaluation, Model, ScoreType
-from metricgate.sources.needs import CLASS, Columns, Use
+from metricgate.core.job import Evaluation, Model, ScoreType
+from metricgate.sources.column_uses import CLASS, Columns, Use
 
 _DEFAULT_THRESHOLDS = {"probability": 0.5, "logit": 0.0}
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import polars as pl
 
-from metricgate.job import Evaluation, Model
+from metricgate.core.job import Evaluation, Model
 from metricgate.validation.findings import Fault
 from metricgate.validation.requirements import Requirement, bounded
 

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import polars as pl
 
-from metricgate.job import Dataset, Evaluation
+from metricgate.core.job import Dataset, Evaluation
+from metricgate.core.labels import distinct, is_text, spell
+from metricgate.core.wording import shown
 from metricgate.sources import Source
-from metricgate.sources.cells import says_no_value
-from metricgate.sources.needs import find
+from metricgate.sources.cells.conversion import says_no_value
+from metricgate.sources.column_uses import find
 from metricgate.tasks.shared.labels import label_column, label_columns
 from metricgate.validation.findings import Findings, Review
-from metricgate.validation.labels import distinct, is_text, spell
-from metricgate.wording import shown
 
 PEEK_ROWS = 20_000
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from metricgate.core.tables import MOST_CONFUSION_CELLS
 from metricgate.outputs.blocks import Column, Table
 from metricgate.outputs.details import Evaluated
 from metricgate.outputs.text import number
-from metricgate.tables import MOST_CONFUSION_CELLS
 
 MOST_CLASSES = 12
 _MOST_CELLS = 8

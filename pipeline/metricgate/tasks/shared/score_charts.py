@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 
+from metricgate.core.wording import counted
 from metricgate.outputs.details import Evaluated
 from metricgate.outputs.report.drawing import FAINT, REFERENCE, SERIES, line, points
 from metricgate.outputs.report.parts import Chart, Look
 from metricgate.tasks.shared.matrix_tables import is_whole
-from metricgate.wording import counted
 
 _NAMED_CLASSES, _MOST_CLASSES = 4, 30
 _OTHER = Look(FAINT)

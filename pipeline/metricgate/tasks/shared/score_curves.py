@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from metricgate.job import Model
+from metricgate.core.job import Model
 from metricgate.metrics.views import Rows
 from metricgate.metrics.views.rows import Curves, curve
 from metricgate.summaries import Totals
@@ -15,20 +15,20 @@ CLASS_POINTS = 50
 CALIBRATION_BINS = 10
 
 
-def ranking_curves(rows: Rows, points: int) -> Iterator[Curves]:
+def ordering_curves(rows: Rows, points: int) -> Iterator[Curves]:
     """ROC and precision against recall, if a metric has the rows ranked anyway.
 
     A step is kept each time recall passes a multiple of one in so many points.
     """
-    if not (ranking := rows.terms.find_ranking(rows.score, rows.truth)):
+    if not (ordering := rows.terms.find_ordering(rows.score, rows.truth)):
         return
     after, before = ((tp / POSITIVES * points + 1e-9).floor() for tp in (TP, TP - TIED_POSITIVES))
-    ranking.drawn = (TIED_POSITIVES > 0) & ((after > before) | (TP == TIED_POSITIVES))
+    ordering.drawn = (TIED_POSITIVES > 0) & ((after > before) | (TP == TIED_POSITIVES))
 
     def drawn(totals: Totals) -> Iterator[pl.DataFrame]:
-        if ranking.name in totals.drawn and totals.drawn[ranking.name].height:
-            negatives = totals.terms[f"{ranking.name} negatives"][0]
-            for each in _of_steps(totals.drawn[ranking.name], negatives, rows.model):
+        if ordering.name in totals.drawn and totals.drawn[ordering.name].height:
+            negatives = totals.terms[f"{ordering.name} negatives"][0]
+            for each in _of_steps(totals.drawn[ordering.name], negatives, rows.model):
                 yield each.with_columns(label=pl.lit(rows.label, pl.String))
 
     yield drawn

@@ -7,14 +7,14 @@ from typing import Self
 
 import polars as pl
 
-from metricgate.errors import ConfigError
+from metricgate.core.errors import ConfigError
 from metricgate.metrics import probes
 from metricgate.metrics.parameters import Parameter
 from metricgate.metrics.registry import Metric
 from metricgate.metrics.views import Confusion, Estimate, Matrix, Ranked, Rows
 from metricgate.metrics.views.estimate import ANY_ROW
 from metricgate.metrics.views.matrix import ManyClasses, TwoClasses, binary_confusion
-from metricgate.metrics.views.ranked import average_over_classes, ranking_of
+from metricgate.metrics.views.ranked import average_over_classes, ordering_of
 from metricgate.metrics.views.rows import Formula, column
 from metricgate.summaries.terms import Counts
 from metricgate.tasks.shared.labels import label_column
@@ -93,7 +93,7 @@ class ClassRows(Rows):
     ) -> Estimate:
         if declared.view is Ranked:
             with_delong = self.terms.with_replicates and self.evaluation.has_plain_rows
-            return formula(Ranked(ranking_of(self), with_delong, self.grains))
+            return formula(Ranked(ordering_of(self), with_delong, self.grains))
         if declared.view not in self.views:
             return super().estimate(declared, formula, choices, given)
 

@@ -1,0 +1,55 @@
+"""What an evaluation must compute: the metrics that it lists, and all that its rules name."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+
+from metricgate.config.formulas import names_in
+from metricgate.config.slices import Slicings
+from metricgate.core.errors import ConfigError
+from metricgate.core.job import Evaluation, Model
+from metricgate.language.nodes import Call, MetricUse
+from metricgate.metrics import resolve, takes_label
+
+
+@dataclass
+class WantedMetrics:
+    evaluation: Evaluation  # so far without metrics, slicings and rules
+    slicings: Slicings
+    faulty_metrics: set[str]  # custom metrics whose fault has been reported
+    metrics: dict[tuple[str, Call], None] = field(default_factory=dict)
+    class_metrics: dict[tuple[str, Call], None] = field(default_factory=dict)
+    resolved: dict[tuple[Call, str, bool], Call] = field(default_factory=dict)
+
+    def canonical(
+        self, call: Call, models: Collection[Model], *, for_all: bool, per_class: bool = False
+    ) -> dict[str, Call]:
+        """The call for each model that can have it. It is an error if none can, or `for_all`."""
+        if self.faulty_metrics.intersection(names_in(MetricUse(call))):
+            return {}
+        by_class = per_class and takes_label(call, self.evaluation)
+        calls, problems = {}, []
+        for model in models:
+            try:
+                if (key := (call, model.name, by_class)) not in self.resolved:
+                    self.resolved[key] = resolve(call, self.evaluation, model, per_class=by_class)
+                calls[model.name] = self.resolved[key]
+            except ConfigError as error:
+                problems.append((model.name, str(error)))
+        if problems and (for_all or not calls):
+            name, problem = problems[0]
+            is_general = len(problems) == len(self.evaluation.models)
+            raise ConfigError(problem if is_general else f'model "{name}": {problem}')
+        return calls
+
+    def compute(self, calls: dict[str, Call], *, per_class: bool = False) -> None:
+        (self.class_metrics if per_class else self.metrics).update(dict.fromkeys(calls.items()))
+
+    def models(self) -> tuple[Model, ...]:
+        return tuple(
+            replace(
+                model,
+                metrics=tuple(call for name, call in self.metrics if name == model.name),
+                class_metrics=tuple(c for name, c in self.class_metrics if name == model.name),
+            )
+            for model in self.evaluation.models
+        )

@@ -1,0 +1,163 @@
+"""A config once it is checked and resolved: all that the later steps know about it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+from metricgate.core.placeholders import Secrets
+from metricgate.core.task import Task
+from metricgate.language.nodes import Call, Node
+
+Direction = Literal["higher", "lower"]
+Status = Literal["pass", "warn", "fail", "skip"]
+ScoreType = Literal["probability", "logit", "rank"]
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What a file leaves ambiguous. None means: work it out."""
+
+    format: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    thousands: str | None = None
+    encoding: str | None = None
+    date_format: str | None = None
+    sheet: str | None = None
+
+
+@dataclass(frozen=True)
+class Join:
+    dataset: str
+    keys: tuple[str, ...]
+    min_coverage: float | None = None  # None: all rows or, with `fill`, at least one
+    fill: Mapping[str, str] = field(default_factory=dict)
+    min_used: float | None = None  # None: all rows, if the joined side holds a model's columns
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Rows from files, a database or a frame. Parameters are already filled in."""
+
+    name: str
+    path: str | None = None  # absolute or s3://; a file, a glob or a folder
+    written_path: str | None = None  # where the path holds a secret: as the config has it
+    version: int | None = None  # of a Delta table, where it is not to be the latest
+    query: str | None = None
+    connection: str | None = field(default=None, repr=False)
+    read: ReadOptions = ReadOptions()
+    types: Mapping[str, str] = field(default_factory=dict)
+    contract: Any = None
+    joins: tuple[Join, ...] = ()
+    columns: Mapping[str, str] = field(default_factory=dict)
+    where: str | None = None
+    max_invalid: float = 0.0
+
+
+@dataclass(frozen=True)
+class Model:
+    """One model's columns, with the keys that it takes from its evaluation filled in."""
+
+    name: str
+    prediction: str | None = None
+    score: str | None = None
+    scores: Mapping[str, str] | str | None = None  # class to column, or a "p_{class}" pattern
+    threshold: float | None = None  # set whenever a binary score alone decides the labels
+    score_type: ScoreType = "probability"
+    higher_is: Literal["positive", "negative"] = "positive"
+    settings: Mapping[str, Any] = field(default_factory=dict)  # keys that only its task knows
+    metrics: tuple[Call, ...] = ()  # canonical: those listed, then those that rules name
+    class_metrics: tuple[Call, ...] = ()  # computed for every class, as `recall(label='cat')`
+
+
+@dataclass(frozen=True)
+class SliceKey:
+    """A column that splits the rows: by its values, by numeric bins or by time windows."""
+
+    column: str
+    bins: tuple[float, ...] = ()
+    every: str | None = None
+    timezone: str = "UTC"
+
+
+# One key, or a cross of several. The empty slicing has the one slice `overall`.
+Slicing = tuple[SliceKey, ...]
+
+
+@dataclass(frozen=True)
+class CustomMetric:
+    formula: Node
+    better: Direction | None = None
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str  # the user's name for it, else its expression
+    expect: Node  # metric calls in it are canonical
+    severity: Literal["fail", "warn"] = "fail"
+    slice: Mapping[str, str] = field(default_factory=dict)
+    for_each: tuple[str, ...] = ()  # the columns of one of the evaluation's slicings
+    across: tuple[str, ...] = ()
+    per_class: bool = False
+    limits: Mapping[tuple[str, ...], float] | None = None  # by slice values, or by class
+    min_rows: int = 0
+    confidence: float | None = None
+    if_undefined: Status | None = None
+    if_inconclusive: Status | None = None
+    models: tuple[str, ...] = ()  # those that it judges
+    guard: bool = False
+
+
+@dataclass(frozen=True)
+class SegmentSearch:
+    columns: tuple[str, ...]
+    metric: Call
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    name: str
+    dataset: str
+    task: Task
+    truth: str  # empty where the task has none
+    models: tuple[Model, ...]
+    baseline: str | None = None
+    # The task's own keys, and what its checks have settled from the data.
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    classes: tuple[str, ...] = ()
+    weight: str | None = None
+    unit: str | None = None
+    unit_window: SliceKey | None = None  # set where the units are windows of that column's time
+    confidence: float | None = None
+    custom_metrics: Mapping[str, CustomMetric] = field(default_factory=dict)
+    slicings: tuple[Slicing, ...] = ()  # those listed, then those that rules name; not `overall`
+    rules: tuple[Rule, ...] = ()  # the user's, then the guards
+    weak_segments: SegmentSearch | None = None
+
+    @property
+    def has_plain_rows(self) -> bool:
+        """Whether rows are independent and of equal weight."""
+        return not (self.weight or self.unit)
+
+    @property
+    def needs_replicates(self) -> bool:
+        return self.confidence is not None or any(rule.confidence for rule in self.rules)
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    store: str  # absolute or s3://
+    params: Mapping[str, str]
+    as_of: datetime  # UTC
+    as_of_given: bool
+    started_at: datetime
+    datasets: Mapping[str, Dataset]
+    evaluations: tuple[Evaluation, ...]
+    name_given: bool = True  # else it is the file's, which other configs may have too
+    compare_since: datetime | None = None
+    record: str = ""  # JSON that rebuilds this job without its files; it holds no secret
+    secrets: Secrets = field(default_factory=Secrets, repr=False)
+    # The severity of each guard on the inputs that is on.
+    input_guards: Mapping[str, Literal["warn", "fail"]] = field(default_factory=dict)

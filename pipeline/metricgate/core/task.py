@@ -1,0 +1,56 @@
+"""What a task declares. Each step of a run asks the evaluation's task, and knows none by name."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:  # each step defines the part that it uses
+    from metricgate.config.task_keys import Keys
+    from metricgate.core.job import Evaluation
+    from metricgate.metrics.views import Rows
+    from metricgate.outputs.details import Details
+    from metricgate.rules.guards import Guard
+    from metricgate.sources.column_uses import Columns
+    from metricgate.starter.guesses import Guesses
+    from metricgate.validation.requirements import Checks
+
+_KNOWN: dict[str, Task] = {}
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Task:
+    name: str
+    keys: Keys  # of its evaluations and models in a config
+    columns: Columns  # what it reads, and as what
+    checks: Checks  # on those columns
+    rows: type[Rows]  # its view, which metrics are written in
+    default_metrics: Callable[[Evaluation], Sequence[str]]
+    guards: Sequence[Guard]
+    details: Details  # what outputs show beside the values
+    guesses: Guesses | None  # for `init`
+    # Two runs are comparable if they agree on the truth and on these stored settings, each as its
+    # function spells it.
+    defined_by: Mapping[str, Callable[[Any], object]] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker has the same tasks installed."""
+        return _named, (self.name,)
+
+
+def register(task: Task) -> None:
+    _KNOWN[task.name] = task
+
+
+def known_tasks() -> Mapping[str, Task]:
+    import_module("metricgate.tasks")  # which registers them
+    return _KNOWN
+
+
+def _named(name: str) -> Task:
+    return known_tasks()[name]

@@ -1,0 +1,1 @@
+"""Running a job: scanning its datasets on some workers, judging, and recording."""

@@ -1,0 +1,155 @@
+"""Workers on Dask distributed. They run the same tasks as this process's threads do."""
+
+import logging
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from operator import getitem
+from tempfile import TemporaryDirectory
+from typing import Any, TypeVar
+
+from metricgate import __version__
+from metricgate.core.errors import ConfigError, MetricgateError, StoreError
+from metricgate.core.work import Pending
+
+T = TypeVar("T")
+
+_SECONDS_TO_WAIT = 20
+
+
+@dataclass(frozen=True)
+class Cluster:
+    client: Any
+    count: int
+
+    def submit(self, task: Callable[..., T], *arguments: object) -> Pending[T]:
+        pending: Pending[T] = self.client.submit(task, *arguments, pure=False)
+        return pending
+
+    def gather(self, pending: Sequence[Pending[T]]) -> list[T]:
+        futures: list[Any] = list(pending)
+        # Waiting in order raises the earliest part's error, and an interrupt ends it quietly.
+        for future in futures:
+            if future.exception():
+                future.result()
+        return list(self.client.gather(futures))
+
+    def item(self, pending: Pending[Any], key: object) -> Pending[Any]:
+        return self.submit(getitem, pending, key)
+
+
+@contextmanager
+def connect(address: str) -> Iterator[Cluster]:
+    """Connect to a scheduler or, for "local", start one with a worker process for each core."""
+    try:
+        import dask
+        import distributed
+    except ImportError:
+        raise ConfigError("--cluster needs Dask: install metricgate's `cluster` extra.") from None
+
+    with ExitStack() as stack:
+        target: Any = address
+        if address == "local":
+            scratch = stack.enter_context(TemporaryDirectory())
+            stack.enter_context(dask.config.set(temporary_directory=scratch))
+            target = stack.enter_context(
+                distributed.LocalCluster(  # type: ignore[no-untyped-call]
+                    n_workers=os.cpu_count(),
+                    threads_per_worker=1,
+                    host="127.0.0.1",
+                    dashboard_address="127.0.0.1:0",
+                    scheduler_kwargs={"dashboard": False},
+                    env={"POLARS_MAX_THREADS": "1"},
+                    local_directory=scratch,
+                    silence_logs=logging.CRITICAL,
+                )
+            )
+        try:
+            client: Any = distributed.Client(  # type: ignore[no-untyped-call]
+                target, timeout=_SECONDS_TO_WAIT, set_as_default=False
+            )
+            stack.callback(_close, client)
+            client.wait_for_workers(1, timeout=_SECONDS_TO_WAIT)
+        except ValueError as error:
+            raise ConfigError(
+                f'--cluster takes "local" or a scheduler\'s address: {error}'
+            ) from None
+        except OSError as error:
+            raise StoreError(f"The cluster at {address} has no worker to reach: {error}") from None
+        stack.enter_context(_watched(client, address))
+        for worker, version in client.run(_installed_version, on_error="return").items():
+            if version != __version__ and not isinstance(version, OSError):  # or it has just gone
+                raise ConfigError(f"The worker at {worker} needs metricgate {__version__} too.")
+        if address == "local":
+            client.run(_ignore_interrupts, on_error="ignore")
+        yield Cluster(client, sum(client.nthreads().values()) or 1)
+
+
+@contextmanager
+def _watched(client: Any, address: str) -> Iterator[None]:
+    """Dask waits for a worker for ever. Cancelling all tasks ends every wait, wherever it is."""
+    from distributed import Future, KilledWorker
+
+    done, deserted = threading.Event(), threading.Event()
+
+    def watch() -> None:
+        last_seen = time.monotonic()
+        while not deserted.is_set() and not done.wait(_SECONDS_TO_WAIT / 20):
+            with suppress(Exception):  # the scheduler is gone too
+                known = client.sync(
+                    client.scheduler.identity, n_workers=-1, callback_timeout=_SECONDS_TO_WAIT
+                )
+                if any(map(_can_work, known["workers"].values())):
+                    last_seen = time.monotonic()
+            if time.monotonic() - last_seen > _SECONDS_TO_WAIT:
+                deserted.set()
+        while not done.is_set():  # the run may still be submitting some
+            with suppress(Exception):
+                client.cancel([Future(key, client) for key in list(client.futures)])
+            done.wait(0.2)
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    except MetricgateError:
+        raise
+    except KilledWorker as error:
+        raise StoreError(
+            f"The cluster at {address} lost each worker that ran one of the tasks. They may be out"
+            " of memory: see their logs."
+        ) from error
+    except Exception as error:
+        if deserted.is_set():
+            raise StoreError(
+                f"The cluster at {address} has had no worker for {_SECONDS_TO_WAIT} seconds. They"
+                " or the scheduler are gone, or they have paused for lack of memory: see the logs."
+            ) from error
+        if isinstance(error, CancelledError) or client.status != "running":
+            raise StoreError(f"The cluster at {address} gave up the run: {error}") from error
+        raise
+    finally:
+        done.set()
+
+
+def _close(client: Any) -> None:
+    with suppress(TimeoutError):  # a scheduler that does not answer changes no outcome
+        client.close()
+
+
+def _can_work(worker: Mapping[str, Any]) -> bool:
+    """One that is short of memory pauses, and stays so unless a task that it still runs ends."""
+    return bool(worker["status"] != "paused" or worker["metrics"]["task_counts"].get("executing"))
+
+
+def _installed_version() -> str:
+    return __version__
+
+
+def _ignore_interrupts() -> None:
+    """Ctrl-C reaches the worker processes too, but it is the run that closes them."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)

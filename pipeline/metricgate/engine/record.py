@@ -1,0 +1,147 @@
+"""Putting a run's results into the five tables."""
+
+import json
+import platform
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from metricgate import __version__
+from metricgate.core import tables
+from metricgate.core.job import Job
+from metricgate.engine.datasets import Reading
+from metricgate.metrics import Measured
+from metricgate.store import data_hash, identify_data, new_run_id
+
+
+@dataclass
+class Evidence:
+    """What a run read."""
+
+    inputs: list[dict[str, Any]] = field(default_factory=list)
+    kept_inputs: list[dict[str, Any]] = field(default_factory=list)
+    datasets: list[dict[str, Any]] = field(default_factory=list)
+    joins: list[dict[str, Any]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+
+
+def evidence_of(readings: Sequence[Reading]) -> Evidence:
+    """A dataset that several others join is listed once."""
+
+    def once(rows: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+        return list({tuple(row.values()): row for row in rows}.values())
+
+    return Evidence(
+        inputs=once(row for each in readings for row in each.provenance.inputs),
+        joins=once(row for each in readings for row in each.provenance.joins),
+        warnings=list(dict.fromkeys(warning for each in readings for warning in each.warnings)),
+        datasets=[
+            {
+                "dataset": each.source.name,
+                "rows_read": each.accepted.rows_read,
+                "rows_set_aside": each.accepted.rows_set_aside,
+            }
+            for each in readings
+        ],
+    )
+
+
+def as_run(
+    job: Job,
+    status: str,
+    evidence: Evidence,
+    measured: Sequence[Measured] = (),
+    checks: Sequence[pl.DataFrame] = (),
+    seen_version: int | None = None,
+) -> tables.Run:
+    record = {
+        **vars(evidence),
+        "name": job.name,
+        "as_of": job.as_of,
+        "started_at": job.started_at,
+        "status": status,
+        "params": json.dumps(dict(job.params), sort_keys=True),
+        "config": job.record,
+        "data_hash": data_hash(evidence.inputs) if evidence.inputs else None,
+        "rows_read": sum(each["rows_read"] for each in evidence.datasets),
+        "rows_set_aside": sum(each["rows_set_aside"] for each in evidence.datasets),
+        "evaluations": [
+            _described(job, each, judged, evidence)
+            for each, judged in zip(measured, checks, strict=False)
+        ],
+        "tool_version": __version__,
+        "library_versions": json.dumps(_library_versions()),
+        "format_version": tables.FORMAT_VERSION,
+        "seen_version": seen_version,
+    }
+
+    def named(frames: Sequence[pl.DataFrame]) -> list[pl.DataFrame]:
+        return [
+            frame.with_columns(evaluation=pl.lit(each.evaluation.name))
+            for frame, each in zip(frames, measured, strict=True)
+            if frame.height
+        ]
+
+    values = [
+        each.values.join(each.slices.drop("rows"), on="slice", how="left", maintain_order="left")
+        for each in measured
+    ]
+    rows = {
+        "runs": [pl.DataFrame([record], schema=tables.RUNS)],
+        "metrics": named(values),
+        "checks": list(checks),
+        "confusion": named([each.confusion for each in measured]),
+        "curves": named([each.curves for each in measured]),
+    }
+    run_id = pl.lit(new_run_id()).alias("run_id")
+    return tables.Run(
+        **{
+            name: pl.concat(
+                [schema.to_frame(), *(tables.conform(frame, schema) for frame in rows[name])],
+                rechunk=True,
+            ).with_columns(run_id)
+            for name, schema in tables.SCHEMAS.items()
+        }
+    )
+
+
+def _described(
+    job: Job, measured: Measured, checks: pl.DataFrame, evidence: Evidence
+) -> dict[str, Any]:
+    evaluation = measured.evaluation
+    search = evaluation.weak_segments
+    short = checks.select(run_id="referenced_runs", status="falls_short").drop_nulls()
+    return {
+        "evaluation": evaluation.name,
+        "dataset": evaluation.dataset,
+        "task": evaluation.task.name,
+        "truth": evaluation.truth or None,
+        **{key: evaluation.settings[key] for key in evaluation.task.defined_by},
+        "classes": list(measured.classes),
+        "models": [model.name for model in evaluation.models],
+        "thresholds": [
+            model.threshold if model.prediction is None else None for model in evaluation.models
+        ],
+        "baseline": evaluation.baseline,
+        "confidence": evaluation.confidence,
+        "weak_segments": list(measured.weak_segments),
+        "weak_segments_metric": search and str(search.metric),
+        "fell_short_of": short.explode("run_id").unique().sort(pl.all()).to_dicts(),
+        **identify_data(job, evaluation, evidence.inputs),
+    }
+
+
+def _library_versions() -> dict[str, str]:
+    """Of the libraries that a number or a refusal can depend on."""
+    import pandera
+
+    return {
+        "python": platform.python_version(),
+        "polars": pl.__version__,
+        "numpy": np.__version__,
+        "pandera": pandera.__version__,
+    }

@@ -1,0 +1,164 @@
+"""A job from start to finish: its datasets are measured, its rules judged and the run stored."""
+
+import traceback
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import MappingProxyType
+
+import polars as pl
+
+from metricgate import sources
+from metricgate.core.errors import DataError, MetricgateError, StoreError
+from metricgate.core.history import History, NoHistory
+from metricgate.core.job import Job
+from metricgate.core.tables import Run
+from metricgate.core.work import Workers
+from metricgate.engine.datasets import Reading, check_datasets, measure_datasets
+from metricgate.engine.record import Evidence, as_run, evidence_of
+from metricgate.engine.scan import BATCH_ROWS, Engine, Progress
+from metricgate.engine.workers import threads
+from metricgate.intervals import add_intervals
+from metricgate.rules import judge, judge_inputs, verdict
+from metricgate.segments import with_weak_segments
+from metricgate.store import Store
+from metricgate.summaries import Space
+from metricgate.system import interrupts, machine
+
+DEFAULT_MEMORY = 10**9
+
+_NONE: Mapping[str, str] = MappingProxyType({})
+
+
+@dataclass(frozen=True)
+class DatasetReport:
+    name: str
+    rows_read: int
+    rows_set_aside: int
+    warnings: list[str]
+
+
+def run_job(
+    job: Job,
+    *,
+    store: Store | None,
+    frames: Mapping[str, object] = _NONE,
+    history: History | None = None,
+    kept: Mapping[str, str] = _NONE,
+    keep_inputs: bool = False,
+    memory: int | None = None,
+    cluster: str | None = None,
+    progress: Progress | None = None,
+    batch_rows: int = BATCH_ROWS,
+) -> Run:
+    """Run a job. Where its data is refused, that is stored too, and the DataError raised.
+
+    `history` stands in for the store's, and `kept` names copies to read in place of datasets.
+    """
+    with job.secrets.hidden(), _true_ending(), ThreadPoolExecutor(1) as background:
+        warming = background.submit(store.admit, job) if store else None
+        try:
+            with _engine(memory, cluster, progress, batch_rows) as engine:
+                readings = measure_datasets(job, engine, frames, kept)
+            evidence = evidence_of(readings)
+            interrupts.check()
+            if store:
+                _keep_files(readings, evidence, store, keep_inputs)
+        except DataError as error:
+            interrupts.check()
+            if store:
+                _record_refusal(job, error, store, frames)
+            raise
+        if store and warming:
+            warming.result()
+            store.admit(job)  # another job may have taken the name meanwhile
+        found = {pair[0].evaluation.name: pair for each in readings for pair in each.measured}
+        in_order = [found[evaluation.name] for evaluation in job.evaluations]
+        measured = [add_intervals(each) for each, _ in in_order]
+        history = history or (store.history(job, evidence.inputs) if store else NoHistory())
+        checks = [judge(each, history) for each in measured]
+        provenances = {each.source.name: each.provenance for each in readings}
+        checks.append(judge_inputs(job, provenances, history))
+        # Only now, or rules over all slices would judge the weak segments too.
+        measured = list(map(with_weak_segments, measured, (weak for _, weak in in_order)))
+        status = verdict(pl.concat(checks, how="diagonal"))
+        run = as_run(job, status, evidence, measured, checks, history.seen_version)
+        interrupts.check()
+        return store.append(run) if store else run
+
+
+def validate_job(
+    job: Job, *, frames: Mapping[str, object] = _NONE, progress: Progress | None = None
+) -> list[DatasetReport]:
+    """Check every row of every dataset, and raise one DataError with the faults of all."""
+    with job.secrets.hidden(), _true_ending(), _engine(None, None, progress, BATCH_ROWS) as engine:
+        readings = check_datasets(job, engine, frames)
+    return [
+        DatasetReport(
+            each.source.name, each.accepted.rows_read, each.accepted.rows_set_aside, each.warnings
+        )
+        for each in readings
+    ]
+
+
+@contextmanager
+def _true_ending() -> Iterator[None]:
+    """A signal or a fault of the machine ends a run as what it is, and leaves no files."""
+    try:
+        with interrupts.watched(), machine.faults():
+            yield
+    except (KeyboardInterrupt, MetricgateError) as error:
+        # A query's file lives as long as its source, and a notebook keeps the last traceback.
+        link: BaseException | None = error
+        while link:
+            traceback.clear_frames(link.__traceback__)
+            link = link.__context__
+        raise
+
+
+def _keep_files(
+    readings: Sequence[Reading], evidence: Evidence, store: Store, keep_inputs: bool
+) -> None:
+    for each in readings:
+        if each.accepted.rows_set_aside:
+            path = each.source.secrets.as_written(store.put_set_aside(each.accepted.set_aside))
+            evidence.warnings.append(
+                f"{each.source.label}: the rows set aside, and why, are in {path}"
+            )
+    if keep_inputs:
+        with TemporaryDirectory() as scratch:
+            copies = sources.keep_inputs([each.source for each in readings], Path(scratch))
+            evidence.kept_inputs = store.put_kept_inputs(copies)
+
+
+def _record_refusal(job: Job, error: DataError, store: Store, frames: Mapping[str, object]) -> None:
+    """The refusal is what the user must hear of, even if it cannot be stored as well."""
+    job.secrets.in_error(error)
+    evidence = Evidence(errors=list(error.problems))
+    with suppress(MetricgateError):
+        evidence.inputs = sources.hash_inputs(job, frames)
+    interrupts.check()
+    try:
+        store.admit(job)
+        stored = store.append(as_run(job, "error", evidence))
+    except StoreError as failure:
+        raise DataError(*error.problems, *failure.problems) from None
+    error.run_id, error.version = stored.run_id, stored.version
+
+
+@contextmanager
+def _engine(
+    memory: int | None, cluster: str | None, progress: Progress | None, batch_rows: int
+) -> Iterator[Engine]:
+    with ExitStack() as stack:
+        space = stack.enter_context(closing(Space(memory or DEFAULT_MEMORY, -(-batch_rows // 2))))
+        if cluster is None:
+            workers: Workers = stack.enter_context(threads())
+        else:
+            from metricgate.engine.cluster import connect
+
+            workers = stack.enter_context(connect(cluster))
+        yield Engine(workers, space, batch_rows, progress)

@@ -1,0 +1,171 @@
+"""What a rule looks at: a row for each slice and class that it makes a check of."""
+
+from collections.abc import Mapping, Sequence
+
+import polars as pl
+
+from metricgate.core.errors import did_you_mean
+from metricgate.core.job import Rule
+from metricgate.core.labels import spell
+from metricgate.core.tables import MISSING, OVERALL
+from metricgate.metrics import Measured
+from metricgate.rules.numbers import NO_TEXT
+
+_TEXTS = pl.List(pl.String)
+# A rule says `(missing)` for no value, so a cell with that very text goes by its quoted form.
+_KEY_SPELLINGS = {None: MISSING, MISSING: f'"{MISSING}"'}
+# Spelling is compared in Python, one pair at a time.
+_MOST_SUGGESTIONS, _MOST_SPELLINGS = 20, 1000
+
+
+def rows_to_check(measured: Measured, rule: Rule) -> pl.DataFrame:
+    """One row per check, numbered by `check`. `absent` says why a check has no rows."""
+    found = slices(measured, rule.slice, rule.for_each).with_columns(absent=NO_TEXT)
+    if found.is_empty():
+        found = _absent_slice(measured, rule)
+    if rule.per_class:
+        found = found.join(_classes(measured), how="cross", maintain_order="left_right")
+    else:
+        found = found.with_columns(label=NO_TEXT)
+    if rule.limits is not None:
+        found = _with_limits(found, measured, rule, rule.limits)
+    return found.with_row_index("check")
+
+
+def groups(measured: Measured, rule: Rule, checks: pl.DataFrame) -> pl.DataFrame:
+    """The slices that `across` names within each check's own."""
+    found = slices(measured, rule.slice, (*rule.for_each, *rule.across))
+    found = found.with_columns(group=_spelt(rule.across))
+    shared = [key_column(column) for column in rule.for_each]
+    owners = checks.select("check", "label", *shared)
+    if not shared:
+        return owners.join(found, how="cross", maintain_order="left_right")
+    return owners.join(found, on=shared, maintain_order="left_right")
+
+
+def slices(measured: Measured, fixed: Mapping[str, str], free: Sequence[str] = ()) -> pl.DataFrame:
+    """The slices on just these columns that have the `fixed` values, with a column per key."""
+    keys = _in_slicing_order(measured, [*fixed, *free])
+    if not keys:
+        return measured.slices.head(1)
+    on_these_keys = pl.col("slice_keys").list.join("\0") == "\0".join(keys)
+    values = {
+        key_column(column): pl.col("slice_values").list.get(position).replace(_KEY_SPELLINGS)
+        for position, column in enumerate(keys)
+    }
+    found = measured.slices.filter(on_these_keys).with_columns(**values)
+    matches = (
+        found[key_column(column)]
+        == _as_in_data(pl.Series([text]), found[key_column(column)]).item()
+        for column, text in fixed.items()
+    )
+    return found.filter(True, *matches)
+
+
+def slice_text(measured: Measured, values: Mapping[str, str]) -> str:
+    keys = _in_slicing_order(measured, list(values))
+    return ", ".join(f"{column}={values[column]}" for column in keys) or OVERALL
+
+
+def explain_absence(measured: Measured, wanted: Mapping[str, str]) -> str:
+    """That a slice has no rows, with the nearest spelling of a value that no row has."""
+    present = slices(measured, {}, list(wanted))
+    sentence = f"No row has {slice_text(measured, wanted)}."
+    for column, text in wanted.items():
+        known = present[key_column(column)].unique(maintain_order=True)
+        if len(known) and _as_in_data(pl.Series([text]), known).item() not in known:
+            return sentence + did_you_mean(text, known.head(_MOST_SPELLINGS))
+    return sentence
+
+
+def _as_in_data(written: pl.Series, present: pl.Series) -> pl.Series:
+    """A config's values as the data spell them: a file's type decides on 1 or 1.0, true or True."""
+    is_exact = written.is_in(present.implode())
+    if is_exact.all():
+        return written
+    present = present.drop_nulls().unique()
+    meanings = _meanings(present)
+    clear = meanings.is_unique()
+    near = _meanings(written).replace_strict(
+        meanings.filter(clear), present.filter(clear), default=None, return_dtype=pl.String
+    )
+    return written.zip_with(is_exact | near.is_null(), near)
+
+
+def _meanings(values: pl.Series) -> pl.Series:
+    return spell(values).str.replace("(?i)^true$", "true").str.replace("(?i)^false$", "false")
+
+
+def _absent_slice(measured: Measured, rule: Rule) -> pl.DataFrame:
+    keys = _in_slicing_order(measured, list(rule.slice))
+    return pl.select(
+        *(pl.lit(text).alias(key_column(column)) for column, text in rule.slice.items()),
+        *(NO_TEXT.alias(key_column(column)) for column in rule.for_each),
+        slice=pl.lit(slice_text(measured, rule.slice)),
+        slice_keys=pl.lit(keys, _TEXTS),
+        slice_values=pl.lit([rule.slice[column] for column in keys], _TEXTS),
+        rows=pl.lit(0, measured.slices.schema["rows"]),
+        absent=pl.lit(explain_absence(measured, rule.slice)),
+    )
+
+
+def _classes(measured: Measured) -> pl.DataFrame:
+    return pl.DataFrame({"label": measured.classes}, {"label": pl.String})
+
+
+def _with_limits(
+    found: pl.DataFrame, measured: Measured, rule: Rule, limits: Mapping[tuple[str, ...], float]
+) -> pl.DataFrame:
+    """Each check with its limit, then a check for each limit that no row answers to."""
+    columns = rule.for_each or tuple(rule.slice)
+    keys = [*map(key_column, columns), *(["label"] if rule.per_class else [])]
+    table = pl.DataFrame(
+        [*map(list, zip(*limits, strict=True)), list(limits.values())],
+        {**dict.fromkeys(keys, pl.String), "limit": pl.Float64},
+        orient="col",
+    )
+    table = table.with_columns(_as_in_data(table[key], found[key]) for key in keys)
+    found = found.join(table, on=keys, how="left", maintain_order="left")
+    unused = table.join(found, on=keys, how="anti", maintain_order="left")
+    if unused.is_empty():
+        return found
+
+    entry = pl.concat_str(keys, separator=", ")
+    spellings = found.filter(pl.col("limit").is_null()).select(entry.unique(maintain_order=True))
+    known = spellings.to_series().drop_nulls().head(_MOST_SPELLINGS).to_list()
+    first = unused.head(_MOST_SUGGESTIONS).select(entry).to_series()
+    hint = entry.replace_strict({text: did_you_mean(text, known) for text in first}, default="")
+    named = _in_slicing_order(measured, [*rule.slice, *rule.for_each])
+    unused = unused.with_columns(
+        **{
+            key_column(name): pl.lit(text)
+            for name, text in rule.slice.items()
+            if name not in columns
+        }
+    ).with_columns(
+        slice=_spelt(named) if named else pl.lit(OVERALL),
+        slice_keys=pl.lit(named, _TEXTS),
+        slice_values=pl.concat_list(map(key_column, named)) if named else pl.lit([], _TEXTS),
+        rows=0,
+        absent=pl.format('There is a limit for "{}", but no row has that value.{}', entry, hint),
+    )
+    return pl.concat([found, unused], how="diagonal_relaxed")
+
+
+def _in_slicing_order(measured: Measured, columns: Sequence[str]) -> list[str]:
+    """A rule may list a cross's columns in any order; slices are named in the declared one."""
+    for slicing in measured.evaluation.slicings:
+        declared = [key.column for key in slicing]
+        if sorted(declared) == sorted(columns):
+            return declared
+    return list(columns)
+
+
+def _spelt(columns: Sequence[str]) -> pl.Expr:
+    return pl.concat_str(
+        (f"{column}=" + pl.col(key_column(column)) for column in columns), separator=", "
+    )
+
+
+def key_column(column: str) -> str:
+    return f"key {column}"

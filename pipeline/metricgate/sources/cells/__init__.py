@@ -1,0 +1,1 @@
+"""Cells of text as the numbers, times and labels that they stand for."""

@@ -1,0 +1,132 @@
+"""Parquet and Arrow data. Polars refuses all of it for one column of a type that it lacks, so
+such data is read by arro3, and handed to Polars a column at a time."""
+
+import base64
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from metricgate.core.errors import DataError
+from metricgate.sources.failures import reading
+from metricgate.sources.formats.extensions import unreadable
+from metricgate.sources.formats.readers import Columnar
+from metricgate.sources.locations.file import File, scan_options
+from metricgate.system.s3 import is_remote
+
+# In a type as arro3 prints it. Polars would panic on these, which writes to the terminal.
+_FOREIGN = re.compile(
+    r'\b(?:Interval|Decimal256|Union|RunEndEncoded|(?:Large)?ListView)\(|s, "[-+]\d\d:?[1-5]\d"\)'
+)
+_BATCH_ROWS = 65_536
+
+
+def open_columnar(file: File, form: str) -> Columnar:
+    """`form` is Parquet or Arrow."""
+    if is_remote(file.path) or not _has_foreign_types(file, form):
+        scan = pl.scan_parquet if form == "Parquet" else pl.scan_ipc
+        try:
+            return Columnar(file.label, scan(file.path, **scan_options(file.path)), form)
+        except DataError as refusal:
+            with suppress(DataError):
+                return _open_foreign(file, form)
+            raise refusal
+    return _open_foreign(file, form)
+
+
+def read_stream(content: bytes) -> pl.DataFrame:
+    from arro3.io import read_ipc_stream
+
+    return from_arrow(read_ipc_stream(io.BytesIO(content)))
+
+
+def from_arrow(data: Any) -> pl.DataFrame:
+    from arro3.core import Table
+
+    table = Table.from_arrow(data)
+    return side_by_side([_series(table, n) for n in range(table.num_columns)])
+
+
+def side_by_side(columns: Sequence[pl.Series]) -> pl.DataFrame:
+    counts = Counter(cells.name for cells in columns)
+    return pl.DataFrame(
+        cells
+        if counts[name] == 1
+        else unreadable(name, len(cells), "several columns have this name")
+        for name, cells in {cells.name: cells for cells in columns}.items()
+    )
+
+
+def _series(table: Any, n: int) -> pl.Series:
+    """As it is if Polars can hold it; else a time in UTC, or the text that Arrow makes of it."""
+    from arro3.core import DataType
+
+    cells, field = table.column(n), table.schema.field(n)
+    kind = str(field.type).strip().removeprefix("arro3.core.DataType<").removesuffix(">")
+    if not _FOREIGN.search(kind):
+        with suppress(pl.exceptions.PolarsError, pl.exceptions.PanicException):
+            return pl.Series(cells).alias(field.name)
+    if DataType.is_timestamp(field.type):
+        in_utc = DataType.timestamp(field.type.time_unit, tz="UTC")
+        return pl.Series(cells.cast(DataType.int64()).cast(in_utc)).alias(field.name)
+    if not DataType.is_nested(field.type) or DataType.is_run_end_encoded(field.type):
+        with suppress(Exception):  # arro3 raises nothing narrower
+            return pl.Series(cells.cast(DataType.large_string())).alias(field.name)
+    return unreadable(field.name, table.num_rows, f"its type is {kind}. Save it as text or numbers")
+
+
+def _record_batches(file: File, form: str) -> Any:
+    from arro3.io import read_ipc, read_parquet
+
+    with file.open() as stream:
+        source = io.BytesIO(stream.read()) if is_remote(file.path) else stream
+        source.seek(-4, io.SEEK_END)
+        if source.read() not in (b"PAR1", b"ROW1"):  # arro3 would panic
+            raise ValueError("it is cut off")
+        source.seek(0)
+    opened: Any = source if is_remote(file.path) else file.path
+    try:
+        if form == "Parquet":
+            return read_parquet(opened, batch_size=_BATCH_ROWS)
+        return read_ipc(opened)
+    except BaseException as error:
+        if type(error).__name__ == "PanicException":  # each Rust library has a class of its own
+            raise ValueError(str(error)) from error
+        raise
+
+
+def _has_foreign_types(file: File, form: str) -> bool:
+    with suppress(DataError), reading(file.label):  # Polars will say what is wrong with the file
+        kinds = "".join(map(str, _record_batches(file, form).schema.types))
+        if form == "Parquet" and "Timestamp" in kinds:
+            # Where Parquet had to change a time's unit, arro3 drops its zone, but Polars does not.
+            written = pl.read_parquet_metadata(file.path).get("ARROW:schema", "")
+            if re.search(rb"\0[-+]\d\d:[1-5]\d\0", base64.b64decode(written)):
+                return True
+        return bool(_FOREIGN.search(kinds))
+    return False
+
+
+def _open_foreign(file: File, form: str) -> Columnar:
+    from polars.io.plugins import register_io_source
+
+    with reading(file.label, form):
+        schema = from_arrow(_record_batches(file, form).schema.empty_table()).schema
+    rows = register_io_source(partial(_frames, file, form), schema=schema)
+    return Columnar(file.label, rows, form)
+
+
+def _frames(
+    file: File, form: str, columns: list[str] | None, where: None, most: int | None, _: object
+) -> Iterator[pl.DataFrame]:
+    """A source for Polars, to which `Columnar` passes no filter."""
+    for batch in _record_batches(file, form):
+        frame = from_arrow(batch)
+        yield (frame if columns is None else frame.select(columns))[:most]
+        if most is not None and (most := most - frame.height) <= 0:
+            break

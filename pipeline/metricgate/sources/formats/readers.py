@@ -1,0 +1,86 @@
+"""What every format's reader offers, and the reader of formats that Polars scans with types."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from metricgate.sources.failures import reading
+from metricgate.sources.formats.extensions import plain, unreadable_reason
+from metricgate.sources.rows import stream
+
+
+@dataclass(frozen=True)
+class Request:
+    columns: Sequence[int]  # by position; a batch names them "0", "3", ...
+    batch_rows: int
+    categorical: Collection[int] = ()  # text that a reader may turn Categorical, if it is quicker
+    span: tuple[int, int] | None = None  # first row and count, for a reader that can `count_rows`
+    # Columns whose text has decimal commas. A cell that is a true number must be written so too.
+    commas: Collection[int] = ()
+    times: Collection[int] = ()  # columns in which a number is one of Excel's serial dates
+
+
+class Reader:
+    """One file's columns and rows. Text formats give String: trimmed, with empty cells as null."""
+
+    label: str
+    names: Sequence[str]
+    is_text = True
+    may_have_totals = False
+    presumes_point = True  # whether 1.234 is a fraction when no other cell tells
+    unreadable: Mapping[int, str] = {}  # why each of these columns is refused, once it is used
+
+    @property
+    def dtypes(self) -> Sequence[pl.DataType]:
+        return [pl.String()] * len(self.names)
+
+    def batches(self, request: Request) -> Iterator[pl.DataFrame]:
+        raise NotImplementedError
+
+    def count_rows(self) -> int | None:
+        """None where the rows can only be read from the start."""
+        return None
+
+    def place(self, position: int) -> str:
+        return f"row {position + 1}"
+
+
+class Columnar(Reader):
+    """Parquet, Arrow, a Delta table, a query's result or a frame."""
+
+    def __init__(self, label: str, rows: pl.LazyFrame | pl.DataFrame, form: str = "") -> None:
+        self.label, self.rows, self._form = label, rows, form
+        self.is_text = False
+        with reading(label, form):
+            schema = rows.collect_schema()
+        self.names, self._stored = schema.names(), schema.dtypes()
+        self._dtypes = list(self._stored)
+        self.unreadable: dict[int, str] = {}
+        for n, dtype in enumerate(self._stored):
+            if not isinstance(dtype, pl.BaseExtension):
+                continue
+            if reason := unreadable_reason(dtype):
+                self.unreadable[n] = reason
+            empty = pl.LazyFrame(schema={"cells": dtype.ext_storage()})
+            self._dtypes[n] = empty.select(plain(pl.first(), dtype)).collect_schema().dtypes()[0]
+
+    @property
+    def dtypes(self) -> Sequence[pl.DataType]:
+        return self._dtypes
+
+    def _column(self, n: int, request: Request) -> pl.Expr:
+        cells, stored = pl.nth(n), self._stored[n]
+        if isinstance(stored, pl.BaseExtension):
+            cells = plain(cells.ext.storage(), stored)
+        return (cells.cast(pl.Categorical) if n in request.categorical else cells).alias(str(n))
+
+    def batches(self, request: Request) -> Iterator[pl.DataFrame]:
+        scan = self.rows.lazy().slice(*request.span) if request.span else self.rows.lazy()
+        columns = [self._column(n, request) for n in request.columns]
+        with reading(self.label, self._form):
+            yield from stream(scan.select(columns), request.batch_rows)
+
+    def count_rows(self) -> int:
+        with reading(self.label, self._form):
+            return int(self.rows.lazy().select(pl.len()).collect().item())

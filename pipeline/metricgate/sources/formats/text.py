@@ -1,0 +1,84 @@
+"""A text file as blocks of whole lines in UTF-8, however it is compressed and encoded."""
+
+import gzip
+import io
+import json
+import sys
+from codecs import BOM_UTF8
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import IO, Any
+
+from metricgate.core.errors import DataError
+from metricgate.core.wording import quote
+from metricgate.sources.failures import reading
+from metricgate.sources.locations.file import File
+
+HEAD_BYTES = 1 << 18  # the first block is small, since many passes stop after it
+BLOCK_BYTES = 1 << 23
+MOST_LINE_BYTES = 1 << 26
+
+
+@contextmanager
+def unpacked(file: File) -> Iterator[IO[bytes]]:
+    with reading(file.label), file.open() as stored:
+        stream: Any = stored
+        magic = stream.peek(4)[:4]
+        if magic.startswith(b"\x1f\x8b"):
+            stream = gzip.GzipFile(fileobj=stored)
+        elif magic == b"\x28\xb5\x2f\xfd":
+            if sys.version_info >= (3, 14):
+                from compression import zstd
+            else:
+                from backports import zstd
+            stream = zstd.ZstdFile(stored)
+        yield stream
+
+
+@dataclass(frozen=True)
+class Text:
+    file: File
+    encoding: str
+    newline: str | None  # as `open` takes it
+
+    def blocks(self, *, quoted: bool = False) -> Iterator[bytes]:
+        """With `quoted`, a block does not end between double quotes."""
+        with unpacked(self.file) as raw:
+            stream = io.TextIOWrapper(raw, self.encoding, newline=self.newline)
+            size = HEAD_BYTES
+            try:
+                while start := stream.read(size):
+                    lines = [start.removeprefix("\ufeff").encode(), self._line(stream)]
+                    if quoted and any(b'"' in line for line in lines):
+                        is_open, room = sum(line.count(b'"') for line in lines) % 2, HEAD_BYTES * 4
+                        while is_open and room > 0 and (line := self._line(stream)):
+                            lines.append(line)
+                            is_open, room = (is_open + line.count(b'"')) % 2, room - len(line)
+                    if b"\0" in (block := b"".join(lines)):
+                        raise DataError(
+                            f"{self.file.label}: it holds zero bytes, so it is damaged or binary."
+                        )
+                    # Files that were joined end to end have each kept their byte order mark.
+                    yield block if block.isascii() else block.replace(b"\n" + BOM_UTF8, b"\n")
+                    size = BLOCK_BYTES
+            except UnicodeDecodeError as error:
+                near = error.object[max(0, error.start - 20) : error.end + 20]
+                raise DataError(
+                    f"{self.file.label}: it is not {self.encoding} text near"
+                    f" {quote(near.decode('ascii', 'backslashreplace'))}. Unless it is binary or"
+                    " cut off, save it as UTF-8 or name its encoding, as in"
+                    " read: {encoding: windows-1252}."
+                ) from error
+
+    def _line(self, stream: IO[str]) -> bytes:
+        line = stream.readline(MOST_LINE_BYTES)
+        if len(line) == MOST_LINE_BYTES:
+            raise DataError(f"{self.file.label}: a line is longer than {MOST_LINE_BYTES >> 20} MB.")
+        return line.encode()
+
+
+def open_text(file: File, head: bytes, declared: str | None) -> Text:
+    """Only Unicode is told from the bytes. Code pages look alike, so one has to be declared."""
+    ends_in_return = b"\r" in head and b"\n" not in head
+    return Text(file, declared or json.detect_encoding(head), None if ends_in_return else "\n")

@@ -1,0 +1,1 @@
+"""Bringing another dataset's columns to each row."""

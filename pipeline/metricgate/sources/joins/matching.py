@@ -1,0 +1,117 @@
+"""Whether a join matched enough of the rows on each side."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from operator import add, or_
+
+import numpy as np
+
+from metricgate.core.errors import DataError
+from metricgate.core.wording import listed
+from metricgate.sources.derivation import Derivation
+from metricgate.sources.joins.key_index import EXAMPLES, Coverage, describe, spell_key
+from metricgate.sources.joins.lookups import Lookup
+from metricgate.sources.joins.tally import Tally
+
+
+@dataclass(frozen=True)
+class Matching:
+    coverage: float | None  # the share of the joining side's rows that found a match
+    used: float | None  # the share of the joined side's rows that were found
+    warnings: list[str]
+    unused: str | None  # that rows with the truth were not, where the join does not allow for it
+
+
+def judge_join(
+    plan: Derivation,
+    lookup: Lookup[Derivation],
+    tallies: Sequence[Tally],
+    predictions: Collection[str],
+    truths: Collection[str],
+) -> Matching:
+    """Refuses a join that fell short. The last two name the datasets that hold such columns."""
+    join, key = lookup.join, lookup.id
+    whole = [tally.inner[key] for tally in tallies if key in tally.inner][:1]
+    parts = [tally.coverage[key] for tally in tallies if key in tally.coverage]
+    seen = reduce(add, whole or parts, Coverage())
+    warnings = _judge_coverage(plan, lookup, seen)
+    if join.fill and seen.rows and not any(key in tally.found for tally in tallies):
+        filled = f"{plan.label}: no row that is judged has a match in {join.dataset}"
+        if join.min_coverage is None:
+            raise DataError(
+                f"{filled} ({describe(seen.unmatched, plan.table.locate)}), so all would be filled."
+                f" Check that {join.dataset} is the right data. If it may well match no row, write"
+                " min_coverage: 0."
+            )
+        warnings.append(f"{filled}, so all were filled.")
+    coverage = seen.matched / seen.rows if seen.rows else None
+
+    flags = [tally.used[key] for tally in tallies if key in tally.used]
+    is_used = reduce(or_, flags) if flags else np.zeros(0, bool)
+    used, rows = int(np.count_nonzero(is_used)), len(is_used)
+
+    def fact() -> str:
+        keys = lookup.index.keys[np.flatnonzero(~is_used)[:EXAMPLES]]
+        return (
+            f"{lookup.plan.label}: {rows - used:,} of {rows:,} rows have no match in {plan.name} by"
+            f" {listed(join.keys)} (such as {', '.join(map(spell_key, keys.rows()))})"
+        )
+
+    behind = {each.name for each in lookup.plan.plans()}
+    unused = None
+    if used < rows and join.min_used is not None:
+        if used / rows < join.min_used:
+            raise DataError(
+                f"{fact()}. The share used is {_share(used, rows)}, and min_used is"
+                f" {join.min_used:g}. Lower it to leave such rows out."
+            )
+    elif used < rows and not behind.isdisjoint(predictions):
+        raise DataError(
+            f"{fact()}. A model's column comes from these rows, so some of its predictions"
+            f" may go unjudged. Add the rows to {plan.name} or, if they are not needed, set"
+            " min_used on the join."
+        )
+    elif used < rows and not join.fill and not behind.isdisjoint(truths):
+        unused = fact()
+    return Matching(coverage, used / rows if rows else None, warnings, unused)
+
+
+def _judge_coverage(plan: Derivation, lookup: Lookup[Derivation], seen: Coverage) -> list[str]:
+    """Returns warnings."""
+    join, label, locate = lookup.join, plan.label, plan.table.locate
+    key, missed = listed(join.keys), seen.rows - seen.matched
+    if not missed:
+        return []
+    if join.fill and seen.keyless:
+        raise DataError(
+            f"{label}: the join key {key} is missing ({describe(seen.keyless, locate)}), so there"
+            f' is no telling whether {join.dataset} has these rows. Mend them, or use "where".'
+        )
+    if seen.nearly and not seen.matched:
+        raise DataError(
+            f"{label}: no row has a match in {join.dataset} by {key}, but some would if case,"
+            f" leading zeros and decimals were alike ({describe(seen.nearly, locate)}). Write the"
+            ' keys alike, or convert them with "types" or "columns".'
+        )
+    if seen.padded:
+        raise DataError(
+            f"{label}: rows would be filled whose {key} is in {join.dataset} but for leading zeros"
+            f' or ".0" ({describe(seen.padded, locate)}). Under "types", say integer on both sides'
+            " if they are the same keys, or text here if they are not."
+        )
+    fact = f"{label}: {missed:,} of {seen.rows:,} rows have no match in {join.dataset} by {key}"
+    examples = describe(seen.unmatched, locate)
+    least = float(not join.fill) if join.min_coverage is None else join.min_coverage
+    if seen.matched / seen.rows < least or not (seen.matched or join.fill):
+        raise DataError(
+            f"{fact} ({examples}). Coverage is {_share(seen.matched, seen.rows)}, and min_coverage"
+            f' is {least:g}. Lower it to leave such rows out, or say with "fill" what no match'
+            " means."
+        )
+    return [] if join.fill else [f"{fact}, and were left out."]
+
+
+def _share(part: int, whole: int) -> str:
+    """Rounded down, so that it never looks as high as a limit that it misses."""
+    return f"{part * 10_000 // whole / 10_000:g}"

@@ -1,0 +1,1 @@
+"""Which files a dataset's path means, on a disk or on S3."""

@@ -1,0 +1,120 @@
+"""What lies in a folder on a disk, or under a prefix on S3."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache, reduce
+from heapq import heappop, heappush
+from pathlib import Path
+
+from metricgate.core.errors import DataError
+from metricgate.sources.locations.file import File, as_file, find_file
+from metricgate.sources.locations.paths import START, Progress, advance, join
+from metricgate.system import s3
+
+
+@dataclass(frozen=True)
+class Contents:
+    files: list[File]  # those that match, labelled by their steps from the folder
+    is_folder: Callable[[str], bool]  # as the function below, but quick for a path in the folder
+
+
+def look_into(folder: str, patterns: Sequence[str]) -> Contents:
+    if s3.is_remote(folder):
+        return _list_prefix(folder, patterns)
+    return Contents(_once(_walk(Path(folder), patterns), folder), cache(is_folder))
+
+
+def is_folder(folder: str) -> bool:
+    """On S3, a prefix with an object under it."""
+    if not s3.is_remote(folder):
+        return Path(folder).is_dir()
+    bucket, key = s3.locate(folder)
+    return any(entry["path"] != key for entry in next(iter(bucket.list(key, chunk_size=2)), ()))
+
+
+@contextmanager
+def if_permitted(path: str) -> Iterator[None]:
+    """For a look beside the path. S3 may deny that, where it allows all that is really needed."""
+    try:
+        yield
+    except Exception as error:
+        if not (s3.is_remote(path) and s3.is_denial(error)):
+            raise
+
+
+def _is_hidden(name: str) -> bool:
+    """Spark's markers and checksums, and Excel's lock files. `_day=1` is a column's folder."""
+    return name.startswith((".", "~$")) or (name.startswith("_") and "=" not in name)
+
+
+def _walk(root: Path, patterns: Sequence[str]) -> Iterator[tuple[str, ...]]:
+    """The steps to each match. A folder is entered once, by the way that has the fewest links."""
+    patterns = [os.path.normcase(pattern) for pattern in patterns]
+    waiting: list[tuple[int, tuple[str, ...], Progress]] = [(0, (), START)]
+    entered = set()
+    start = root.resolve()
+    while waiting and root.is_dir():
+        links, steps, before = heappop(waiting)
+        folder = root.joinpath(*steps).resolve()
+        if (folder, before) in entered:
+            continue
+        entered.add((folder, before))
+        for entry in list(os.scandir(folder)):
+            after = advance(patterns, os.path.normcase(entry.name), before)
+            if not after or _is_hidden(entry.name):
+                continue
+            path = Path(entry)
+            if path.is_dir():
+                target = path.resolve()
+                if not (folder.is_relative_to(target) or start.is_relative_to(target)):
+                    heappush(waiting, (links + (target != path), (*steps, entry.name), after))
+            # A broken link without an extension may have led to a folder of matches.
+            elif len(patterns) in after or not (path.suffix or path.exists()):
+                yield (*steps, entry.name)
+
+
+def _once(matches: Iterator[tuple[str, ...]], root: str) -> list[File]:
+    """A link such as `latest.csv` leads to a file that is there already, and must not add to it."""
+    start = Path(root).resolve()
+    targets = {steps: start.joinpath(*steps) for steps in sorted(matches)}
+    named = set(targets.values())
+    files: dict[object, File] = {}
+    for steps, path in targets.items():
+        if not (file := find_file(join(root, *steps), "/".join(steps))):
+            raise DataError(f"{join(root, *steps)}: it is a broken link, or not a regular file.")
+        if (target := path.resolve()) == path or target not in named:
+            files.setdefault((target, *file.partitions.items()), file)
+    return list(files.values())
+
+
+def _list_prefix(root: str, patterns: Sequence[str]) -> Contents:
+    (bucket, key), settings = s3.locate(root), s3.environment()
+    entries = {
+        tuple(name.split("/")): entry
+        for chunk in bucket.list(key or None)
+        for entry in chunk
+        if (name := entry["path"].removeprefix(key).lstrip("/"))
+    }
+    folders = {join(root, *steps[:n]) for steps in entries for n in range(len(steps))}
+
+    def matches(steps: Sequence[str]) -> bool:
+        progress = reduce(lambda so_far, name: advance(patterns, name, so_far), steps, START)
+        return len(patterns) in progress and not any(map(_is_hidden, steps))
+
+    def is_marker(file: File) -> bool:
+        """An empty object that stands for a folder. obstore lists `day/` as `day`, which is not
+        there if one asks for it."""
+        if file.path in folders or file.path.endswith("_$folder$"):
+            return True
+        with if_permitted(root):
+            return find_file(file.path, file.label) is None
+        return True
+
+    files = (
+        as_file(join(root, *steps), "/".join(steps), entry, settings)
+        for steps, entry in entries.items()
+        if matches(steps)
+    )
+    return Contents([f for f in files if f.size or not is_marker(f)], folders.__contains__)

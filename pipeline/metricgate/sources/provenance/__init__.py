@@ -1,0 +1,1 @@
+"""What a run read, as hashes and copies for the record."""

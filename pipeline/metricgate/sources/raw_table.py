@@ -1,0 +1,258 @@
+"""One dataset's own rows, before joins and SQL: its files brought to one set of types."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
+
+import polars as pl
+
+from metricgate.core.errors import DataError, did_you_mean
+from metricgate.core.job import ReadOptions
+from metricgate.core.wording import listed, quote
+from metricgate.sources.cells.conversion import (
+    Conversion,
+    convert,
+    dtype_for,
+    infer_use,
+    is_text,
+    is_time,
+)
+from metricgate.sources.cells.numbers import Notation, declared_notation, learn_notation
+from metricgate.sources.cells.times import AmbiguousDatesError, Calendar, learn_calendar
+from metricgate.sources.column_uses import ColumnUse, Use, find, fold
+from metricgate.sources.formats.readers import Reader, Request
+from metricgate.sources.rows import POSITION_BITS, ROW
+
+SAMPLE_ROWS = 20_000
+_DECLARED: dict[str, Use] = {
+    "text": "text",
+    "number": "number",
+    "integer": "integer",
+    "boolean": "boolean",
+    "time": "time",
+}
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A file, or a range of its rows."""
+
+    index: int
+    reader: Reader
+    partitions: Mapping[str, str | None]
+    span: tuple[int, int] | None = None
+
+    @cached_property
+    def names(self) -> list[str]:
+        own = list(self.reader.names)
+        return own + [name for name in self.partitions if not find(name, own)]
+
+    def position(self, name: str) -> int:
+        match find(name, self.names):
+            case [position]:
+                return position
+            case []:
+                raise DataError(no_column(self.reader.label, name, self.names))
+        raise DataError(f"{self.reader.label}: several columns are named {quote(name)}.")
+
+    def dtype(self, position: int) -> pl.DataType:
+        return self.reader.dtypes[position] if position < len(self.reader.names) else pl.String()
+
+    def is_untyped(self, position: int) -> bool:
+        return position >= len(self.reader.names) or (
+            self.reader.is_text and is_text(self.dtype(position))
+        )
+
+    def batches(self, request: Request) -> Iterator[pl.DataFrame]:
+        own = [n for n in request.columns if n < len(self.reader.names)]
+        constants = {
+            str(n): pl.lit(self.partitions[self.names[n]], pl.String)
+            for n in request.columns
+            if n not in own
+        }
+        for batch in self.reader.batches(replace(request, columns=own or [0], span=self.span)):
+            yield batch.with_columns(**constants) if constants else batch
+
+    def texts(self, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
+        """From the file's start, so that what is learnt from them is the same for every range."""
+        for batch in replace(self, span=None).batches(Request(positions, SAMPLE_ROWS)):
+            yield batch.select(pl.col(str(n)).cast(pl.String) for n in positions)
+
+    def locate(self, position: int) -> str:
+        return f"{self.reader.label} {self.reader.place(position)}"
+
+
+@dataclass(frozen=True)
+class RawTable:
+    label: str
+    pieces: Sequence[Piece]
+    options: ReadOptions
+    types: Mapping[str, str]
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Any file's columns. One that is used must be in all of them."""
+        names: list[str] = []
+        for layout in dict.fromkeys(tuple(piece.names) for piece in self.pieces):
+            known = set(map(fold, names))
+            names += [name for name in dict.fromkeys(layout) if name and fold(name) not in known]
+        return names
+
+    @property
+    def file_names(self) -> list[str]:
+        return [piece.reader.label for piece in self.pieces]
+
+    def conversion(self, need: ColumnUse) -> Conversion:
+        """Settle a column's type for all files, looking at their cells where it must."""
+        use = declared_use(need, self.types)
+        placed = [(piece, piece.position(need.name)) for piece in self.pieces]
+        for piece, n in placed:
+            if reason := piece.reader.unreadable.get(n):
+                raise DataError(f"{piece.reader.label}: {need.name} cannot be used: {reason}.")
+            if dtype_for(use, piece.dtype(n)) is None:
+                raise DataError(unusable(piece.reader.label, need.name, piece.dtype(n), use))
+        untyped = [(piece, n) for piece, n in placed if piece.is_untyped(n)]
+        inferred = use
+        if untyped and use in ("any", "numeric", "quoted"):
+            inferred = infer_use(_texts(untyped), use)
+        calendar = None
+        if inferred == "time" and (
+            written := [(p, n) for p, n in placed if not is_time(p.dtype(n))]
+        ):
+            calendar = self._calendar(need.name, _texts(written))
+        dtypes: dict[pl.DataType, str] = {}
+        for piece, n in placed:
+            stored = piece.dtype(n)
+            dtype = dtype_for(inferred if piece.is_untyped(n) else use, stored)
+            if dtype is not None and (stored != pl.Null or len(placed) == 1):
+                is_parsed = calendar and not is_time(stored)
+                dtypes.setdefault(
+                    calendar.dtype if calendar and is_parsed else dtype, piece.reader.label
+                )
+        return Conversion(need, _widen(need.name, dtypes), calendar)
+
+    def _calendar(self, name: str, texts: Iterator[pl.Series]) -> Calendar:
+        try:
+            return learn_calendar(texts, self.options.date_format)
+        except AmbiguousDatesError as doubt:
+            choices = " or ".join(f"read: {{date_format: {quote(form)}}}" for form in doubt.formats)
+            raise DataError(
+                f"{self.label}: in {name}, dates such as {doubt.example} do not show which part is"
+                f" the day. Say which, with {choices}."
+            ) from None
+
+    def read(
+        self, piece: Piece, conversions: Sequence[Conversion], batch_rows: int
+    ) -> Iterator[pl.DataFrame]:
+        placed = [(each, piece.position(each.need.name)) for each in conversions]
+        positions = sorted({n for _, n in placed})
+        as_they_are = {n for each, n in placed if each.dtype != pl.Categorical}
+        categorical = {n for n in positions if is_text(piece.dtype(n))} - as_they_are
+        numeric = {n for each, n in placed if each.dtype.is_numeric() and is_text(piece.dtype(n))}
+        notations = learn_notations(piece, sorted(numeric), self.options)
+        start = piece.span[0] if piece.span else 0
+        commas = {n for n, notation in notations.items() if notation.decimal == ","}
+        times = {n for each, n in placed if each.calendar}
+        request = Request(positions, batch_rows, categorical, commas=commas, times=times)
+        for cells in piece.batches(request):
+
+            def place(row: int, start: int = start) -> str:
+                return piece.locate(start + row)
+
+            first = (piece.index << POSITION_BITS) + start
+            rows = pl.int_range(first, first + cells.height, dtype=pl.UInt64, eager=True)
+            columns = (
+                convert(cells[str(n)], each, notations.get(n, Notation()), place)
+                for each, n in placed
+            )
+            yield pl.DataFrame([*chain.from_iterable(columns), rows.alias(ROW)])
+            start += cells.height
+
+    def split(self, count: int) -> list[list[Piece]]:
+        """About `count` runs of pieces. Where files are few, those that allow it are cut up."""
+        pieces: list[Piece] = []
+        if count > 1 and len(self.pieces) < 2 * count:
+            sizes = [piece.reader.count_rows() or 0 for piece in self.pieces]
+            step = -(-sum(sizes) // count)
+            for piece, size in zip(self.pieces, sizes, strict=True):
+                starts = range(0, size, step) if size > step else ()
+                pieces += [replace(piece, span=(start, step)) for start in starts] or [piece]
+        pieces = pieces or list(self.pieces)
+        count = min(count, len(pieces))
+        return [
+            pieces[len(pieces) * n // count : len(pieces) * (n + 1) // count] for n in range(count)
+        ]
+
+    def locate(self, row: int) -> str:
+        index, position = divmod(row, 1 << POSITION_BITS)
+        piece = self.pieces[index]
+        is_named = self.label != piece.reader.label
+        return piece.locate(position) if is_named else piece.reader.place(position)
+
+
+def declared_use(need: ColumnUse, types: Mapping[str, str]) -> Use:
+    """`types` settles what a column is, unless its use leaves no choice."""
+    names = list(types)
+    if need.use in ("number", "time") or not (found := find(need.name, names)):
+        return need.use
+    return _DECLARED[types[names[found[0]]]]
+
+
+def learn_notations(
+    piece: Piece, positions: list[int], options: ReadOptions
+) -> dict[int, Notation]:
+    """Each column's marks: as declared, as its cells show, or as the file's other columns do."""
+    if not positions:
+        return {}
+    declared = declared_notation(options.decimal, options.thousands)
+    learnt = dict.fromkeys(positions, declared)
+    for batch in piece.texts(positions):
+        for n in positions:
+            learnt[n] = learn_notation(batch[str(n)], learnt[n])
+        if piece.reader.presumes_point or any(each.decimal for each in learnt.values()):
+            break
+    marks = {each.decimal for each in learnt.values() if each.decimal}
+    shared = marks.pop() if len(marks) == 1 else "." if piece.reader.presumes_point else None
+    groups = {each.decimal: each.thousands for each in learnt.values() if each.thousands}
+    return {
+        n: Notation(each.decimal or shared, each.thousands or groups.get(each.decimal or shared))
+        for n, each in learnt.items()
+    }
+
+
+def no_column(label: str, name: str, names: Sequence[str]) -> str:
+    known = listed([quote(other) for other in names if other], 20)
+    return f"{label}: there is no column {quote(name)}.{did_you_mean(name, names)} It has {known}."
+
+
+def unusable(label: str, name: str, stored: pl.DataType, use: Use) -> str:
+    wanted = {"time": "dates or times", "boolean": "true or false"}.get(use, "numbers")
+    wanted = "single values" if use in ("label", "key", "text") else wanted
+    return f"{label}: {name} must hold {wanted}, but its type is {stored}."
+
+
+def _texts(placed: Sequence[tuple[Piece, int]]) -> Iterator[pl.Series]:
+    return (batch.to_series() for piece, n in placed for batch in piece.texts([n]))
+
+
+def _widen(name: str, files: Mapping[pl.DataType, str]) -> pl.DataType:
+    """The one type that holds what each file has, without loss."""
+    dtypes = list(files) or [pl.String()]
+    texts = [dtype for dtype in dtypes if is_text(dtype)]
+    zones = {getattr(dtype, "time_zone", None) for dtype in dtypes}
+    if len(dtypes) == 1:
+        return dtypes[0]
+    if all(dtype.is_integer() for dtype in dtypes):
+        return pl.Int128() if {pl.UInt64(), pl.Int128()} & set(dtypes) else pl.Int64()
+    if all(dtype.is_numeric() for dtype in dtypes):
+        return pl.Float64()
+    if texts and all(dtype.is_numeric() or dtype in (pl.Date, *texts) for dtype in dtypes):
+        return texts[0]
+    if all(map(is_time, dtypes)) and (zones == {None} or None not in zones):
+        return pl.Datetime("us", None if None in zones else "UTC")
+    found = listed([f"{dtype} in {label}" for dtype, label in files.items()])
+    raise DataError(
+        f"The files disagree on {name}: it is {found}. Save them alike, or say what it is under"
+        ' the dataset\'s "types".'
+    )

@@ -1,0 +1,1 @@
+"""The SQL expressions of `columns` and `where`."""

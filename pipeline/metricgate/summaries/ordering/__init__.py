@@ -1,0 +1,1 @@
+"""The ordering summary: rows sorted by score, exact however many there are."""

@@ -1,0 +1,205 @@
+"""Rows sorted by an integer key, in runs that move to disk when memory runs short.
+
+Reading back cuts all runs at the same keys, into ranges small enough to sort within the CPU's
+cache. Rows with equal keys always share a range.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from tempfile import TemporaryFile, gettempdir
+from threading import Lock
+from typing import IO, Any, TypeAlias
+
+import numpy as np
+
+from metricgate.core.errors import StoreError
+from metricgate.summaries.arrays import Array, Ints, sort_order
+
+_SAMPLES_PER_RANGE = 128
+_LEAST_KEY, _BEYOND_KEYS = np.iinfo(np.int64).min, np.iinfo(np.int64).max
+
+
+@dataclass(frozen=True)
+class OnDisk:
+    """A column in the spill file. It is mapped only while it is being read."""
+
+    file: IO[bytes]
+    offset: int
+    dtype: np.dtype[Any]
+    length: int
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __getitem__(self, rows: slice) -> "OnDisk":
+        start, stop, _ = rows.indices(self.length)
+        return replace(self, offset=self.offset + start * self.dtype.itemsize, length=stop - start)
+
+
+Rows: TypeAlias = dict[str, Array]  # columns of equal length; one is "key"
+Piece: TypeAlias = dict[str, Array | OnDisk]
+
+
+@dataclass(frozen=True)
+class Run:
+    columns: Piece
+    sample: Ints  # evenly spaced keys
+
+    def __sizeof__(self) -> int:
+        # Dask asks, to decide what to move and what to spill.
+        return _bytes_held(self.columns)
+
+
+@dataclass(frozen=True)
+class Range:
+    pieces: list[Piece]
+    is_one_key: bool  # such a range can be of any size
+
+    def __sizeof__(self) -> int:
+        return sum(map(_bytes_held, self.pieces))
+
+
+def _bytes_held(piece: Mapping[str, Array | OnDisk]) -> int:
+    return sum(column.nbytes for column in piece.values() if not isinstance(column, OnDisk))
+
+
+class Space:
+    """The memory that all runs of a job share, and the file that takes the rest.
+
+    The file has no name, so the system removes it however the process ends.
+    """
+
+    def __init__(self, memory: int | None, range_rows: int) -> None:
+        self.memory, self.range_rows = memory, range_rows
+        self.held = self.writers = self._reserved = 0
+        self._file: IO[bytes] | None = None
+        self.lock = Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # On a cluster, runs stay in memory as the results of tasks, and Dask spills those itself.
+        return Space, (None, self.range_rows)
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+
+    def reserve(self, dtype: np.dtype[Any], length: int) -> OnDisk:
+        with self.lock:
+            self._file = self._file or TemporaryFile(buffering=0)  # noqa: SIM115
+            column = OnDisk(self._file, self._reserved, dtype, length)
+            self._reserved += -(-length * dtype.itemsize // 8) * 8
+        return column
+
+    def write(self, column: OnDisk, values: Array) -> None:
+        left = values.view(np.uint8).data
+        with self.lock:
+            column.file.seek(column.offset)
+            while left:
+                left = left[column.file.write(left) :]
+
+    def read(self, column: Array | OnDisk) -> Array:
+        if not isinstance(column, OnDisk):
+            return column
+        with self.lock:  # mapping moves the file's position
+            return np.memmap(column.file, column.dtype, "r", column.offset, (column.length,))
+
+
+class RunWriter:
+    """Collects rows as sorted runs. Threads may share it."""
+
+    def __init__(self, space: Space) -> None:
+        self._space = space
+        self._in_memory: list[Run] = []
+        self._on_disk: list[Run] = []
+        self._bytes = 0
+        space.writers += 1
+
+    @property
+    def runs(self) -> list[Run]:
+        return self._on_disk + self._in_memory
+
+    def add(self, rows: Rows) -> None:
+        if not len(rows["key"]):
+            return
+        space, rows = self._space, sort_rows(rows)
+        size = _bytes_held(rows)
+        with space.lock:
+            self._in_memory.append(Run(dict(rows), _sample(rows, space)))
+            self._bytes += size
+            space.held += size
+            if space.memory is None or space.held <= space.memory:
+                return
+            if self._bytes * 4 * space.writers < space.memory:
+                return
+            runs, size, self._in_memory, self._bytes = self._in_memory, self._bytes, [], 0
+        try:
+            self._on_disk.append(_spill(runs, space))
+        except OSError as error:
+            raise StoreError(
+                f"Could not spill sorted scores to {gettempdir()}: {error.strerror}. Free some "
+                "space there, set TMPDIR to a larger disk, or raise --memory."
+            ) from error
+        with space.lock:
+            space.held -= size
+
+
+def sort_rows(rows: Rows) -> Rows:
+    order, keys = sort_order(rows["key"])
+    return {name: keys if name == "key" else column.take(order) for name, column in rows.items()}
+
+
+def choose_cuts(samples: Iterable[Ints]) -> Ints:
+    """The keys at which ranges start, and one past the last. A common key gets its own range."""
+    sample = np.sort(np.concatenate([np.empty(0, np.int64), *samples]))
+    cuts = sample[::_SAMPLES_PER_RANGE]
+    common = cuts[1:][cuts[1:] == cuts[:-1]]
+    return np.unique(np.concatenate([[_LEAST_KEY], cuts[1:], common + 1, [_BEYOND_KEYS]]))
+
+
+def cut(runs: Sequence[Run], cuts: Ints, space: Space) -> list[Range]:
+    """The range from each cut up to the next."""
+    ranges = [Range([], int(cuts[at]) + 1 == int(cuts[at + 1])) for at in range(len(cuts) - 1)]
+    for run in runs:
+        bounds = space.read(run.columns["key"]).searchsorted(cuts).tolist()
+        for into, start, stop in zip(ranges, bounds, bounds[1:], strict=False):
+            if stop > start:
+                into.pieces.append({name: rows[start:stop] for name, rows in run.columns.items()})
+    return ranges
+
+
+def load(part: Range, space: Space, skip: Sequence[str] = ()) -> Iterator[Rows]:
+    """A range's rows, unsorted: all at once or, where they share one key, in portions."""
+    portions = [part.pieces] if part.pieces else []
+    if part.is_one_key:
+        portions = [
+            [{name: column[start : start + space.range_rows] for name, column in piece.items()}]
+            for piece in part.pieces
+            for start in range(0, len(piece["key"]), space.range_rows)
+        ]
+    for pieces in portions:
+        yield {
+            name: np.concatenate([space.read(piece[name]) for piece in pieces])
+            for name in pieces[0]
+            if name not in skip
+        }
+
+
+def _sample(rows: Rows, space: Space) -> Ints:
+    return rows["key"][:: max(1, space.range_rows // _SAMPLES_PER_RANGE)].copy()
+
+
+def _spill(runs: Sequence[Run], space: Space) -> Run:
+    """Merge runs into one on disk, a range at a time."""
+    length = sum(len(run.columns["key"]) for run in runs)
+    columns = {
+        name: space.reserve(np.result_type(*(run.columns[name].dtype for run in runs)), length)
+        for name in runs[0].columns
+    }
+    written, samples = 0, []
+    for part in cut(runs, choose_cuts(run.sample for run in runs), space):
+        for rows in map(sort_rows, load(part, space)):
+            for name, column in columns.items():
+                space.write(column[written:], rows[name].astype(column.dtype, copy=False))
+            written += len(rows["key"])
+            samples.append(_sample(rows, space))
+    return Run(dict(columns), np.concatenate(samples))

@@ -1,1 +1,0 @@
-"""The ranking summary: rows sorted by score, exact however many there are."""
