@@ -89,7 +89,7 @@ def confusion_at(
     """The counts at an operating point, and the reason where there is no such point.
 
     Of the thresholds that meet a target, the best for the goal is taken. A goal that gains from
-    whatever eases the target would run off to the end of the ordering, so for it, and where there is
+    whatever eases the target would run off to the end of the scores, so for it, and where there is
     no goal, the target is only just met.
     """
     if key == "threshold":
