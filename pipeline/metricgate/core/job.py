@@ -73,12 +73,14 @@ class Model:
 
 @dataclass(frozen=True)
 class SliceKey:
-    """A column that splits the rows: by its values, by numeric bins or by time windows."""
+    """A column that splits the rows: by its values, numeric bins, quantiles or time windows."""
 
     column: str
     bins: tuple[float, ...] = ()
     every: str | None = None
     timezone: str = "UTC"
+    quantiles: int | None = None
+    cuts: tuple[float, ...] = ()  # found in the data: the greatest value up to each quantile
 
 
 # One key, or a cross of several. The empty slicing has the one slice `overall`.

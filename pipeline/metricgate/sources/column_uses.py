@@ -66,7 +66,8 @@ def _uses(evaluation: Evaluation) -> Iterator[tuple[str | None, Use]]:
     yield evaluation.unit, "time" if evaluation.unit_window else "key"
     for slicing in evaluation.slicings:
         for key in slicing:
-            yield key.column, "number" if key.bins else "time" if key.every else "label"
+            is_number = key.bins or key.quantiles
+            yield key.column, "number" if is_number else "time" if key.every else "label"
     if evaluation.weak_segments:
         yield from ((column, "any") for column in evaluation.weak_segments.columns)
 
