@@ -168,6 +168,27 @@ def synthetic_seeds(rows=1500):
     save("synthetic/seeds.csv", pl.concat(map(pl.DataFrame, runs)))
 
 
+def synthetic_tickets(rows=1500):
+    random = np.random.default_rng(SEED)
+    # How common each tag is, and how far the model sets its tickets apart.
+    tags = {
+        "billing": (0.3, 3),
+        "login": (0.25, 3),
+        "shipping": (0.2, 2.8),
+        "refund": (0.1, 2.6),
+        "security": (0.04, 1.4),
+    }
+    has, scores = {}, {}
+    for tag, (share, gap) in tags.items():
+        has[tag] = random.random(rows) < share
+        evidence = gap * (random.normal(size=rows) + gap * (has[tag] - 0.5))
+        scores[f"p_{tag}"] = expit(evidence + np.log(share / (1 - share)))
+    named = [pl.when(pl.lit(pl.Series(rows))).then(pl.lit(tag)) for tag, rows in has.items()]
+    joined = pl.select(pl.concat_str(named, separator="|", ignore_nulls=True).replace("", None))
+    channel = random.choice(["chat", "email"], rows)
+    save("synthetic/tickets.csv", {"channel": channel, "tags": joined.to_series(), **scores}, 3)
+
+
 if __name__ == "__main__":
     breast_cancer()
     digits()
@@ -178,3 +199,4 @@ if __name__ == "__main__":
     synthetic_churn()
     synthetic_deliveries()
     synthetic_seeds()
+    synthetic_tickets()

@@ -28,6 +28,7 @@ LESSONS = {
         ("four-fifths rule", "model", "overall", "violated"),
         ("those who would repay have an equal chance", "model", "overall", "violated"),
     },
+    "multilabel": {("no tag is left behind", "model", "overall", "violated")},
     "nightly": {
         ("no worse than last night", "model", "overall", "no_history"),
         ("no worse than last night", "model", "overall", "undecided"),

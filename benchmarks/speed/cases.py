@@ -18,6 +18,10 @@ EVERY_BINARY_METRIC = [
     *("log_loss", "brier", "ece", "best_threshold(metric='f1')"),
 ]
 TWO_MODELS = {"models": {"a": {"score": "p"}, "b": {"score": "other"}}, "baseline": "a"}
+MULTILABEL = {"task": "multilabel", "truth": "y_{class}", "slices": []}
+SET_METRICS = [
+    *("precision", "recall", "f1", "f1(average='micro')", "hamming_loss", "subset_accuracy")
+]
 INTERVALS = {"confidence": 0.95}
 
 
@@ -102,6 +106,20 @@ CASES = {
         Data("multiclass", 2 * MILLION),
         {"task": "multiclass", "scores": "p_{class}", "slices": ["region"]},
         {"scikit-learn": "≥ 10"},
+    ),
+    "multilabel-scores": versus(
+        "1M rows, 50 classes",
+        Data("multilabel", MILLION),
+        MULTILABEL | {"scores": "p_{class}", "metrics": ["roc_auc", "average_precision"]},
+        {"scikit-learn": "≥ 10"},
+        task="label_scores",
+    ),
+    "multilabel-labels": versus(
+        "1M rows, 50 classes",
+        Data("multilabel", MILLION, {"scored": False}),
+        MULTILABEL | {"prediction": "p_{class}", "metrics": SET_METRICS},
+        {"scikit-learn": "≥ 6"},
+        task="label_sets",
     ),
     "unsliced": versus("binary, 1M rows", one_million, UNSLICED, {"Evidently": "≥ 8"}),
     "medium": versus(

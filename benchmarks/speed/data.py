@@ -55,9 +55,18 @@ def multiclass(random, rows, classes=10):
     return {"y": y, **{f"p_{label}": column for label, column in enumerate(scores)}}
 
 
+def multilabel(random, rows, classes=50, scored=True):
+    shares = 0.3 / np.arange(1, classes + 1) ** 0.7
+    y = random.random((classes, rows)) < shares[:, None]
+    logit = 2 * random.normal(size=y.shape) + 4 * (y - 0.5) + np.log(shares / (1 - shares))[:, None]
+    p = 1 / (1 + np.exp(-logit)) if scored else (logit > 0).astype(np.int8)
+    columns = {"y": y.astype(np.int8), "p": p}
+    return {f"{side}_{at}": each for side, all_ in columns.items() for at, each in enumerate(all_)}
+
+
 def write(path, kind, rows, skewed=False, columns=None, **options):
     """One file or, above CHUNK_ROWS, a folder of them."""
-    make = {"binary": binary, "regression": regression, "labels": labels, "multiclass": multiclass}
+    make = {each.__name__: each for each in (binary, regression, labels, multiclass, multilabel)}
     for chunk, start in enumerate(range(0, rows, CHUNK_ROWS)):
         random, size = np.random.default_rng(chunk), min(CHUNK_ROWS, rows - start)
         shares = 1 / np.arange(1, 21) ** (1.5 * skewed)

@@ -109,6 +109,7 @@ REFERENCES = {
     "fp": cell(False, True),
     "fn": cell(True, False),
     "tn": cell(False, False),
+    "jaccard": scikit(sk.jaccard_score),
     "accuracy": scikit(sk.accuracy_score),
     "error_rate": scikit(sk.zero_one_loss),
     "null_error_rate": lambda d: 1 - largest_class(d),
@@ -268,6 +269,7 @@ def arrays(task, frame, weighted):
 
 def test_every_metric_has_an_outside_reference():
     built_in = {name for name, metric in registry().items() if metric.family != "installed"}
+    built_in -= {"hamming_loss", "null_hamming_loss", "subset_accuracy"}  # in tests/multilabel
     assert built_in == REFERENCES.keys()
     assert built_in == {call.name for task in KEYS for call in calls(task).values()}
 

@@ -27,6 +27,25 @@ def multiclass(rows):
     }
 
 
+def label_scores(rows):
+    y, p = (rows.filter(regex=f"^{side}_").to_numpy() for side in "yp")
+    return {
+        "roc_auc": sk.roc_auc_score(y, p),
+        "average_precision": sk.average_precision_score(y, p),
+    }
+
+
+def label_sets(rows):
+    y, said = (rows.filter(regex=f"^{side}_").to_numpy() for side in "yp")
+    scores = sk.precision_recall_fscore_support(y, said, average="macro")
+    return {
+        **dict(zip(("precision", "recall", "f1"), scores, strict=False)),
+        "f1(average='micro')": sk.f1_score(y, said, average="micro"),
+        "hamming_loss": sk.hamming_loss(y, said),
+        "subset_accuracy": sk.accuracy_score(y, said),
+    }
+
+
 def regression(rows):
     y, p = rows["y"].to_numpy(), rows["p"].to_numpy()
     return {

@@ -1,14 +1,18 @@
 """What rules may ask about earlier runs. The store answers; without one there is no past."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import polars as pl
 
 from metricgate.core.job import Evaluation
-from metricgate.language.nodes import Call
+
+if TYPE_CHECKING:
+    from metricgate.language.nodes import Call
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,17 @@
 """A config once it is checked and resolved: all that the later steps know about it."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from metricgate.core.placeholders import Secrets
 from metricgate.core.task import Task
-from metricgate.language.nodes import Call, Node
+
+if TYPE_CHECKING:
+    from metricgate.language.nodes import Call, Node
 
 Direction = Literal["higher", "lower"]
 Status = Literal["pass", "warn", "fail", "skip"]

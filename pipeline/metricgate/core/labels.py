@@ -18,6 +18,9 @@ def is_text(values: pl.Series) -> bool:
 
 
 def as_text(values: pl.Series) -> pl.Series:
+    if values.dtype.is_nested():
+        as_json = values.to_frame("_").to_struct(values.name).struct.json_encode()
+        return as_json.str.strip_prefix('{"_":').str.strip_suffix("}")
     return values.dt.to_string() if values.dtype == pl.Duration else values.cast(pl.String)
 
 

@@ -8,6 +8,7 @@ import polars as pl
 from metricgate.core.tables import MOST_CONFUSION_CELLS
 from metricgate.metrics.views import Confusion
 from metricgate.summaries import Totals
+from metricgate.summaries.counts import labels_at
 from metricgate.summaries.terms import IS_REPLICATE, Counts
 
 Planned: TypeAlias = Confusion | Counts | None
@@ -31,7 +32,7 @@ def cells(planned: Planned, totals: Totals) -> pl.DataFrame:
     ).sort("slice", "truth", "prediction")
     labels = [table["truth"], table["prediction"]]
     if isinstance(planned, Confusion) or planned.of_classes:
-        labels = [pl.Series(each.name, totals.classes, pl.String).gather(each) for each in labels]
+        labels = [labels_at(each, totals.classes) for each in labels]
     names = totals.slices["slice"].gather(table["slice"])
     return table.with_columns(names, *(each.cast(pl.String) for each in labels))
 

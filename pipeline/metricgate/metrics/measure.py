@@ -121,6 +121,7 @@ def _each_class(counts: Counts, totals: Totals) -> pl.DataFrame:
     for size, counted in zip(totals.slicing_sizes, totals.counts[counts.name], strict=True):
         for tables, found in ((dense, counted.classes), (grains, counted.grains)):
             assert found is not None
+            found = found.drop_nulls("label")
             slots = found["position"].to_numpy(), found["row"].to_numpy() + start
             for name, table in tables.items():
                 table[slots] = found[name].to_numpy()

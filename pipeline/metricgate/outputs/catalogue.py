@@ -24,7 +24,7 @@ may have one: `average` and `label` are for a task with many classes, and the ot
 operating point on one score. [Definitions](definitions.md) explains them and weights;
 [custom metrics](custom-metrics.md) shows how to add your own.
 """
-_CHOICES = ("average", "label", *OPERATING_POINTS)
+_CHOICES = ("average", "empty", "label", *OPERATING_POINTS, "by")
 
 
 def describe(metric: Metric) -> dict[str, Any]:

@@ -19,13 +19,14 @@ Use = Literal[
     "text",
     "label",  # a typed file's own type, and text as Categorical
     "key",  # a typed file's own type, and text as String
+    "set",  # a typed file's list, and anything else as String
     "any",  # whatever the cells turn out to be
     "numeric",  # as `any`, but SQL compares it with a number
     "quoted",  # as `any`, but SQL compares it with quoted text
 ]
 
 # Where evaluations use one column in several ways, the earliest of these serves them all.
-_PRECEDENCE: tuple[Use, ...] = ("time", "number", "key", "label", "any")
+_PRECEDENCE: tuple[Use, ...] = ("time", "number", "set", "key", "label", "any")
 
 
 class ColumnUse(NamedTuple):

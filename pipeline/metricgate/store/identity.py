@@ -12,6 +12,7 @@ import polars as pl
 
 from metricgate.core.job import Dataset, Evaluation, Job
 from metricgate.core.tables import SCHEMAS, Run
+from metricgate.sources.column_uses import CLASS, classes_in
 
 Inputs = Sequence[Mapping[str, Any]]  # rows shaped like tables.INPUT
 
@@ -69,7 +70,9 @@ def _formula_behind(column: str, job: Job, datasets: Sequence[str]) -> str | Non
     steps: list[str] = []
     for dataset in datasets:
         for name, sql in reversed(_written(job, dataset, "columns").items()):
-            readers = " ".join([column, *steps])
+            readers = " ".join(
+                [column, *(classes_in(column, [name]) if CLASS in column else ()), *steps]
+            )
             if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", readers, re.IGNORECASE):
                 steps.append(f"{name}: {' '.join(str(sql).split())}")
     return "; ".join(steps) or None

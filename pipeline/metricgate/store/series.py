@@ -65,7 +65,9 @@ class Series:
         stored, own = self._read_run(run.run_id), pl.col("evaluation") == evaluation.name
         rows = stored.metrics.filter(own, pl.col("metric").is_in(list(metrics)))
         cells = stored.confusion.filter(own, slice=OVERALL).filter(model=pl.col("model").first())
-        classes = cells.group_by("truth", maintain_order=True).agg(pl.sum("count"))
+        classes = (
+            cells.drop_nulls("truth").group_by("truth", maintain_order=True).agg(pl.sum("count"))
+        )
         older = None
         if "older" in chosen:
             alike = (pl.col(key).eq_missing(chosen[key]) for key in _WHAT_WAS_MEASURED)

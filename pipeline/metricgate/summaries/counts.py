@@ -8,7 +8,7 @@ import polars as pl
 
 from metricgate.core.errors import ConfigError, DataError
 from metricgate.core.tables import MOST_CONFUSION_CELLS
-from metricgate.summaries.arrays import Floats, Ints, distinct_rows, group_sums, sparse_sums
+from metricgate.summaries.arrays import Array, Floats, Ints, distinct_rows, group_sums, sparse_sums
 from metricgate.summaries.buckets import BUCKETS, Replicates, unit_grain
 from metricgate.summaries.terms import COUNT, IS_LARGEST, PREDICTION, Counts, Level, Named
 
@@ -42,28 +42,41 @@ def _grouped(counts: pl.DataFrame, keys: Sequence[str]) -> tuple[pl.DataFrame, I
 def classes_seen(
     tables: Sequence[pl.DataFrame], evaluation: str, *, ordered: bool
 ) -> tuple[str, ...]:
-    """Every label in the tables: in the order of their values if all are numbers, else by name."""
+    """Every label in the tables."""
     seen = pl.concat(table[side].unique() for table in tables for side in ("truth", "prediction"))
-    labels = seen.unique().cast(pl.String).sort()
+    labels = seen.unique().cast(pl.String)
     if len(labels) > MAX_CLASSES:
         raise DataError(
             f"{evaluation}: there are {len(labels):,} classes, and the limit is {MAX_CLASSES:,}. "
             "Are the labels ids or measurements? Those suit `clustering` and `regression`."
         )
-    numbers = labels.cast(pl.Float64, strict=False)
-    if ordered and numbers.has_nulls():
+    if ordered and labels.cast(pl.Float64, strict=False).has_nulls():
         raise ConfigError(
             f"{evaluation}: a weighted kappa needs to know the order of the classes. "
             "List them in `classes`, from the lowest to the highest."
         )
+    return in_order(labels)
+
+
+def in_order(labels: pl.Series) -> tuple[str, ...]:
+    """In the order of their values if all are numbers, else by name."""
+    labels = labels.sort()
+    numbers = labels.cast(pl.Float64, strict=False)
     return tuple(labels if numbers.has_nulls() else labels.gather(numbers.arg_sort()))
 
 
-def with_class_positions(counts: pl.DataFrame, classes: Sequence[str]) -> pl.DataFrame:
+def with_class_positions(
+    counts: pl.DataFrame, classes: Sequence[str], of_sets: bool
+) -> pl.DataFrame:
     labels = pl.col("truth", "prediction")
-    if counts.schema["truth"] != pl.Enum(classes):
+    if not of_sets and counts.schema["truth"] != pl.Enum(classes):
         labels = labels.cast(pl.String).cast(pl.Enum(classes))
     return counts.with_columns(labels.to_physical().cast(pl.Int32))
+
+
+def labels_at(positions: pl.Series, classes: Sequence[str]) -> pl.Series:
+    """Null past the last class, where sets have their two further entries."""
+    return pl.Series(positions.name, [*classes, None, None], pl.String).gather(positions)
 
 
 @dataclass(frozen=True)
@@ -126,7 +139,7 @@ def by_slice(
         columns[name] = replicates.held(function(*margins))
     class_table = wholes = None
     if asked.class_terms.expressions or asked.each_class:
-        class_table, wholes = _against_the_rest(cells, split, replicates, classes)
+        class_table, wholes = _against_the_rest(cells, split, replicates, classes, asked.of_sets)
         columns |= _over_classes(class_table, asked.class_terms)
         held = _over_classes(wholes, asked.held_class_terms)
         columns |= {name: replicates.held(column) for name, column in held.items()}
@@ -179,7 +192,11 @@ def _largest_of_each_prediction(cells: pl.DataFrame) -> pl.Series:
 
 
 def _against_the_rest(
-    table: pl.DataFrame, split: _Split | None, replicates: Replicates, classes: Sequence[str]
+    table: pl.DataFrame,
+    split: _Split | None,
+    replicates: Replicates,
+    classes: Sequence[str],
+    of_sets: bool,
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The four counts of each class that a slice has: in each replicate, and once with grains."""
     slices = pl.concat([table["slice"]] * 2)
@@ -208,34 +225,47 @@ def _against_the_rest(
     )
     tp, fn, fp = (replicates.of_sum(each, owner) for each in (found, missed, mistaken))
     row = (owner[:, None] * replicates.per_slice + np.arange(replicates.per_slice)).ravel()
-    total = group_sums(row, tp + fn, 0)[row]
+    position = positions.gather(examples).to_numpy()
+    # Whose rows make up a slice: all classes' where each row has one, else the rows' own entry.
+    has_rows = position > len(classes) if of_sets else np.ones(len(position), bool)
+    total = group_sums(row, (tp + fn) * has_rows.repeat(replicates.per_slice), 0)[row]
     tn = total - tp - fn - fp
-    tn[tn < 1e-13 * total] = 0  # what fractional weights leave of an exact zero
-    position = positions.gather(examples).to_numpy().repeat(replicates.per_slice)
-    label = pl.Series(classes, dtype=pl.String).gather(position)
+    tn[tn < (1e-10 if of_sets else 1e-13) * total] = 0  # what fractional weights leave of a zero
+    position = position.repeat(replicates.per_slice)
+    label = labels_at(pl.Series(position), classes)
+    if of_sets:
+        tp, fp, fn, tn = (each * (position < len(classes)) for each in (tp, fp, fn, tn))
     four = pl.DataFrame(
         {"row": row, "label": label, "position": position, "tp": tp, "fp": fp, "fn": fn, "tn": tn}
     )
     if not split:
         return four, four.clear()
-    grains = _grains(table, numbers[: table.height], found + missed, owner, replicates)
+    grains = _grains(table, numbers[: table.height], found + missed, owner, has_rows, replicates)
     return four, four.gather_every(replicates.per_slice).with_columns(**grains)
 
 
 @np.errstate(invalid="ignore")
 def _grains(
-    table: pl.DataFrame, truths: Ints, by_bucket: Floats, owner: Ints, replicates: Replicates
+    table: pl.DataFrame,
+    truths: Ints,
+    by_bucket: Floats,
+    owner: Ints,
+    has_rows: Array,
+    replicates: Replicates,
 ) -> dict[str, Floats]:
     """What a typical row and unit weigh: in the slice, in each true class, and in its others."""
     row, unit = replicates.row_grain[owner], replicates.unit_grain[owner]
     of_slice = np.zeros((replicates.slices, replicates.buckets))
-    np.add.at(of_slice, owner, by_bucket)
+    np.add.at(of_slice, owner[has_rows], by_bucket[has_rows])
     squares = by_bucket.sum(axis=1)
     if "square" in table.columns:
         squares = group_sums(truths, table["square"].to_numpy(), len(owner))
     sides = {
         "class": (by_bucket, squares),
-        "other": (of_slice[owner] - by_bucket, group_sums(owner, squares, 0)[owner] - squares),
+        "other": (
+            of_slice[owner] - by_bucket,
+            group_sums(owner, squares * has_rows, 0)[owner] - squares,
+        ),
     }
     grains = {"row_grain": row, "unit_grain": unit}
     for side, (weights, square) in sides.items():

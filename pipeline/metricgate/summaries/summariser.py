@@ -165,7 +165,10 @@ class Summariser:
                 pairs["count"] = weights
                 if buckets is not None and asked.of_classes:
                     pairs["square"] = weights * weights
-            self._counts[name][cross].add(pl.DataFrame(pairs))
+            table = pl.DataFrame(pairs)
+            if asked.of_sets:
+                table = table.explode("truth", "prediction", empty_as_null=False)
+            self._counts[name][cross].add(table)
 
     def _rank(
         self,

@@ -1,6 +1,6 @@
 """Terms: what metrics ask the summaries to hold.
 
-A metric is built before any row is read. Each time it asks for a sum, a count or something from a
+A metric is built before any row is read. Each time it asks for a sum, a count or something from an
 ordering, it gets back a column that will hold the answer for every slice. Equal requests share one.
 """
 
@@ -105,6 +105,9 @@ class Counts:
     margin_terms: dict[str, Callable[[pl.DataFrame, pl.DataFrame], Floats]]
     of_classes: bool = False  # both columns hold the evaluation's classes
     noise: str | None = None  # the prediction whose rows each stand alone
+    # Both columns are lists of positions among the classes, paired up. One past the last class
+    # stands for no label, and the next for the row itself, which each row has once on both sides.
+    of_sets: bool = False
     each_class: bool = False  # keep the four counts of every class
     ordered: bool = False  # a term depends on the order of the classes
 
@@ -251,11 +254,12 @@ class Terms:
         weighted: bool = True,
         of_classes: bool = False,
         noise: str | None = None,
+        of_sets: bool = False,
     ) -> Counts:
         columns = self.columns.add(truth), self.columns.add(prediction), weighted
         name = f"counts{columns}"
         asked = Counts(
-            name, *columns, Named(name), Named(f"{name} held"), {}, {}, of_classes, noise
+            name, *columns, Named(name), Named(f"{name} held"), {}, {}, of_classes, noise, of_sets
         )
         return self.counts.setdefault(name, asked)
 

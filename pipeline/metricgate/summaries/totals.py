@@ -103,7 +103,9 @@ def totals_of(
         if len(parts) > 1:
             tables = [counts.merge(table) for table in tables]
         if asked.of_classes:
-            tables = [counts.with_class_positions(table, classes) for table in tables]
+            tables = [
+                counts.with_class_positions(table, classes, asked.of_sets) for table in tables
+            ]
         for rollup, laid_out, found in zip(rollups, replicates, columns, strict=True):
             table = tables[rollup.cross]
             each = counts.by_slice(asked, table, rollup.slice_of_cell, laid_out, classes)

@@ -172,7 +172,8 @@ class ManyClasses:
         tp, fp, fn = (
             self.counts.over_classes(n.filter(LABEL.eq(label)).sum()) for n in (TP, FP, FN)
         )
-        return Confusion(tp, fp, fn, rest(WEIGHT, tp + fp + fn))
+        tn = self.counts.over_classes(TN.filter(LABEL.eq(label)).first())
+        return Confusion(tp, fp, fn, tn.fill_nan(WEIGHT))  # a slice may lack the class
 
     def average(self, of_class: OfClass, if_missed: float | None, *, weighted: bool) -> Estimate:
         """Over the classes that a slice has in its truth or its predictions."""

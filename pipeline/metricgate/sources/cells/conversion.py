@@ -70,9 +70,11 @@ def dtype_for(use: Use, stored: pl.DataType) -> pl.DataType | None:
             return stored if is_time(stored) else pl.Datetime() if is_convertible else None
     if stored == pl.Binary and use not in ("any", "numeric"):
         stored = pl.String()
+    if use == "set" and isinstance(stored, pl.List | pl.Array):
+        return None if stored.inner.is_nested() else stored
     if stored.is_nested() or stored == pl.Object:
         return stored if use in ("any", "numeric", "quoted") else None
-    if use == "text" or (use == "quoted" and stored.is_numeric()):
+    if use in ("text", "set") or (use == "quoted" and stored.is_numeric()):
         return pl.String()
     if is_text(stored) or stored == pl.Null:
         return pl.Categorical() if use == "label" else pl.String()

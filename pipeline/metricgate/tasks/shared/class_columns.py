@@ -15,39 +15,41 @@ from metricgate.sources.column_uses import CLASS, classes_in
 from metricgate.tasks.shared.labels import label_columns
 
 
-def bind_scores(evaluation: Evaluation, source: Source) -> Evaluation:
+def bind_scores(
+    evaluation: Evaluation, source: Source, *, whole: bool = False, classes: tuple[str, ...] = ()
+) -> Evaluation:
     """Fill in `classes` where scores name them, and give each model its scores in that order."""
     scored = {
-        model.name: _score_columns(model, evaluation, source)
+        model.name: columns_by_class(model.scores, evaluation, source)
         for model in evaluation.models
         if model.scores
     }
-    classes = evaluation.classes or tuple(next(iter(scored.values()), ()))
-    models = [
-        replace(model, scores=_bind(scored[model.name], classes, model, source))
-        if model.scores
-        else model
-        for model in evaluation.models
-    ]
-    return replace(evaluation, classes=classes, models=tuple(models))
+    classes = evaluation.classes or classes or tuple(next(iter(scored.values()), ()))
+
+    def bound(model: Model) -> Model:
+        whose = f"{source.label}: the scores" + f" of {model.name}" * (model.name != "model")
+        is_whole = whole or not isinstance(model.scores, str)
+        return replace(model, scores=bind(scored[model.name], classes, whose, whole=is_whole))
+
+    models = tuple(bound(model) if model.scores else model for model in evaluation.models)
+    return replace(evaluation, classes=classes, models=models)
 
 
-def _score_columns(model: Model, evaluation: Evaluation, source: Source) -> Mapping[str, str]:
-    """A model's score column for each class that it names."""
-    pattern = model.scores
+def columns_by_class(
+    pattern: str | Mapping[str, str], evaluation: Evaluation, source: Source
+) -> Mapping[str, str]:
+    """The column for each class that a pattern finds."""
     if not isinstance(pattern, str):
-        return pattern or {}
+        return pattern
     taken = {*label_columns(evaluation), evaluation.weight, evaluation.unit}
-    if not evaluation.classes:  # with them, a class's score may be sliced by as well
+    if not evaluation.classes:  # with them, a class's column may be sliced by as well
         taken |= {key.column for slicing in evaluation.slicings for key in slicing}
-    for other in evaluation.models:
+    for other in [*label_columns(evaluation), *(model.scores for model in evaluation.models)]:
         # "p_{class}" also matches the columns of "p_new_{class}".
-        if isinstance(other.scores, str) and len(other.scores) > len(pattern):
-            taken |= set(classes_in(other.scores, source.columns))
-        elif isinstance(other.scores, Mapping) and not evaluation.classes:
-            taken |= set(other.scores.values()) - {
-                pattern.replace(CLASS, name) for name in other.scores
-            }
+        if isinstance(other, str) and CLASS in other and len(other) > len(pattern):
+            taken |= set(classes_in(other, source.columns))
+        elif isinstance(other, Mapping) and not evaluation.classes:
+            taken |= set(other.values()) - {pattern.replace(CLASS, name) for name in other}
     found = classes_in(pattern, [column for column in source.columns if column not in taken])
     if len(found) < 2 and not evaluation.classes:
         matched = f"only {in_prose(found)} does" if found else "none does"
@@ -64,14 +66,14 @@ def _score_columns(model: Model, evaluation: Evaluation, source: Source) -> Mapp
     return dict(scores.iter_rows())
 
 
-def _bind(
-    scores: Mapping[str, str], classes: tuple[str, ...], model: Model, source: Source
+def bind(
+    scores: Mapping[str, str], classes: tuple[str, ...], whose: str, *, whole: bool
 ) -> dict[str, str]:
+    """One column for each class, in their order. With `whole`, none may be left over."""
     names = find_class(classes, pl.Series(list(scores), dtype=pl.String))
     columns: dict[str | None, list[str]] = {}
     for name, column in zip(names, scores.values(), strict=True):
         columns.setdefault(name, []).append(column)
-    whose = f"{source.label}: the scores" + (f" of {model.name}" if model.name != "model" else "")
     problems = [
         f"{whose} have {in_prose(columns[name])} for the one class {show(name)}."
         for name in classes
@@ -79,7 +81,7 @@ def _bind(
     ]
     if lacking := [name for name in classes if name not in columns]:
         problems.append(f"{whose} have no column for {shown(lacking)}.")
-    if None in columns and not isinstance(model.scores, str):
+    if None in columns and whole:
         problems.append(f"{whose} have {in_prose(columns[None])} for none of {shown(classes)}.")
     if problems:
         raise DataError(*problems)

@@ -205,6 +205,19 @@ def fbeta(counts: Confusion, beta: Annotated[float, POSITIVE]) -> pl.Expr:
     return (1 + square) * counts.tp / (square * counts.positives + counts.flagged)
 
 
+@share(
+    better="higher",
+    undefined=NEITHER,
+    misleads="It ranks models just as F1 does, with lower numbers: it is f1 / (2 - f1).",
+)
+def jaccard(counts: Confusion) -> Estimate:
+    """The overlap of the true and the predicted positives; also called intersection over union.
+
+    tp / (tp + fp + fn)
+    """
+    return proportion(counts.tp, counts.positives + counts.fp)
+
+
 @share(better="higher", misleads="A class of a few rows counts as much as the largest.")
 def balanced_accuracy(matrix: Matrix) -> Estimate:
     """Accuracy as if all classes in the truth were equally large.

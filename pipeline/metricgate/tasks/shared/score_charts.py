@@ -30,6 +30,18 @@ class OperatingPoint(NamedTuple):
     precision: float
     f1: float
 
+    @classmethod
+    def of(
+        cls, counts: pl.DataFrame, tp: pl.Expr, fp: pl.Expr, fn: pl.Expr, tn: pl.Expr
+    ) -> "OperatingPoint":
+        rates = counts.select(
+            fpr=fp / (fp + tn),
+            recall=tp / (tp + fn),
+            precision=tp / (tp + fp),
+            f1=2 * tp / (2 * tp + fp + fn),
+        )
+        return cls(*rates.row(0))
+
     def on(self, curve: str) -> tuple[float, float]:
         return (self.fpr, self.recall) if curve == "roc" else (self.recall, self.precision)
 
@@ -61,13 +73,7 @@ def operating_point(evaluated: Evaluated, model: str, label: str) -> OperatingPo
     true, said = pl.col("truth") == label, pl.col("prediction") == label
     corners = (true & said, ~true & said, true & ~said, ~true & ~said)
     tp, fp, fn, tn = (pl.col("count").filter(each).sum() for each in corners)
-    rates = cells.select(
-        fpr=fp / (fp + tn),
-        recall=tp / (tp + fn),
-        precision=tp / (tp + fp),
-        f1=2 * tp / (2 * tp + fp + fn),
-    )
-    return OperatingPoint(*rates.row(0))
+    return OperatingPoint.of(cells, tp, fp, fn, tn)
 
 
 def class_curve_charts(

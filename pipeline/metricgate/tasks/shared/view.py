@@ -131,7 +131,7 @@ class ManyClassRows(ClassRows, ABC):
         assert self.label is not None
         return self.matrix.against_the_rest(self.label)
 
-    def matrix_counts(self) -> Counts:
+    def matrix_counts(self) -> Counts | None:
         return self.counts
 
     @classmethod

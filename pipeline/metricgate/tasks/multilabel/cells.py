@@ -1,0 +1,70 @@
+"""What the cells of a multilabel column say: one class's yes or no, or a whole set of labels."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from metricgate.core.labels import as_text, binary_keys, recode
+from metricgate.summaries.arrays import Ints
+
+_FLAGS = {"1": True, "yes": True, "0": False, "no": False}
+# A list as JSON, Python, NumPy or PostgreSQL writes it into a text file.
+_QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
+_BARE = r"""[^\s,'"\[\](){}](?:[^,"\[\](){}]*[^\s,"\[\](){}])?"""
+_WRITTEN_LIST = rf"^(?:set\(\)|[\[({{](?:[\s,]|{_QUOTED}|{_BARE})*[\])}}])?$"
+_SPACED_NUMBERS = r"^\[[-\d\s.]*\]$"
+
+
+class Labels(NamedTuple):
+    rows: Ints  # the row of each label
+    labels: pl.Series
+    unreadable: pl.Series  # the text of each cell that holds no set, else null
+
+
+def flags(cells: pl.Series) -> pl.Series:
+    """Null where a cell says neither yes nor no."""
+    if cells.dtype == pl.Boolean:
+        return cells
+    if not cells.dtype.is_numeric():
+        return recode(cells, _flags_of_text)
+    is_set, is_clear = cells == 1, cells == 0
+    is_flag = is_set | is_clear
+    return is_set if is_flag.all() else is_set.set(~is_flag, None)
+
+
+def _flags_of_text(text: pl.Series) -> pl.Series:
+    return binary_keys(text).replace_strict(_FLAGS, default=None, return_dtype=pl.Boolean)
+
+
+def labels_in(cells: pl.Series, separator: str | None) -> Labels:
+    unreadable = pl.Series(cells.name, dtype=pl.String).extend_constant(None, len(cells))
+    is_written = False
+    if isinstance(cells.dtype, pl.Array):
+        lists = cells.arr.to_list()
+    elif isinstance(cells.dtype, pl.List):
+        lists = cells
+    elif separator:
+        lists = as_text(cells).str.split(separator)
+    else:
+        text, is_written = as_text(cells).str.strip_chars(), True
+        is_list = text.str.contains(_WRITTEN_LIST).fill_null(True)
+        unreadable, lists = text.set(is_list, None), _items(text.set(~is_list, None))
+    rows = np.arange(len(cells)).repeat(lists.list.len().fill_null(0).to_numpy())
+    labels = lists.explode(empty_as_null=False, keep_nulls=False)
+    if labels.dtype == pl.String:
+        labels = recode(labels, _unquoted) if is_written else labels.cast(pl.Categorical)
+    return Labels(rows, labels, unreadable)
+
+
+def _items(lists: pl.Series) -> pl.Series:
+    spaced = lists.str.replace_all(r"\s+", ",")
+    lists = spaced.zip_with(lists.str.contains(_SPACED_NUMBERS).fill_null(False), lists)
+    return lists.str.strip_prefix("set").str.extract_all(f"{_QUOTED}|{_BARE}")
+
+
+def _unquoted(items: pl.Series) -> pl.Series:
+    as_json = ("[" + items + "]").str.json_path_match("$[0]")
+    plain = items.str.extract(r"""(?s)^['"](.*)['"]$""").str.replace_all(r"\\(.)", "$1")
+    is_json = items.str.starts_with('"') & as_json.is_not_null()
+    return as_json.zip_with(is_json, plain.fill_null(items)).cast(pl.Categorical)
