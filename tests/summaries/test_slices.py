@@ -84,3 +84,14 @@ def test_more_slices_than_fit_two_bytes():
 
 def test_durations_are_slices_too():
     assert rows_by_slice([timedelta(days=10), timedelta(days=2)]) == [("g=P2D", 1), ("g=P10D", 1)]
+
+
+def test_windows_at_the_ends_of_nanosecond_time():
+    at = pl.Series([-(2**63) + 1, -1, 2**63 - 1]).cast(pl.Datetime("ns"))
+
+    def days(timezone):
+        slicing = {"column": "g", "every": "1d", "timezone": timezone}
+        return [name for name, _ in rows_by_slice(at, slicing)]
+
+    assert days("UTC") == ["g=1677-09-21", "g=1969-12-31", "g=2262-04-11"]
+    assert days("Asia/Tokyo") == ["g=1677-09-21", "g=1970-01-01", "g=2262-04-12"]

@@ -11,6 +11,8 @@ from metricgate.core.job import Direction
 
 T = TypeVar("T")
 
+MOST_QUANTILES = 1000
+
 
 def _as_list(given: object) -> object:
     return given if isinstance(given, list) else [given]
@@ -32,6 +34,8 @@ Later: TypeAlias = Annotated[T, SkipValidation]
 OneOrMore: TypeAlias = Annotated[
     list[T], BeforeValidator(_as_list), Field(json_schema_extra={"or_one": True})
 ]
+# A lone number is read too, so that its error can say what it would have meant.
+Edges = Annotated[list[float], BeforeValidator(_as_list)]
 Text = Annotated[str, Field(min_length=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Confidence = Annotated[float, Field(ge=0.5, lt=1)]
@@ -105,7 +109,12 @@ class CustomMetricSection(Section):
 
 class SliceSection(Section):
     column: Text = required("The column that splits the rows.")
-    bins: OneOrMore[float] = key("Rising edges; a bin includes its lower edge.", [], min_length=1)
+    bins: Edges = key("Rising edges; a bin includes its lower edge.", [], min_length=1)
+    quantiles: int | None = key(
+        "How many slices of equal size, from the lowest values up: 10 for deciles.",
+        ge=2,
+        le=MOST_QUANTILES,
+    )
     every: Text | None = key("The length of a time window: 6h, 1d, 1w, 1mo, 1q or 1y.")
     timezone: Text = key("The zone in which windows begin, such as Europe/Berlin.", "UTC")
 
@@ -122,7 +131,9 @@ class RuleSection(Section):
     severity: Literal["fail", "warn"] = key("The status of a violation.", "fail")
     slice: dict[str, Text] = key("Judge one slice, such as {split: test}.", {}, min_length=1)
     for_each: OneOrMore[Text] = key("Judge each slice of these columns.", [], min_length=1)
-    across: OneOrMore[Text] = key("The slices that min() and max() compare.", [], min_length=1)
+    across: OneOrMore[Text] = key(
+        "The slices that min, max, mean, median and std are over.", [], min_length=1
+    )
     per_class: bool = key("Judge each class against the rest.", False)
     limits: Later[str | dict[str, Any]] | None = key(
         "The value of `limit` for each slice or class: a mapping, or a CSV file."
@@ -164,7 +175,7 @@ class EvaluationSection(Section):
     metrics: OneOrMore[MetricName] | None = key("What to report. Default: a set for the task.")
     custom_metrics: dict[str, Later[str | CustomMetricSection]] = key("Metrics by formula.", {})
     slices: OneOrMore[Later[str | SliceSection | list[str | SliceSection]]] = key(
-        "Groups to report on: a column, bins or time windows of one, or a list of these to cross.",
+        "Groups to report on: a column, its bins, quantiles or time windows, or a list to cross.",
         [],
     )
     rules: OneOrMore[Later[str | RuleSection]] = key("The conditions that decide the verdict.", [])

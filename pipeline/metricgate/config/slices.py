@@ -38,7 +38,7 @@ def read_slices(entries: list[Entry]) -> Slicings:
         if not parts or len(set(columns)) < len(columns):
             entry.report("a cross lists one or more columns, each once.")
         for key in keys:
-            # In a cross, a bare name takes the bins or windows that the column has elsewhere.
+            # In a cross, a bare name is split as the column is elsewhere.
             defines = len(parts) == 1 or key != SliceKey(key.column)
             if defines and slicings.keys.setdefault(key.column, key) != key:
                 entry.report(
@@ -50,15 +50,22 @@ def read_slices(entries: list[Entry]) -> Slicings:
 
 
 def _slice_key(entry: Entry) -> SliceKey | None:
+    if isinstance(entry.value, dict) and isinstance(entry.value.get("quantiles"), list):
+        entry["quantiles"].report(
+            "quantiles is how many slices of equal size there are, as in quantiles: 10 for "
+            "deciles. To cut at values of your own, list them under bins."
+        )
+        return None
     if not (section := entry.read(SliceSection, "column")) or entry.is_faulty:
         return None
-    if section.bins and section.every:
-        entry.report("a slice has bins or every, but not both.")
+    ways = [way for way in ("bins", "quantiles", "every") if getattr(section, way)]
+    if len(ways) > 1:
+        entry.report(f"a slice has {ways[0]} or {ways[1]}, but not both.")
     if section.bins and not isinstance(entry["bins"].value, list):
         cut = entry["bins"].value
         entry["bins"].report(
             f"bins lists the edges between bins, not how many there are. For one cut at {cut}, "
-            f"write bins: [{cut}]."
+            f"write bins: [{cut}]. For slices of equal size, use quantiles."
         )
     if any(low >= high for low, high in pairwise(section.bins)):
         entry["bins"].report("bins must rise, as in [30, 50].")
@@ -73,4 +80,6 @@ def _slice_key(entry: Entry) -> SliceKey | None:
             ZoneInfo(section.timezone)
         except (ZoneInfoNotFoundError, ValueError, OSError):
             entry["timezone"].report(unknown("timezone", section.timezone, available_timezones()))
-    return SliceKey(section.column, tuple(section.bins), section.every, section.timezone)
+    return SliceKey(
+        section.column, tuple(section.bins), section.every, section.timezone, section.quantiles
+    )

@@ -7,6 +7,7 @@ from functools import partial
 from metricgate import sources, validation
 from metricgate.core.errors import DataError
 from metricgate.core.job import Evaluation, Job
+from metricgate.engine.quantiles import with_cuts
 from metricgate.engine.scan import Engine, measure_dataset
 from metricgate.engine.workers import Threads
 from metricgate.metrics import Measured
@@ -76,7 +77,8 @@ def _scan(
     submit = None if isinstance(engine.workers, Threads) else engine.workers.submit
     source = sources.open_dataset(job, name, frames, submit=submit, kept=kept)
     checker = validation.prepare(job, source)
-    scanned = measure_dataset(source, checker, checker.evaluations if measure else [], engine)
+    evaluations = with_cuts(source, checker, engine) if measure else []
+    scanned = measure_dataset(source, checker, evaluations, engine)
 
     def again(derived: Evaluation, reshape: Reshape) -> Measured:
         return measure_dataset(source, checker, [derived], engine, reshape).measured[0]

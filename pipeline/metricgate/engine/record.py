@@ -15,6 +15,7 @@ from metricgate.core.job import Job
 from metricgate.engine.datasets import Reading
 from metricgate.metrics import Measured
 from metricgate.store import data_hash, identify_data, new_run_id
+from metricgate.summaries.slices import quantile_names
 
 
 @dataclass
@@ -130,6 +131,11 @@ def _described(
         "confidence": evaluation.confidence,
         "weak_segments": list(measured.weak_segments),
         "weak_segments_metric": search and str(search.metric),
+        "cuts": [
+            {"column": key.column, "slice_value": name, "up_to": up_to}
+            for key in dict.fromkeys(key for slicing in evaluation.slicings for key in slicing)
+            for name, up_to in dict(zip(quantile_names(key), key.cuts, strict=True)).items()
+        ],
         "fell_short_of": short.explode("run_id").unique().sort(pl.all()).to_dicts(),
         **identify_data(job, evaluation, evidence.inputs),
     }

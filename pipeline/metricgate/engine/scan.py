@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any, Protocol
 
 import polars as pl
 
@@ -13,7 +14,7 @@ from metricgate.engine.workers import Threads
 from metricgate.metrics import Measured, measure, plan
 from metricgate.segments.search import Reshape
 from metricgate.sources import Part, Source, Tally
-from metricgate.summaries import Orderings, Space, Summariser, Summary, Terms, totals_of
+from metricgate.summaries import Space, Summariser, totals_of
 from metricgate.system import interrupts
 from metricgate.validation import Accepted, Checker, Findings, conclude, merge_findings
 
@@ -40,18 +41,25 @@ class Scanned:
     measured: list[Measured]
 
 
+class Collector(Protocol):
+    """Takes the good rows of a part, in any order and from any number of threads."""
+
+    def add(self, batch: pl.DataFrame) -> None: ...
+
+    def finish(self) -> Any: ...
+
+
 @dataclass(frozen=True)
 class _Task:
     """All that a worker needs, besides its part."""
 
     checker: Checker
-    asked: Sequence[tuple[Evaluation, Terms]]
+    collectors: Sequence[Callable[[], Collector]]
     reshape: Reshape | None
-    space: Space
     batch_rows: int
 
 
-_Outcome = tuple[tuple[Findings, Tally, list[Summary]], list[Orderings]]
+_Outcome = tuple[Any, ...]  # the findings and the tally as a pair, then each collector's result
 
 
 def measure_dataset(
@@ -62,12 +70,30 @@ def measure_dataset(
     reshape: Reshape | None = None,
 ) -> Scanned:
     """Validate a dataset and measure evaluations on it. `reshape` gets each batch's good rows."""
-    plans = [plan(evaluation) for evaluation in evaluations]
+    plans, workers = [plan(evaluation) for evaluation in evaluations], engine.workers
+    summarisers = [partial(Summariser, each.evaluation, each.terms, engine.space) for each in plans]
+    accepted, tallies, results = scan_dataset(source, checker, summarisers, engine, reshape)
+    measured = []
+    for each, parts in zip(plans, results, strict=True):
+        summaries = workers.gather([workers.item(part, 0) for part in parts])
+        held = [(s, workers.item(part, 1)) for s, part in zip(summaries, parts, strict=True)]
+        totals = totals_of(each.evaluation, each.terms, held, workers, engine.space)
+        measured.append(measure(each, totals))
+    return Scanned(accepted, tallies, measured)
+
+
+def scan_dataset(
+    source: Source,
+    checker: Checker,
+    collectors: Sequence[Callable[[], Collector]],
+    engine: Engine,
+    reshape: Reshape | None = None,
+) -> tuple[Accepted, list[Tally], list[list[Pending[Any]]]]:
+    """Validate a dataset. What each collector made of each part stays where it was made."""
     batch_rows = min(
         engine.batch_rows, max(_CELLS_PER_BATCH // len(source.columns), _ROWS_OF_A_WIDE_BATCH)
     )
-    asked = [(each.evaluation, each.terms) for each in plans]
-    task, workers = _Task(checker, asked, reshape, engine.space, batch_rows), engine.workers
+    task, workers = _Task(checker, collectors, reshape, batch_rows), engine.workers
     outcomes: list[Pending[_Outcome]]
     if isinstance(workers, Threads):
         (part,) = source.parts()
@@ -77,17 +103,12 @@ def measure_dataset(
     else:
         parts = source.parts(_PARTS_PER_WORKER * workers.count)
         outcomes = [workers.submit(_scan, part, task) for part in parts]
-    findings, tallies, summaries = zip(
+    findings, tallies = zip(
         *workers.gather([workers.item(each, 0) for each in outcomes]), strict=True
     )
     accepted = conclude(checker, source, merge_findings(findings))
-    orderings = [workers.item(each, 1) for each in outcomes]
-    measured = []
-    for at, each in enumerate(plans):
-        held = [(s[at], workers.item(r, at)) for s, r in zip(summaries, orderings, strict=True)]
-        totals = totals_of(each.evaluation, each.terms, held, workers, engine.space)
-        measured.append(measure(each, totals))
-    return Scanned(accepted, list(tallies), measured)
+    results = [[workers.item(each, at + 1) for each in outcomes] for at in range(len(collectors))]
+    return accepted, list(tallies), results
 
 
 def _scan(
@@ -96,15 +117,15 @@ def _scan(
     threads: Threads | None = None,
     progress: Callable[[int], None] | None = None,
 ) -> _Outcome:
-    summarisers = [Summariser(evaluation, terms, task.space) for evaluation, terms in task.asked]
+    collectors = [make() for make in task.collectors]
     found = [Findings()]
 
     def take(batch: pl.DataFrame) -> Findings:
         good, findings = task.checker.check(batch.rechunk())
         if not (findings.refused or found[0].refused):
             good = task.reshape(good) if task.reshape else good
-            for summariser in summarisers:
-                summariser.add(good)
+            for collector in collectors:
+                collector.add(good)
         return findings
 
     def note(findings: Findings) -> None:
@@ -123,5 +144,4 @@ def _scan(
             note(waiting.popleft().result())
     for pending in waiting:
         note(pending.result())
-    finished = [summariser.finish() for summariser in summarisers]
-    return (found[0], part.tally, [each[0] for each in finished]), [each[1] for each in finished]
+    return (found[0], part.tally), *(collector.finish() for collector in collectors)

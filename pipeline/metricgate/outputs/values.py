@@ -9,6 +9,7 @@ from metricgate.core.tables import OVERALL
 from metricgate.core.wording import counted
 from metricgate.metrics.registry import declared_as
 from metricgate.outputs.blocks import Column, Table
+from metricgate.outputs.cuts import cut_columns, notes_on_ties, ranges
 from metricgate.outputs.text import interval, number, signed
 
 Row = Mapping[str, Any]
@@ -59,14 +60,24 @@ def value_tables(
     sliced = metrics.filter(metric=ranked[0]).with_columns(
         group=pl.col("slice_keys").list.join(",")
     )
-    # A weak segment stays among the slices only where the config asked for its columns too.
-    sliced = sliced.filter(~pl.col("slice").is_in([OVERALL, *segments]).all().over("group"))
+    sliced = sliced.filter(is_declared(evaluation))
     if not sliced.is_empty():
         chosen = _choose(sliced, "slice", "slice", everything)
         yield _slices(metrics, chosen, ranked, evaluation, "By slice")
     if segments:
         searched = [evaluation["weak_segments_metric"]]
         yield _slices(metrics, _Choice([*segments, OVERALL]), searched, evaluation, "Weak segments")
+
+
+def is_declared(evaluation: Row) -> pl.Expr:
+    """A weak segment stays among the slices only where the config asked for its columns too.
+
+    Among quantiles it never does, as it would overlap them.
+    """
+    found = pl.col("slice").is_in([OVERALL, *(evaluation["weak_segments"] or [])])
+    keys = pl.col("slice_keys")
+    cut = (keys.list.contains(pl.lit(column)) for column in cut_columns(evaluation))
+    return ~(found & pl.any_horizontal(found.all().over(keys.list.join(",")), *cut))
 
 
 def _choose(values: pl.DataFrame, name: str, noun: str, everything: bool) -> _Choice:
@@ -175,13 +186,15 @@ def _slices(
     ).select("slice", "model", "metric", "rows", "value", "low", "high")
     found = {(row["slice"], row["model"], row["metric"]): row for row in shown.to_dicts()}
     sizes = dict(shown.select("slice", "rows").iter_rows())
+    between = ranges(metrics, chosen.names, evaluation)
 
-    columns = [Column("slice", "text"), Column("rows")]
+    columns = [Column("slice", "text"), Column("range", "text"), Column("rows")]
     for model in models:
         columns += [Column(model if len(models) > 1 else lead), _interval_column(evaluation)]
     columns += map(Column, spare)
 
     def cells(name: str) -> Iterator[str]:
+        yield between[name]
         yield f"{sizes[name]:,}"
         for model in models:
             value, bounds = _value(found.get((name, model, lead)))
@@ -190,7 +203,8 @@ def _slices(
             yield _value(found.get((name, models[0], metric)))[0]
 
     caption += f": {lead}" if len(models) > 1 else ""
-    table = Table(columns, chosen.rows(cells), spare=len(spare), caption=caption)
+    notes = notes_on_ties(evaluation) if any(between.values()) else []
+    table = Table(columns, chosen.rows(cells), spare=len(spare), caption=caption, notes=notes)
     return table.without_empty_columns()
 
 

@@ -1,15 +1,17 @@
 """What a rule looks at: a row for each slice and class that it makes a check of."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 import polars as pl
 
 from metricgate.core.errors import did_you_mean
-from metricgate.core.job import Rule
+from metricgate.core.job import Rule, SliceKey
 from metricgate.core.labels import spell
 from metricgate.core.tables import MISSING, OVERALL
 from metricgate.metrics import Measured
 from metricgate.rules.numbers import NO_TEXT
+from metricgate.summaries.slices import quantile_names
 
 _TEXTS = pl.List(pl.String)
 # A rule says `(missing)` for no value, so a cell with that very text goes by its quoted form.
@@ -20,7 +22,9 @@ _MOST_SUGGESTIONS, _MOST_SPELLINGS = 20, 1000
 
 def rows_to_check(measured: Measured, rule: Rule) -> pl.DataFrame:
     """One row per check, numbered by `check`. `absent` says why a check has no rows."""
-    found = slices(measured, rule.slice, rule.for_each).with_columns(absent=NO_TEXT)
+    found = slices(measured, rule.slice, rule.for_each).with_columns(
+        absent=_why_uncut(measured, rule)
+    )
     if found.is_empty():
         found = _absent_slice(measured, rule)
     if rule.per_class:
@@ -74,8 +78,37 @@ def explain_absence(measured: Measured, wanted: Mapping[str, str]) -> str:
     for column, text in wanted.items():
         known = present[key_column(column)].unique(maintain_order=True)
         if len(known) and _as_in_data(pl.Series([text]), known).item() not in known:
-            return sentence + did_you_mean(text, known.head(_MOST_SPELLINGS))
+            hint = _quantiles_hint(measured, column, text)
+            return sentence + (hint or did_you_mean(text, known.head(_MOST_SPELLINGS)))
     return sentence
+
+
+def _quantiles_hint(measured: Measured, column: str, text: str) -> str:
+    """Where a quantile has gone, or how they are named. The nearest spelling is another one."""
+    names = quantile_names(_key_of(measured, column))
+    if not names or text in (*names, MISSING):
+        return ""
+    asked = re.fullmatch(rf"q(\d{{{len(str(len(names)))}}})(-\d+)?/{len(names)}", text)
+    if asked and 1 <= int(asked[1]) <= len(names):
+        holder = names[int(asked[1]) - 1]
+        return f" Equal values are never split, and this run has {holder} in its place."
+    if names[0] == names[-1]:
+        return f" The one slice of {column} is {names[0]}."
+    return f" The slices of {column} go from {names[0]}, the lowest, to {names[-1]}."
+
+
+def _why_uncut(measured: Measured, rule: Rule) -> pl.Expr:
+    """A rule on each quantile must not pass as a rule on all rows, for want of a single cut."""
+    for key in (_key_of(measured, column) for column in (*rule.for_each, *rule.across)):
+        if key.quantiles and len(set(key.cuts)) < 2:
+            cause = "too many of its values are equal" if key.cuts else "no row has a value"
+            return pl.lit(f"{key.column} cannot be cut into quantiles: {cause}.")
+    return NO_TEXT
+
+
+def _key_of(measured: Measured, column: str) -> SliceKey:
+    keys = (key for each in measured.evaluation.slicings for key in each if key.column == column)
+    return next(keys, SliceKey(column))
 
 
 def _as_in_data(written: pl.Series, present: pl.Series) -> pl.Series:
@@ -134,7 +167,12 @@ def _with_limits(
     spellings = found.filter(pl.col("limit").is_null()).select(entry.unique(maintain_order=True))
     known = spellings.to_series().drop_nulls().head(_MOST_SPELLINGS).to_list()
     first = unused.head(_MOST_SUGGESTIONS).select(entry).to_series()
-    hint = entry.replace_strict({text: did_you_mean(text, known) for text in first}, default="")
+    hints = {
+        text: (len(keys) == len(columns) == 1 and _quantiles_hint(measured, columns[0], text))
+        or did_you_mean(text, known)
+        for text in first
+    }
+    hint = entry.replace_strict(hints, default="")
     named = _in_slicing_order(measured, [*rule.slice, *rule.for_each])
     unused = unused.with_columns(
         **{

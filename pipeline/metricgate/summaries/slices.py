@@ -6,7 +6,7 @@ and the slices of narrower crosses are rolled up from cells.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby, pairwise
 from threading import Lock
 
 import numpy as np
@@ -30,6 +30,10 @@ _SECONDS |= {name: round(months * 30.436875 * _DAY) for name, months in _MONTHS.
 
 def key_values(key: SliceKey, column: pl.Series) -> pl.Series:
     """What the rows of a slice have in common: a value, a bin's number or a window's start."""
+    if key.quantiles:
+        values = column.cast(pl.Float64).fill_nan(None)
+        cuts_passed = pl.Series(np.searchsorted(key.cuts[:-1], values.to_numpy()), dtype=pl.UInt16)
+        return cuts_passed.set(values.is_null(), None) if values.has_nulls() else cuts_passed
     if key.bins:
         value = pl.first().fill_nan(None) if column.dtype.is_float() else pl.first()
         edges_passed = pl.sum_horizontal((value >= edge for edge in key.bins), ignore_nulls=False)
@@ -38,6 +42,8 @@ def key_values(key: SliceKey, column: pl.Series) -> pl.Series:
         return column
     if column.dtype == pl.Date:
         return column.dt.truncate(key.every)
+    # In nanoseconds, a window's start or a local time can lie outside the years 1677 to 2262.
+    column = column.dt.cast_time_unit("us")
     # Time zones are slow, and every zone's windows start on a whole minute of UTC.
     minutes = column if key.every.endswith("s") else column.dt.truncate("1m")
     numbers, examples = distinct_rows([minutes.dt.epoch("s")])
@@ -45,6 +51,19 @@ def key_values(key: SliceKey, column: pl.Series) -> pl.Series:
     if key.every.endswith(_WHOLE_DAYS):
         return local.dt.date().dt.truncate(key.every).gather(numbers)
     return local.dt.truncate(key.every).gather(numbers)
+
+
+def quantile_names(key: SliceKey) -> list[str]:
+    """The slice that holds each quantile: q03/10, or q01-07/10 where several share one.
+
+    A name says which share of the rows it means, so that no rule takes one share for another.
+    """
+    names, width = [], len(str(key.quantiles))
+    for _, sharing in groupby(range(len(key.cuts)), key.cuts.__getitem__):
+        numbers = [f"{at + 1:0{width}}" for at in sharing]
+        span = numbers[0] if len(numbers) == 1 else f"{numbers[0]}-{numbers[-1]}"
+        names += [f"q{span}/{key.quantiles}"] * len(numbers)
+    return names
 
 
 def window_numbers(key: SliceKey, column: pl.Series) -> Ints:
@@ -96,7 +115,8 @@ class CellIndex:
             raise DataError(
                 f"{self._evaluation}: slicing by {' and '.join(k.column for k in self.cross)} "
                 f"gives more than {self._limit:,} slices, the limit{with_intervals}. Is it an id, "
-                "a measurement or a timestamp? Slice numbers with `bins` and times with `every`."
+                "a measurement or a timestamp? Slice numbers with `bins` or `quantiles`, and times "
+                "with `every`."
             )
 
 
@@ -144,6 +164,8 @@ def name_slices(slicing: Slicing, indexes: Sequence[CellIndex]) -> tuple[Rollup,
 
 
 def _slice_text(key: SliceKey, values: pl.Series) -> pl.Series:
+    if key.quantiles:
+        return pl.Series(quantile_names(key) or [None], dtype=pl.String).gather(values)
     if key.bins:
         edges = ["-inf", *_plain_numbers(pl.Series(key.bins, dtype=pl.Float64)), "inf"]
         return pl.Series([f"[{low}, {high})" for low, high in pairwise(edges)]).gather(values)

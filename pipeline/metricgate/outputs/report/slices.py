@@ -11,6 +11,7 @@ from metricgate.core.tables import OVERALL
 from metricgate.core.wording import counted
 from metricgate.metrics.registry import declared_as
 from metricgate.outputs.blocks import Column, Table
+from metricgate.outputs.cuts import cut_columns, notes_on_ties, ranges
 from metricgate.outputs.details import Evaluated
 from metricgate.outputs.report.checks import IS_PROBLEM
 from metricgate.outputs.report.drawing import (
@@ -26,10 +27,11 @@ from metricgate.outputs.report.drawing import (
 )
 from metricgate.outputs.report.parts import MOST_ROWS, Chart, Listing, Look, Section
 from metricgate.outputs.text import interval, number
-from metricgate.outputs.values import BADNESS, is_of_use_by_slice
+from metricgate.outputs.values import BADNESS, is_declared, is_of_use_by_slice
 from metricgate.outputs.verdict import STATUS, worst_first
 
 _MOST_PLOTS, _PLOTS_IN_A_ROW, _MOST_PLOTTED = 9, 3, 10
+_MOST_QUANTILES_PLOTTED = 21  # twenty, and the rows without a value
 _MOST_VALUE_COLUMNS = 8
 _LABEL_HEIGHT, _MODEL_HEIGHT = 21, 11
 _LIMIT = Look(ALARM, marker="|", line=False)
@@ -43,10 +45,9 @@ def slice_sections(evaluated: Evaluated) -> Iterator[Section]:
     slices = (
         evaluated.metrics.filter(pl.col("slice") != OVERALL)
         .unique("slice", maintain_order=True)
-        .select("slice", "rows", _SLICING)
+        .select("slice", "slice_keys", "rows", _SLICING)
     )
-    # A weak segment stays among the slices only where the config asked for its columns too.
-    declared = slices.filter(~pl.col("slice").is_in(segments).all().over("slicing"))
+    declared = slices.filter(is_declared(evaluated.entry))
     if declared.height:
         ordered = _worst_first(evaluated, declared, ranked[0], evaluated.checks)
         caption = f"{counted(declared.height, 'slice')}, {_order(evaluated, ranked[0])}"
@@ -127,12 +128,18 @@ def _to_plot(
 
 
 def _slicing_plot(evaluated: Evaluated, slices: pl.DataFrame, metric: str) -> Iterator[Chart]:
+    """Quantiles that all fit keep their own order, which makes the plot a gains chart."""
+    slicing = slices["slicing"][0]
+    if slicing in cut_columns(evaluated.entry) and slices.height <= _MOST_QUANTILES_PLOTTED:
+        return _plot(evaluated, slices, metric, f"{metric} by {slicing}", slices.height)
     ordered = _worst_first(evaluated, slices, metric, evaluated.checks.filter(metric=metric))
-    return _plot(evaluated, ordered, metric, f"{metric} by {slices['slicing'][0]}")
+    return _plot(evaluated, ordered, metric, f"{metric} by {slicing}")
 
 
-def _plot(evaluated: Evaluated, ordered: pl.DataFrame, metric: str, title: str) -> Iterator[Chart]:
-    names, models = ordered["slice"].head(_MOST_PLOTTED).to_list(), evaluated.models
+def _plot(
+    evaluated: Evaluated, ordered: pl.DataFrame, metric: str, title: str, most: int = _MOST_PLOTTED
+) -> Iterator[Chart]:
+    names, models = ordered["slice"].head(most).to_list(), evaluated.models
     wanted = (pl.col("metric") == metric) & pl.col("model").is_in(models)
     checks = worst_first(evaluated.checks.filter(wanted, pl.col("slice").is_in(names)))
     checks = checks.unique(["slice", "model"], keep="first")
@@ -213,9 +220,12 @@ def _listing(
 ) -> Listing:
     models, shown = evaluated.entry["models"], ordered.head(MOST_ROWS)
     metrics = ranked[: max(1, _MOST_VALUE_COLUMNS // len(models))]
-    columns = [Column("slice", "text"), Column("check", "status"), Column("rows")]
+    between = ranges(evaluated.metrics, shown["slice"].to_list(), evaluated.entry)
+    columns = [Column("slice", "text"), Column("range", "text")]
+    columns += [Column("check", "status"), Column("rows")]
     cells = [
         shown["slice"].to_list(),
+        list(between.values()),
         shown["status"].cast(pl.String).fill_null("").to_list(),
         [f"{count:,}" for count in shown["rows"]],
     ]
@@ -233,7 +243,8 @@ def _listing(
                 columns.append(Column("interval", "aside"))
                 ends = own.select("low", "high").iter_rows()
                 cells.append([interval(low, high, metric) for low, high in ends])
-    table = Table(columns, list(zip(*cells, strict=True)), caption=caption, notes=_reasons(values))
+    notes = _reasons(values) + (notes_on_ties(evaluated.entry) if any(between.values()) else [])
+    table = Table(columns, list(zip(*cells, strict=True)), caption=caption, notes=notes)
     if len(ranked) > len(metrics):
         more = counted(len(ranked) - len(metrics), "more metric")
         table = table._replace(notes=[*table.notes, f"The metrics table of the store has {more}."])

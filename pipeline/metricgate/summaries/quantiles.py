@@ -1,0 +1,149 @@
+"""Where a column is cut into quantiles: exactly, and in the memory that the job allows.
+
+The column is kept as sorted runs. Its ranges are weighed where they lie, and only those that hold
+a cut are put together.
+"""
+
+import math
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+import numpy as np
+import polars as pl
+
+from metricgate.core.work import Pending, Workers
+from metricgate.summaries.arrays import Ints
+from metricgate.summaries.ordering.runs import (
+    Range,
+    Rows,
+    Run,
+    RunWriter,
+    Space,
+    choose_cuts,
+    cut,
+    load,
+    sort_rows,
+)
+from metricgate.summaries.ordering.steps import key_of, score_of
+
+# Sums of floats depend on their order, so weights are added as 128-bit integers. The heaviest
+# takes so many bits, and the rest is room for the rows.
+_WEIGHT_BITS = 86
+
+
+@dataclass(frozen=True)
+class SortedColumn:
+    runs: list[Run]
+    heaviest: float
+
+    def __sizeof__(self) -> int:
+        return sum(run.__sizeof__() for run in self.runs)
+
+
+class ColumnSorter:
+    """Takes a column's batches, in any order and from any number of threads."""
+
+    def __init__(self, column: str, weight: str | None, space: Space) -> None:
+        self._column, self._weight = column, weight
+        self._writer = RunWriter(space)
+        self._heaviest = [0.0]
+
+    def add(self, batch: pl.DataFrame) -> None:
+        values = batch[self._column].cast(pl.Float64).to_numpy()
+        counts = ~np.isnan(values)
+        rows: Rows = {}
+        if self._weight:
+            weights = batch[self._weight].cast(pl.Float64).to_numpy()
+            counts &= weights > 0
+            rows["weight"] = weights[counts]
+            self._heaviest.append(rows["weight"].max(initial=0))
+        self._writer.add(rows | {"key": key_of(-values[counts])})
+
+    def finish(self) -> SortedColumn:
+        return SortedColumn(self._writer.runs, max(self._heaviest))
+
+
+def find_cuts(
+    parts: Sequence[Pending[SortedColumn]], count: int, workers: Workers, space: Space
+) -> tuple[float, ...]:
+    """The greatest value up to each of `count` quantiles, or nothing if no row has a value.
+
+    Equal values can carry a cut far past its quantile, and leave a sliver to stand for the next.
+    From half a slice on, the cut gives way to the next one, and so the two slices become one.
+    """
+    samples, heaviest = zip(
+        *workers.gather([workers.submit(_survey, p) for p in parts]), strict=True
+    )
+    shift = _WEIGHT_BITS - math.frexp(max(heaviest))[1]
+    starts = choose_cuts(sample for each in samples for sample in each)
+    ranges = [workers.submit(_ranges, part, starts, space) for part in parts]
+    weights = workers.gather([workers.submit(_weigh, each, shift, space) for each in ranges])
+    before = [0, *accumulate(map(sum, zip(*weights, strict=True)))]
+    if not (total := before[-1]):
+        return ()
+
+    wanted: defaultdict[int, list[int]] = defaultdict(list)
+    for number in range(1, count + 1):
+        target = -(-total * number // count)
+        at = bisect_left(before, target) - 1
+        wanted[at].append(target - before[at])
+    searches = [
+        workers.submit(_reach, targets, shift, space, *(workers.item(each, at) for each in ranges))
+        for at, targets in wanted.items()
+    ]
+    reached = [
+        (value, before[at] + weight)
+        for at, found in zip(wanted, workers.gather(searches), strict=True)
+        for value, weight in found
+    ]
+    cuts: list[float] = []
+    for number, (value, weight) in reversed(list(enumerate(reached, 1))):
+        is_near = 2 * count * weight < (2 * number + 1) * total
+        cuts.append(value if is_near else cuts[-1])
+    return tuple(reversed(cuts))
+
+
+def _survey(column: SortedColumn) -> tuple[list[Ints], float]:
+    return [run.sample for run in column.runs], column.heaviest
+
+
+def _ranges(column: SortedColumn, starts: Ints, space: Space) -> list[Range]:
+    return cut(column.runs, starts, space)
+
+
+def _weigh(ranges: Sequence[Range], shift: int, space: Space) -> list[int]:
+    return [_weight_of(each, shift, space) for each in ranges]
+
+
+def _weight_of(part: Range, shift: int, space: Space) -> int:
+    if not any("weight" in piece for piece in part.pieces):
+        return sum(len(piece["key"]) for piece in part.pieces)
+    return sum(int(_whole_weights(rows, shift).sum()) for rows in load(part, space, skip=["key"]))
+
+
+def _whole_weights(rows: Rows, shift: int) -> pl.Series:
+    if "weight" not in rows:
+        return pl.ones(len(rows["key"]), pl.Int128, eager=True)
+    return pl.Series(np.ceil(np.ldexp(rows["weight"], shift))).cast(pl.Int128)
+
+
+def _reach(
+    targets: Sequence[int], shift: int, space: Space, *parts: Range
+) -> list[tuple[float, int]]:
+    """For each target, the range's least value with that much weight up to it, and how much."""
+    whole = Range([piece for part in parts for piece in part.pieces], parts[0].is_one_key)
+    rows = next(load(whole, space))
+    if whole.is_one_key:
+        keys, weights = (
+            rows["key"][:1],
+            pl.Series([_weight_of(whole, shift, space)], dtype=pl.Int128),
+        )
+    else:
+        rows = sort_rows(rows)
+        keys, weights = rows["key"], _whole_weights(rows, shift).cum_sum()
+    found = keys[weights.search_sorted(pl.Series(targets, dtype=pl.Int128)).to_numpy()]
+    ends = keys.searchsorted(found, "right") - 1
+    return list(zip((0.0 - score_of(found)).tolist(), weights.gather(ends), strict=True))
