@@ -22,7 +22,7 @@ def ranges(metrics: pl.DataFrame, names: Sequence[str], evaluation: Row) -> dict
     known: dict[tuple[str, str], str] = {}
     for column in cut_columns(evaluation):
         own = [each for each in _cuts(evaluation) if each["column"] == column]
-        edges = ["-inf", *_told_apart([each["up_to"] for each in own[:-1]]), "inf"]
+        edges = ["-inf", *_told_apart([each["up_to"] for each in own])[:-1], "inf"]
         for at, each in enumerate(own):
             closing = ")" if each is own[-1] else "]"
             known[column, each["slice_value"]] = f"({edges[at]}, {edges[at + 1]}{closing}"
