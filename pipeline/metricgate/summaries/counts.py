@@ -83,23 +83,24 @@ def labels_at(positions: pl.Series, classes: Sequence[str]) -> pl.Series:
 class CountsBySlice:
     columns: dict[str, Floats]
     shown: pl.DataFrame  # slice, truth, prediction, count
+    whole: pl.DataFrame | None  # the same before it is cut, where there is one slice
     classes: pl.DataFrame | None = None  # row, label, position, tp, fp, fn, tn
     grains: pl.DataFrame | None = None  # the same without replicates, and with the grains
 
 
 @dataclass(frozen=True)
-class _Split:
+class Split:
     """How the counts of a table's entries are spread over buckets."""
 
     entries: Ints
     buckets: Ints
     counts: Floats
 
-    def into(self, entries: Ints, size: int) -> "_Split":
+    def into(self, entries: Ints, size: int) -> "Split":
         """The same for coarser entries: one of `size` for each of the present ones."""
         slots = entries.take(self.entries) * BUCKETS + self.buckets
         used, counts = sparse_sums(slots, self.counts, size * BUCKETS)
-        return _Split(used // BUCKETS, used % BUCKETS, counts)
+        return Split(used // BUCKETS, used % BUCKETS, counts)
 
 
 def by_slice(
@@ -115,7 +116,7 @@ def by_slice(
     is_rolled_up = replicates.slices < len(slice_of_cell)
     if replicates.buckets > 1:
         cells, entries = _grouped(cells, ["slice", "truth", "prediction"])
-        split = _Split(entries, counts["bucket"].to_numpy(), counts["count"].to_numpy())
+        split = Split(entries, counts["bucket"].to_numpy(), counts["count"].to_numpy())
         split = split.into(np.arange(cells.height), cells.height) if is_rolled_up else split
     elif is_rolled_up:
         cells = merge(cells)
@@ -137,6 +138,9 @@ def by_slice(
                 columns |= _tally(asked.tallies[level], with_noise(totals), by_bucket, replicates)
     for name, function in asked.margin_terms.items():
         columns[name] = replicates.held(function(*margins))
+    for name, of_cells in asked.cell_terms.items():
+        columns[f"{name} 0"], columns[f"{name} 1"] = of_cells(with_noise(cells), split, replicates)
+    uncut = cells if replicates.slices == 1 else None
     class_table = wholes = None
     if asked.class_terms.expressions or asked.each_class:
         class_table, wholes = _against_the_rest(cells, split, replicates, classes, asked.of_sets)
@@ -146,7 +150,9 @@ def by_slice(
     if cells.height > MOST_CONFUSION_CELLS:
         kept = MOST_CONFUSION_CELLS if replicates.slices == 1 else 0
         cells = cells.top_k(kept, by=["count", "truth", "prediction"]) if kept else cells.clear()
-    return CountsBySlice(columns, cells, *((class_table, wholes) if asked.each_class else ()))
+    return CountsBySlice(
+        columns, cells, uncut, *((class_table, wholes) if asked.each_class else ())
+    )
 
 
 def _over_classes(table: pl.DataFrame, asked: Named) -> dict[str, Floats]:
@@ -155,7 +161,7 @@ def _over_classes(table: pl.DataFrame, asked: Named) -> dict[str, Floats]:
 
 
 def _tally(
-    asked: Named, totals: pl.DataFrame, split: _Split | None, replicates: Replicates
+    asked: Named, totals: pl.DataFrame, split: Split | None, replicates: Replicates
 ) -> dict[str, Floats]:
     """Sum each expression by slice. Leaving a bucket out changes only the entries that it holds."""
     used = {name for term in asked.expressions.values() for name in term.meta.root_names()}
@@ -193,7 +199,7 @@ def _largest_of_each_prediction(cells: pl.DataFrame) -> pl.Series:
 
 def _against_the_rest(
     table: pl.DataFrame,
-    split: _Split | None,
+    split: Split | None,
     replicates: Replicates,
     classes: Sequence[str],
     of_sets: bool,

@@ -110,6 +110,7 @@ class Counts:
     of_sets: bool = False
     each_class: bool = False  # keep the four counts of every class
     ordered: bool = False  # a term depends on the order of the classes
+    cell_terms: dict[str, Callable[..., tuple[Floats, Floats]]] = field(default_factory=dict)
 
     def over_classes(self, aggregation: pl.Expr, *, held: bool = False) -> pl.Expr:
         """Aggregate LABEL, POSITION, TP, FP, FN and TN over a slice's classes, in their order.
@@ -128,6 +129,12 @@ class Counts:
         name = f"{self.name} {function.__qualname__}"
         self.margin_terms[name] = function
         return pl.col(name)
+
+    def of_cells(self, function: Callable[..., tuple[Floats, Floats]]) -> tuple[pl.Expr, pl.Expr]:
+        """Two columns from all cells, their `Split` over buckets, and the `Replicates`."""
+        name = f"{self.name} {function.__qualname__}"
+        self.cell_terms[name] = function
+        return pl.col(f"{name} 0"), pl.col(f"{name} 1")
 
 
 @dataclass(frozen=True)
