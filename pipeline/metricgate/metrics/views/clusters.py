@@ -16,17 +16,21 @@ class Clusters:
 
     counts: Counts
     is_weighted: bool
+    units: Level | None = None  # the level whose groups are the `unit`, and so are sampled whole
 
     def sum(self, level: Level, of_size: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
         """Sum a function of each group's size. Every noise row is a cluster of its own."""
         if self.counts.noise is None:
             return self.counts.tally(level, of_size(COUNT))
-        if self.is_weighted:
+        self.refuse_weighted_noise()
+        alone = COUNT * of_size(pl.lit(1.0))
+        return self.counts.tally(level, pl.when(IS_NOISE).then(alone).otherwise(of_size(COUNT)))
+
+    def refuse_weighted_noise(self) -> None:
+        if self.is_weighted and self.counts.noise is not None:
             raise ConfigError(
                 "makes each `noise` row a cluster of one, so `weight` has no meaning for it."
             )
-        alone = COUNT * of_size(pl.lit(1.0))
-        return self.counts.tally(level, pl.when(IS_NOISE).then(alone).otherwise(of_size(COUNT)))
 
     @property
     def total(self) -> pl.Expr:

@@ -6,7 +6,7 @@ import polars as pl
 
 from metricgate.outputs.details import Evaluated
 from metricgate.outputs.report.parts import Section
-from metricgate.tasks.clustering.details import overlap_table
+from metricgate.tasks.clustering.details import overlap_tables
 from metricgate.tasks.shared.matrix_charts import (
     MOST_LABELS,
     Shown,
@@ -18,7 +18,7 @@ _COUNT = pl.col("count")
 
 def sections(evaluated: Evaluated) -> Iterator[Section]:
     title = "Clusters against classes"
-    figures = matrix_figures(evaluated, title, "cluster", overlap_table, _diagonal_order)
+    figures = matrix_figures(evaluated, title, "cluster", overlap_tables, _diagonal_order)
     yield Section("Clusters", list(figures))
 
 

@@ -1,6 +1,6 @@
 """Truth against predictions or clusters, as a heat map."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -12,7 +12,12 @@ from metricgate.outputs.blocks import Table
 from metricgate.outputs.details import Evaluated
 from metricgate.outputs.report.drawing import FAINT, fitted, width_of
 from metricgate.outputs.report.parts import Chart, Heat, Listing
-from metricgate.tasks.shared.matrix_tables import cells_by_model, confusion_table, is_whole
+from metricgate.tasks.shared.matrix_tables import (
+    cells_by_model,
+    confusion_table,
+    is_matrix,
+    is_whole,
+)
 
 MOST_LABELS = 200  # on each side of a heat map
 _MOST_TICKS, _LONGEST_TICK = 26, 13
@@ -26,25 +31,29 @@ def matrix_figures(
     evaluated: Evaluated,
     title: str,
     side: str,
-    table_of: Callable[[Evaluated, str, pl.DataFrame], Table],
+    tables_of: Callable[[Evaluated, str, pl.DataFrame], Sequence[Table]],
     choose: Callable[[Evaluated, pl.DataFrame], Shown],
 ) -> Iterator[Chart | Heat | Listing]:
-    """Each model's matrix with its counts or, if too large, as shades and its largest cells."""
+    """Each model's matrix with its counts or, if too large, as shades and its worst mistakes."""
     for model, cells in cells_by_model(evaluated):
         if model not in evaluated.models:
             continue
-        table, name = table_of(evaluated, model, cells), evaluated.titled(title, model)
+        tables, name = tables_of(evaluated, model, cells), evaluated.titled(title, model)
         cells = cells.with_columns(share=(_COUNT / _COUNT.sum().over("truth")).fill_nan(0))
-        if table.keys == 1:  # the matrix itself
-            yield _small(name, side, table, cells)
+        if is_matrix(tables[0]):
+            yield _small(name, side, tables[0], cells)
         else:
             yield _large(name, side, cells, choose(evaluated, cells))
-            yield from [Listing(table)] if table.rows else []
+            yield from (Listing(table) for table in tables if table.rows)
 
 
 def confusion_figures(evaluated: Evaluated) -> Iterator[Chart | Heat | Listing]:
     return matrix_figures(
-        evaluated, "Confusion matrix", "prediction", confusion_table, _most_mistaken
+        evaluated,
+        "Confusion matrix",
+        "prediction",
+        lambda *model: [confusion_table(*model)],
+        _most_mistaken,
     )
 
 

@@ -11,6 +11,7 @@ from metricgate.outputs.text import number
 
 MOST_CLASSES = 12
 _MOST_CELLS = 8
+_CORNER = "truth \\ "
 
 
 def is_whole(cells: pl.DataFrame) -> bool:
@@ -59,12 +60,16 @@ def ordered(labels: set[str], classes: list[str]) -> list[str]:
 def matrix(cells: pl.DataFrame, truths: list[str], predictions: list[str], side: str) -> Table:
     counts = {(truth, prediction): count for truth, prediction, count in cells.iter_rows()}
     return Table(
-        [Column(f"truth \\ {side}", "text"), *map(Column, predictions)],
+        [Column(_CORNER + side, "text"), *map(Column, predictions)],
         [
             [truth, *(number(counts.get((truth, each), 0), "rows") for each in predictions)]
             for truth in truths
         ],
     )
+
+
+def is_matrix(table: Table) -> bool:
+    return table.columns[0].header.startswith(_CORNER)
 
 
 def largest(cells: pl.DataFrame, side: str) -> Table:
