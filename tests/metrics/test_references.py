@@ -89,6 +89,12 @@ def purity(d):
     return sum(max(cell(y, p)(d) for y in set(d.y)) for p in set(d.prediction)) / d.w.sum()
 
 
+def bcubed(d):
+    same_class, same_cluster = (np.equal.outer(each, each) for each in (d.y, d.prediction))
+    both = (same_class & same_cluster) @ d.w
+    return mean(both / (same_cluster @ d.w), d), mean(both / (same_class @ d.w), d)
+
+
 def pearson(d):
     (of_truth, covariance), (_, of_predictions) = np.cov(d.y, d.prediction, aweights=d.w)
     return covariance / np.sqrt(of_truth * of_predictions)
@@ -138,6 +144,8 @@ REFERENCES = {
     "ece": ece,
     "top_k_accuracy": scikit(sk.top_k_accuracy_score, "score"),
     "best_threshold": best_threshold,
+    "mean_score": lambda d: mean(d.score, d),
+    "observed_over_expected": lambda d: mean(d.y, d) / mean(d.score, d),
     "sse": lambda d: mse(d) * d.w.sum(),
     "ssr": lambda d: np.dot(d.w, (d.prediction - mean(d.y, d)) ** 2),
     "sst": lambda d: np.dot(d.w, (d.y - mean(d.y, d)) ** 2),
@@ -169,6 +177,9 @@ REFERENCES = {
     "purity": purity,
     "pair_precision": lambda d: pairs(d)[0],
     "pair_recall": lambda d: pairs(d)[1],
+    "bcubed_precision": lambda d: bcubed(d)[0],
+    "bcubed_recall": lambda d: bcubed(d)[1],
+    "bcubed_f1": lambda d: stats.hmean(bcubed(d)),
     "noise_share": lambda d: 0,
 }
 

@@ -10,6 +10,7 @@ from metricgate.metrics.trivial import Trivial
 from metricgate.metrics.views import Clusters, Estimate, proportion
 from metricgate.metrics.views.estimate import towards
 from metricgate.summaries.terms import COUNT, IS_LARGEST, IS_NOISE
+from metricgate.tasks.clustering import bcubed
 from metricgate.tasks.clustering.expected_information import TOO_LARGE, expected_mutual_information
 
 clustering = partial(metric, "clustering", family="clustering", better="higher", range=(0, 1))
@@ -187,6 +188,49 @@ def pair_recall(table: Clusters) -> pl.Expr:
     return table.pairs("cells") / table.pairs("truths")
 
 
+def _alike_or_same(one_cluster: Trivial) -> float:
+    return sum(share * share for share in one_cluster.shares)
+
+
+@clustering(
+    misleads="A cluster for each row scores 1, and a sample tends to score above all rows.",
+    trivial=_alike_or_same,
+    denominator=lambda table: table.total,
+)
+def bcubed_precision(table: Clusters) -> Estimate:
+    """How much of a row's cluster is of its class, on average over the rows.
+
+    mean over rows of (rows in both its cluster and its class / rows in its cluster)
+    """
+    return _flattered(*bcubed.precision(table))
+
+
+@clustering(
+    misleads="One cluster for all rows scores 1, and a sample tends to score above all rows.",
+    trivial=1,
+    denominator=lambda table: table.total,
+)
+def bcubed_recall(table: Clusters) -> Estimate:
+    """How much of a row's class is in its cluster, on average over the rows.
+
+    mean over rows of (rows in both its cluster and its class / rows in its class)
+    """
+    return _flattered(*bcubed.recall(table))
+
+
+@clustering(
+    misleads="Each row matches itself, so it is high wherever most classes have one or two rows.",
+    trivial=lambda one: 2 / (1 + 1 / _alike_or_same(one)),
+)
+def bcubed_f1(table: Clusters) -> Estimate:
+    """The harmonic mean of B-cubed precision and recall.
+
+    2 * bcubed_precision * bcubed_recall / (bcubed_precision + bcubed_recall)
+    """
+    both = zip(bcubed.precision(table), bcubed.recall(table), strict=True)
+    return _flattered(*(2 / (1 / precision + 1 / recall) for precision, recall in both))
+
+
 @clustering(better="lower", misleads="It is 0 unless `noise` names the label of unassigned rows.")
 def noise_share(table: Clusters) -> Estimate:
     """The share of rows that are in no cluster.
@@ -198,3 +242,7 @@ def noise_share(table: Clusters) -> Estimate:
 
 def _mean_entropy(table: Clusters) -> pl.Expr:
     return (table.entropy("truths") + table.entropy("predictions")) / 2
+
+
+def _flattered(value: pl.Expr, by_others: pl.Expr) -> Estimate:
+    return Estimate(value, excess=(value - by_others).clip(lower_bound=0))
