@@ -20,7 +20,7 @@ from metricgate.validation import Accepted, Checker, Findings, conclude, merge_f
 
 # Larger batches no longer fit the CPU's cache, and smaller ones spend their time in Python.
 BATCH_ROWS = 524_288
-_CELLS_PER_BATCH, _ROWS_OF_A_WIDE_BATCH = 3_000_000, 16_384
+_CELLS_PER_BATCH, _MOST_CELLS = 3_000_000, 16_000_000
 _PARTS_PER_WORKER = 4
 
 Progress = Callable[[str, int], None]
@@ -90,9 +90,7 @@ def scan_dataset(
     reshape: Reshape | None = None,
 ) -> tuple[Accepted, list[Tally], list[list[Pending[Any]]]]:
     """Validate a dataset. What each collector made of each part stays where it was made."""
-    batch_rows = min(
-        engine.batch_rows, max(_CELLS_PER_BATCH // len(source.columns), _ROWS_OF_A_WIDE_BATCH)
-    )
+    batch_rows = min(engine.batch_rows, _rows_per_batch(len(source.columns)))
     task, workers = _Task(checker, collectors, reshape, batch_rows), engine.workers
     outcomes: list[Pending[_Outcome]]
     if isinstance(workers, Threads):
@@ -109,6 +107,11 @@ def scan_dataset(
     accepted = conclude(checker, source, merge_findings(findings))
     results = [[workers.item(each, at + 1) for each in outcomes] for at in range(len(collectors))]
     return accepted, list(tallies), results
+
+
+def _rows_per_batch(columns: int) -> int:
+    """Each column of each batch costs time in Python, so wide data gets more cells at once."""
+    return max(_CELLS_PER_BATCH // columns, min(_MOST_CELLS // columns, 2**17), 2**14)
 
 
 def _scan(

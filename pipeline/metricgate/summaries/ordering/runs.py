@@ -13,7 +13,7 @@ from typing import IO, Any, TypeAlias
 import numpy as np
 
 from metricgate.core.errors import StoreError
-from metricgate.summaries.arrays import Array, Ints, sort_order
+from metricgate.summaries.arrays import Array, Ints, sort_order, sort_tagged
 
 _SAMPLES_PER_RANGE = 128
 _LEAST_KEY, _BEYOND_KEYS = np.iinfo(np.int64).min, np.iinfo(np.int64).max
@@ -144,8 +144,16 @@ class RunWriter:
 
 
 def sort_rows(rows: Rows) -> Rows:
+    varying = [name for name, column in rows.items() if not _is_all_zero(column)]
+    if set(varying) == {"key", "tag"} and (found := sort_tagged(rows["key"], rows["tag"])):
+        return rows | dict(zip(("key", "tag"), found, strict=True))
     order, keys = sort_order(rows["key"])
     return {name: keys if name == "key" else column.take(order) for name, column in rows.items()}
+
+
+def _is_all_zero(column: Array) -> bool:
+    """As the cells are where there are no slices."""
+    return column.dtype == np.uint8 and not column.max()
 
 
 def choose_cuts(samples: Iterable[Ints]) -> Ints:
