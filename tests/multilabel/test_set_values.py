@@ -182,3 +182,12 @@ def test_the_published_ecg_table(model, form):
     run = evaluate(pl.read_csv(folder / f"ecg_{form}.csv"), **keys, metrics=list(wanted))
     for metric, (value, tolerance) in wanted.items():
         assert run.value(metric) == pytest.approx(value, abs=tolerance), metric
+
+
+def test_ranks_without_a_threshold_are_judged_class_by_class():
+    frame, truth, scores = synthetic(5)
+    rules = [{"expect": "roc_auc >= 0.5", "per_class": True}]
+    run = evaluate(frame, **WIDE, score_type="rank", rules=rules)
+    assert run.value("roc_auc") == pytest.approx(sk.roc_auc_score(truth, scores))
+    assert run.confusion.is_empty()
+    assert run.status == "pass"

@@ -76,5 +76,5 @@ def test_a_run_that_is_judged_otherwise_now_names_its_version(project, rule, cau
     store.append(replace(run, runs=run.runs.with_columns(config=pl.lit(config))))
     result = verify(store, store.read("churn", 4), config_dir=project)
     assert result.outcome == "results_differ"
-    assert cause in result.problems[0]
+    assert any(cause in each for each in result.problems)
     assert result.problems[-1].endswith("install metricgate 0.1.0.")

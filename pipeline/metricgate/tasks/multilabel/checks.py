@@ -52,15 +52,13 @@ def _requirements(evaluation: Evaluation) -> Iterator[Requirement]:
 
 def _derive(evaluation: Evaluation, batch: pl.DataFrame) -> Iterator[pl.Series]:
     sets, classes = {}, evaluation.classes
-    needs_pairs = [model for model in evaluation.models if is_paired(evaluation, model)]
     for written in label_columns(evaluation):
         if columns := evaluation.settings["flags"].get(written):
             twins = [
                 flags(batch[c]).alias(label_column(evaluation.name, c)) for c in columns.values()
             ]
             yield from twins
-            if needs_pairs:
-                sets[written] = Sets.of_flags(twins, batch.height)
+            sets[written] = Sets.of_flags(twins, batch.height)
             continue
         sets[written], faults = _read_sets(batch[written], evaluation)
         yield from (
@@ -69,26 +67,19 @@ def _derive(evaluation: Evaluation, batch: pl.DataFrame) -> Iterator[pl.Series]:
         if written == evaluation.truth and any(model.scores for model in evaluation.models):
             for label, has_it in zip(classes, sets[written].flags(), strict=True):
                 yield has_it.alias(truth_twin(evaluation, label))
-    for model in needs_pairs:
+    for model in evaluation.models:
         predicted = sets[model.prediction] if model.prediction else _flagged(model, batch)
         for name, each in paired(sets[evaluation.truth], predicted).items():
             yield each.alias(twin_name(evaluation, "pairs", model.name, name))
 
 
-def is_paired(evaluation: Evaluation, model: Model) -> bool:
-    return True
-
-
 def _flagged(model: Model, batch: pl.DataFrame) -> Sets:
     assert isinstance(model.scores, Mapping)
+    if not has_labels(model):
+        return Sets.of(*np.zeros((2, 0), int), batch.height, len(model.scores))
     # Compared in the column's own type: a Float32 0.7 is below the Float64 0.7.
-    reached = batch.select(
-        pl.col(column) >= threshold_for(model, label)
-        if has_labels(model)
-        else pl.lit(False).alias(column)
-        for label, column in model.scores.items()
-    )
-    return Sets.of_flags(reached, batch.height)
+    reached = (pl.col(name) >= threshold_for(model, label) for label, name in model.scores.items())
+    return Sets.of_flags(batch.select(reached), batch.height)
 
 
 def _read_sets(cells: pl.Series, evaluation: Evaluation) -> tuple[Sets, dict[str, pl.Series]]:

@@ -13,7 +13,7 @@ from metricgate.metrics.views.estimate import ANY_ROW, Size
 from metricgate.metrics.views.matrix import ManyClasses, TwoClasses, rest
 from metricgate.metrics.views.rows import Curves, Formula, column
 from metricgate.summaries.terms import WEIGHT, Counts
-from metricgate.tasks.multilabel.checks import is_paired, truth_twin, twin_name
+from metricgate.tasks.multilabel.checks import truth_twin, twin_name
 from metricgate.tasks.multilabel.keys import has_labels, threshold_for
 from metricgate.tasks.multilabel.sets import KINDS
 from metricgate.tasks.shared.score_curves import CLASS_POINTS, ordering_curves
@@ -70,8 +70,7 @@ class MultilabelRows(ManyClassRows):
         return _EachClassApart(self.counts, self.terms.with_replicates, classes=classes)
 
     def matrix_counts(self) -> Counts | None:
-        is_known = has_labels(self.model) and is_paired(self.evaluation, self.model)
-        return self.counts if is_known else None
+        return self.counts if has_labels(self.model) else None
 
     def class_counts(self) -> tuple[Counts, Counts]:
         return self._counts("predictions"), self._counts("truths", weighted=False)
