@@ -76,7 +76,7 @@ def _derive(evaluation: Evaluation, batch: pl.DataFrame) -> Iterator[pl.Series]:
 def _flagged(model: Model, batch: pl.DataFrame) -> Sets:
     assert isinstance(model.scores, Mapping)
     if not has_labels(model):
-        return Sets.of(*np.zeros((2, 0), int), batch.height, len(model.scores))
+        return Sets.of(np.zeros(0, int), np.zeros(0, int), batch.height, len(model.scores))
     # Compared in the column's own type: a Float32 0.7 is below the Float64 0.7.
     reached = (pl.col(name) >= threshold_for(model, label) for label, name in model.scores.items())
     return Sets.of_flags(batch.select(reached), batch.height)
