@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 from deltalake import DeltaTable
@@ -337,3 +338,16 @@ def test_one_command_does_not_run_two_configs_under_one_name(night, metricgate):
 def test_a_copy_of_the_truth_is_no_prediction(night, columns):
     gate(datasets={"scored": {"path": "scored.csv", "columns": columns}})
     assert "which is the truth column" in night(rows(19)).err
+
+
+@pytest.mark.parametrize(("count", "again", "stale"), [(2000, 0, 1), (2000, 1, 0), (50, 0, 0)])
+def test_stale_scores_are_noticed_in_a_file_that_was_written_anew(night, count, again, stale):
+    def scored(seed):
+        random = np.random.default_rng(seed)
+        p = random.random(count)
+        return pl.DataFrame({"y": (random.random(count) < p).astype(int), "p": p})
+
+    gate(rule="roc_auc >= 0.5")
+    night(scored(0), options="--as-of 2025-03-01")
+    found = checks(night(scored(again).reverse(), options="--as-of 2025-03-02"), rule="stale_input")
+    assert [each["message"][:14] for each in found] == ["Every value is"] * stale

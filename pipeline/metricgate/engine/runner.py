@@ -81,7 +81,7 @@ def run_job(
         history = history or (store.history(job, evidence.inputs) if store else NoHistory())
         checks = [judge(each, history) for each in measured]
         provenances = {each.source.name: each.provenance for each in readings}
-        checks.append(judge_inputs(job, provenances, history))
+        checks.append(judge_inputs(job, measured, provenances, history))
         # Only now, or rules over all slices would judge the weak segments too.
         measured = list(map(with_weak_segments, measured, (weak for _, weak in in_order)))
         status = verdict(pl.concat(checks, how="diagonal"))

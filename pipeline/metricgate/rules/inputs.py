@@ -1,26 +1,37 @@
 """The guards on what a run read: stale predictions, and labels that no prediction matched."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from fractions import Fraction
 from typing import Any
 
 import polars as pl
 
-from metricgate.core.history import History
+from metricgate.core.history import EarlierRun, Found, History
 from metricgate.core.job import Job
+from metricgate.core.tables import OVERALL
 from metricgate.core.wording import shown
+from metricgate.language.nodes import Call
+from metricgate.metrics import Measured
+from metricgate.metrics.registry import declared_as
 from metricgate.rules.guards import STALE_INPUT, UNUSED_LABELS
 from metricgate.rules.judging import ON_ALL_ROWS, SCHEMA
 from metricgate.sources import Provenance
 
 _Alarm = dict[str, Any]
 
+# With fewer rows, or a plainer fraction, new predictions could give the same value by chance.
+_TELLING_ROWS, _PLAIN_DENOMINATOR = 1_000, 10_000
+_ROUNDING = 1e-12
 
-def judge_inputs(job: Job, provenances: Mapping[str, Provenance], history: History) -> pl.DataFrame:
+
+def judge_inputs(
+    job: Job, measured: Sequence[Measured], provenances: Mapping[str, Provenance], history: History
+) -> pl.DataFrame:
     """A violated check for each fault, once however many evaluations share it.
 
     `provenances` are those of the evaluated datasets, by name.
     """
-    alarms = [*_stale(job, provenances, history), *_unused(job, provenances)]
+    alarms = [*_stale(job, measured, provenances, history), *_unused(job, provenances)]
     checks = [
         {
             **ON_ALL_ROWS,
@@ -35,20 +46,56 @@ def judge_inputs(job: Job, provenances: Mapping[str, Provenance], history: Histo
     return pl.DataFrame(checks, SCHEMA).unique("message", keep="first", maintain_order=True)
 
 
-def _stale(job: Job, provenances: Mapping[str, Provenance], history: History) -> Iterator[_Alarm]:
-    for evaluation in (
-        job.evaluations if job.as_of_given and STALE_INPUT in job.input_guards else ()
-    ):
-        for datasets in provenances[evaluation.dataset].predictions[evaluation.name]:
-            if earlier := history.same_data(evaluation, datasets):
-                yield {
-                    "evaluation": evaluation.name,
-                    "rule": STALE_INPUT,
-                    "message": f"The data of {shown(sorted(datasets))} is identical to that of "
-                    f"version {earlier.version}, as of {earlier.as_of:%Y-%m-%d}, so this run has "
-                    "no new predictions. Check that the job that writes them has run.",
-                    "referenced_runs": [earlier.run_id],
-                }
+def _stale(
+    job: Job, measured: Sequence[Measured], provenances: Mapping[str, Provenance], history: History
+) -> Iterator[_Alarm]:
+    for each in measured if job.as_of_given and STALE_INPUT in job.input_guards else ():
+        evaluation = each.evaluation
+        signs = [
+            (f"The data of {shown(sorted(datasets))} is identical to that", earlier)
+            for datasets in provenances[evaluation.dataset].predictions[evaluation.name]
+            if (earlier := history.same_data(evaluation, datasets))
+        ]
+        for sign, earlier in signs or _repeated_values(each, history):
+            yield {
+                "evaluation": evaluation.name,
+                "rule": STALE_INPUT,
+                "message": f"{sign} of version {earlier.version}, as of {earlier.as_of:%Y-%m-%d}, "
+                "so this run has no new predictions. Check that the job that writes them has run.",
+                "referenced_runs": [earlier.run_id],
+            }
+
+
+def _repeated_values(measured: Measured, history: History) -> Iterator[tuple[str, EarlierRun]]:
+    """Old predictions that were exported again, in another order or form, have a new hash."""
+    evaluation = measured.evaluation
+    now = measured.values.filter(
+        pl.col("model").ne_missing(evaluation.baseline),
+        pl.col("rows") >= _TELLING_ROWS,
+        slice=OVERALL,
+    ).drop_nulls("value")
+    telling = [row for row in now.select("model", "metric", "value").rows() if _tells(*row[1:])]
+    if not telling:
+        return
+    found = history.look_up(Call("previous"), evaluation, set(now["metric"]))
+    if isinstance(found, Found):
+        both = now.join(found.metrics, on=["model", "slice", "metric"])
+        is_same = pl.col("value").is_close(pl.col("value_right"), rel_tol=_ROUNDING)
+        for (model,), values in both.group_by("model", maintain_order=True):
+            metrics = [name for whose, name, _ in telling if whose == model]
+            if values.select(
+                is_same.fill_null(False).all() & pl.col("metric").is_in(metrics).any()
+            ).item():
+                whose = f" of {model}" if len(evaluation.models) > 1 else ""
+                yield f"Every value{whose} is, to the last digits, that", found.run
+
+
+def _tells(metric: str, value: float) -> bool:
+    """Whether the value depends on more than a few counts, which a new night may well repeat."""
+    declared = declared_as(metric)
+    if not declared or not declared.better or declared.family == "labels":
+        return False
+    return abs(Fraction(value).limit_denominator(_PLAIN_DENOMINATOR) - value) > _ROUNDING
 
 
 def _unused(job: Job, provenances: Mapping[str, Provenance]) -> Iterator[_Alarm]:
