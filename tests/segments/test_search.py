@@ -205,3 +205,53 @@ def test_a_segment_that_causes_a_heavy_tail_is_found_by_its_squared_errors():
     assert reported(search(data.with_columns(young=AGE == 20), ["young"], "rmse", keys)) == [
         "young=true"
     ]
+
+
+def halved(errors, rows=20_000):
+    """Ten regions. `errors` has some regions' error rates in the searched and the tested half."""
+    positions = pl.DataFrame({ROW: np.arange(rows, dtype=np.uint64)})
+    half = buckets_of(positions, Evaluation("", "", known_tasks()["binary"], "", ())) % 2
+    frame = pl.DataFrame({"half": half, "region": np.arange(rows) % 10, "truth": True})
+    rate = pl.coalesce(
+        *(
+            pl.when(region=region, half=at).then(each)
+            for region, rates in errors.items()
+            for at, each in enumerate(rates)
+        ),
+        0.1,
+    )
+    evenly = pl.int_range(pl.len()).over("region", "half") * (5**0.5 - 1) / 2 % 1
+    return frame.with_columns(prediction=evenly >= rate)
+
+
+@pytest.mark.parametrize(
+    ("errors", "expected"),
+    [
+        ({3: (0.3, 0.117)}, []),
+        ({3: (0.3, 0.125)}, ["region=3"]),
+        ({3: (0.3, 0.125)} | dict.fromkeys((4, 5, 6), (0.3, 0.1)), []),
+        ({3: (0.115, 0.3)}, []),
+        ({3: (0.14, 0.3)}, ["region=3"]),
+    ],
+)
+def test_how_weak_a_segment_must_be_in_each_half(errors, expected):
+    """A region's 1,000 rows in a half give an error of 0.01, so 0.125 is 2.3 errors from all rows.
+
+    One segment is confirmed at 1.96, and each of four at 2.5. The search asks for about 2.6.
+    """
+    assert reported(search(halved(errors), ["region"])) == expected
+
+
+def test_at_most_five_segments_are_reported():
+    data = halved({region: (0.9 - region / 20,) * 2 for region in range(4)}, 4_000)
+    data = pl.concat(
+        [data.with_columns(REGION + 10 * copy) for copy in range(2)], how="vertical_relaxed"
+    )
+    assert len(reported(search(data.cast({"region": pl.String}), ["region"]))) == 5
+
+
+def test_a_pair_of_a_short_and_a_long_column_is_searched():
+    data = customers(0, ROWS, (REGION == 5) & (DEVICE == "1"))
+    for columns in (["region", "device"], ["device", "region"]):
+        (name,) = reported(search(data, columns))
+        assert set(name.split(", ")) == {"region=5", "device=1"}

@@ -1,7 +1,9 @@
 """Which run a rule refers to. The runs are held in memory, as the store would list them."""
 
+import json
 import random
 from dataclasses import replace
+from datetime import timedelta
 
 import polars as pl
 import pytest
@@ -23,7 +25,7 @@ def run(**argument):
 
 class Past:
     def __init__(self):
-        self.records = []
+        self.records, self.checks = [], []
 
     def add(self, job, data, status="pass", short_of=(), **others):
         version = len(self.records) + 1
@@ -38,8 +40,8 @@ class Past:
         return Series(job, inputs, lambda: index, lambda _: make_run(job), self.query)
 
     def query(self, table, run_ids, narrow):
-        runs = pl.DataFrame(self.records, schema=SCHEMAS[table])
-        return narrow(runs.lazy().filter(pl.col("run_id").is_in(run_ids))).collect()
+        rows = pl.DataFrame(self.records if table == "runs" else self.checks, SCHEMAS[table])
+        return narrow(rows.lazy().filter(pl.col("run_id").is_in(run_ids))).collect()
 
     def ask(self, scope, job, data="new", **others):
         """The version that is found, or the answer that there is none."""
@@ -228,3 +230,65 @@ def test_the_store_answers_with_values_from_one_moment(store):
     assert (recalls(history), history.seen_version) == ([0.7] * 3, 1)
     assert recalls(store.history(job, inputs)) == [0.9] * 3
     assert recalls(store.history(job, inputs, until_version=1)) == [0.7] * 3
+
+
+def test_an_empty_store_has_shown_no_version(store):
+    """Else `verify` would compare the first run with itself."""
+    history = store.history(job := make_job(), make_inputs(scored="a"))
+    history.look_up(PREVIOUS, job.evaluations[0], ["recall"])
+    assert history.seen_version == 0
+
+
+def test_only_the_evaluations_own_values_are_compared_with(store):
+    job = make_job(day(1))
+    named = tuple(replace(job.evaluations[0], name=name) for name in "abc")
+    store.append(make_run(job := replace(job, evaluations=named)))
+    history = store.history(replace(job, as_of=day(2)), make_inputs(scored="new"))
+    found = history.look_up(PREVIOUS, named[1], ["recall"])
+    assert (set(found.metrics["evaluation"]), found.classes) == ({"b"}, {"1": 4})
+
+
+def test_a_small_slice_falls_back_only_on_runs_before_the_previous_one(store):
+    for number, data in enumerate(["a", "b", "retried"], 1):
+        stored = make_run(make_job(day(number)), make_inputs(scored=data), recall=number / 10)
+        store.append(replace(stored, metrics=stored.metrics.with_columns(rows=pl.lit(9, pl.Int64))))
+    job = make_job(day(4))
+    history = store.history(job, make_inputs(scored="retried"))
+    found = history.look_up(PREVIOUS, job.evaluations[0], ["recall"])
+    assert found.run.version == 2
+    assert found.before(["region=0"], 9)["value"].to_list() == [0.1]
+    assert found.before(["region=0"], 10).is_empty()
+
+
+@pytest.mark.parametrize(("guard", "level"), [(False, 1), (True, 2)])
+def test_a_run_of_format_1_fell_short_if_one_of_its_rules_says_so(past, guard, level):
+    past.add(make_job(day(1)), "good")
+    past.add(make_job(day(2)), "worse", "fail")
+    past.records[1]["evaluations"][0]["fell_short_of"] = None
+    check = {"run_id": "id2", "evaluation": "main", "outcome": "violated", "status": "fail"}
+    past.checks.append(check | {"guard": guard, "referenced_runs": ["id1"]})
+    assert past.ask(PREVIOUS, make_job(day(3), given=False)) == level
+
+
+def test_a_date_reaches_to_its_last_moment(past):
+    past.add(make_job(day(2) - timedelta(microseconds=1)), "a")
+    past.add(make_job(day(2)), "b")
+    assert past.ask(run(as_of="2025-03-01"), make_job(day(3))) == 1
+
+
+def test_a_truth_that_is_derived_anew_is_not_compared(past):
+    past.add(make_job(day(1)), "a")
+    columns = {"y": "late > 30"}
+    job = replace(
+        make_job(day(2)),
+        datasets={"scored": Dataset("scored", columns=columns)},
+        record=json.dumps({"config": {"datasets": {"scored": {"columns": columns}}}}),
+    )
+    reason = 'truth was read as it is in version 1, not "y: late > 30"'
+    assert past.ask(PREVIOUS, job).reason == reason
+
+
+def test_a_further_input_does_not_hide_stale_data(past):
+    past.add(make_job(day(1)), "a")
+    job = make_job(day(2))
+    assert past.series(job, "a", labels="b").same_data(job.evaluations[0], ["scored"]).version == 1

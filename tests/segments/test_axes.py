@@ -1,0 +1,93 @@
+"""How a column is cut into cells, and what a run of cells is called."""
+
+from datetime import date
+
+import numpy as np
+import polars as pl
+import pytest
+
+from metricgate.core.errors import DataError
+from metricgate.core.job import SliceKey
+from metricgate.segments.axes import RARE, Axis, Span, axis_of, refuse_unsearchable
+
+BINNED = Axis(SliceKey("x", bins=(10, 20, 30)), pl.Series([]))
+
+
+def ends(span):
+    return span.first, span.last
+
+
+def test_cells_are_the_bins_and_then_one_for_no_value():
+    column = pl.DataFrame({"x": [9.9, 10, 29, 30, None, np.nan]})
+    assert BINNED.cells(column).tolist() == [0, 1, 2, 3, 4, 4]
+
+
+def test_only_the_commonest_values_have_cells():
+    column = pl.DataFrame({"x": ["a", "c", "c", "c", "b", "b", "", None]})
+    axis = axis_of(column["x"], bins=4, values=2)
+    assert axis.cells(column).tolist() == [RARE, 0, 0, 0, 1, 1, 2, 2]
+    assert [ends(span.widened()) for span in axis.spans()] == [(0, 0), (1, 1), (2, 2)]
+    assert [span.as_slice()[1].item() for span in axis.spans()] == ["c", "b", None]
+
+
+def test_spans_are_all_runs_of_bins_but_the_whole():
+    alone = [(cell, cell) for cell in range(5)]
+    assert list(map(ends, BINNED.spans())) == [*alone, (0, 1), (1, 2), (2, 3), (0, 2), (1, 3)]
+
+
+@pytest.mark.parametrize(
+    ("span", "widened", "edges", "place"),
+    [
+        ((0, 0), (0, 1), (10,), 0),
+        ((1, 1), (0, 2), (10, 20), 1),
+        ((1, 2), (0, 3), (10, 30), 1),
+        ((3, 3), (2, 3), (30,), 1),
+        ((4, 4), (4, 4), (10, 20, 30), None),
+    ],
+)
+def test_a_span_has_neighbours_and_edges(span, widened, edges, place):
+    span = Span(BINNED, *span)
+    key, value = span.as_slice()
+    assert (ends(span.widened()), key.bins, value.item()) == (widened, edges, place)
+
+
+@pytest.mark.parametrize(
+    ("numbers", "edges"),
+    [
+        (np.arange(10), ()),
+        (np.arange(11), (2, 5, 8)),
+        (np.arange(1_000) + 0.123, (200, 500, 700)),
+        (np.append(np.zeros(900), np.arange(3, 30)), (3,)),
+    ],
+)
+def test_many_numbers_are_cut_at_rounded_quantiles(numbers, edges):
+    assert axis_of(pl.Series("x", numbers), bins=4, values=30).key.bins == edges
+
+
+@pytest.mark.parametrize(("days", "every"), [(31, "1d"), (32, "1w"), (300, "1mo"), (1_000, "1y")])
+def test_times_are_cut_into_at_most_31_windows(days, every):
+    column = pl.select(x=pl.lit(date(2025, 1, 1)) + pl.duration(days=pl.int_range(days)))["x"]
+    assert axis_of(column, bins=4, values=30).key.every == every
+
+
+@pytest.mark.parametrize(
+    ("allowed", "refused"),
+    [
+        (np.arange(100), np.arange(101)),
+        (np.arange(200) * 3, np.arange(200) * 2),
+        (np.arange(200) / 2, np.arange(200)),
+        (np.arange(50).astype(str), np.arange(51).astype(str)),
+        ((np.arange(400) % 200).astype(str), (np.arange(400) % 201).astype(str)),
+        ((np.arange(4_000) % 1_000).astype(str), (np.arange(4_000) % 1_001).astype(str)),
+    ],
+)
+def test_where_a_column_begins_to_look_like_an_id(allowed, refused):
+    refuse_unsearchable(pl.Series("x", allowed), len(allowed), "here")
+    with pytest.raises(DataError, match="x looks like an id"):
+        refuse_unsearchable(pl.Series("x", refused), len(refused), "here")
+
+
+@pytest.mark.parametrize("values", [[[1]], [b"a"]])
+def test_lists_and_bytes_form_no_segments(values):
+    with pytest.raises(DataError, match="forms no segments"):
+        refuse_unsearchable(pl.Series("x", values), 1, "here")
