@@ -66,3 +66,8 @@ def test_braces_and_patterns_in_names_stay_text():
 def test_a_plain_metric_is_the_subject_before_a_formula():
     check = only("2 * b <= a", {"overall": {"a": 0.5, "b": 0.2}})
     assert (check["metric"], check["operator"], check["limit"]) == ("a", ">=", 0.4)
+
+
+def test_a_count_in_a_formula_has_no_decimals():
+    found = only("x / y < 0.1", {"overall": {"x": 485, "y": 2505}})
+    assert "(x is 485; y is 2505)" in found["message"]

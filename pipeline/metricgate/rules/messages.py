@@ -146,7 +146,8 @@ def _ingredients(comparison: Comparison, sides: pl.DataFrame) -> list[pl.Expr]:
         value = pl.col(value_column(leaf))
         parts = [pl.lit(f"{render(leaf)} is")]
         if not is_side:
-            decimals = sides.select(pl.max_horizontal(_DECIMALS, decimals_for(value, value)))
+            own = decimals_for(value, value)  # none for a count
+            decimals = sides.select(pl.max_horizontal(_DECIMALS, own) * (own > 0))
             parts.append(fixed(value, pl.lit(decimals.to_series())))
         if is_extreme(leaf):
             parts.append("in " + pl.col(group_column(leaf)))
