@@ -136,3 +136,19 @@ def test_the_row_count_is_a_constant():
 def test_an_absent_operand_gives_nothing():
     found = spread(difference, [recall(45, 50), recall(45, 50).clear(1)], 0.95)
     assert found.row(0) == (None, None, None, None, "the value is undefined")
+
+
+def test_a_value_below_its_limit_has_the_score_tests_p_value_too():
+    found = spread(lambda x: x[0] - 0.8, [recall(35, 50)], 0.95)
+    score = (0.7 - 0.8) / (0.8 * 0.2 / 50) ** 0.5
+    assert found["p_value"].item() == pytest.approx(2 * stats.norm.cdf(score), rel=1e-4)
+
+
+@pytest.mark.parametrize("formula", ["abs(fp - fn)", "(recall - 0.75) * (recall - 0.75)"])
+def test_a_custom_gap_may_be_0(formula):
+    """10 misses and 5 false alarms may be equally likely, and 40 of 50 may be a recall of 0.75."""
+    study = Study(Population("binary", None, {"new": {"prediction": "p"}}))
+    row = np.arange(100)
+    frame = pl.DataFrame({"truth": row < 50, "p": (row < 40) | (row >= 95)})
+    gap = study.values(frame, metrics=["gap"], custom_metrics={"gap": formula})
+    assert gap["low"].item() <= 0 < gap["value"].item()

@@ -15,6 +15,7 @@ from metricgate.metrics.views.estimate import PROBES
 FEWEST_BUCKETS = LEAST_FREEDOM + 1
 _FEW_HITS = 3
 _ROUNDING = 1e-14
+_ENDLESS = 1e15
 
 _TOO_FEW = (
     "too few independent rows or units for an interval: it takes about 10, "
@@ -40,6 +41,11 @@ def is_live(frame: pl.DataFrame) -> bool:
 
 def is_exact(frame: pl.DataFrame) -> pl.Series:
     return frame["metric"].is_in(exact_metrics()).fill_null(False)
+
+
+def has_worst_row(frame: pl.DataFrame) -> Flags:
+    """Whether no row can be worse than those probed for. A loss can always be larger."""
+    return ~np.isnan(_by_probe(frame, "clump")[:, 0])
 
 
 def estimate(frame: pl.DataFrame) -> Estimates:
@@ -87,7 +93,7 @@ def _of_live(frame: pl.DataFrame) -> tuple[Shapes, pl.Expr]:
     # Where no probe has measured the room, that to the end of the range stands in.
     room_below = np.where(below.room > 0, below.room + (centre - value), centre - least)
     room_above = np.where(above.room > 0, above.room - (centre - value), most - centre)
-    is_bounded = ~np.isnan(below.units + above.units)
+    is_bounded = has_worst_row(frame)
     room_below, room_above = (
         np.maximum(np.where(is_bounded & np.isnan(room), 0.0, room), 0)
         for room in (room_below, room_above)
@@ -125,6 +131,7 @@ def _moves(frame: pl.DataFrame, value: Floats, noise: Floats) -> tuple[Floats, F
     near, far = (_by_probe(frame, name) - value[:, None] for name in ("near", "far"))
     for moves in (near, far):
         moves[abs(moves) <= noise[:, None]] = 0
+    far = np.where(np.isnan(far), _ENDLESS * near, far)  # such rows take a divisor to 0
     # In a mean of n rows, one more goes 1 / (n + 1) of the way, and the slope is 1 / n of it.
     rows = np.where(far / near > 0, np.maximum(far / near - 1, 0.5), np.inf)
     steps, rooms = near * (1 + 1 / rows), np.where(abs(far) < abs(near), near, far)
@@ -154,7 +161,11 @@ class _Side:
         together = np.minimum(by_unit.sum(axis=1), room / units)
         worst = np.maximum(by_unit.max(axis=1), together)
         units = np.where(worst > 0, room / worst, units)
-        return cls(steps.max(axis=1), room, np.where(np.isnan(clumps[:, 0]), np.nan, units))
+        step = steps.max(axis=1)
+        # A whole unit may have the largest loss allowed for. A median has no such loss, and no end.
+        has_end = (room > 0) & (room < 10 * step * numbers(frame, "rows"))
+        of_loss = np.where(has_end, numbers(frame, "units"), np.nan)
+        return cls(step, room, np.where(has_worst_row(frame), units, of_loss))
 
 
 def _is_proportion(variance: Floats, below: _Side, above: _Side) -> Flags:

@@ -13,7 +13,7 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
-from metricgate.intervals.estimates import Estimates, estimate, is_exact, is_live
+from metricgate.intervals.estimates import Estimates, estimate, has_worst_row, is_exact, is_live
 from metricgate.intervals.jackknife import deviations
 from metricgate.intervals.quantiles import Flags, Floats, normal_quantile, normal_tails
 from metricgate.intervals.shapes import numbers
@@ -196,14 +196,16 @@ def _direction(frame: pl.DataFrame, found: Estimates) -> Floats:
 
 
 def _trust(frame: pl.DataFrame, found: Estimates) -> Floats:
-    """A little short of 1: values that agree on every row so far may differ on the next.
+    """A little short of 1: values that agree on every row or unit so far may differ on the next.
 
     For two proportions that adds a disagreement each way, as Bonett and Price do. The lopsided
     intervals of losses see to it by themselves.
     """
     shapes = found.shapes
-    by_one_row = np.where(shapes.units > 0, shapes.step_below + shapes.step_above, 0) / shapes.error
-    trust: Floats = np.sqrt(1 - np.fmin(np.fmax(1 / numbers(frame, "rows"), by_one_row**2), 1))
+    by_unit = np.fmax(shapes.room_below, shapes.room_above) / shapes.units
+    by_one = has_worst_row(frame) * np.fmax(shapes.step_below + shapes.step_above, by_unit)
+    doubt = np.fmax(1 / numbers(frame, "rows"), (by_one / shapes.error) ** 2)
+    trust: Floats = np.sqrt(1 - np.fmin(doubt, 1))
     return trust
 
 

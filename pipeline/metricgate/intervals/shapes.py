@@ -23,7 +23,7 @@ class Shapes:
     centre: Floats
     freedom: Floats  # of the standard error; a plain proportion has none
     excess: Floats  # how far noise alone may have raised the value
-    units: Floats  # it is proved no nearer to an end than so many flawless units would prove it
+    units: Floats  # one unit of the worst kind takes it one part in so many of the way to an end
     step_below: Floats  # how far one row of the worst kind moves it
     step_above: Floats
     room_below: Floats  # how far nothing but such rows would
@@ -54,7 +54,8 @@ class Shapes:
 
     def _within(self, arm: Floats, room: Floats) -> Floats:
         """A room far smaller than the error is that of a formula which turns back, and no bound."""
-        arm = np.where(10 * room >= self.error, np.minimum(arm, room), arm)
+        # Rounding must not leave it just short of the end, and so prove `gap > 0`.
+        arm = np.where(10 * room >= self.error, np.minimum(arm, room * (1 + 1e-13)), arm)
         return np.where(np.isnan(self.error), np.nan, arm)
 
     def _arm(
@@ -80,7 +81,7 @@ class Shapes:
             reach,
             _on_log_scale(reach, per_room, per_behind),
             -room * np.expm1(-pull * per_room),  # what a sample without any such row leaves open
-            span * z * z / (self.units + z * z) - behind,  # the same for whole units
+            room * z * z / (self.units + z * z),  # the same for whole units
         )
         return np.where(self.is_wilson, arm, reduce(np.fmax, floors, arm))
 
