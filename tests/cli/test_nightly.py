@@ -351,3 +351,19 @@ def test_stale_scores_are_noticed_in_a_file_that_was_written_anew(night, count, 
     night(scored(0), options="--as-of 2025-03-01")
     found = checks(night(scored(again).reverse(), options="--as-of 2025-03-02"), rule="stale_input")
     assert [each["message"][:14] for each in found] == ["Every value is"] * stale
+
+
+@pytest.mark.parametrize("key", [{"bins": [0.3]}, {"quantiles": 2}])
+def test_last_nights_weak_segment_is_no_slice_that_has_vanished(night, key):
+    def scored(seed):
+        random = np.random.default_rng(seed)
+        x, y = random.random(4000), random.integers(0, 2, 4000)
+        return pl.DataFrame({"x": x, "y": y, "p": np.where(x > 0.8, 1 - y, y)})
+
+    keys = {
+        "slices": [{"column": "x", **key}],
+        "weak_segments": {"columns": "x", "metric": "recall"},
+    }
+    gate(rule={"expect": "recall >= previous.recall - 0.2", "for_each": "x"}, evaluation=keys)
+    assert len({each["slice"] for each in night(scored(0)).json["metrics"]}) > 3
+    assert [each["outcome"] for each in checks(night(scored(1)), guard=False)] == ["met", "met"]

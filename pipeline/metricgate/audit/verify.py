@@ -124,6 +124,8 @@ def _recompute(store: Store, run: Run, evidence: Evidence) -> Verification:
         for table, (keys, compared) in wanted.items()
         if (count := differing(getattr(run, table), getattr(again, table), keys, compared).height)
     )
+    if _cuts(run) != _cuts(again):
+        problems += ("The cuts between quantiles came out differently.",)
     outcome: Outcome = "results_differ" if problems else "reproduced"
     if (
         problems
@@ -134,6 +136,10 @@ def _recompute(store: Store, run: Run, evidence: Evidence) -> Verification:
     return Verification(
         run, outcome, problems, notes, moved_values(run, again), moved_checks(run, again)
     )
+
+
+def _cuts(run: Run) -> list[object]:
+    return [each["cuts"] for each in run.record["evaluations"] or () if each["cuts"]]
 
 
 def _refused(run: Run, error: DataError, notes: tuple[str, ...]) -> Verification:

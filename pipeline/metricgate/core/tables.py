@@ -43,6 +43,8 @@ EVALUATION = pl.Struct(
         "confidence": _NUMBER,
         "weak_segments": _TEXTS,  # the confirmed slices, worst first
         "weak_segments_metric": _TEXT,
+        # Each slice by quantiles, with the greatest value in it.
+        "cuts": pl.List(pl.Struct({"column": _TEXT, "slice_value": _TEXT, "up_to": _NUMBER})),
         "data_hash": _TEXT,  # over the content of its dataset and of those joined to it
         "filter_hash": _TEXT,  # over the SQL that chose its rows, with parameters filled in
         "model_hash": _TEXT,  # over its models' keys, and the SQL that derives columns

@@ -64,6 +64,7 @@ class Series:
             return Incomparable(f"truth was {before} in version {run.version}, not {after}", run)
         stored, own = self._read_run(run.run_id), pl.col("evaluation") == evaluation.name
         rows = stored.metrics.filter(own, pl.col("metric").is_in(list(metrics)))
+        rows = _without_segments(rows, chosen["weak_segments"] or [])
         cells = stored.confusion.filter(own, slice=OVERALL).filter(model=pl.col("model").first())
         classes = (
             cells.drop_nulls("truth").group_by("truth", maintain_order=True).agg(pl.sum("count"))
@@ -231,6 +232,15 @@ class Series:
         if len(text) <= len("2025-01-31"):
             moment += timedelta(days=1, microseconds=-1)
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _without_segments(metrics: pl.DataFrame, segments: list[str]) -> pl.DataFrame:
+    """A weak segment is none of a column's slices if the others hold all rows without it."""
+    is_found, rows = pl.col("slice").is_in(segments), pl.col("rows")
+    others = (
+        rows.filter(~is_found).sum().over("model", "metric", pl.col("slice_keys").list.join(","))
+    )
+    return metrics.filter(~is_found | (others < rows.max())) if segments else metrics
 
 
 def _latest(runs: pl.DataFrame) -> _Row | None:
