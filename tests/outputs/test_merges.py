@@ -11,7 +11,6 @@ from harness import evaluate
 from metricgate.core.tables import MOST_CONFUSION_CELLS
 from metricgate.outputs import markdown
 from metricgate.outputs.details import Evaluated
-from metricgate.outputs.report.parts import Listing
 from metricgate.outputs.summary import terminal_page
 from synthetic import KEYS
 
@@ -46,7 +45,7 @@ def test_mistakes_are_listed_though_every_right_cell_is_larger(right):
     assert merges.notes[0].endswith("In all, 3 in 2 merges.")
     assert splits.rows == [["b", "3", "2", "1", "1 (2), 2 (1)"]]
     (section,) = evaluated(run).details.sections(evaluated(run))
-    assert [each.table for each in section.figures if isinstance(each, Listing)] == [merges, splits]
+    assert [each.table for each in section.listings] == [merges, splits]
     assert "Worst splits" in markdown.draw(terminal_page(run))
 
 

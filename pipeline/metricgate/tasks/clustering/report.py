@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from metricgate.outputs.details import Evaluated
-from metricgate.outputs.report.parts import Section
+from metricgate.outputs.report.parts import Listing, Section
 from metricgate.tasks.clustering.details import overlap_tables
 from metricgate.tasks.shared.matrix_charts import (
     MOST_LABELS,
@@ -18,8 +18,10 @@ _COUNT = pl.col("count")
 
 def sections(evaluated: Evaluated) -> Iterator[Section]:
     title = "Clusters against classes"
-    figures = matrix_figures(evaluated, title, "cluster", overlap_tables, _diagonal_order)
-    yield Section("Clusters", list(figures))
+    parts = list(matrix_figures(evaluated, title, "cluster", overlap_tables, _diagonal_order))
+    # The lists are too wide to stand beside a chart.
+    listings = [each for each in parts if isinstance(each, Listing)]
+    yield Section("Clusters", [each for each in parts if not isinstance(each, Listing)], listings)
 
 
 def _diagonal_order(evaluated: Evaluated, cells: pl.DataFrame) -> Shown:
