@@ -50,7 +50,8 @@ def _add_keys(schema: dict[str, Any], sections: list[Any]) -> None:
     for name in dict.fromkeys(name for each in schemas for name in each["properties"]):
         given = [each["properties"][name] for each in schemas if name in each["properties"]]
         first, *others = (form for at, form in enumerate(given) if form not in given[:at])
-        either = {"anyOf": [first, *others], "description": first["description"]}
+        described = " ".join(dict.fromkeys(each["description"] for each in given))
+        either = {"anyOf": [first, *others], "description": described}
         schema["properties"][name] = either if others else first
     if needed := set.intersection(*(set(each.get("required", ())) for each in schemas)):
         schema["required"] = sorted(needed)
