@@ -76,3 +76,12 @@ def test_a_model_at_its_limit_rarely_passes(centre, spread, keys):
     found = error_rates(Case("", 200, draw, BINARY | keys, [f"{name} >=" for name in BOTH]), 500)
     # A violation of `>=` is counted as a pass of `<`, so both sides are tried.
     assert max(*found["passes"], *found["violations"]) <= 0.04
+
+
+@pytest.mark.parametrize("metric", ["mean_score", "best_threshold(metric='f1')"])
+def test_a_limit_in_percent_on_probabilities_is_refused(metric):
+    data = {"y": [0, 1], "p": [0.2, 0.7]}
+    keys = {"task": "binary", "truth": "y", "score": "p", "rules": [f"{metric} <= 5"]}
+    with pytest.raises(ConfigError, match="can never fail"):
+        evaluate(data, **keys)
+    assert evaluate(data, **keys, score_type="rank").status == "pass"

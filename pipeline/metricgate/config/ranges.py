@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import combinations, permutations
 from math import inf
 
-from metricgate.core.job import CustomMetric
+from metricgate.core.job import CustomMetric, Evaluation
 from metricgate.language import references, render, walk
 from metricgate.language.compiler import TOLERANCE
 from metricgate.language.nodes import (
@@ -27,9 +27,10 @@ _Sum = dict[Node, float]
 _ONE = Number(1)
 
 
-def futile_limit(expect: Node, customs: Mapping[str, CustomMetric]) -> str | None:
+def futile_limit(expect: Node, evaluation: Evaluation) -> str | None:
     """What is wrong with the first limit that could not do its job, if there is one."""
-    return next(_problems(expect, _Ranges(customs)), None)
+    has_probabilities = all(model.score_type == "probability" for model in evaluation.models)
+    return next(_problems(expect, _Ranges(evaluation.custom_metrics, has_probabilities)), None)
 
 
 @dataclass
@@ -37,6 +38,7 @@ class _Ranges:
     """Between what a formula lies, given the ranges that its metrics declare."""
 
     customs: Mapping[str, CustomMetric]
+    has_probabilities: bool
     known: dict[Node, Span] = field(default_factory=dict)
 
     def of(self, node: Node) -> Span:
@@ -65,6 +67,8 @@ class _Ranges:
             case MetricUse() if custom := self.customs.get(term.metric.name):
                 return self.of(custom.formula)
             case MetricUse() if metric := find(term.metric.name):
+                if metric.is_score and self.has_probabilities:
+                    return 0, 1
                 return (
                     -inf if metric.low is None else metric.low,
                     inf if metric.high is None else metric.high,

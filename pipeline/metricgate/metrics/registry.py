@@ -52,6 +52,7 @@ class Metric:
     by_slice: bool
     is_total: bool
     is_count: bool
+    is_score: bool
     denominator: Callable[..., pl.Expr] | None
     trivial: float | Callable[[Trivial], float | None] | None
 
@@ -106,6 +107,7 @@ def metric(
     by_slice: bool = True,
     is_total: bool = False,
     is_count: bool = False,
+    is_score: bool = False,
     denominator: Callable[..., pl.Expr] | None = None,
     trivial: float | Callable[[Trivial], float | None] | None = None,
 ) -> Callable[[Formula], Formula]:
@@ -136,6 +138,7 @@ def metric(
         by_slice: Whether it is worth showing for each slice.
         is_total: Whether it grows in step with the number of rows.
         is_count: Whether it is shown without decimals where it is whole.
+        is_score: Whether it is on the scale of the scores, and so from 0 to 1 for probabilities.
         denominator: Given the same view and arguments, what the metric divides by. It is stored,
             and weighs slices' values into the whole's. A `proportion` has its own.
         trivial: What the task's trivial model scores: a number, or a function of `Trivial` that
@@ -168,6 +171,7 @@ def metric(
             by_slice=by_slice,
             is_total=is_total,
             is_count=is_count,
+            is_score=is_score,
             denominator=denominator,
             trivial=trivial,
         )

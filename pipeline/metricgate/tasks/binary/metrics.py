@@ -19,6 +19,7 @@ from metricgate.metrics.views.rows import total_weight
     undefined="the metric is undefined at every threshold",
     no_interval="the best threshold jumps between scores, so resampling understates its error",
     misleads="It is tuned on these rows, so the metric at that threshold flatters the model.",
+    is_score=True,
 )
 def best_threshold(rows: Rows, metric: MetricName) -> Estimate:
     """The score at which a label metric or a custom cost is best; of equals, the strictest.
@@ -34,6 +35,7 @@ def best_threshold(rows: Rows, metric: MetricName) -> Estimate:
     misleads="It ignores the truth, and only for a probability of the positive class is it "
     "comparable with prevalence.",
     denominator=total_weight,
+    is_score=True,
 )
 def mean_score(rows: Rows) -> Estimate:
     """The mean of the score column as it is written, on the scale that `threshold` has.
