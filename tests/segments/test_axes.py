@@ -58,6 +58,7 @@ def test_a_span_has_neighbours_and_edges(span, widened, edges, place):
         (np.arange(11), (2, 5, 8)),
         (np.arange(1_000) + 0.123, (200, 500, 700)),
         (np.append(np.zeros(900), np.arange(3, 30)), (3,)),
+        (np.arange(1, 101) ** 3 / 7, (2_000, 20_000, 60_000)),
     ],
 )
 def test_many_numbers_are_cut_at_rounded_quantiles(numbers, edges):

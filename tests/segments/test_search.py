@@ -255,3 +255,10 @@ def test_a_pair_of_a_short_and_a_long_column_is_searched():
     for columns in (["region", "device"], ["device", "region"]):
         (name,) = reported(search(data, columns))
         assert set(name.split(", ")) == {"region=5", "device=1"}
+
+
+@pytest.mark.parametrize(("rows", "expected"), [(19, []), (20, ["few=true"])])
+def test_a_segment_takes_twenty_rows_in_each_half(rows, expected):
+    few = pl.int_range(pl.len()).over("half") < rows
+    data = halved({}, 2_000).with_columns(pl.col("prediction") & ~few, few=few)
+    assert reported(search(data, ["few"])) == expected
