@@ -16,7 +16,9 @@ from metricgate.outputs.text import printable
 
 @click.command()
 @click.argument("data", required=False)
-@click.option("--truth", metavar="COLUMN", help="The column of true labels or values.")
+@click.option(
+    "--truth", metavar="COLUMN", help='The column of true labels or values, or "y_{class}".'
+)
 @click.option("--positive", metavar="LABEL", help="The positive label of a binary task.")
 @click.option("--prediction", metavar="COLUMN", help="The column of predictions.")
 @click.option("--score", metavar="COLUMN", help="The column of scores of a binary task.")

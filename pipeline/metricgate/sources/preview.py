@@ -38,7 +38,11 @@ def preview(
         if is_pattern(name):
             continue
         with suppress(DataError):  # nested, repeated or not in every file: no job could use it
-            if table.pieces[0].dtype(table.pieces[0].position(name)) != pl.Binary:
+            stored = table.pieces[0].dtype(table.pieces[0].position(name))
+            # Lists may be sets of labels. Those of fractions are embeddings, and large.
+            if isinstance(stored, pl.List | pl.Array) and not stored.inner.is_float():
+                conversions.append(table.conversion(ColumnUse(name, "set")))
+            elif stored != pl.Binary:
                 conversions.append(table.conversion(ColumnUse(name, "key")))
     sample = _spread(table, conversions, rows)
     frame = pl.DataFrame(

@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import asdict
+from typing import Any
 
 import polars as pl
 import yaml
@@ -21,15 +22,16 @@ _USUAL_READING = {"separator": ",", "decimal": "."}
 def draft(
     name: str, path: str, read: ReadOptions, columns: list[Candidate], guesses: Guesses, keys: Keys
 ) -> str:
-    used = used_columns(keys)
-    spare = [column for column in columns if column.name not in used]
+    used = used_columns(keys).union(*(choice.beside for choice in keys.values()))
+    spare = [c for c in columns if c.name not in used and not c.values.dtype.is_nested()]
+    needed = used_columns({key: each for key, each in keys.items() if not each.may_be_empty})
     lines = [
         '# Check each line marked "guess", and set your own limits under rules.',
         "datasets:",
         "  predictions:",
         f"    path: {scalar(path)}",
         *_reading(read),
-        *_gaps([column for column in columns if column.name in used]),
+        *_gaps([column for column in columns if column.name in needed]),
         "",
         "evaluations:",
         f"  {scalar(name, is_key=True)}:",
@@ -110,10 +112,12 @@ def _noted(line: str, guess: str | None) -> str:
     return f"{line}  # guess: {guess}" if guess else line
 
 
-def _value(value: str | dict[str, str]) -> str:
+def _value(value: str | list[str] | dict[str, Any]) -> str:
     if isinstance(value, str):
         return scalar(value)
-    pairs = (f"{scalar(key, is_key=True)}: {scalar(item)}" for key, item in value.items())
+    if isinstance(value, list):
+        return f"[{', '.join(map(scalar, value))}]"
+    pairs = (f"{scalar(key, is_key=True)}: {_value(item)}" for key, item in value.items())
     return f"{{{', '.join(pairs)}}}"
 
 

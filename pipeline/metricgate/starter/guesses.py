@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from metricgate.core.errors import ConfigError, did_you_mean
 from metricgate.core.task import known_tasks
@@ -27,8 +27,11 @@ class Given:
 
 @dataclass(frozen=True)
 class Choice:
-    value: str | dict[str, str]
+    value: str | list[str] | dict[str, Any]
     guess: str | None = None  # why, unless the user said so
+    columns: Sequence[str] = ()  # those that it reads, if the value is not just their names
+    beside: Sequence[str] = ()  # other outputs, which are not read and make no slices either
+    may_be_empty: bool = False  # an empty cell there is a value, and no gap
 
 
 Keys = dict[str, Choice]
@@ -90,13 +93,22 @@ class Claim(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Guesses:
-    claim: Callable[[Sample], Claim | None]
-    keys: Callable[[Sample], Sample]  # adds the task's other keys
+    # All keys of a file that the task knows by its form: its truth is no column of single values.
+    recognise: Callable[[Sample], Keys | None] = lambda _: None
+    claim: Callable[[Sample], Claim | None] | None = None
+    keys: Callable[[Sample], Sample] = lambda sample: sample  # adds the task's other keys
     gate: Callable[[Keys], tuple[str, float]]  # a metric, and what chance scores on it
 
 
 def guess_keys(columns: list[Candidate], given: Given, ask: Ask) -> tuple[Guesses, Keys]:
     """`task`, `truth`, and the model's keys, in the order in which a config shows them."""
+    for name, guesses in _fitting_tasks(given).items():
+        if given.task in (None, name) and (
+            own := guesses.recognise(Sample(columns, given, ask, {}))
+        ):
+            why = None if given.task else "by the form of the truth"
+            return guesses, {"task": Choice(name, why)} | own
+    columns = [column for column in columns if not column.values.dtype.is_nested()]
     keys = {
         key: Choice(_find(columns, name).name)
         for key in ("truth", "prediction", "score")
@@ -113,31 +125,44 @@ def guess_keys(columns: list[Candidate], given: Given, ask: Ask) -> tuple[Guesse
     return guesses, {"task": task} | {key: keys[key] for key in (*order, *keys) if key in keys}
 
 
-def _task(sample: Sample) -> tuple[Choice, Guesses]:
+def _fitting_tasks(given: Given) -> dict[str, Guesses]:
+    """Those that have a key for each option given."""
     tasks = {name: each.guesses for name, each in known_tasks().items() if each.guesses}
-    told = [key for key in ("positive", "score") if getattr(sample.given, key)]
+    told = [key for key in ("positive", "score") if getattr(given, key)]
     fit = [n for n in tasks if known_tasks()[n].keys.evaluation.model_fields.keys() >= set(told)]
-    name, why = sample.given.task, None
+    name = given.task
     if name and name not in tasks:
         raise ConfigError(f'--task takes {in_prose(tasks, "or")}, not "{name}".')
     if name and name not in fit:
         raise ConfigError(
             f"--positive and --score are for a {in_prose(fit, 'or')} task, not {name}."
         )
+    return {each: tasks[each] for each in fit}
+
+
+def _task(sample: Sample) -> tuple[Choice, Guesses]:
+    tasks = _fitting_tasks(sample.given)
+    fit = [name for name, each in tasks.items() if each.claim]
+    name, why = sample.given.task, None
     if not name and len(fit) == 1:
         (name,) = fit
     elif not name and sample.truth.distinct == 1:  # as where a file is sorted by its truth
         question = f'The rows seen have one value of "{sample.truth.name}". Which task is this?'
         name = sample.ask("--task", question, fit)
     elif not name:
-        claims = ((claim, each) for each in fit if (claim := tasks[each].claim(sample)))
+        claims = (
+            (claim, each)
+            for each, task in tasks.items()
+            if task.claim and (claim := task.claim(sample))
+        )
         (_, why), name = max(claims)
     return Choice(name, why), tasks[name]
 
 
 def used_columns(keys: Keys) -> set[str]:
     named = [keys[key].value for key in ("truth", "prediction", "score", "scores") if key in keys]
-    return {n for value in named for n in (value.values() if isinstance(value, dict) else [value])}
+    used = {n for value in named for n in (value.values() if isinstance(value, dict) else [value])}
+    return used.union(*(choice.columns for choice in keys.values()))
 
 
 def _unused(columns: list[Candidate], keys: Keys) -> list[Candidate]:

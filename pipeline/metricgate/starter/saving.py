@@ -20,7 +20,7 @@ def write_config(data: str, out: Path, given: Given, ask: Ask) -> list[Path]:
     """Guess a config for a data file, glob or folder. Gives the files that were written."""
     _refuse_existing(out)
     frame, read = preview(data, ReadOptions(encoding=given.encoding))
-    columns = [Candidate(values) for values in frame if not values.dtype.is_nested()]
+    columns = [Candidate(values) for values in frame]
     guesses, keys = guess_keys(columns, given, ask)
     path = data if "://" in data else _seen_from(out.parent, Path(data))
     return _save(out, draft(out.stem, path, read, columns, guesses, keys))

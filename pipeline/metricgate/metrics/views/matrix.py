@@ -129,6 +129,7 @@ class TwoClasses:
 class ManyClasses:
     counts: Counts
     with_sizes: bool = False
+    at_once: pl.Expr | None = None  # how many classes a row may miss, if more than one
 
     @property
     def total(self) -> pl.Expr:
@@ -195,10 +196,23 @@ class ManyClasses:
             tp, fp, fn, tn = ((way * step).max().fill_null(0).clip(0) for step in steps.values())
             return self.counts.over_classes(pl.max_horizontal(tp + tn, fp + fn), held=True)
 
+        def of_a_row(way: int, one: pl.Expr) -> pl.Expr:
+            if self.at_once is None:
+                return one
+            in_all = pl.max_horizontal(way * step for step in steps.values()).clip(0).sum()
+            return pl.min_horizontal(
+                self.at_once * one, self.counts.over_classes(in_all, held=True)
+            )
+
         up, down = largest(1), largest(-1)
         by_unit = self.counts.over_classes(pl.max_horizontal(clumped).fill_null(0), held=True)
         clump = (by_unit / pl.max_horizontal(up, down)).fill_nan(1).clip(1)
-        return Estimate(mean, probes=[Probe(mean + each, None, clump) for each in (up, -down)])
+        return Estimate(
+            mean,
+            probes=[
+                Probe(mean + each, None, clump) for each in (of_a_row(1, up), -of_a_row(-1, down))
+            ],
+        )
 
 
 def binary_confusion(rows: Rows, is_flagged: pl.Expr) -> Confusion:

@@ -1,7 +1,7 @@
 """Any number of classes for each row, or none."""
 
 from metricgate.core.task import Task
-from metricgate.tasks.multilabel import checks, details, guards, keys, metrics, view
+from metricgate.tasks.multilabel import checks, details, guards, guesses, keys, metrics, view
 
 __all__ = ["TASK", "metrics"]
 
@@ -24,5 +24,5 @@ TASK = Task(
     default_metrics=lambda _: _USUAL,
     guards=guards.GUARDS,
     details=details.DETAILS,
-    guesses=None,
+    guesses=guesses.GUESSES,
 )

@@ -8,6 +8,7 @@ import polars as pl
 from metricgate.core.labels import as_text, binary_keys, recode
 from metricgate.summaries.arrays import Ints
 
+SEPARATORS = "|;,"  # the usual ones
 _FLAGS = {"1": True, "yes": True, "0": False, "no": False}
 # A list as JSON, Python, NumPy or PostgreSQL writes it into a text file.
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""

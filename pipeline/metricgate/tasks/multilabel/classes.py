@@ -13,12 +13,11 @@ from metricgate.sources import Source
 from metricgate.sources.cells.conversion import says_no_value
 from metricgate.sources.column_uses import CLASS
 from metricgate.summaries.counts import MAX_CLASSES, in_order
-from metricgate.tasks.multilabel.cells import labels_in
+from metricgate.tasks.multilabel.cells import SEPARATORS, labels_in
 from metricgate.tasks.shared.class_columns import bind, bind_scores, columns_by_class, find_class
 from metricgate.tasks.shared.labels import label_columns
 
 _BATCH_ROWS = 250_000
-_USUAL_SEPARATORS = ",;|"
 
 
 def settle(evaluation: Evaluation, dataset: Dataset, source: Source) -> Evaluation:
@@ -115,7 +114,7 @@ def _doubts(seen: dict[str, pl.Series], labels: pl.Series) -> Iterator[str]:
         )
     if len(odd := labels.filter(labels.str.contains(r"^\[[^\]]*$|^[^\[]*\]$|^\[\]$"))):
         yield f'{show(odd[0])} is part of a written list. Those need no "separator".'
-    for sign in _USUAL_SEPARATORS:
+    for sign in SEPARATORS:
         joined = labels.filter(labels.str.contains(sign, literal=True))
         known = pl.element().str.strip_chars().is_in(labels.implode())
         if len(odd := joined.filter(joined.str.split(sign).list.eval(known).list.any())):

@@ -11,11 +11,13 @@ from metricgate.metrics.registry import Metric
 from metricgate.metrics.views import Confusion, Estimate, Matrix
 from metricgate.metrics.views.estimate import ANY_ROW, Size
 from metricgate.metrics.views.matrix import ManyClasses, TwoClasses, rest
+from metricgate.metrics.views.ranked import ordering_of
 from metricgate.metrics.views.rows import Curves, Formula, column
 from metricgate.summaries.terms import WEIGHT, Counts
 from metricgate.tasks.multilabel.checks import truth_twin, twin_name
 from metricgate.tasks.multilabel.keys import has_labels, threshold_for
 from metricgate.tasks.multilabel.sets import KINDS
+from metricgate.tasks.multilabel.whole_rows import as_rare, with_whole_rows
 from metricgate.tasks.shared.score_curves import CLASS_POINTS, ordering_curves
 from metricgate.tasks.shared.view import AVERAGES, ManyClassRows
 
@@ -67,7 +69,8 @@ class MultilabelRows(ManyClassRows):
     @property
     def matrix(self) -> ManyClasses:
         classes = len(self.evaluation.classes)
-        return _EachClassApart(self.counts, self.terms.with_replicates, classes=classes)
+        at_once = self._set_size if self.terms.with_replicates else None
+        return _EachClassApart(self.counts, self.terms.with_replicates, at_once, classes=classes)
 
     def matrix_counts(self) -> Counts | None:
         return self.counts if has_labels(self.model) else None
@@ -103,7 +106,11 @@ class MultilabelRows(ManyClassRows):
                 f"is about one class: write {declared.name}(label='...'), or use `per_class`. "
                 "For all classes at once there are subset_accuracy and hamming_loss."
             )
-        return super().estimate(declared, formula, choices, given)
+        found = super().estimate(declared, formula, choices, given)
+        is_over_classes = declared.view in self.views and not (self.is_one_class or given)
+        if not (is_over_classes and self.terms.with_replicates) or declared.no_interval:
+            return found
+        return with_whole_rows(found, declared, self._answers_at_once(declared, choices))
 
     def curves(self) -> Iterator[Curves]:
         for each in self.each_class() if self.model.scores else ():
@@ -121,6 +128,22 @@ class MultilabelRows(ManyClassRows):
             denominator=weight,
             size=Size.of(weight, ANY_ROW),
         )
+
+    def _answers_at_once(self, declared: Metric, choices: Mapping[str, str]) -> pl.Expr:
+        average = choices.get("average", "micro")
+        if declared.view is Confusion and average != "micro":
+            return pl.lit(1.0)  # the mean over classes has allowed for them
+        if average != "macro":
+            return self._set_size
+        positives = [ordering_of(each).total("positives", held=True) for each in self.each_class()]
+        return self.terms.derive(pl.min_horizontal(self._set_size, as_rare(positives)))
+
+    @property
+    def _set_size(self) -> pl.Expr:
+        """How many labels the row of a typical label has, true or predicted."""
+        tp, fp, fn = (self._pairs(kind).cast(pl.Float64) for kind in KINDS)
+        size = self.terms.share(tp + pl.max_horizontal(fp, fn))
+        return (self.sum(size * size) / self.sum(size)).fill_nan(1)
 
     def _counts(self, second: str, *, weighted: bool = True) -> Counts:
         sides = self._pairs("truths"), self._pairs(second)
