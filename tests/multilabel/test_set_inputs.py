@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
@@ -34,6 +35,8 @@ def assert_right(run):
         (json.dumps, None),
         (lambda labels: repr(tuple(labels)), None),
         (lambda labels: repr(set(labels)), None),
+        (lambda labels: repr(frozenset(labels)), None),
+        (lambda labels: repr(list(np.array(labels))), None),
         (lambda labels: "[" + " ".join(map(repr, labels)) + "]", None),
         (lambda labels: "{" + ",".join(labels) + "}", None),
         ("|".join, "|"),
@@ -67,6 +70,63 @@ def test_numbers_are_labels_however_they_are_typed():
     run = evaluate(data, **KEYS)
     assert run.value("f1(average='micro')") == pytest.approx(6 / 8)
     assert run.runs["evaluations"].item()[0]["classes"] == ["3", "7", "10"]
+
+
+def test_numbers_are_read_as_numpy_prints_them():
+    true = [[3, 10], [], [7]]
+    data = {
+        "y": [str(np.array(each, float)) for each in true],
+        "p": [str(list(np.array(each))) for each in true],
+    }
+    assert evaluate(data, **KEYS).value("subset_accuracy") == 1
+
+
+def test_escapes_are_read_as_python_and_json_mean_them():
+    odd = ["no\xa0break", "two\nlines", "back\\slash", 'it\'s "é" 😀']
+    run = evaluate({"y": [repr(odd)], "p": [json.dumps(odd)]}, **KEYS, classes=odd)
+    assert run.value("f1(average='micro')") == 1
+
+
+def run_on(datasets, frames=None):
+    config = {"name": "n", "datasets": datasets, "evaluations": {"e": KEYS | {"dataset": "d"}}}
+    return metricgate.run(config, frames, store=None)
+
+
+@pytest.mark.parametrize("holder", [np.array, frozenset, tuple])
+def test_a_pandas_cell_may_hold_any_collection(holder):
+    frame = pd.DataFrame({"y": map(holder, TRUTH), "p": map(holder, SAID)})
+    assert_right(run_on({}, {"d": frame}))
+
+
+def test_files_may_differ_in_the_type_of_their_lists(tmp_path):
+    types = [pl.List(pl.Categorical), None, pl.Array(pl.String, 1), None, pl.List(pl.Binary)]
+    for n, (true, said, dtype) in enumerate(zip(TRUTH, SAID, types, strict=True)):
+        frame = pl.DataFrame({"y": [true], "p": [said]})  # an empty list has no type of item
+        frame.cast(dtype or dict(frame.schema)).write_parquet(tmp_path / f"{n}.parquet")
+    assert_right(run_on({"d": {"path": str(tmp_path / "*.parquet")}}))
+
+
+def test_a_join_fills_in_an_empty_list():
+    frames = {
+        "d": pl.DataFrame({"p": SAID}).with_row_index(),
+        "tags": pl.DataFrame({"y": TRUTH}).with_row_index().filter(pl.col("y").list.len() > 0),
+    }
+    join = {"dataset": "tags", "key": "index", "fill": {"y": "[]"}}
+    assert_right(run_on({"d": {"join": [join]}}, frames))
+
+
+def test_made_up_labels_do_not_lower_the_hamming_loss():
+    # As classes, the 99 take the loss to about 1 in 50.
+    data = {"y": [["a"], ["b"]] * 50, "p": [[f"new {n}"] for n in range(99)] + [["b"]]}
+    diluted = ["hamming_loss", "specificity", "fpr(average='micro')", "tn"]
+    others = ["f1", "youden_j", "specificity(average='weighted')", "specificity(label='a')"]
+    run = evaluate(data, **KEYS | {"metrics": diluted + others})
+    for metric in diluted:
+        assert run.value(metric) is None
+        assert "99 of the 101 occur only in predictions" in run.row(metric)["reason"]
+    assert None not in map(run.value, others)
+    classes = ["a", "b", *(f"new {n}" for n in range(99))]
+    assert evaluate(data, **KEYS, classes=classes).value("hamming_loss") == 2 * 99 / (100 * 101)
 
 
 def test_scores_go_with_a_list_of_true_labels():
@@ -103,7 +163,12 @@ def test_lists_in_a_file_are_run_kept_proved_and_reported(file, tmp_path, monkey
         (["a|b", "a"], ["a", "b"], {}, 'set "separator"'),
         (["a,b", "a"], ["a", "b"], {"separator": "|"}, 'Should "separator" be ","'),
         (["['a', 'b']"], ["['a']"], {"separator": ","}, "part of a written list"),
-        (["a", "NA"], ["a", "a"], {"separator": ","}, "may mean that a row has no label"),
+        (["a", "NA"], ["a", "a"], {"separator": ","}, "may stand for no label"),
+        ([[3, -100], [4, 3]], [[3], [4]], {}, '"-100" may stand for no label'),
+        (["a|b", "a"], ["['a']", "['b']"], {}, 'set "separator"'),
+        (["[]", "[]"], ["['a']", "['b']"], {}, "against none"),
+        ([[{"name": "a"}]], [["a"]], {}, "must hold labels or lists of labels"),
+        (["['a']", "['b']"], ["['a']", None], {}, "p must be filled in"),
         (["Cat", "dog"], ["cat", "dog"], {"separator": ","}, "differ only in case"),
         (["cat", "dog"], ["2", "3"], {"separator": ","}, "no label in common"),
         (["", ""], ["", ""], {"separator": ","}, "no row has a label"),

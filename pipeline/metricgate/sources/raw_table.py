@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
+from typing import cast
 
 import polars as pl
 
@@ -229,6 +230,7 @@ def no_column(label: str, name: str, names: Sequence[str]) -> str:
 def unusable(label: str, name: str, stored: pl.DataType, use: Use) -> str:
     wanted = {"time": "dates or times", "boolean": "true or false"}.get(use, "numbers")
     wanted = "single values" if use in ("label", "key", "text") else wanted
+    wanted = "labels or lists of labels" if use == "set" else wanted
     return f"{label}: {name} must hold {wanted}, but its type is {stored}."
 
 
@@ -243,6 +245,10 @@ def _widen(name: str, files: Mapping[pl.DataType, str]) -> pl.DataType:
     zones = {getattr(dtype, "time_zone", None) for dtype in dtypes}
     if len(dtypes) == 1:
         return dtypes[0]
+    if all(isinstance(dtype, pl.List | pl.Array) for dtype in dtypes):
+        held = [(cast(pl.List, dtype).inner, label) for dtype, label in files.items()]
+        items = {dtype_for("key", item) or item: label for item, label in held if item != pl.Null}
+        return pl.List(_widen(name, items))
     if all(dtype.is_integer() for dtype in dtypes):
         return pl.Int128() if {pl.UInt64(), pl.Int128()} & set(dtypes) else pl.Int64()
     if all(dtype.is_numeric() for dtype in dtypes):

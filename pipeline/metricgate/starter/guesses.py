@@ -162,7 +162,7 @@ def _task(sample: Sample) -> tuple[Choice, Guesses]:
 def used_columns(keys: Keys) -> set[str]:
     named = [keys[key].value for key in ("truth", "prediction", "score", "scores") if key in keys]
     used = {n for value in named for n in (value.values() if isinstance(value, dict) else [value])}
-    return used.union(*(choice.columns for choice in keys.values()))
+    return set(map(str, used)).union(*(choice.columns for choice in keys.values()))
 
 
 def _unused(columns: list[Candidate], keys: Keys) -> list[Candidate]:

@@ -123,6 +123,8 @@ def convert(
         return [values, far.alias(unparsed_column(need.column))]
     if cells.dtype == dtype:
         return [cells.alias(need.column)]
+    if cells.dtype.is_nested() and dtype.is_nested():
+        return [cells.cast(dtype).alias(need.column)]
     if is_text(dtype):
         text = cells if is_text(cells.dtype) else as_text(cells)
         return [text.cast(dtype).alias(need.column)]

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from metricgate.core.errors import ConfigError
@@ -48,10 +49,18 @@ def _column(cells: Any) -> pl.Series:
         with suppress(ImportError, TypeError, ValueError, OverflowError, NotImplementedError):
             return _typed_column(cells)
     values = cells.astype(object).where(cells.notna(), None).tolist()
+    values = list(map(_as_list, values))
     if not is_label and len(set(map(type, values)) - {type(None)}) == 1:
         with suppress(TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):
             return pl.Series(values)
     return pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
+
+
+def _as_list(value: Any) -> Any:
+    """An empty NumPy array is one of floats, which Polars would not take beside arrays of text."""
+    if isinstance(value, np.ndarray):
+        return value.tolist()
+    return list(value) if isinstance(value, tuple | set | frozenset) else value
 
 
 def _typed_column(cells: Any) -> pl.Series:

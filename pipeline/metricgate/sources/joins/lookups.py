@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Mapping, Sequence
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, cast, Generic, Protocol, TypeVar
 
 import numpy as np
 import polars as pl
@@ -20,6 +20,8 @@ from metricgate.sources.raw_table import RawTable
 from metricgate.sources.rows import unparsed_column, unparsed_columns
 
 _building = threading.RLock()  # parts that are read side by side share one index
+
+_EMPTY_LIST = "[]"
 
 
 class JoinedRows(Protocol):
@@ -62,8 +64,8 @@ class Lookup(Generic[Joined]):
         self._brought: dict[str, pl.Series | None] = {}  # with what fills each
         self._fill = {name.removeprefix(f"{plan.name}."): text for name, text in join.fill.items()}
         self._built: tuple[Index, Tally] | None = None
-        for name in self._fill:
-            plan.provide(ColumnUse(name, "key"))  # a misspelt name must not pass as an unused one
+        for name, text in self._fill.items():  # a misspelt name must not pass as an unused one
+            plan.provide(ColumnUse(name, "set" if text == _EMPTY_LIST else "key"))
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker reads the joined side for itself."""
@@ -80,6 +82,8 @@ class Lookup(Generic[Joined]):
         return f"{self.number}/{theirs}"
 
     def _filler(self, text: str, conversion: Conversion) -> pl.Series:
+        if conversion.dtype.is_nested():  # any other fill of a list has been refused
+            return pl.Series([[]], dtype=pl.List(cast(pl.List, conversion.dtype).inner))
         cell = pl.Series([text])
         calendar = iso_calendar(cell) if conversion.dtype.is_temporal() else None
         wanted = Conversion(conversion.need, conversion.dtype, calendar)

@@ -16,6 +16,7 @@ from metricgate.summaries.counts import MAX_CLASSES, in_order
 from metricgate.tasks.multilabel.cells import SEPARATORS, labels_in
 from metricgate.tasks.shared.class_columns import bind, bind_scores, columns_by_class, find_class
 from metricgate.tasks.shared.labels import label_columns
+from metricgate.tasks.shared.markers import is_marker
 
 _BATCH_ROWS = 250_000
 
@@ -30,7 +31,9 @@ def settle(evaluation: Evaluation, dataset: Dataset, source: Source) -> Evaluati
     whole = not evaluation.classes
     first = tuple(next(iter(patterns.values()), ()))
     scored = bind_scores(evaluation, source, whole=whole, classes=first)
-    classes = scored.classes or _classes_in_cells(evaluation, source)
+    classes, unheard_of = (
+        (scored.classes, 0) if scored.classes else _classes_in_cells(evaluation, source)
+    )
     if whole and patterns:
         _refuse_second_family(next(iter(patterns)), classes, source)
     flags = {
@@ -41,7 +44,7 @@ def settle(evaluation: Evaluation, dataset: Dataset, source: Source) -> Evaluati
         scored,
         classes=classes,
         models=tuple(_with_thresholds(model, classes, evaluation) for model in scored.models),
-        settings={**evaluation.settings, "flags": flags},
+        settings={**evaluation.settings, "flags": flags, "only_predicted": unheard_of},
     )
 
 
@@ -75,8 +78,8 @@ def _with_thresholds(model: Model, classes: tuple[str, ...], evaluation: Evaluat
     return replace(model, settings={**model.settings, "thresholds": thresholds})
 
 
-def _classes_in_cells(evaluation: Evaluation, source: Source) -> tuple[str, ...]:
-    """This takes a pass over the data, which `classes` spares."""
+def _classes_in_cells(evaluation: Evaluation, source: Source) -> tuple[tuple[str, ...], int]:
+    """The classes, and how many of them no row has. `classes` spares this pass over the data."""
     seen = dict.fromkeys(label_columns(evaluation), pl.Series(dtype=pl.String))
     unreadable = None
     for batch in (batch for part in source.parts() for batch in part.batches(_BATCH_ROWS)):
@@ -92,12 +95,12 @@ def _classes_in_cells(evaluation: Evaluation, source: Source) -> tuple[str, ...]
                 )
     seen = {column: labels.drop_nulls() for column, labels in seen.items()}
     labels = pl.concat(seen.values()).unique()
-    if unreadable and labels.is_empty():
+    if unreadable and any(map(pl.Series.is_empty, seen.values())):
         raise DataError(f"{source.label}: {unreadable}, which is no list. {NEEDS_SEPARATOR}")
     if doubts := list(_doubts(seen, labels.sort())):
         mend = f'To count them as they are, list all classes under "classes" in {evaluation.name}.'
         raise DataError(f"{source.label}: {doubts[0]} {mend}")
-    return in_order(labels)
+    return in_order(labels), len(labels) - len(seen[evaluation.truth])
 
 
 NEEDS_SEPARATOR = 'If the labels are joined by a sign such as "|", set "separator" to it.'
@@ -119,13 +122,15 @@ def _doubts(seen: dict[str, pl.Series], labels: pl.Series) -> Iterator[str]:
         known = pl.element().str.strip_chars().is_in(labels.implode())
         if len(odd := joined.filter(joined.str.split(sign).list.eval(known).list.any())):
             yield f'{show(odd[0])} looks like several labels. Should "separator" be {show(sign)}?'
-    if len(odd := labels.filter(says_no_value(labels))):
-        yield f"{show(odd[0])} may mean that a row has no label. For that, leave the cell empty."
+    # Lists of numbers are often padded with -1 or -100, and 99 is more likely a class.
+    is_mark = says_no_value(labels) | is_marker(labels) & ~labels.str.contains(r"^\d")
+    if len(odd := labels.filter(is_mark)):
+        yield f"{show(odd[0])} may stand for no label. If so, leave it out of the cells."
     for clash in clashes(labels, fold):
         yield f"the labels {shown(clash)} differ only in case."
     truth, *others = seen
     for column in others:
         if len(seen[column]) and not seen[column].is_in(seen[truth].implode()).any():
             both = f"{shown(seen[column].sort().head(6))} against "
-            both += shown(seen[truth].sort().head(6)) or "none"
+            both += shown(seen[truth].sort().head(6)) if len(seen[truth]) else "none"
             yield f"{column} and {truth} have no label in common: {both}."

@@ -66,7 +66,7 @@ class _File:
         ]
         scores = _preferring(scores, _is_output)
         if told:
-            return truth, scores if len(scores) == 1 else [], fitting(families) or list(flagged)
+            return truth, scores if len(scores) == 1 else [], [*(fitting(families) or flagged)]
         columns = (SetColumn.of(c, truth.separator) for c in self.texts if c.name != truth.written)
         said: list[Form] = [*fitting(families)]
         said += [c for c in columns if 2 * len(c.labels & truth.labels) > len(c.labels)]

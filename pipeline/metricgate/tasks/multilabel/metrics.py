@@ -53,4 +53,4 @@ def subset_accuracy(rows: MultilabelRows) -> Estimate:
 def _of_all_answers(rows: MultilabelRows, wrong: pl.Expr) -> Estimate:
     """A row's answers may all go wrong together, so it is the rows that say how sure this is."""
     answers = rows.weight * len(rows.evaluation.classes)
-    return Estimate(wrong / answers, denominator=answers, size=ALL_ROWS)
+    return rows.unless_diluted(Estimate(wrong / answers, denominator=answers, size=ALL_ROWS))

@@ -10,10 +10,10 @@ from metricgate.metrics.parameters import Parameter
 from metricgate.metrics.registry import Metric
 from metricgate.metrics.views import Confusion, Estimate, Matrix
 from metricgate.metrics.views.estimate import ANY_ROW, Size
-from metricgate.metrics.views.matrix import ManyClasses, TwoClasses, rest
+from metricgate.metrics.views.matrix import EACH_CLASS, ManyClasses, TwoClasses, rest
 from metricgate.metrics.views.ranked import ordering_of
 from metricgate.metrics.views.rows import Curves, Formula, column
-from metricgate.summaries.terms import WEIGHT, Counts
+from metricgate.summaries.terms import TN, WEIGHT, Counts
 from metricgate.tasks.multilabel.checks import truth_twin, twin_name
 from metricgate.tasks.multilabel.keys import has_labels, threshold_for
 from metricgate.tasks.multilabel.sets import KINDS
@@ -22,6 +22,7 @@ from metricgate.tasks.shared.score_curves import CLASS_POINTS, ordering_curves
 from metricgate.tasks.shared.view import AVERAGES, ManyClassRows
 
 _SAMPLES = "samples"
+_MOST_ONLY_PREDICTED = 0.1  # of the classes
 _EMPTY = {"one": 1.0, "zero": 0.0, "skip": None}
 _UNDECIDED = "a row's ratio is 0/0. Say what it counts, with empty='one', 'zero' or 'skip'"
 
@@ -34,6 +35,17 @@ class _EachClassApart(ManyClasses):
         """A class that a slice lacks is rightly left off all of its rows."""
         seen = super().pooled()
         return replace(seen, tn=rest(self.classes * WEIGHT, seen.tp + seen.fp + seen.fn))
+
+
+def _gains_from_classes(formula: Formula, average: str | None) -> bool:
+    """Whether the true negatives of a class that no row has go into the value."""
+    if (
+        average == "weighted"
+        or TN.meta.output_name() not in formula(EACH_CLASS).value.meta.root_names()
+    ):
+        return False
+    absent = Confusion(*map(pl.lit, (0.0, 1.0, 0.0, 1.0)))
+    return average != "macro" or bool(pl.select(formula(absent).value.is_finite()).item())
 
 
 class MultilabelRows(ManyClassRows):
@@ -69,7 +81,7 @@ class MultilabelRows(ManyClassRows):
     @property
     def matrix(self) -> ManyClasses:
         classes = len(self.evaluation.classes)
-        at_once = self._set_size if self.terms.with_replicates else None
+        at_once = self._set_size() if self.terms.with_replicates else None
         return _EachClassApart(self.counts, self.terms.with_replicates, at_once, classes=classes)
 
     def matrix_counts(self) -> Counts | None:
@@ -97,6 +109,35 @@ class MultilabelRows(ManyClassRows):
         choices: Mapping[str, str],
         given: TwoClasses | None,
     ) -> Estimate:
+        found, average = self._estimate(declared, formula, choices, given), choices.get("average")
+        if self.is_one_class or given or declared.view not in self.views:
+            return found
+        if self.terms.with_replicates and not declared.no_interval and average != _SAMPLES:
+            found = with_whole_rows(found, declared, self._answers_at_once(declared, choices))
+        is_diluted = declared.view is Confusion and _gains_from_classes(formula, average)
+        return self.unless_diluted(found) if is_diluted else found
+
+    def unless_diluted(self, found: Estimate) -> Estimate:
+        """Each label that a model makes up would earn it a true negative on all other rows."""
+        made_up, classes = (
+            self.evaluation.settings.get("only_predicted", 0),
+            len(self.evaluation.classes),
+        )
+        if made_up <= _MOST_ONLY_PREDICTED * classes:
+            return found
+        reason = (
+            f"it gets better with each class, and {made_up:,} of the {classes:,} occur only in "
+            'predictions. List the real ones under "classes"'
+        )
+        return replace(found, value=pl.when(False).then(found.value), reason=pl.lit(reason))
+
+    def _estimate(
+        self,
+        declared: Metric,
+        formula: Formula,
+        choices: Mapping[str, str],
+        given: TwoClasses | None,
+    ) -> Estimate:
         if choices.get("average") == _SAMPLES:
             return self._over_rows(formula(self.of_each_row).value, choices.get("empty"))
         if "empty" in choices:
@@ -106,11 +147,7 @@ class MultilabelRows(ManyClassRows):
                 f"is about one class: write {declared.name}(label='...'), or use `per_class`. "
                 "For all classes at once there are subset_accuracy and hamming_loss."
             )
-        found = super().estimate(declared, formula, choices, given)
-        is_over_classes = declared.view in self.views and not (self.is_one_class or given)
-        if not (is_over_classes and self.terms.with_replicates) or declared.no_interval:
-            return found
-        return with_whole_rows(found, declared, self._answers_at_once(declared, choices))
+        return super().estimate(declared, formula, choices, given)
 
     def curves(self) -> Iterator[Curves]:
         for each in self.each_class() if self.model.scores else ():
@@ -133,16 +170,16 @@ class MultilabelRows(ManyClassRows):
         average = choices.get("average", "micro")
         if declared.view is Confusion and average != "micro":
             return pl.lit(1.0)  # the mean over classes has allowed for them
+        size = self._set_size(with_predictions=declared.view is Confusion)
         if average != "macro":
-            return self._set_size
+            return size
         positives = [ordering_of(each).total("positives", held=True) for each in self.each_class()]
-        return self.terms.derive(pl.min_horizontal(self._set_size, as_rare(positives)))
+        return self.terms.derive(pl.min_horizontal(size, as_rare(positives)))
 
-    @property
-    def _set_size(self) -> pl.Expr:
-        """How many labels the row of a typical label has, true or predicted."""
+    def _set_size(self, *, with_predictions: bool = True) -> pl.Expr:
+        """How many labels the row of a typical label has."""
         tp, fp, fn = (self._pairs(kind).cast(pl.Float64) for kind in KINDS)
-        size = self.terms.share(tp + pl.max_horizontal(fp, fn))
+        size = self.terms.share(tp + (pl.max_horizontal(fp, fn) if with_predictions else fn))
         return (self.sum(size * size) / self.sum(size)).fill_nan(1)
 
     def _counts(self, second: str, *, weighted: bool = True) -> Counts:
