@@ -121,7 +121,7 @@ def _futility(
     for key, limit in furthest or [((), Number(0))]:
         filling: dict[Node, Node] = {Limit(): limit}
         filled = rewrite(expect, filling.get)
-        if problem := missing_percent(filled, customs) or futile_limit(filled, customs):
+        if problem := missing_percent(filled, customs) or futile_limit(filled, plan.evaluation):
             return f'for "{", ".join(key)}", {problem}' if key else problem
     return None
 
