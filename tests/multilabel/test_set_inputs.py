@@ -78,7 +78,7 @@ def test_numbers_are_read_as_numpy_prints_them():
         "y": [str(np.array(each, float)) for each in true],
         "p": [str(list(np.array(each))) for each in true],
     }
-    assert evaluate(data, **KEYS).value("subset_accuracy") == 1
+    assert evaluate(data, **KEYS).value("hamming_loss") == 0
 
 
 def test_escapes_are_read_as_python_and_json_mean_them():

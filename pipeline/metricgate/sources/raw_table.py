@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
-from typing import cast
+from typing import Any, cast
 
 import polars as pl
 
@@ -246,7 +246,7 @@ def _widen(name: str, files: Mapping[pl.DataType, str]) -> pl.DataType:
     if len(dtypes) == 1:
         return dtypes[0]
     if all(isinstance(dtype, pl.List | pl.Array) for dtype in dtypes):
-        held = [(cast(pl.List, dtype).inner, label) for dtype, label in files.items()]
+        held = [(cast(Any, dtype).inner, label) for dtype, label in files.items()]
         items = {dtype_for("key", item) or item: label for item, label in held if item != pl.Null}
         return pl.List(_widen(name, items))
     if all(dtype.is_integer() for dtype in dtypes):

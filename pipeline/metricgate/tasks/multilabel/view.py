@@ -37,7 +37,7 @@ class _EachClassApart(ManyClasses):
         return replace(seen, tn=rest(self.classes * WEIGHT, seen.tp + seen.fp + seen.fn))
 
 
-def _gains_from_classes(formula: Formula, average: str | None) -> bool:
+def _gains_from_classes(formula: Formula, average: str) -> bool:
     """Whether the true negatives of a class that no row has go into the value."""
     if (
         average == "weighted"
@@ -109,11 +109,13 @@ class MultilabelRows(ManyClassRows):
         choices: Mapping[str, str],
         given: TwoClasses | None,
     ) -> Estimate:
-        found, average = self._estimate(declared, formula, choices, given), choices.get("average")
+        found = self._estimate(declared, formula, choices, given)
         if self.is_one_class or given or declared.view not in self.views:
             return found
+        # A count such as `tp` takes no average, and is pooled as a micro average is.
+        average = choices.get("average", "macro" if self.choices_of(declared) else "micro")
         if self.terms.with_replicates and not declared.no_interval and average != _SAMPLES:
-            found = with_whole_rows(found, declared, self._answers_at_once(declared, choices))
+            found = with_whole_rows(found, declared, self._answers_at_once(declared, average))
         is_diluted = declared.view is Confusion and _gains_from_classes(formula, average)
         return self.unless_diluted(found) if is_diluted else found
 
@@ -166,8 +168,7 @@ class MultilabelRows(ManyClassRows):
             size=Size.of(weight, ANY_ROW),
         )
 
-    def _answers_at_once(self, declared: Metric, choices: Mapping[str, str]) -> pl.Expr:
-        average = choices.get("average", "micro")
+    def _answers_at_once(self, declared: Metric, average: str) -> pl.Expr:
         if declared.view is Confusion and average != "micro":
             return pl.lit(1.0)  # the mean over classes has allowed for them
         size = self._set_size(with_predictions=declared.view is Confusion)
