@@ -87,7 +87,7 @@ def _read_sets(cells: pl.Series, evaluation: Evaluation) -> tuple[Sets, dict[str
     classes, found = evaluation.classes, labels_in(cells, evaluation.settings["separator"])
     nothing = found.unreadable.clear(len(cells))
     faults = dict.fromkeys(("absent", "stray", "repeated"), nothing)
-    if cells.dtype.is_nested() and cells.has_nulls():
+    if cells.has_nulls() and (cells.dtype.is_nested() or not evaluation.settings["separator"]):
         faults["absent"] = nothing.set(cells.is_null(), "")
     rows, positions = found.rows, recode(found.labels, partial(find_class, classes)).to_physical()
     if positions.has_nulls():
