@@ -2,6 +2,7 @@ import random
 import re
 from itertools import product
 from pathlib import Path
+from types import SimpleNamespace
 
 import polars as pl
 import pytest
@@ -268,7 +269,7 @@ def test_no_condition_that_some_data_fails_is_refused():
     refused = 0
     for _ in range(1500):
         expect = parse(f"{formula(3)} {draw.choice(['<', '<=', '>=', '!='])} {formula(1)}")
-        if futile_limit(expect, {}):
+        if futile_limit(expect, SimpleNamespace(models=(), custom_metrics={})):
             refused += 1
             holds = to_polars(expect, lambda leaf: pl.col(str(leaf)))
             assert points.select(holds.all()).item(), render(expect)
