@@ -84,6 +84,15 @@ def test_several_outputs_become_models():
     assert dict(checks.select("model", "outcome").rows()) == {"old": "violated", "new": "met"}
 
 
+def test_a_file_may_have_over_a_thousand_columns():
+    pairs = ({f"y_{n}": Y[:, n % 3], f"p_{n}": P[:, n % 3]} for n in range(510))
+    written = init(
+        {name: cells for pair in pairs for name, cells in pair.items()}, file="data.parquet"
+    )
+    assert (written["truth"], written["scores"]) == ("y_{class}", "p_{class}")
+    assert "classes" not in written
+
+
 def test_a_class_that_is_left_out_is_named():
     init(WIDE | {"y_fox": Y[:, 0]} | family("p_{}", P))
     assert 'this leaves out "y_fox"' in Path("data.yaml").read_text()
@@ -128,6 +137,7 @@ def test_files_of_other_tasks_stay_theirs(columns, options, task):
         ({"label": Y.astype(int).tolist(), "pred": P.tolist()}, [], "a column each"),
         ({"label": sets(Y), "age": ONE}, [], "no scores or predictions"),
         (WIDE, ["--truth", "t_{class}"], "must match a column of 0 and 1"),
+        ({"kind": np.take(CLASSES, ONE), "best": sets(Y)} | family("p_{}", P), [], "Give --truth"),
         (BINARY, ["--task", "multilabel"], "Give --truth"),
         (
             family("a_{}", Y) | family("b_{}", SAID),

@@ -45,8 +45,9 @@ def preview(
             elif stored != pl.Binary:
                 conversions.append(table.conversion(ColumnUse(name, "key")))
     sample = _spread(table, conversions, rows)
+    # From a generator, Polars would stack each 1,000 columns below the first.
     frame = pl.DataFrame(
-        _inferred(table, sample[each.need.column].alias(each.need.name)) for each in conversions
+        [_inferred(table, sample[each.need.column].alias(each.need.name)) for each in conversions]
     )
     piece = table.pieces[0]
     if isinstance(piece.reader, Workbook):

@@ -57,7 +57,7 @@ def _reading(read: ReadOptions) -> list[str]:
 
 
 def _gaps(used: list[Candidate]) -> list[str]:
-    cells = pl.DataFrame(column.values for column in used).fill_nan(None)
+    cells = pl.DataFrame([column.values for column in used]).fill_nan(None)
     if not (empty := cells.height - cells.drop_nulls().height):
         return []
     share = min(math.ceil(100 * empty / cells.height) / 100, 0.99)

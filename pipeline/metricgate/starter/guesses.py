@@ -183,12 +183,12 @@ def first(*preferences: Iterable[Candidate]) -> Candidate | None:
     return next((column for preferred in preferences for column in preferred), None)
 
 
+def is_named_truth(column: Candidate) -> bool:
+    return column.is_named("truth") and not column.is_named("prediction", "score", "cluster")
+
+
 def _truth(columns: list[Candidate], positive: str | None, ask: Ask) -> Choice:
-    named = [
-        c
-        for c in columns
-        if c.is_named("truth") and not c.is_named("prediction", "score", "cluster")
-    ]
+    named = list(filter(is_named_truth, columns))
     if len(named) == 1:
         return Choice(named[0].name, "by its name")
     holding = [

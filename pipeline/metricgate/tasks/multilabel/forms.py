@@ -34,7 +34,7 @@ class Family:
     @property
     def is_plainly_sets(self) -> bool:
         """With one flag on each row, they are one class written another way."""
-        marked = pl.DataFrame(flags(each.values) for each in self.members.values())
+        marked = pl.DataFrame([flags(each.values) for each in self.members.values()])
         return bool((marked.sum_horizontal() > 1).any())
 
     def only(self, labels: set[str]) -> "Family":

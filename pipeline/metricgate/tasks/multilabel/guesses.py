@@ -7,7 +7,7 @@ from typing import TypeVar
 from metricgate.core.errors import ConfigError
 from metricgate.core.wording import show, shown
 from metricgate.sources.column_uses import CLASS, classes_in
-from metricgate.starter.guesses import Choice, Guesses, Keys, Sample
+from metricgate.starter.guesses import Choice, Guesses, Keys, Sample, is_named_truth
 from metricgate.tasks.multilabel.forms import (
     Family,
     Form,
@@ -67,31 +67,19 @@ class _File:
         scores = _preferring(scores, _is_output)
         if told:
             return truth, scores if len(scores) == 1 else [], [*(fitting(families) or flagged)]
-        columns = (SetColumn.of(c, truth.separator) for c in self.texts if c.name != truth.written)
-        said: list[Form] = [*fitting(families)]
-        said += [c for c in columns if 2 * len(c.labels & truth.labels) > len(c.labels)]
+        said: list[Form] = [*fitting(families), *self._sharing_labels(truth)]
         named = [each for each in said if each.title.is_named("prediction")]
         return truth, scores, named if named or scores else said
 
     def truth(self, *, is_sure: bool) -> Form | None:
         """Unless the task is sure, only what could not be the truth of another task."""
         told = self.sample.given.prediction
-        every: list[Form] = [*self.flags, *map(SetColumn.of, self.texts)]
+        has_truth = not is_sure and any(map(is_named_truth, self.sample.columns))
+        texts = filter(is_named_truth, self.texts) if has_truth else self.texts
+        flagged = [each for each in self.flags if is_named_truth(each.title) or not has_truth]
+        every: list[Form] = [*flagged, *map(SetColumn.of, texts)]
         every = [each for each in every if not _is_output(each) and each.written != told]
-        has_other = any(
-            c.is_named("truth") and not c.is_named("prediction", "score")
-            for c in self.sample.columns
-        )
-        found = []
-        for each in filter(lambda each: each.labels, every):
-            is_column, is_named = isinstance(each, SetColumn), each.title.is_named("truth")
-            is_likely = is_named or (not has_other and (is_column or each.written == CLASS))
-            if is_sure or (is_likely and each.is_plainly_sets):
-                truth, *outputs = self.outputs(each)
-                if (any(outputs) or (is_named and is_column)) and (
-                    is_sure or truth.is_plainly_sets
-                ):
-                    found.append(truth)
+        found = [truth for each in every if (truth := self._if_truth(each, is_sure=is_sure))]
         found = _preferring(found, lambda each: each.title.is_named("truth"))
         found = _preferring(found, lambda each: each.is_plainly_sets)
         if found and all(isinstance(each, Family) for each in found):
@@ -102,6 +90,26 @@ class _File:
         names = [each.written for each in found or every] or [c.name for c in self.sample.columns]
         answer = self.sample.ask("--truth", "Which columns hold the true labels?", names)
         return _named(self.sample, answer)
+
+    def _if_truth(self, form: Form, *, is_sure: bool) -> Form | None:
+        is_named = form.title.is_named("truth")
+        if not (is_sure or (form.is_plainly_sets and (is_named or self._has_no_rival(form)))):
+            return None
+        if not form.labels:
+            return None
+        truth, *outputs = self.outputs(form)
+        is_judged = any(outputs) or (is_named and isinstance(form, SetColumn))
+        return truth if is_judged and (is_sure or truth.is_plainly_sets) else None
+
+    def _has_no_rival(self, form: Form) -> bool:
+        """Flags may be features, and a list may be the best few classes for a truth of one."""
+        if isinstance(form, Family) and form.written != CLASS:
+            return False
+        return all(each.is_plainly_sets or _is_output(each) for each in self._sharing_labels(form))
+
+    def _sharing_labels(self, truth: Form) -> list[SetColumn]:
+        columns = (SetColumn.of(c, truth.separator) for c in self.texts if c.name != truth.written)
+        return [each for each in columns if 2 * len(each.labels & truth.labels) > len(each.labels)]
 
 
 def _preferring(found: list[_T], is_better: Callable[[_T], bool]) -> list[_T]:

@@ -109,12 +109,22 @@ class MultilabelRows(ManyClassRows):
         choices: Mapping[str, str],
         given: TwoClasses | None,
     ) -> Estimate:
-        found = self._estimate(declared, formula, choices, given)
+        if choices.get("average") == _SAMPLES:
+            found = self._over_rows(formula(self.of_each_row).value, choices.get("empty"))
+            return self.unless_diluted(found) if _gains_from_classes(formula, _SAMPLES) else found
+        if "empty" in choices:
+            raise ConfigError(f"takes empty only with average='{_SAMPLES}'.")
+        if declared.view is Matrix and not (self.is_one_class or given):
+            raise ConfigError(
+                f"is about one class: write {declared.name}(label='...'), or use `per_class`. "
+                "For all classes at once there are subset_accuracy and hamming_loss."
+            )
+        found = super().estimate(declared, formula, choices, given)
         if self.is_one_class or given or declared.view not in self.views:
             return found
         # A count such as `tp` takes no average, and is pooled as a micro average is.
         average = choices.get("average", "macro" if self.choices_of(declared) else "micro")
-        if self.terms.with_replicates and not declared.no_interval and average != _SAMPLES:
+        if self.terms.with_replicates and not declared.no_interval:
             found = with_whole_rows(found, declared, self._answers_at_once(declared, average))
         is_diluted = declared.view is Confusion and _gains_from_classes(formula, average)
         return self.unless_diluted(found) if is_diluted else found
@@ -132,24 +142,6 @@ class MultilabelRows(ManyClassRows):
             'predictions. List the real ones under "classes"'
         )
         return replace(found, value=pl.when(False).then(found.value), reason=pl.lit(reason))
-
-    def _estimate(
-        self,
-        declared: Metric,
-        formula: Formula,
-        choices: Mapping[str, str],
-        given: TwoClasses | None,
-    ) -> Estimate:
-        if choices.get("average") == _SAMPLES:
-            return self._over_rows(formula(self.of_each_row).value, choices.get("empty"))
-        if "empty" in choices:
-            raise ConfigError(f"takes empty only with average='{_SAMPLES}'.")
-        if declared.view is Matrix and not (self.is_one_class or given):
-            raise ConfigError(
-                f"is about one class: write {declared.name}(label='...'), or use `per_class`. "
-                "For all classes at once there are subset_accuracy and hamming_loss."
-            )
-        return super().estimate(declared, formula, choices, given)
 
     def curves(self) -> Iterator[Curves]:
         for each in self.each_class() if self.model.scores else ():
