@@ -152,3 +152,12 @@ def test_a_custom_gap_may_be_0(formula):
     frame = pl.DataFrame({"truth": row < 50, "p": (row < 40) | (row >= 95)})
     gap = study.values(frame, metrics=["gap"], custom_metrics={"gap": formula})
     assert gap["low"].item() <= 0 < gap["value"].item()
+
+
+def test_a_product_weighs_each_value_by_the_other():
+    """On so many rows this is the delta method."""
+    found = spread(
+        lambda x: x[0] * x[1], [recall(18_000, 20_000), stored(recall(4_000, 20_000))], 0.95
+    )
+    reach = 1.96 * np.hypot(0.2 * (0.09 / 20_000) ** 0.5, 0.9 * (0.16 / 20_000) ** 0.5)
+    assert ends(found) == pytest.approx((0.18 - reach, 0.18 + reach), abs=1e-4)
