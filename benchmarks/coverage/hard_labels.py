@@ -224,8 +224,25 @@ def clusters(rows, groups, astray):
 _FAR = ("recall(fpr=0.01) >=", "roc_auc(max_fpr=0.01) >=", "recall(fpr=0.001) >=")
 _MISSES = {"miss": "fn / (fn + tp)", "cost": "(50 * fn + fp) / total_weight"}
 
+
+def bad_units(units, rows, share):
+    """A model that equals its baseline, but for a few units on which it is always wrong."""
+
+    def draw(random, shape):
+        ids, noise = by_unit(random, shape, np.full(units, rows), 0.1)
+        y = random.random(shape) < 0.5
+        is_bad = (random.random((shape[0], units)) < share).repeat(rows, axis=1)
+        old = expit(2 * (2.0 * y - 1 + noise))
+        return {"y": y, "old": old, "p": np.where(is_bad, 1 - old, old), "u": ids}
+
+    rules = ("accuracy - baseline.accuracy >=", "roc_auc - baseline.roc_auc >=", "roc_auc >=")
+    keys = pair(SCORES, "score") | {"unit": "u"}
+    return Case(f"{units} units, {share:.0%} bad", units * rows, draw, keys, rules)
+
+
 # fmt: off
 FAMILIES = {
+    "A model that fails on a few whole units": [bad_units(12, 30, 0.1), bad_units(30, 15, 0.05)],
     "AUC with few positives": [
         binormal(5, 195, 0.9), *(binormal(10, 190, auc) for auc in (0.75, 0.9, 0.99)),
         *(binormal(30, 570, auc) for auc in (0.9, 0.95, 0.99)),

@@ -221,3 +221,15 @@ def test_a_changed_formula_behind_one_class_makes_runs_incomparable(tmp_path):
 
     run("level < 1")
     assert 'truth was "y_b: level < 1"' in run("level > 0").checks["message"][0]
+
+
+def test_a_row_without_labels_is_not_taken_for_a_blank_one(tmp_path):
+    def run(text):
+        (tmp_path / "sets.csv").write_text(text)
+        datasets, keys = {"d": str(tmp_path / "sets.csv")}, KEYS | {"separator": "|"}
+        return metricgate.run({"datasets": datasets, "evaluations": {"e": keys}}, store=False)
+
+    with pytest.raises(DataError, match="cannot be told from a blank one"):
+        run("y,p\na|b,a\n,\nb,b\n")
+    assert run("y,p\na|b,a\n\nb,b\n").metrics["rows"][0] == 2
+    assert run("id,y,p\n1,a|b,a\n2,,\n,,\n3,b,b\n").metrics["rows"][0] == 3

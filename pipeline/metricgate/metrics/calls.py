@@ -9,8 +9,8 @@ import polars as pl
 from metricgate.core.errors import ConfigError, did_you_mean
 from metricgate.core.job import Direction, Evaluation
 from metricgate.core.wording import in_prose
-from metricgate.language import parse, references, to_polars
-from metricgate.language.nodes import Call, MetricUse
+from metricgate.language import parse, references, to_polars, walk
+from metricgate.language.nodes import Arithmetic, Call, MetricUse, Node, Unary
 from metricgate.metrics import probes
 from metricgate.metrics.operating_points import (
     BY,
@@ -214,6 +214,12 @@ def _custom(name: str, rows: Rows, matrix: TwoClasses | None) -> Estimate:
         if part.excess is not None
     ]
 
+    if _may_turn(formula):
+        barred.append(
+            "it multiplies a value by itself, and so may have a turning point. For an interval, "
+            "write the formula in the rule, or use abs in place of a square"
+        )
+
     def value(moved: Mapping[MetricUse, pl.Expr | None]) -> pl.Expr:
         values = {each: part.value for each, part in parts.items()}
         values |= {each: other for each, other in moved.items() if other is not None}
@@ -227,6 +233,26 @@ def _custom(name: str, rows: Rows, matrix: TwoClasses | None) -> Estimate:
             *reasons, pl.lit("the formula divides by zero, or takes ln or sqrt outside its domain")
         ),
         no_interval=barred[0] if barred else None,
+    )
+
+
+def _may_turn(formula: Node) -> bool:
+    """Near a turning point a formula hardly varies, which would pass for certainty."""
+
+    def is_signed(node: Node) -> bool:
+        if isinstance(node, MetricUse):
+            declared = find(node.metric.name)
+            return not declared or declared.low is None or declared.low < 0
+        return isinstance(node, Arithmetic | Unary) and node.operator == "-"
+
+    return any(
+        any(map(is_signed, walk(part)))
+        and any(
+            each in references(part.right) and not _is_size(each.metric.name)
+            for each in references(part.left)
+        )
+        for part in walk(formula)
+        if isinstance(part, Arithmetic) and part.operator == "*"
     )
 
 

@@ -164,7 +164,9 @@ def _evaluate(
     reasons = stacked(wholes, [each.reason for each in estimates], pl.String())
     frame = frame.with_columns(
         value,
-        denominator=stacked(wholes, [each.denominator for each in estimates], pl.Float64()),
+        denominator=stacked(
+            wholes, [each.denominator for each in estimates], pl.Float64()
+        ).fill_nan(None),
         at=np.tile(np.arange(slices), described.height),
         reason=pl.when(value.is_null()).then(reasons),
     )

@@ -169,6 +169,12 @@ class RawTable:
             )
             yield pl.DataFrame([*chain.from_iterable(columns), rows.alias(ROW)])
             start += cells.height
+        sets = {n for each, n in placed if each.need.use == "set"}
+        if piece.reader.may_lose_empty_rows and sets >= set(range(len(piece.reader.names))):
+            raise DataError(
+                f"{piece.reader.label}: its only columns are sets of labels, so a row without any"
+                " cannot be told from a blank one. Add a column that each row fills, like an id."
+            )
 
     def split(self, count: int) -> list[list[Piece]]:
         """About `count` runs of pieces. Where files are few, those that allow it are cut up."""

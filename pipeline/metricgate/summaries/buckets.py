@@ -7,6 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from metricgate.core.job import Evaluation
+from metricgate.core.labels import as_text
 from metricgate.sources import ROW
 from metricgate.summaries.arrays import Floats, Ints
 from metricgate.summaries.slices import window_numbers
@@ -41,7 +42,7 @@ def _splitmix(state: NDArray[np.uint64]) -> NDArray[np.uint64]:
 def _text_seeds(units: pl.Series) -> NDArray[np.uint64]:
     """Units are hashed as text, so that 7 lands in one bucket from a CSV and a Parquet file."""
     castable = units.to_physical() if units.dtype == pl.Duration else units
-    rest = castable.cast(pl.String).cast(pl.Binary)
+    rest = as_text(castable).cast(pl.Binary)
     sizes = rest.bin.size().to_numpy()
     seeds, rows = _seeds_of_start(rest, int(sizes.max())), np.flatnonzero(sizes > _BYTES_AT_ONCE)
     rest = rest.gather(rows)

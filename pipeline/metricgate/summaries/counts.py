@@ -250,7 +250,7 @@ def _against_the_rest(
     return four, four.gather_every(replicates.per_slice).with_columns(**grains)
 
 
-@np.errstate(invalid="ignore")
+@np.errstate(invalid="ignore", divide="ignore")
 def _grains(
     table: pl.DataFrame,
     truths: Ints,

@@ -87,6 +87,8 @@ class Delimited(Reader):
                 line += block.count(b"\n")
             if (kept := is_data(cells, self.names, self.label)) is not None and not kept.all():
                 cells, lines = cells.filter(kept), pl.Series(lines).filter(kept)
+                empty = rb'(?m)^(?:[" ]*%s)+[" ]*\r*$' % re.escape(self.separator.encode())
+                self.may_lose_empty_rows |= bool(re.search(empty, block))
             yield cells, lines, not (has_quotes or self._may_have_padding(block))
 
     def _may_have_padding(self, block: bytes) -> bool:

@@ -28,6 +28,7 @@ class Reader:
     names: Sequence[str]
     is_text = True
     may_have_totals = False
+    may_lose_empty_rows = False  # rows of empty cells have been passed over, or cannot be seen
     presumes_point = True  # whether 1.234 is a fraction when no other cell tells
     unreadable: Mapping[int, str] = {}  # why each of these columns is refused, once it is used
 

@@ -21,7 +21,7 @@ _DAYS_TO_1904 = 1462
 
 
 class Workbook(Reader):
-    may_have_totals = True
+    may_have_totals = may_lose_empty_rows = True
 
     def __init__(
         self, label: str, content: bytes, sheet: str | None, hints: Collection[str]

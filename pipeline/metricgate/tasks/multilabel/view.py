@@ -22,7 +22,6 @@ from metricgate.tasks.shared.score_curves import CLASS_POINTS, ordering_curves
 from metricgate.tasks.shared.view import AVERAGES, ManyClassRows
 
 _SAMPLES = "samples"
-_MOST_ONLY_PREDICTED = 0.1  # of the classes
 _EMPTY = {"one": 1.0, "zero": 0.0, "skip": None}
 _UNDECIDED = "a row's ratio is 0/0. Say what it counts, with empty='one', 'zero' or 'skip'"
 
@@ -135,7 +134,7 @@ class MultilabelRows(ManyClassRows):
             self.evaluation.settings.get("only_predicted", 0),
             len(self.evaluation.classes),
         )
-        if made_up <= _MOST_ONLY_PREDICTED * classes:
+        if not made_up:
             return found
         reason = (
             f"it gets better with each class, and {made_up:,} of the {classes:,} occur only in "

@@ -29,7 +29,7 @@ def class_scores(truth: Candidate, columns: list[Candidate]) -> Keys:
             continue
         named = {label: prefix + label for label in classes}
         keys = {"scores": Choice(named, "each is named for a class")}
-        total = pl.DataFrame(score.values for score in scores).sum_horizontal(ignore_nulls=False)
+        total = pl.DataFrame([score.values for score in scores]).sum_horizontal(ignore_nulls=False)
         if scores[0].is_named("logit"):
             keys["score_type"] = Choice("logit", "by their names")
         elif not total.is_between(0.98, 1.02).all():
