@@ -60,6 +60,23 @@ def every_metric(scaled, seed):
     return _ranges(table), table.filter(~goal.fill_null(False))
 
 
+def widths(scaled, seed):
+    """On 20,000 regular rows: the width, over that of two standard errors to each side."""
+    ratio = (pl.col("high") - pl.col("low")) / (4 * pl.col("standard_error"))
+    table = pl.concat(
+        run.metrics.filter(pl.col("slice") != "overall")
+        .group_by("metric", maintain_order=True)
+        .agg(ratio=ratio.median())
+        .with_columns(task=pl.lit(study.population.task), design=pl.lit(study.design))
+        for study in (Study(each, design) for each in REGULAR.values() for design in DESIGNS)
+        for run in study.samples(20, 20_000, seed, metrics=study.every_metric(), confidence=0.95)
+    )
+    ranges = table.group_by("task", "design", maintain_order=True).agg(
+        median=pl.median("ratio"), widest=pl.max("ratio")
+    )
+    return ranges, table.filter(pl.col("ratio") > 1.1)
+
+
 def differences(scaled, seed):
     """Every metric's difference from a related baseline. Those of the truth alone are always 0."""
     studies = [Study(each, design, True) for each in REGULAR.values() for design in DESIGNS]
@@ -116,7 +133,7 @@ def _ranges(table):
 
 
 def main():
-    parts = (promise, power, every_metric, differences, formulas, rules, segments)
+    parts = (promise, power, every_metric, widths, differences, formulas, rules, segments)
     named = {part.__name__: part for part in parts}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(named)}; default all")
