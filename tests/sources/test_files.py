@@ -198,7 +198,7 @@ def test_files_with_the_same_bytes_are_refused_by_name(folder, names):
 @pytest.mark.parametrize(
     ("name", "content"),
     [
-        ("a.csv.gz", gzip.compress(TWO.encode())),
+        ("a.csv.gz", gzip.compress(TWO.encode(), mtime=0)),
         ("a.parquet", {"P": [0.5, 0.25], "y": [1.0, 0.0]}),
         ("a - Copy.csv", "y,p\r\n0,0.250\r\n1,0.50\r\n"),
         ("a (2).jsonl", {"y": [1, 0], "p": [0.5, 0.25]}),
@@ -299,7 +299,7 @@ def test_a_folder_whose_name_reads_as_a_glob_is_not_taken_for_another(folder, pa
 def test_digits_after_a_dot_are_no_unknown_format(folder, name):
     folder.write("in/a.csv", TWO)
     content = b"y,p\n1,0.75\n"
-    folder.write(f"in/{name}", gzip.compress(content) if name.endswith("gz") else content)
+    folder.write(f"in/{name}", gzip.compress(content, mtime=0) if name.endswith("gz") else content)
     assert folder.read(f"{folder.path}/in")["p"] == [0.5, 0.25, 0.75]
 
 

@@ -34,7 +34,8 @@ class Sets(NamedTuple):
 
     @classmethod
     def of_flags(cls, flags: Iterable[pl.Series], height: int) -> "Sets":
-        rows = [each.arg_true().to_numpy() for each in flags]
+        every_row = pl.int_range(height, dtype=pl.UInt32, eager=True)
+        rows = [every_row.filter(each).to_numpy() for each in flags]  # arg_true is far slower
         positions = np.arange(len(rows), dtype=np.uint32).repeat(list(map(len, rows)))
         return cls.of(np.concatenate(rows), positions, height, len(rows))
 
@@ -70,7 +71,8 @@ def paired(truth: Sets, predicted: Sets) -> dict[str, pl.Series]:
     fp, fn = np.diff(offsets) - true, np.diff(offsets) - 1 - said
     columns = {
         name: list_array(
-            Array.from_numpy(offsets), Array.from_numpy(np.where(has, positions, none))
+            Array.from_numpy(offsets),
+            Array.from_numpy(np.maximum(positions, ~has * np.uint16(none))),
         )
         for name, has in (("truths", is_true), ("predictions", is_predicted | is_itself))
     }
