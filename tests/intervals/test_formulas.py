@@ -144,7 +144,7 @@ def test_a_value_below_its_limit_has_the_score_tests_p_value_too():
     assert found["p_value"].item() == pytest.approx(2 * stats.norm.cdf(score), rel=1e-4)
 
 
-@pytest.mark.parametrize("formula", ["abs(fp - fn)", "(recall - 0.75) * (recall - 0.75)"])
+@pytest.mark.parametrize("formula", ["abs(fp - fn)", "abs(recall - 0.75)"])
 def test_a_custom_gap_may_be_0(formula):
     """10 misses and 5 false alarms may be equally likely, and 40 of 50 may be a recall of 0.75."""
     study = Study(Population("binary", None, {"new": {"prediction": "p"}}))
