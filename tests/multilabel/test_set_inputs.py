@@ -233,3 +233,9 @@ def test_a_row_without_labels_is_not_taken_for_a_blank_one(tmp_path):
         run("y,p\na|b,a\n,\nb,b\n")
     assert run("y,p\na|b,a\n\nb,b\n").metrics["rows"][0] == 2
     assert run("id,y,p\n1,a|b,a\n2,,\n,,\n3,b,b\n").metrics["rows"][0] == 3
+
+
+def test_the_limit_on_classes_counts_those_of_all_columns():
+    data = {"y": [[n] for n in range(40_000)], "p": [[n + 39_999] for n in range(40_000)]}
+    with pytest.raises(DataError, match="79,999 classes between them"):
+        evaluate(data, **KEYS)

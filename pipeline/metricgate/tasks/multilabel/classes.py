@@ -8,7 +8,7 @@ import polars as pl
 from metricgate.core.errors import DataError
 from metricgate.core.job import Dataset, Evaluation, Model
 from metricgate.core.labels import binary_keys, clashes, distinct, fold, spell
-from metricgate.core.wording import show, shown
+from metricgate.core.wording import in_prose, show, shown
 from metricgate.sources import Source
 from metricgate.sources.cells.conversion import says_no_value
 from metricgate.sources.column_uses import CLASS
@@ -95,6 +95,11 @@ def _classes_in_cells(evaluation: Evaluation, source: Source) -> tuple[tuple[str
                 )
     seen = {column: labels.drop_nulls() for column, labels in seen.items()}
     labels = pl.concat(seen.values()).unique()
+    if len(labels) > MAX_CLASSES:
+        raise DataError(
+            f"{source.label}: {in_prose(seen)} have {len(labels):,} classes between them, and the "
+            f"limit is {MAX_CLASSES:,}. Do they hold ids?"
+        )
     if unreadable and any(map(pl.Series.is_empty, seen.values())):
         raise DataError(f"{source.label}: {unreadable}, which is no list. {NEEDS_SEPARATOR}")
     if doubts := list(_doubts(seen, labels.sort())):
