@@ -74,20 +74,18 @@ def _repeated_values(measured: Measured, history: History) -> Iterator[tuple[str
         pl.col("rows") >= _TELLING_ROWS,
         slice=OVERALL,
     ).drop_nulls("value")
-    telling = [row for row in now.select("model", "metric", "value").rows() if _tells(*row[1:])]
-    if not telling:
+    tells = pl.Series(map(_tells, now["metric"], now["value"]), dtype=pl.Boolean)
+    if not tells.any():
         return
     found = history.look_up(Call("previous"), evaluation, set(now["metric"]))
-    if isinstance(found, Found):
-        both = now.join(found.metrics, on=["model", "slice", "metric"])
-        is_same = pl.col("value").is_close(pl.col("value_right"), rel_tol=_ROUNDING)
-        for (model,), values in both.group_by("model", maintain_order=True):
-            metrics = [name for whose, name, _ in telling if whose == model]
-            if values.select(
-                is_same.fill_null(False).all() & pl.col("metric").is_in(metrics).any()
-            ).item():
-                whose = f" of {model}" if len(evaluation.models) > 1 else ""
-                yield f"Every value{whose} is, to the last digits, that", found.run
+    if not isinstance(found, Found):
+        return
+    both = now.with_columns(tells=tells).join(found.metrics, on=["model", "slice", "metric"])
+    is_same = pl.col("value").is_close(pl.col("value_right"), rel_tol=_ROUNDING).fill_null(False)
+    repeated = both.filter((is_same.all() & pl.col("tells").any()).over("model"))
+    for model in repeated["model"].unique(maintain_order=True):
+        whose = f" of {model}" if len(evaluation.models) > 1 else ""
+        yield f"Every value{whose} is, to the last digits, that", found.run
 
 
 def _tells(metric: str, value: float) -> bool:

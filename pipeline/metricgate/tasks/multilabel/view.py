@@ -69,7 +69,7 @@ class MultilabelRows(ManyClassRows):
     def of_each_row(self) -> Confusion:
         """A row's four counts, taken over the classes."""
         self._need_labels()
-        tp, fp, fn = (self._pairs(kind).cast(pl.Float64) for kind in KINDS)
+        tp, fp, fn = self._row_counts()
         return Confusion(tp, fp, fn, len(self.evaluation.classes) - tp - fp - fn)
 
     @property
@@ -170,9 +170,12 @@ class MultilabelRows(ManyClassRows):
 
     def _set_size(self, *, with_predictions: bool = True) -> pl.Expr:
         """How many labels the row of a typical label has."""
-        tp, fp, fn = (self._pairs(kind).cast(pl.Float64) for kind in KINDS)
+        tp, fp, fn = self._row_counts()
         size = self.terms.share(tp + (pl.max_horizontal(fp, fn) if with_predictions else fn))
         return (self.sum(size * size) / self.sum(size)).fill_nan(1)
+
+    def _row_counts(self) -> list[pl.Expr]:
+        return [self._pairs(kind).cast(pl.Float64) for kind in KINDS]
 
     def _counts(self, second: str, *, weighted: bool = True) -> Counts:
         sides = self._pairs("truths"), self._pairs(second)
