@@ -7,7 +7,8 @@ import polars as pl
 import pytest
 
 from metricgate.cli import main
-from metricgate.config.sections import EvaluationSection, ModelSection, Text, key, required
+from metricgate.config.keys import Text, key, required
+from metricgate.config.sections import EvaluationSection, ModelSection
 from metricgate.config.task_keys import Keys
 from metricgate.core import task as tasks
 from metricgate.metrics import Rows, metric, registry

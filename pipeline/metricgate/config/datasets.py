@@ -1,6 +1,5 @@
 """The `datasets` of a config."""
 
-import codecs
 import glob
 import re
 from collections.abc import Collection, Iterable, Mapping
@@ -12,7 +11,8 @@ from urllib.parse import unquote
 from metricgate.config.entry import Entry, unknown
 from metricgate.config.named_files import Files, locate, open_document
 from metricgate.config.parameters import PASSWORD
-from metricgate.config.sections import DatasetSection, JoinSection, ReadSection
+from metricgate.config.read_options import read_options
+from metricgate.config.sections import DatasetSection, JoinSection
 from metricgate.core.job import Dataset, Join, ReadOptions
 
 
@@ -81,7 +81,7 @@ def _dataset(
         path=path,
         query=section.query,
         connection=_connection(section.connection, files.folder),
-        read=ReadOptions() if section.read is None else _read_options(entry["read"]),
+        read=ReadOptions() if section.read is None else read_options(entry["read"]),
         types=section.types,
         contract=None if section.schema_ is None else _contract(entry["schema"], files),
         joins=tuple(join for join in joins if join),
@@ -97,24 +97,6 @@ def _connection(url: str | None, folder: Path) -> str | None:
     if url and url.startswith(prefix):
         return prefix + str(folder / url.removeprefix(prefix))
     return url
-
-
-def _read_options(entry: Entry) -> ReadOptions:
-    if not (section := entry.read(ReadSection)):
-        return ReadOptions()
-    if section.separator in ("\\t", "tab"):
-        section.separator = "\t"
-    if section.separator and len(section.separator.encode()) != 1:
-        entry["separator"].report('separator must be one ASCII character, such as ";" or "\\t".')
-    if section.thousands and section.thousands == section.decimal:
-        entry["thousands"].report("thousands and decimal must differ.")
-    try:
-        codecs.lookup(section.encoding or "utf-8")
-    except LookupError:
-        entry["encoding"].report(
-            f'unknown encoding "{section.encoding}". Try utf-8, utf-16 or windows-1252.'
-        )
-    return ReadOptions(**dict(section))
 
 
 def _join(entry: Entry, names: list[str]) -> Join | None:

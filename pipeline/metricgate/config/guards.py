@@ -9,8 +9,8 @@ from typing import Any, Literal
 from pydantic import TypeAdapter, ValidationError, create_model
 
 from metricgate.config.entry import Entry, unknown
+from metricgate.config.keys import Section, Share, key
 from metricgate.config.rules import plan_reference
-from metricgate.config.sections import Section, Share, key
 from metricgate.config.wanted_metrics import WantedMetrics
 from metricgate.core.errors import ConfigError
 from metricgate.core.job import Model, Rule

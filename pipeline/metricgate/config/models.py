@@ -3,7 +3,8 @@
 from typing import Any
 
 from metricgate.config.entry import STAND_IN, Entry
-from metricgate.config.sections import EvaluationSection, Section
+from metricgate.config.keys import Section
+from metricgate.config.sections import EvaluationSection
 from metricgate.config.task_keys import Given, without_foreign_keys
 from metricgate.core.job import Model
 from metricgate.core.task import Task

@@ -1,74 +1,27 @@
-"""The keys of a config and the types that they take. Each description is an editor's hover help.
+"""The keys of a config and the types that they take."""
 
-A section inside another is a `Later`: it is read on its own, so that its errors hide no others.
-"""
+from typing import Any, Literal
 
-from typing import Annotated, Any, Literal, TypeAlias, TypeVar
+from pydantic import Field
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SkipValidation
-
+from metricgate.config.keys import (
+    ColumnType,
+    Confidence,
+    Edges,
+    Guards,
+    Later,
+    MetricName,
+    OneOrMore,
+    Section,
+    Share,
+    Text,
+    key,
+    required,
+)
+from metricgate.config.read_options import ReadSection
 from metricgate.core.job import Direction
 
-T = TypeVar("T")
-
 MOST_QUANTILES = 1000
-
-
-def _as_list(given: object) -> object:
-    return given if isinstance(given, list) else [given]
-
-
-def _type_name(given: object) -> object:
-    return _TYPE_ALIASES.get(given.lower(), given.lower()) if isinstance(given, str) else given
-
-
-_TYPE_ALIASES = {
-    **dict.fromkeys(("str", "string"), "text"),
-    **dict.fromkeys(("float", "float64"), "number"),
-    **dict.fromkeys(("int", "int64"), "integer"),
-    **dict.fromkeys(("date", "datetime", "timestamp"), "time"),
-    "bool": "boolean",
-}
-
-Later: TypeAlias = Annotated[T, SkipValidation]
-OneOrMore: TypeAlias = Annotated[
-    list[T], BeforeValidator(_as_list), Field(json_schema_extra={"or_one": True})
-]
-# A lone number is read too, so that its error can say what it would have meant.
-Edges = Annotated[list[float], BeforeValidator(_as_list)]
-Text = Annotated[str, Field(min_length=1)]
-Share = Annotated[float, Field(ge=0, le=1)]
-Confidence = Annotated[float, Field(ge=0.5, lt=1)]
-MetricName = Annotated[Any, Field(json_schema_extra={"defined_as": "Metric"})]
-Guards = Annotated[Any, Field(json_schema_extra={"defined_as": "Guards"})]
-ColumnType = Annotated[
-    Literal["text", "number", "integer", "boolean", "time"], BeforeValidator(_type_name)
-]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
-
-
-def key(help_text: str, default: Any = None, **constraints: Any) -> Any:
-    """An optional key."""
-    return Field(default, description=help_text, **constraints)
-
-
-def required(help_text: str, **constraints: Any) -> Any:
-    return Field(description=help_text, **constraints)
-
-
-class ReadSection(Section):
-    format: Literal["csv", "parquet", "ipc", "jsonl", "excel", "delta"] | None = key(
-        "The file's format, where its name does not tell."
-    )
-    separator: Text | None = key('The character between cells, such as ";" or "\\t".')
-    decimal: Literal[".", ","] | None = key("The decimal mark.")
-    thousands: Text | None = key("The mark between groups of digits.", max_length=1)
-    encoding: Text | None = key("The text encoding, such as utf-8 or windows-1252.")
-    date_format: Text | None = key('How dates are written, such as "%d/%m/%Y".')
-    sheet: Text | None = key("The name of the Excel sheet.")
 
 
 class JoinSection(Section):

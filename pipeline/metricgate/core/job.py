@@ -29,6 +29,7 @@ class ReadOptions:
     encoding: str | None = None
     date_format: str | None = None
     sheet: str | None = None
+    columns: tuple[str, ...] = ()  # the names, for a file without a header
 
 
 @dataclass(frozen=True)
@@ -140,6 +141,12 @@ class Evaluation:
     slicings: tuple[Slicing, ...] = ()  # those listed, then those that rules name; not `overall`
     rules: tuple[Rule, ...] = ()  # the user's, then the guards
     weak_segments: SegmentSearch | None = None
+    side: str = ""  # set on one of `sides`
+
+    @property
+    def sides(self) -> tuple[Evaluation, ...]:
+        """What reads a dataset for it: itself, or one copy for each input of its task's groups."""
+        return (self,)
 
     @property
     def has_plain_rows(self) -> bool:
@@ -167,3 +174,7 @@ class Job:
     secrets: Secrets = field(default_factory=Secrets, repr=False)
     # The severity of each guard on the inputs that is on.
     input_guards: Mapping[str, Literal["warn", "fail"]] = field(default_factory=dict)
+
+    @property
+    def sides(self) -> tuple[Evaluation, ...]:
+        return tuple(side for evaluation in self.evaluations for side in evaluation.sides)

@@ -50,7 +50,7 @@ class Columns:
 def evaluation_uses(job: Job, dataset: str, names: Sequence[str] = ()) -> dict[str, Use]:
     """The columns of a dataset's evaluations. Patterns stand for those that fit among `names`."""
     uses: dict[str, Use] = {}
-    for evaluation in job.evaluations:
+    for evaluation in job.sides:
         if evaluation.dataset == dataset:
             for written, use in _uses(evaluation):
                 for name in meant_by([written], evaluation, names):

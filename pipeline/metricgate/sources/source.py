@@ -201,7 +201,7 @@ def open_dataset(
             raise ConfigError(f'dataset {name}: the name {ROW} is taken. Rename it with "columns".')
         outputs = {column: plan.provide(ColumnUse(column, use)) for column, use in wanted.items()}
     holders = {
-        each.name: _holders(each, plan, outputs) for each in job.evaluations if each.dataset == name
+        each.name: _holders(each, plan, outputs) for each in job.sides if each.dataset == name
     }
     return Source(plan, outputs, origins, holders, job.secrets)
 
@@ -224,7 +224,7 @@ def _holders(evaluation: Evaluation, plan: Derivation, outputs: Mapping[str, str
 
 def used_datasets(job: Job, names: Sequence[str] | None = None) -> list[str]:
     """These datasets, by default the evaluated ones, and all that they join."""
-    used = list(dict.fromkeys(names or [evaluation.dataset for evaluation in job.evaluations]))
+    used = list(dict.fromkeys(names or [evaluation.dataset for evaluation in job.sides]))
     for name in used:
         for join in job.datasets[name].joins:
             if join.dataset not in used:

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from metricgate.config.entry import Entry
-from metricgate.config.sections import Text, key
+from metricgate.config.keys import Text, key
 from metricgate.config.task_keys import Given, Keys
 from metricgate.tasks.shared.keys import Scoring, WithTruth, threshold_of
 

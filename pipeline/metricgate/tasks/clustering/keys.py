@@ -1,6 +1,6 @@
 """The keys of a clustering evaluation."""
 
-from metricgate.config.sections import Text, key
+from metricgate.config.keys import Text, key
 from metricgate.config.task_keys import Keys
 from metricgate.tasks.shared.keys import Predicting, WithTruth
 

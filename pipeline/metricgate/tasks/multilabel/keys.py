@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from metricgate.config.entry import Entry
-from metricgate.config.sections import key
+from metricgate.config.keys import key
 from metricgate.config.task_keys import Given, Keys
 from metricgate.core.job import Evaluation, Model
 from metricgate.sources.column_uses import CLASS, Columns, Use

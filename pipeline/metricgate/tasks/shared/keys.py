@@ -3,7 +3,8 @@
 from typing import Any
 
 from metricgate.config.entry import Entry
-from metricgate.config.sections import EvaluationSection, ModelSection, Text, key, required
+from metricgate.config.keys import Text, key, required
+from metricgate.config.sections import EvaluationSection, ModelSection
 from metricgate.config.task_keys import Given
 from metricgate.core.job import Evaluation, Model, ScoreType
 from metricgate.sources.column_uses import CLASS, Columns, Use

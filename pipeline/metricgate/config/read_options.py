@@ -1,0 +1,38 @@
+"""The `read` of a file: what it leaves ambiguous."""
+
+import codecs
+from typing import Literal
+
+from metricgate.config.entry import Entry
+from metricgate.config.keys import Section, Text, key
+from metricgate.core.job import ReadOptions
+
+
+class ReadSection(Section):
+    format: Literal["csv", "parquet", "ipc", "jsonl", "excel", "delta"] | None = key(
+        "The file's format, where its name does not tell."
+    )
+    separator: Text | None = key('The character between cells, such as ";" or "\\t".')
+    decimal: Literal[".", ","] | None = key("The decimal mark.")
+    thousands: Text | None = key("The mark between groups of digits.", max_length=1)
+    encoding: Text | None = key("The text encoding, such as utf-8 or windows-1252.")
+    date_format: Text | None = key('How dates are written, such as "%d/%m/%Y".')
+    sheet: Text | None = key("The name of the Excel sheet.")
+
+
+def read_options(entry: Entry) -> ReadOptions:
+    if not (section := entry.read(ReadSection)):
+        return ReadOptions()
+    if section.separator in ("\\t", "tab"):
+        section.separator = "\t"
+    if section.separator and len(section.separator.encode()) != 1:
+        entry["separator"].report('separator must be one ASCII character, such as ";" or "\\t".')
+    if section.thousands and section.thousands == section.decimal:
+        entry["thousands"].report("thousands and decimal must differ.")
+    try:
+        codecs.lookup(section.encoding or "utf-8")
+    except LookupError:
+        entry["encoding"].report(
+            f'unknown encoding "{section.encoding}". Try utf-8, utf-16 or windows-1252.'
+        )
+    return ReadOptions(**dict(section))
