@@ -30,8 +30,9 @@ Peeking at the first batch and dropping the iterator is harmless.
 from metricgate.sources.column_uses import is_pattern
 from metricgate.sources.joins.tally import Tally
 from metricgate.sources.locations.file import partition_values
-from metricgate.sources.preview import preview, read_small_table
+from metricgate.sources.preview import preview
 from metricgate.sources.rows import ROW, unparsed_column, unparsed_columns
+from metricgate.sources.small_table import read_small_table
 from metricgate.sources.source import (
     Part,
     Provenance,

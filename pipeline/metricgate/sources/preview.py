@@ -1,8 +1,5 @@
 """A look at a file that no config describes yet."""
 
-import glob
-import sys
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -10,16 +7,14 @@ from pathlib import Path
 import polars as pl
 
 from metricgate.core.errors import DataError
-from metricgate.core.job import Dataset, ReadOptions
-from metricgate.core.wording import quote
+from metricgate.core.job import ReadOptions
 from metricgate.sources.cells.conversion import Conversion, convert
-from metricgate.sources.column_uses import ColumnUse, Use, fold, is_pattern
+from metricgate.sources.column_uses import ColumnUse, is_pattern
 from metricgate.sources.formats.delimited import Delimited
 from metricgate.sources.formats.workbook import Workbook
-from metricgate.sources.provenance.inputs import find_origin
 from metricgate.sources.raw_table import RawTable, learn_notations
-from metricgate.sources.rows import ROW, stack, unparsed_columns
-from metricgate.system.s3 import is_remote
+from metricgate.sources.rows import stack
+from metricgate.sources.small_table import open_table
 
 _BATCH_ROWS = 100_000
 
@@ -32,7 +27,7 @@ def preview(
     A column with a cell that is ambiguous, or does not fit the others, stays text.
     """
     options = options or ReadOptions()
-    table = _open(path, options, {})
+    table = open_table(path, options, {})
     conversions = []
     for name in table.names:
         if is_pattern(name):
@@ -61,30 +56,6 @@ def preview(
             decimal="," if marks == {","} else options.decimal,
         )
     return frame, options
-
-
-def read_small_table(path: str | Path, uses: Mapping[str, Use]) -> pl.DataFrame:
-    """The named columns of a file, whole. A cell that does not fit is an error."""
-    table = _open(path, ReadOptions(), uses)
-    conversions = [table.conversion(ColumnUse(name, use)) for name, use in uses.items()]
-    rows = _spread(table, conversions, sys.maxsize)
-    for each in conversions:
-        if holder := unparsed_columns(rows.columns).get(each.need.column):
-            row, text = rows.drop_nulls(holder).select(ROW, holder).row(0)
-            raise DataError(
-                f"{table.label}: {each.need.name} must be {each.expected}, but {table.locate(row)}"
-                f" has {quote(text)}."
-            )
-    return rows.drop(ROW).rename({each.need.column: each.need.name for each in conversions})
-
-
-def _open(path: str | Path, options: ReadOptions, names: Mapping[str, Use]) -> RawTable:
-    pattern = str(path)
-    if not is_remote(pattern):
-        local = Path(path).absolute()
-        pattern = glob.escape(str(local)) if local.exists() else str(local)
-    origin = find_origin(Dataset("", pattern, read=options), "", {})
-    return origin.table({fold(name) for name in names})
 
 
 def _spread(table: RawTable, conversions: list[Conversion], most: int) -> pl.DataFrame:
