@@ -43,7 +43,8 @@ def calls(task, weighted=False):
         settings={"noise": None},
     )
     found = {}
-    for name, metric in registry().items():
+    for metric in registry().values():
+        name = metric.name
         if task not in metric.tasks or metric.family == "installed":
             continue
         taken = [p for p in parameters(name, evaluation).values() if p.name != "by"]

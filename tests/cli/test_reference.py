@@ -18,9 +18,13 @@ def test_the_metric_reference_is_not_stale():
 
 def test_every_metric_is_listed_within_80_columns(metricgate):
     listed = metricgate("metrics").out
-    assert set(re.findall(r"^  (\w+)", listed, re.MULTILINE)) == set(registry())
+    assert set(re.findall(r"^  (\w+)", listed, re.MULTILINE)) == {
+        each.name for each in registry().values()
+    }
     assert max(map(len, listed.splitlines())) <= 80
-    assert [each["name"] for each in metricgate("metrics --json").json] == list(registry())
+    assert [each["name"] for each in metricgate("metrics --json").json] == [
+        each.name for each in registry().values()
+    ]
 
 
 def test_one_metric_is_explained(metricgate, snapshot):

@@ -9,7 +9,8 @@ from polars.testing import assert_frame_equal
 
 from every_metric import calls
 from harness import evaluate
-from metricgate.metrics import registry
+from metricgate.core.task import known_tasks
+from metricgate.metrics.registry import find, registry
 from synthetic import KEYS, predictions
 
 SLICES = ["region", ["region", "device"]]
@@ -90,7 +91,7 @@ def test_values_are_finite_and_in_range_or_null_with_a_reason(task, weighted):
         least=pl.col("value").min(), most=pl.col("value").max()
     )
     for name, least, most in extremes.iter_rows():
-        metric = registry()[name]
+        metric = find(name, known_tasks()[task])
         assert metric.low is None or least >= metric.low, name
         assert metric.high is None or most <= metric.high, name
 
@@ -99,3 +100,14 @@ def test_every_metric_explains_itself():
     for metric in registry().values():
         assert metric.doc.split("\n")[0].endswith("."), metric.name
         assert metric.misleads or metric.family in ("general", "installed"), metric.name
+
+
+def test_namesakes_agree_on_what_is_asked_by_name_alone():
+    for metric in registry().values():
+        assert metric.by_name_alone == find(metric.name).by_name_alone, metric.key
+
+
+def test_a_custom_metric_may_have_the_name_of_another_tasks():
+    data = {"y": [1.0, 2.0], "p": [2.0, 5.0]}
+    keys = {"task": "regression", "truth": "y", "prediction": "p"}
+    assert evaluate(data, **keys, custom_metrics={"purity": "2 * mae"}).value("purity") == 4

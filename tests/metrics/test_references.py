@@ -279,8 +279,12 @@ def arrays(task, frame, weighted):
 
 
 def test_every_metric_has_an_outside_reference():
-    built_in = {name for name, metric in registry().items() if metric.family != "installed"}
-    built_in -= {"hamming_loss", "null_hamming_loss", "subset_accuracy"}  # in tests/multilabel
+    """Of these tasks. The others have theirs in folders of their own."""
+    built_in = {
+        name
+        for name, metric in registry().items()
+        if metric.family != "installed" and KEYS.keys() & metric.tasks
+    }
     assert built_in == REFERENCES.keys()
     assert built_in == {call.name for task in KEYS for call in calls(task).values()}
 

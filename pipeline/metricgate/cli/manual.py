@@ -23,14 +23,15 @@ def metrics(name: str | None, as_json: bool, markdown: bool) -> None:
     if bare is not None and bare not in known:
         hint = did_you_mean(bare, known) or " `metricgate metrics` lists them."
         raise ConfigError(f'unknown metric "{bare}".{hint}')
-    chosen = [known[bare]] if bare else list(known.values())
+    chosen = [each for each in known.values() if bare in (None, each.key, each.name)]
     if as_json:
         described = list(map(describe, chosen))
         console.emit(to_json(described[0] if bare else described))
     elif markdown:
         console.emit(reference(chosen))
     else:
-        console.show(metric_page(chosen[0]) if bare else list_page(chosen))
+        pages = (block for each in chosen for block in metric_page(each))
+        console.show(pages if bare else list_page(chosen))
 
 
 @click.command(short_help="Print the config's JSON Schema, for editors.")

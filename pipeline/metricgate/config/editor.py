@@ -28,6 +28,7 @@ def json_schema() -> dict[str, Any]:
     metrics = [
         {"const": name, "description": " ".join(metric.doc.split("\n\n")[0].split())}
         for name, metric in sorted(registry().items())
+        if name == metric.name
     ]
     switches = [{"type": "boolean"}, _FLAG_AS_TEXT]
     guards = {

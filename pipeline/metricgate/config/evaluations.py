@@ -20,7 +20,7 @@ from metricgate.language import parse, references
 from metricgate.language.nodes import Call, MetricUse
 from metricgate.metrics import default_metrics
 from metricgate.metrics.availability import refuse_unfit_for_segments
-from metricgate.metrics.registry import find
+from metricgate.metrics.registry import is_taken
 
 _MOST_SEARCHED_COLUMNS = 20
 
@@ -36,7 +36,7 @@ def read_evaluation(
     shared = {*EvaluationSection.model_fields, *task.keys.model.model_fields}
     own = {key: value for key, value in section if key not in shared}
     _check_labels_and_baseline(entry, section, own.get("classes", ()))
-    custom_metrics = read_custom_metrics(entry["custom_metrics"], section.custom_metrics)
+    custom_metrics = read_custom_metrics(entry["custom_metrics"], section.custom_metrics, task)
     unit = None if section.unit is None else _unit(entry["unit"])
     evaluation = Evaluation(
         name=name,
@@ -53,7 +53,9 @@ def read_evaluation(
         confidence=section.confidence,
         custom_metrics=custom_metrics,
     )
-    faulty = {n for n in section.custom_metrics if n not in custom_metrics and not find(n)}
+    faulty = {
+        n for n in section.custom_metrics if n not in custom_metrics and not is_taken(n, task)
+    }
     plan = WantedMetrics(evaluation, read_slices(entry["slices"].each(section.slices)), faulty)
     _check_formulas(entry["custom_metrics"], plan)
     _plan_metrics(entry["metrics"], section.metrics, plan)

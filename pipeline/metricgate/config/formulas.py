@@ -9,9 +9,10 @@ from metricgate.config.scopes import SCOPES
 from metricgate.config.sections import CustomMetricSection
 from metricgate.core.errors import ConfigError
 from metricgate.core.job import CustomMetric
+from metricgate.core.task import Task
 from metricgate.language import is_condition, parse, walk
 from metricgate.language.nodes import FUNCTIONS, STATISTICS, Aggregate, Call, Limit, MetricUse, Node
-from metricgate.metrics.registry import find
+from metricgate.metrics.registry import is_taken
 
 MAX_TERMS = 500
 MAX_LEVELS = 16
@@ -19,12 +20,12 @@ MAX_LEVELS = 16
 _RESERVED = (*FUNCTIONS, *STATISTICS, *SCOPES, "limit")
 
 
-def read_custom_metrics(entry: Entry, names: Iterable[str]) -> dict[str, CustomMetric]:
+def read_custom_metrics(entry: Entry, names: Iterable[str], task: Task) -> dict[str, CustomMetric]:
     """The sound ones, each after those that it rests on. The others have been reported."""
     names = list(names)
     read: dict[str, CustomMetric] = {}
     for name in names:
-        if find(name) or name in _RESERVED:
+        if is_taken(name, task) or name in _RESERVED:
             entry[name].report(f'"{name}" is a built-in name. Give the custom metric another.')
         elif not (name.isidentifier() and name.isascii()) or keyword.iskeyword(name):
             entry[name].report(f'"{name}" cannot name a metric: use letters, digits and _.')
@@ -32,7 +33,7 @@ def read_custom_metrics(entry: Entry, names: Iterable[str]) -> dict[str, CustomM
             with entry[name]["formula"].reporting():
                 if not entry[name].is_faulty:
                     read[name] = CustomMetric(_formula(section.formula), section.better)
-    custom = {name for name in names if not find(name)}
+    custom = {name for name in names if not is_taken(name, task)}
     uses = {name: [n for n in names_in(read[name].formula) if n in custom] for name in read}
     return {name: read[name] for name in _sound(entry, read, uses)}
 

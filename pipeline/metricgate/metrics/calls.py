@@ -30,7 +30,7 @@ _BEST_OF_MANY = "the best of many thresholds flatters the model, by more than re
 
 
 def declaration(name: str, evaluation: Evaluation) -> Metric:
-    found = find(name)
+    found = find(name, evaluation.task)
     if found is None:
         known = [*names_for(evaluation.task), *evaluation.custom_metrics]
         raise ConfigError(f'unknown metric "{name}".{did_you_mean(name, known)}')
@@ -214,7 +214,7 @@ def _custom(name: str, rows: Rows, matrix: TwoClasses | None) -> Estimate:
         if part.excess is not None
     ]
 
-    if _may_turn(formula):
+    if _may_turn(formula, rows.evaluation):
         barred.append(
             "it multiplies a value by itself, and so may have a turning point. For an interval, "
             "write the formula in the rule, or use abs in place of a square"
@@ -236,12 +236,13 @@ def _custom(name: str, rows: Rows, matrix: TwoClasses | None) -> Estimate:
     )
 
 
-def _may_turn(formula: Node) -> bool:
+def _may_turn(formula: Node, evaluation: Evaluation) -> bool:
     """Near a turning point a formula hardly varies, which would pass for certainty."""
 
     def is_signed(node: Node) -> bool:
         if isinstance(node, MetricUse):
-            declared = find(node.metric.name)
+            is_custom = node.metric.name in evaluation.custom_metrics
+            declared = None if is_custom else declaration(node.metric.name, evaluation)
             return not declared or declared.low is None or declared.low < 0
         return isinstance(node, Arithmetic | Unary) and node.operator == "-"
 

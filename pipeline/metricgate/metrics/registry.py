@@ -34,6 +34,7 @@ class Metric:
     """See `metric` for what each field means."""
 
     formula: Callable[..., pl.Expr | Estimate]
+    key: str  # its name or, where another task had that name first, `task.name`
     named_tasks: tuple[str, ...]
     family: str
     better: Direction | None
@@ -76,6 +77,12 @@ class Metric:
     def is_size(self) -> bool:
         """Whether it only says how much data there is."""
         return self.is_total and self.no_interval == EXACT
+
+    @property
+    def by_name_alone(self) -> tuple[bool, ...]:
+        """What is asked of a metric where its task is not at hand. Namesakes agree on it."""
+        is_exact = self.no_interval == EXACT
+        return is_exact, self.is_total, self.is_count, self.often_in_percent, not self.by_slice
 
     @cached_property
     def view(self) -> Any:
@@ -148,11 +155,15 @@ def metric(
 
     def declare(formula: Formula) -> Formula:
         known_tasks()  # or a built-in metric would be blamed for taking an installed one's name
-        if formula.__name__ in _DECLARED:
+        key = formula.__name__
+        if key in _DECLARED and len(tasks) == 1 and family != "installed":
+            key = f"{tasks[0]}.{key}"
+        if key in _DECLARED:
             raise ValueError(f"there already is a metric named {formula.__name__}")
         low, high = (None if math.isinf(end) else end for end in range)
-        _DECLARED[formula.__name__] = Metric(
+        _DECLARED[key] = Metric(
             formula=formula,
+            key=key,
             named_tasks=tasks,
             family=family,
             better=better,
@@ -181,17 +192,29 @@ def metric(
 
 
 def registry() -> Mapping[str, Metric]:
-    """Every metric by name: the built-in ones, then those of installed packages."""
+    """Every metric by its key: the built-in ones, then those of installed packages."""
     known_tasks()
     _load_installed()
     return _DECLARED
 
 
-def find(name: str) -> Metric | None:
-    """Searching installed packages takes time, so it waits for a name that is not built in."""
-    if name not in _DECLARED:
-        known_tasks()
-    return _DECLARED.get(name) or registry().get(name)
+def find(name: str, task: Task | None = None) -> Metric | None:
+    """What the name means in the task, or else in the first task that has it.
+
+    Searching installed packages takes time, so it waits for a name that is not built in.
+    """
+    known_tasks()
+    own = _DECLARED.get(f"{task.name}.{name}") if task else None
+    return own or _DECLARED.get(name) or registry().get(name)
+
+
+def is_taken(name: str, task: Task) -> bool:
+    """Whether a custom metric cannot have this name.
+
+    It may have another task's, unless that would change how a stored value is read or shown.
+    """
+    found = find(name, task)
+    return bool(found and (found.serves(task) or any(found.by_name_alone)))
 
 
 def declared_as(call: str) -> Metric | None:
@@ -201,11 +224,11 @@ def declared_as(call: str) -> Metric | None:
 
 def exact_metrics() -> list[str]:
     """Among those loaded, which include all that a config has named."""
-    return [name for name, each in _DECLARED.items() if each.no_interval == EXACT]
+    return [each.name for each in _DECLARED.values() if each.no_interval == EXACT]
 
 
 def names_for(task: Task) -> Collection[str]:
-    return [name for name, each in registry().items() if each.serves(task)]
+    return [each.name for each in registry().values() if each.serves(task)]
 
 
 @cache

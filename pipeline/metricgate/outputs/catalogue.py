@@ -23,6 +23,9 @@ Arguments are given by keyword, as in `fbeta(beta=2)`. Of those that a metric "a
 may have one: `average` and `label` are for a task with many classes, and the others choose an
 operating point on one score. [Definitions](definitions.md) explains them and weights;
 [custom metrics](custom-metrics.md) shows how to add your own.
+
+Some names mean one thing in one task, and another elsewhere. The later entry has its task in front,
+and a config writes it without.
 """
 _CHOICES = ("average", "empty", "label", *OPERATING_POINTS, "by")
 
@@ -72,12 +75,12 @@ def reference(metrics: Sequence[Metric]) -> str:
     families = list(_families(metrics))
     lines = [_INTRODUCTION, "| Family | Metrics |", "| --- | --- |"]
     for family, members in families:
-        links = ", ".join(f"[{each.name}](#{each.name})" for each in members)
+        links = ", ".join(f"[{each.name}](#{each.key.replace('.', '')})" for each in members)
         lines.append(f"| {family} | {links} |")
     for family, members in families:
         lines += ["", f"## {family}"]
         for metric in members:
-            lines += ["", f"### {metric.name}", "", describe(metric)["meaning"], ""]
+            lines += ["", f"### {metric.key}", "", describe(metric)["meaning"], ""]
             lines += (f"- **{label}:** {text}" for label, text in _facts(metric, code="`{}`"))
     return "\n".join(lines) + "\n"
 

@@ -6,6 +6,7 @@ from math import isnan
 import polars as pl
 
 from metricgate.core.tables import OVERALL
+from metricgate.core.task import known_tasks
 from metricgate.metrics.registry import find
 from metricgate.metrics.trivial import trivial_value
 from metricgate.outputs.blocks import Column, Table
@@ -55,6 +56,11 @@ def trivial_values(
     """Of the metrics without arguments that have one. None is undefined."""
     if not (model := evaluated.details.trivial(evaluated)):
         return {}, ""
-    found = {name: trivial_value(each, model) for name in names if (each := find(name))}
+    task = known_tasks()[evaluated.entry["task"]]
+    found = {
+        name: trivial_value(each, model)
+        for name in names
+        if (each := find(name, task)) and each.serves(task)
+    }
     known = {name: value for name, value in found.items() if value is not None}
     return {name: None if isnan(value) else value for name, value in known.items()}, model.meaning
