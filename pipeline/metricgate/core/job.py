@@ -145,8 +145,19 @@ class Evaluation:
 
     @property
     def sides(self) -> tuple[Evaluation, ...]:
-        """What reads a dataset for it: itself, or one copy for each input of its task's groups."""
-        return (self,)
+        """What reads a dataset for it: itself, or one copy for each of its task's inputs."""
+        return (self,) if self.side else tuple(self.task.sides(self)) or (self,)
+
+    @property
+    def slice_columns(self) -> list[str]:
+        """Those that are sliced by, or searched."""
+        searched = self.weak_segments.columns if self.weak_segments else ()
+        return list(dict.fromkeys([*(k.column for s in self.slicings for k in s), *searched]))
+
+    @property
+    def described_by(self) -> list[str]:
+        """The columns that any task may have beside its own."""
+        return list(dict.fromkeys(filter(None, [self.weight, self.unit, *self.slice_columns])))
 
     @property
     def has_plain_rows(self) -> bool:

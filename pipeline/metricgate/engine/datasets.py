@@ -1,46 +1,39 @@
 """Each of a job's datasets, scanned once: to check it or, for a run, to measure it too."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import partial
 
 from metricgate import sources, validation
 from metricgate.core.errors import DataError
 from metricgate.core.job import Evaluation, Job
 from metricgate.engine.quantiles import with_cuts
-from metricgate.engine.scan import Engine, measure_dataset
+from metricgate.engine.reading import Reading
+from metricgate.engine.scan import Collected, Collectors, Engine, scan_dataset, totals_from
+from metricgate.engine.sides import spool_for, with_groups
 from metricgate.engine.workers import Threads
-from metricgate.metrics import Measured
+from metricgate.metrics import Measured, measure, plan
 from metricgate.segments import measure_weak_segments
+from metricgate.segments.axes import sample_of
 from metricgate.segments.search import Reshape
 from metricgate.sources.formats.delta import at_versions
-
-
-@dataclass(frozen=True)
-class Reading:
-    source: sources.Source
-    provenance: sources.Provenance
-    accepted: validation.Accepted
-    measured: list[tuple[Measured, Measured | None]]  # each evaluation, and its weak segments
-
-    @property
-    def warnings(self) -> list[str]:
-        return self.provenance.warnings + self.accepted.warnings
+from metricgate.summaries import Summariser
 
 
 def measure_datasets(
     job: Job, engine: Engine, frames: Mapping[str, object], kept: Mapping[str, str]
 ) -> list[Reading]:
-    return _scan_each(job, partial(_scan, engine=engine, frames=frames, kept=kept, measure=True))
+    scan = partial(_scan, engine=engine, frames=frames, kept=kept, is_measured=True)
+    return with_groups(job, _scan_each(job, scan), engine, is_measured=True)
 
 
 def check_datasets(job: Job, engine: Engine, frames: Mapping[str, object]) -> list[Reading]:
-    return _scan_each(job, partial(_scan, engine=engine, frames=frames, kept={}, measure=False))
+    scan = partial(_scan, engine=engine, frames=frames, kept={}, is_measured=False)
+    return with_groups(job, _scan_each(job, scan), engine, is_measured=False)
 
 
 def _scan_each(job: Job, scan: Callable[[Job, str], Reading]) -> list[Reading]:
     """Those that are evaluated, and joined ones with a contract. One error has all their faults."""
-    evaluated = {evaluation.dataset for evaluation in job.evaluations}
+    evaluated = {side.dataset for side in job.sides}
     joined = {
         join.dataset for name in sources.used_datasets(job) for join in job.datasets[name].joins
     }
@@ -72,19 +65,32 @@ def _scan(
     engine: Engine,
     frames: Mapping[str, object],
     kept: Mapping[str, str],
-    measure: bool,
+    is_measured: bool,
 ) -> Reading:
     submit = None if isinstance(engine.workers, Threads) else engine.workers.submit
     source = sources.open_dataset(job, name, frames, submit=submit, kept=kept)
     checker = validation.prepare(job, source)
-    evaluations = with_cuts(source, checker, engine) if measure else []
-    scanned = measure_dataset(source, checker, evaluations, engine)
+
+    def scan(collectors: Collectors, reshape: Reshape | None = None) -> Collected:
+        return scan_dataset(source, checker, collectors, engine, reshape)[-1]
 
     def again(derived: Evaluation, reshape: Reshape) -> Measured:
-        return measure_dataset(source, checker, [derived], engine, reshape).measured[0]
+        planned = plan(derived)
+        (parts,) = scan([partial(Summariser, derived, planned.terms, engine.space)], reshape)
+        return measure(planned, totals_from(derived, planned.terms, parts, engine))
 
-    measured = [
-        (each, measure_weak_segments(each, source, again, engine.batch_rows))
-        for each in scanned.measured
+    sides = [each for each in checker.evaluations if each.side]
+    wholes = [each for each in checker.evaluations if is_measured and not each.side]
+    plans = [plan(each) for each in with_cuts(wholes, scan, engine)]
+    collectors: Collectors = [
+        *(spool_for(side, source, engine) for side in sides),
+        *(partial(Summariser, each.evaluation, each.terms, engine.space) for each in plans),
     ]
-    return Reading(source, source.finish(scanned.tallies), scanned.accepted, measured)
+    accepted, tallies, made = scan_dataset(source, checker, collectors, engine)
+    measured = []
+    for each, parts in zip(plans, made[len(sides) :], strict=True):
+        found = measure(each, totals_from(each.evaluation, each.terms, parts, engine))
+        sample = partial(sample_of, source, engine.batch_rows)
+        measured.append((found, measure_weak_segments(found, sample, again)))
+    spooled = list(zip(sides, made, strict=False))
+    return Reading(source, checker, source.finish(tallies), accepted, measured, spooled)

@@ -1,17 +1,15 @@
 """The pass that slices by quantiles need before their rows can be measured."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 from metricgate.core.job import Evaluation, SliceKey
-from metricgate.engine.scan import Engine, scan_dataset
-from metricgate.sources import Source
+from metricgate.engine.scan import Collected, Collectors, Engine
 from metricgate.summaries import Space
 from metricgate.summaries.quantiles import ColumnSorter, find_cuts
-from metricgate.validation import Checker
 
 
 class _Column(NamedTuple):
@@ -19,22 +17,24 @@ class _Column(NamedTuple):
     weight: str | None
 
 
-def with_cuts(source: Source, checker: Checker, engine: Engine) -> Sequence[Evaluation]:
-    """The checker's evaluations, with the cuts that the dataset's good rows give their keys."""
+def with_cuts(
+    evaluations: Sequence[Evaluation], scan: Callable[[Collectors], Collected], engine: Engine
+) -> Sequence[Evaluation]:
+    """The evaluations, with the cuts that the good rows of a scan give their keys."""
     wanted = dict.fromkeys(
         (_Column(key.column, evaluation.weight), key.quantiles)
-        for evaluation in checker.evaluations
+        for evaluation in evaluations
         for slicing in evaluation.slicings
         for key in slicing
         if key.quantiles
     )
     if not wanted:
-        return checker.evaluations
+        return evaluations
     columns, workers = list(dict.fromkeys(column for column, _ in wanted)), engine.workers
     # A space of its own gives all its memory and disk back before the measuring starts.
     with closing(Space(engine.space.memory, engine.space.range_rows)) as space:
         sorters = [partial(ColumnSorter, *column, space) for column in columns]
-        *_, parts = scan_dataset(source, checker, sorters, engine)
+        parts = scan(sorters)
         cuts = {
             (column, count): find_cuts(parts[columns.index(column)], count, workers, space)
             for column, count in wanted
@@ -52,5 +52,5 @@ def with_cuts(source: Source, checker: Checker, engine: Engine) -> Sequence[Eval
                 tuple(settled(key, each.weight) for key in slicing) for slicing in each.slicings
             ),
         )
-        for each in checker.evaluations
+        for each in evaluations
     ]

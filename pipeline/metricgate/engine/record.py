@@ -12,7 +12,7 @@ import polars as pl
 from metricgate import __version__
 from metricgate.core import tables
 from metricgate.core.job import Job
-from metricgate.engine.datasets import Reading
+from metricgate.engine.reading import Reading
 from metricgate.metrics import Measured
 from metricgate.store import data_hash, identify_data, new_run_id
 from metricgate.summaries.slices import quantile_names
@@ -118,7 +118,7 @@ def _described(
     short = checks.select(run_id="referenced_runs", status="falls_short").drop_nulls()
     return {
         "evaluation": evaluation.name,
-        "dataset": evaluation.dataset,
+        "dataset": evaluation.sides[0].dataset,
         "task": evaluation.task.name,
         "truth": evaluation.truth or None,
         **{key: evaluation.settings[key] for key in evaluation.task.defined_by},

@@ -17,7 +17,8 @@ from metricgate.core.history import History, NoHistory
 from metricgate.core.job import Job
 from metricgate.core.tables import Run
 from metricgate.core.work import Workers
-from metricgate.engine.datasets import Reading, check_datasets, measure_datasets
+from metricgate.engine.datasets import check_datasets, measure_datasets
+from metricgate.engine.reading import Reading
 from metricgate.engine.record import Evidence, as_run, evidence_of
 from metricgate.engine.scan import BATCH_ROWS, Engine, Progress
 from metricgate.engine.workers import threads

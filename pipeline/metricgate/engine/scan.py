@@ -11,17 +11,16 @@ import polars as pl
 from metricgate.core.job import Evaluation
 from metricgate.core.work import Pending, Workers
 from metricgate.engine.workers import Threads
-from metricgate.metrics import Measured, measure, plan
 from metricgate.segments.search import Reshape
 from metricgate.sources import Part, Source, Tally
-from metricgate.summaries import Space, Summariser, totals_of
+from metricgate.summaries import Space, Terms, Totals, totals_of
 from metricgate.system import interrupts
 from metricgate.validation import Accepted, Checker, Findings, conclude, merge_findings
 
 # Larger batches no longer fit the CPU's cache, and smaller ones spend their time in Python.
 BATCH_ROWS = 524_288
 _CELLS_PER_BATCH, _MOST_CELLS = 3_000_000, 16_000_000
-_PARTS_PER_WORKER = 4
+PARTS_PER_WORKER = 4
 
 Progress = Callable[[str, int], None]
 
@@ -34,13 +33,6 @@ class Engine:
     progress: Progress | None = None
 
 
-@dataclass(frozen=True)
-class Scanned:
-    accepted: Accepted
-    tallies: list[Tally]
-    measured: list[Measured]
-
-
 class Collector(Protocol):
     """Takes the good rows of a part, in any order and from any number of threads."""
 
@@ -49,12 +41,16 @@ class Collector(Protocol):
     def finish(self) -> Any: ...
 
 
+Collectors = Sequence[Callable[[], Collector]]
+Collected = list[list[Pending[Any]]]  # for each collector, what it made of each part
+
+
 @dataclass(frozen=True)
 class _Task:
     """All that a worker needs, besides its part."""
 
     checker: Checker
-    collectors: Sequence[Callable[[], Collector]]
+    collectors: Collectors
     reshape: Reshape | None
     batch_rows: int
 
@@ -62,33 +58,23 @@ class _Task:
 _Outcome = tuple[Any, ...]  # the findings and the tally as a pair, then each collector's result
 
 
-def measure_dataset(
-    source: Source,
-    checker: Checker,
-    evaluations: Sequence[Evaluation],
-    engine: Engine,
-    reshape: Reshape | None = None,
-) -> Scanned:
-    """Validate a dataset and measure evaluations on it. `reshape` gets each batch's good rows."""
-    plans, workers = [plan(evaluation) for evaluation in evaluations], engine.workers
-    summarisers = [partial(Summariser, each.evaluation, each.terms, engine.space) for each in plans]
-    accepted, tallies, results = scan_dataset(source, checker, summarisers, engine, reshape)
-    measured = []
-    for each, parts in zip(plans, results, strict=True):
-        summaries = workers.gather([workers.item(part, 0) for part in parts])
-        held = [(s, workers.item(part, 1)) for s, part in zip(summaries, parts, strict=True)]
-        totals = totals_of(each.evaluation, each.terms, held, workers, engine.space)
-        measured.append(measure(each, totals))
-    return Scanned(accepted, tallies, measured)
+def totals_from(
+    evaluation: Evaluation, terms: Terms, parts: Sequence[Pending[Any]], engine: Engine
+) -> Totals:
+    """`parts` are what its Summarisers made."""
+    workers = engine.workers
+    summaries = workers.gather([workers.item(part, 0) for part in parts])
+    held = [(s, workers.item(part, 1)) for s, part in zip(summaries, parts, strict=True)]
+    return totals_of(evaluation, terms, held, workers, engine.space)
 
 
 def scan_dataset(
     source: Source,
     checker: Checker,
-    collectors: Sequence[Callable[[], Collector]],
+    collectors: Collectors,
     engine: Engine,
     reshape: Reshape | None = None,
-) -> tuple[Accepted, list[Tally], list[list[Pending[Any]]]]:
+) -> tuple[Accepted, list[Tally], Collected]:
     """Validate a dataset. What each collector made of each part stays where it was made."""
     batch_rows = min(engine.batch_rows, _rows_per_batch(len(source.columns)))
     task, workers = _Task(checker, collectors, reshape, batch_rows), engine.workers
@@ -99,7 +85,7 @@ def scan_dataset(
         outcome = _scan(part, task, workers, progress)
         outcomes = [workers.submit(lambda: outcome)]
     else:
-        parts = source.parts(_PARTS_PER_WORKER * workers.count)
+        parts = source.parts(PARTS_PER_WORKER * workers.count)
         outcomes = [workers.submit(_scan, part, task) for part in parts]
     findings, tallies = zip(
         *workers.gather([workers.item(each, 0) for each in outcomes]), strict=True

@@ -53,7 +53,8 @@ def _stale(
         evaluation = each.evaluation
         signs = [
             (f"The data of {shown(sorted(datasets))} is identical to that", earlier)
-            for datasets in provenances[evaluation.dataset].predictions[evaluation.name]
+            for side in evaluation.sides
+            for datasets in provenances[side.dataset].predictions[evaluation.name]
             if (earlier := history.same_data(evaluation, datasets))
         ]
         for sign, earlier in signs or _repeated_values(each, history):
@@ -97,7 +98,7 @@ def _tells(metric: str, value: float) -> bool:
 
 
 def _unused(job: Job, provenances: Mapping[str, Provenance]) -> Iterator[_Alarm]:
-    for evaluation in job.evaluations if UNUSED_LABELS in job.input_guards else ():
+    for evaluation in job.sides if UNUSED_LABELS in job.input_guards else ():
         for fact in provenances[evaluation.dataset].unused_labels[evaluation.name]:
             yield {
                 "evaluation": evaluation.name,

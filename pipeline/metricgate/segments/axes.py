@@ -1,6 +1,7 @@
 """The columns of a search, cut into numbered cells: bins of numbers, or the commonest values."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -74,16 +75,33 @@ class Span:
         return replace(key, bins=edges), pl.Series([len(below)])
 
 
-def sample_of(source: Source, columns: tuple[str, ...], batch_rows: int) -> pl.DataFrame:
+class RowSampler:
     """Rows chosen by their position alone, so that bins do not depend on how they were read."""
-    sampler, kept = Sampler(), None
+
+    def __init__(self, columns: Sequence[str]) -> None:
+        self._columns, self._sampler = list(columns), Sampler()
+        self._kept: list[pl.DataFrame] = []
+
+    def add(self, batch: pl.DataFrame) -> None:
+        drawn = self._sampler.draw(batch[ROW].to_numpy(), {"at": np.arange(batch.height)})
+        rows = drawn.select("draw", row=batch[self._columns][drawn["at"]].to_struct())
+        self._kept = [self._sampler.merge(pl.concat([*self._kept, rows]))]
+
+    def finish(self) -> list[pl.DataFrame]:
+        return self._kept
+
+
+def merged_samples(parts: Sequence[Sequence[pl.DataFrame]]) -> pl.DataFrame:
+    drawn = Sampler().merge(pl.concat(frame for part in parts for frame in part))
+    return drawn["row"].struct.unnest()
+
+
+def sample_of(source: Source, batch_rows: int, columns: Sequence[str]) -> pl.DataFrame:
+    sampler = RowSampler(columns)
     for part in source.parts():
         for batch in part.batches(batch_rows):
-            drawn = sampler.draw(batch[ROW].to_numpy(), {"at": np.arange(batch.height)})
-            rows = drawn.select("draw", row=batch[list(columns)][drawn["at"]].to_struct())
-            kept = sampler.merge(rows if kept is None else pl.concat([kept, rows]))
-    assert kept is not None
-    return kept["row"].struct.unnest()
+            sampler.add(batch)
+    return merged_samples([sampler.finish()])
 
 
 def refuse_unsearchable(column: pl.Series, rows: int, place: str) -> None:

@@ -1,6 +1,6 @@
 """Confirmed segments as slices of their evaluation, with all of its metrics."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -8,7 +8,7 @@ import polars as pl
 
 from metricgate.intervals import add_intervals
 from metricgate.metrics import Measured
-from metricgate.segments.axes import refuse_unsearchable, sample_of
+from metricgate.segments.axes import refuse_unsearchable
 from metricgate.segments.search import (
     CONFIDENCE,
     FEWEST_ROWS,
@@ -17,20 +17,19 @@ from metricgate.segments.search import (
     confirmed_segments,
     marker,
 )
-from metricgate.sources import Source
 from metricgate.summaries.slices import CellIndex, name_slices
 from metricgate.summaries.totals import NoRowsError
 
 
 def measure_weak_segments(
-    measured: Measured, source: Source, measure: Measure, batch_rows: int
+    measured: Measured, sample_of: Callable[[Sequence[str]], pl.DataFrame], measure: Measure
 ) -> Measured | None:
     """The segments that the evaluation's search confirms, if any, measured on all of their rows."""
     evaluation, search = measured.evaluation, measured.evaluation.weak_segments
     if search is None:
         return None
     place = f"{evaluation.name}: weak_segments"
-    rows, sample = measured.slices["rows"][0], sample_of(source, search.columns, batch_rows)
+    rows, sample = measured.slices["rows"][0], sample_of(search.columns)
     for column in sample:
         refuse_unsearchable(column, rows, place)
     sample = pl.DataFrame([column for column in sample if column.n_unique() > 1])

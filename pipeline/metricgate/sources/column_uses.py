@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, NamedTuple
@@ -45,6 +45,8 @@ class Columns:
 
     of_evaluation: Callable[[Evaluation], Mapping[str, Use]]  # the truth, if any, comes first
     of_model: Callable[[Model], Mapping[str, Use]]
+    # Those that a side reads only if its dataset has them.
+    optional: Callable[[Evaluation], Collection[str]] = lambda _: ()
 
 
 def evaluation_uses(job: Job, dataset: str, names: Sequence[str] = ()) -> dict[str, Use]:
@@ -56,6 +58,10 @@ def evaluation_uses(job: Job, dataset: str, names: Sequence[str] = ()) -> dict[s
                 for name in meant_by([written], evaluation, names):
                     uses[name] = min(use, uses.get(name, use), key=_PRECEDENCE.index)
     return uses
+
+
+def columns_of(evaluation: Evaluation, names: Sequence[str]) -> Iterator[str]:
+    return meant_by((written for written, _ in _uses(evaluation)), evaluation, names)
 
 
 def _uses(evaluation: Evaluation) -> Iterator[tuple[str | None, Use]]:
@@ -78,7 +84,10 @@ def meant_by(
 ) -> Iterator[str]:
     """The columns that a config means, with a pattern's fixed parts as it spells them."""
     classes = {fold(label) for label in evaluation.classes}
+    optional = evaluation.task.columns.optional(evaluation)
     for name in filter(None, written):
+        if name in optional and not find(name, names):
+            continue
         if CLASS not in name:
             yield name
             continue

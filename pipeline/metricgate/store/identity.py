@@ -38,7 +38,7 @@ def data_hash(inputs: Inputs) -> str:
 
 def identify_data(job: Job, evaluation: Evaluation, inputs: Inputs) -> dict[str, str | None]:
     """What one evaluation read, which rows `where` kept of that, and how its truth was derived."""
-    datasets = [dataset.name for dataset in _with_joined(job, evaluation.dataset)]
+    datasets = [each.name for side in evaluation.sides for each in _with_joined(job, side.dataset)]
     read = [entry for entry in inputs if entry["dataset"] in datasets]
     selections = {entry["selection"] for entry in read if entry.get("selection")}
     models = [

@@ -91,9 +91,8 @@ class Series:
         if (past := self._past(evaluation)).is_empty():
             return None
         # A backfill may cut its days from one file.
-        dated = [
-            each for each in (evaluation.dataset, *datasets) if is_cut_by_date(self._job, each)
-        ]
+        read_first = (side.dataset for side in evaluation.sides)
+        dated = [each for each in (*read_first, *datasets) if is_cut_by_date(self._job, each)]
 
         def read(inputs: pl.Expr) -> pl.Expr:
             field = pl.element().struct.field

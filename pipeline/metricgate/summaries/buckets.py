@@ -13,6 +13,7 @@ from metricgate.summaries.arrays import Floats, Ints
 from metricgate.summaries.slices import window_numbers
 
 BUCKETS = 64
+GROUP_SEED = "__seed"  # a unit that is hashed already
 
 GOLDEN_RATIO = 0x9E3779B97F4A7C15
 _BYTES_AT_ONCE = 256
@@ -26,7 +27,8 @@ def buckets_of(batch: pl.DataFrame, evaluation: Evaluation) -> Ints:
     unit, window = evaluation.unit, evaluation.unit_window
     if window:
         return window_numbers(window, batch[window.column]) % BUCKETS
-    seeds = batch[ROW].to_numpy() if unit is None else _text_seeds(batch[unit])
+    is_seeded = unit is None or unit == GROUP_SEED
+    seeds = batch[unit or ROW].to_numpy() if is_seeded else text_seeds(batch[str(unit)])
     return (_splitmix((seeds + 1) * GOLDEN_RATIO) >> 58).view(np.int64)
 
 
@@ -39,7 +41,7 @@ def _splitmix(state: NDArray[np.uint64]) -> NDArray[np.uint64]:
     return state
 
 
-def _text_seeds(units: pl.Series) -> NDArray[np.uint64]:
+def text_seeds(units: pl.Series) -> NDArray[np.uint64]:
     """Units are hashed as text, so that 7 lands in one bucket from a CSV and a Parquet file."""
     castable = units.to_physical() if units.dtype == pl.Duration else units
     rest = as_text(castable).cast(pl.Binary)

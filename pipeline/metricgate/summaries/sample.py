@@ -1,4 +1,4 @@
-"""A sample of rows. It depends on the rows' positions alone, so samples merge."""
+"""Some of the rows, chosen by their positions or values alone, so that choices merge."""
 
 from collections.abc import Mapping
 
@@ -7,8 +7,10 @@ import polars as pl
 
 from metricgate.summaries.arrays import Array
 from metricgate.summaries.buckets import GOLDEN_RATIO
+from metricgate.summaries.terms import GROUP_NAME
 
 SAMPLE_ROWS = 50_000
+FURTHEST_GROUPS = 10
 
 
 class Sampler:
@@ -30,3 +32,15 @@ class Sampler:
         draws = drawn["draw"].to_numpy()
         self._highest_kept = int(np.partition(draws, SAMPLE_ROWS - 1)[SAMPLE_ROWS - 1])
         return drawn.filter(draws <= self._highest_kept)
+
+
+def furthest(changes: pl.DataFrame) -> pl.DataFrame:
+    """The groups whose first column is furthest below 0, then above. Ties go by their names."""
+    change = pl.first().round_sig_figs(10)  # the order of a sum's rows must break no tie
+    sides = (
+        changes.filter(change.is_finite(), way * change < 0)
+        .bottom_k(FURTHEST_GROUPS, by=[way * change, GROUP_NAME])
+        .sort(way * change, GROUP_NAME)
+        for way in (1, -1)
+    )
+    return pl.concat(sides)

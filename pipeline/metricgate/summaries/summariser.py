@@ -16,9 +16,9 @@ from metricgate.summaries.buckets import buckets_of
 from metricgate.summaries.ordering.runs import Rows, Run, RunWriter, Space
 from metricgate.summaries.ordering.steps import key_of
 from metricgate.summaries.ordering.walk import cell_column
-from metricgate.summaries.sample import SAMPLE_ROWS, Sampler
+from metricgate.summaries.sample import SAMPLE_ROWS, Sampler, furthest
 from metricgate.summaries.slices import CellIndex, cell_indexes, key_values
-from metricgate.summaries.terms import Ordering, Sum, Terms
+from metricgate.summaries.terms import GROUP_NAME, Ordering, Sum, Terms
 
 _ROWS_BEFORE_MERGING = 4_000_000
 
@@ -33,6 +33,7 @@ class Summary:
     overall_sums: dict[Sum, Floats]
     sample: pl.DataFrame
     first_rows: list[pl.DataFrame]  # for each cross
+    furthest: dict[str, pl.DataFrame]
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,7 @@ class Summariser:
         self._sample = _Pile(self._sampler.merge, SAMPLE_ROWS)
         self._first = Sampler(first_rows=True)
         self._first_rows = [_Pile(self._first.merge, SAMPLE_ROWS) for _ in self._indexes]
+        self._furthest = {name: _Pile(furthest, 0) for name in terms.furthest}
 
     def add(self, batch: pl.DataFrame) -> None:
         terms, weight = self._terms, self._evaluation.weight
@@ -121,6 +123,9 @@ class Summariser:
         if terms.sampled:
             sampled = {name: columns[name] for name in terms.sampled} | _only(carried, "weight")
             self._sample.add(self._sampler.draw(batch[ROW].to_numpy(), sampled))
+        for name, kept in terms.furthest.items():
+            changes = frame.select(*dict.fromkeys([name, *kept]), batch[GROUP_NAME])
+            self._furthest[name].add(furthest(changes))
         tags = np.uint8(0) if buckets is None else buckets.astype(np.uint8) * np.uint8(2)
         paired = {name for pair in terms.pairs for name in pair}
         for name, ordering in terms.orderings.items():
@@ -135,6 +140,7 @@ class Summariser:
             {term: np.sum(totals, axis=0) for term, totals in self._overall.items()},
             self._sample.total(),
             [pile.total() for pile in self._first_rows],
+            {name: pile.total() for name, pile in self._furthest.items()},
         )
         runs = {name: writer.runs for name, writer in self._writers.items()}
         return summary, Orderings(summary.cells, runs)

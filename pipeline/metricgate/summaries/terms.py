@@ -34,6 +34,10 @@ IS_NOISE, IS_LARGEST = pl.col("is_noise"), pl.col("is_largest")
 TIED_POSITIVES, TIED_NEGATIVES = pl.col("tied_positives"), pl.col("tied_negatives")
 POSITIVES, NEGATIVES = pl.col("positives"), pl.col("negatives")
 
+# Of a task with groups: its keys as text. Where a group keeps its rows, also 1 over how many of
+# them are in the slice, and a mark on one of those.
+GROUP_NAME, SHARE_OF_GROUP, IS_GROUP_HEAD = "__name", "__share", "__head"
+
 Level = Literal["cells", "truths", "predictions"]
 
 _NOT_ROW_BY_ROW = (
@@ -214,6 +218,8 @@ class Terms:
     sampled: dict[str, None] = field(default_factory=dict)
     grained: dict[str, None] = field(default_factory=dict)
     serial: dict[str, None] = field(default_factory=dict)
+    of_groups: dict[str, Named] = field(default_factory=dict)  # by table
+    furthest: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
     @property
     def buckets(self) -> int:
@@ -226,6 +232,20 @@ class Terms:
     def derive(self, expression: pl.Expr) -> pl.Expr:
         """The same for an expression over terms."""
         return pl.col(self.derived.add(expression))
+
+    def of_group(self, aggregation: pl.Expr, table: str = "") -> pl.Expr:
+        """A row column: an aggregate of the group's rows in the slice, or in another table.
+
+        It sees only that table's columns, and is null where the group has no rows there.
+        """
+        named = self.of_groups.setdefault(table, Named(f"group {table}"))
+        return pl.col(named.add(aggregation))
+
+    def furthest_groups(self, change: pl.Expr, *kept: pl.Expr) -> tuple[str, ...]:
+        """Keep these columns of the few groups whose change is furthest from 0, to either side."""
+        name, *others = map(self._number, (change, *kept))
+        self.furthest[name] = tuple(others)
+        return name, *others
 
     def sum(self, value: pl.Expr) -> pl.Expr:
         return self.sums_by(value, None, 1)[0]

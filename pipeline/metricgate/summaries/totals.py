@@ -22,7 +22,7 @@ from metricgate.summaries.ordering.bands import (
 )
 from metricgate.summaries.ordering.runs import Run, Space
 from metricgate.summaries.ordering.walk import cell_column
-from metricgate.summaries.sample import Sampler
+from metricgate.summaries.sample import Sampler, furthest
 from metricgate.summaries.serial import is_serial
 from metricgate.summaries.slices import Rollup, cell_indexes, name_slices
 from metricgate.summaries.summariser import Orderings, Summary
@@ -44,6 +44,7 @@ class Totals:
     drawn: dict[str, pl.DataFrame]
     overall_sums: dict[Sum, Floats]
     sample: pl.DataFrame
+    furthest: dict[str, pl.DataFrame]
 
     @property
     def per_slice(self) -> int:
@@ -138,6 +139,10 @@ def totals_of(
             for term in terms.overall_sums
         },
         sample=Sampler().merge(pl.concat(summary.sample for summary in summaries)),
+        furthest={
+            name: furthest(pl.concat(summary.furthest[name] for summary in summaries))
+            for name in terms.furthest
+        },
     )
 
 

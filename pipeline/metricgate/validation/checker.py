@@ -1,7 +1,7 @@
 """Checks one batch at a time, from any thread or worker."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from operator import or_
 from typing import TYPE_CHECKING, Any
@@ -25,9 +25,11 @@ from metricgate.validation.findings import (
 )
 from metricgate.validation.requirements import (
     FILLED_IN,
+    Checks,
     Requirement,
     blank_column,
     blanks,
+    identifiers,
     requirements_of,
 )
 
@@ -57,7 +59,7 @@ class Checker:
         derived = {
             column.name: column
             for evaluation in self.evaluations
-            for column in evaluation.task.checks.derive(evaluation, batch)
+            for column in self._checks(evaluation).derive(evaluation, batch)
         }
         good = labelled = batch.hstack(list(derived.values()))
         failures = list(self._failures(labelled, unparsed))
@@ -79,10 +81,8 @@ class Checker:
 
     @cached_property
     def slice_columns(self) -> list[str]:
-        keys = [key for each in self.evaluations for slicing in each.slicings for key in slicing]
-        searches = [each.weak_segments for each in self.evaluations if each.weak_segments]
-        searched = [column for search in searches for column in search.columns]
-        return list(dict.fromkeys([*(key.column for key in keys), *searched]))
+        named = (name for each in self.evaluations for name in each.slice_columns)
+        return [name for name in dict.fromkeys(named) if name in self.columns]
 
     @cached_property
     def _schema(self) -> "Schema":
@@ -94,10 +94,13 @@ class Checker:
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
+    def _checks(self, evaluation: Evaluation) -> Checks:
+        return evaluation.task.checks
+
     def _derived(self, batch: pl.DataFrame) -> Iterator[pl.Series]:
         """The columns that requirements look at beside the batch's own."""
-        units = [evaluation.unit for evaluation in self.evaluations if evaluation.unit]
-        for name in {*units, *self.contract_columns}:
+        ids = [name for evaluation in self.evaluations for name in identifiers(evaluation)]
+        for name in {*ids, *self.contract_columns}:
             yield blanks(batch[name]).alias(blank_column(name))
         for name, column in self.contract_columns.items():
             if contracts.is_typed(column):
@@ -151,7 +154,7 @@ class Checker:
 
     def _observe(self, labelled: pl.DataFrame, good: pl.DataFrame) -> Iterator[Findings]:
         for evaluation in self.evaluations:
-            yield from evaluation.task.checks.observe(evaluation, labelled, good)
+            yield from self._checks(evaluation).observe(evaluation, labelled, good)
         texts = [good[name] for name in self.slice_columns if is_text(good[name])]
         yield Findings(spellings={each.name: distinct(each).cast(pl.String) for each in texts})
 
@@ -191,7 +194,7 @@ def _with_reasons(
 def prepare(job: Job, source: Source) -> Checker:
     """A checker for one dataset. This reads its first rows, or all if a key must be unique."""
     dataset = job.datasets[source.name]
-    given = [evaluation for evaluation in job.evaluations if evaluation.dataset == source.name]
+    given = [_as_found(side, source) for side in job.sides if side.dataset == source.name]
     settled = []
     problems: list[str] = []
     for name in source.columns:
@@ -219,3 +222,10 @@ def prepare(job: Job, source: Source) -> Checker:
         absent_columns=tuple(name for name in required if name not in source.columns),
         repeats=uniqueness.find_repeats(contract, source),
     )
+
+
+def _as_found(side: Evaluation, source: Source) -> Evaluation:
+    """Another side may hold the weight or the unit."""
+    if side.weight not in source.columns:
+        side = replace(side, weight=None)
+    return side if side.unit in source.columns else replace(side, unit=None, unit_window=None)

@@ -23,6 +23,7 @@ class Accepted:
     warnings: list[str]
     # file, row (counted from 1, without a header), reason, and the cells as text under values
     set_aside: pl.DataFrame
+    findings: Findings
 
 
 def conclude(checker: Checker, source: Source, findings: Findings) -> Accepted:
@@ -40,7 +41,12 @@ def conclude(checker: Checker, source: Source, findings: Findings) -> Accepted:
     problems += [problem for review in reviews for problem in review.problems]
     if not read:
         problems.append("there are no rows to evaluate.")
-    elif problems or bad == read or bad / read > checker.max_invalid:
+    elif (
+        problems
+        or any(each.is_fatal for each in barring)
+        or bad == read
+        or bad / read > checker.max_invalid
+    ):
         problems += _describe(barring, checker, source, findings)
         if checker.max_invalid and barring and bad / read > checker.max_invalid:
             problems.append(
@@ -62,7 +68,7 @@ def conclude(checker: Checker, source: Source, findings: Findings) -> Accepted:
         for respect, loosen in (("case", fold), ("how they are written", _retyped))
         for clash in clashes(findings.spellings_of(column), loosen)
     ]
-    return Accepted(read, bad, _placed(warnings, source), set_aside)
+    return Accepted(read, bad, _placed(warnings, source), set_aside, findings)
 
 
 def _retyped(labels: pl.Series) -> pl.Series:

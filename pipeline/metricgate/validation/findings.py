@@ -21,6 +21,7 @@ class Fault(NamedTuple):
     subject: str
     must_be: str
     only_warns: bool = False
+    is_fatal: bool = False  # `max_invalid` does not excuse it
 
     def __str__(self) -> str:
         return f"{self.subject} must be {self.must_be}"
@@ -72,7 +73,7 @@ def merge_findings(findings: Iterable[Findings]) -> Findings:
         faults={fault: _merge_offenders(each) for fault, each in faults.items()},
         tallies=sum((part.tallies for part in parts), Counter()),
         spellings={column: _merge_spellings(each) for column, each in spellings.items()},
-        set_aside=first_rows(pl.concat(frames)) if frames else None,
+        set_aside=first_rows(pl.concat(frames, how="diagonal")) if frames else None,
     )
 
 

@@ -48,6 +48,15 @@ class Checks:
     observe: Callable[[Evaluation, pl.DataFrame, pl.DataFrame], Iterable[Findings]] = lambda *_: ()
     # What is wrong with the columns as a whole.
     review: Callable[[Evaluation, Findings], Iterable[Review]] = lambda *_: ()
+    # The same on a side's whole groups, sorted by GROUP, for what a row alone does not tell.
+    of_groups: "Checks | None" = None
+
+
+def identifiers(evaluation: Evaluation) -> list[str]:
+    """The columns that say which unit and group a row is of."""
+    groups = evaluation.task.groups
+    keys = groups.keys(evaluation) if groups and evaluation.side else ()
+    return [*filter(None, [evaluation.unit]), *keys]
 
 
 def requirements_of(evaluation: Evaluation) -> Iterator[Requirement]:
@@ -58,8 +67,7 @@ def requirements_of(evaluation: Evaluation) -> Iterator[Requirement]:
             pl.col(weight).cast(pl.Float64).is_between(0, LARGEST_WEIGHT),
             weight,
         )
-    if unit := evaluation.unit:
-        yield filled_in(unit)
+    yield from map(filled_in, identifiers(evaluation))
 
 
 def filled_in(column: str) -> Requirement:

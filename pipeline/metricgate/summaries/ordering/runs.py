@@ -5,6 +5,7 @@ cache. Rows with equal keys always share a range.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from tempfile import TemporaryFile, gettempdir
 from threading import Lock
@@ -83,6 +84,11 @@ class Space:
         if self._file:
             self._file.close()
 
+    def is_worth_spilling(self, held: int) -> bool:
+        """Whether memory is short, and a writer that holds so much has a fair part of it."""
+        memory = self.memory
+        return memory is not None and self.held > memory and held * 4 * self.writers >= memory
+
     def reserve(self, dtype: np.dtype[Any], length: int) -> OnDisk:
         with self.lock:
             self._file = self._file or TemporaryFile(buffering=0)  # noqa: SIM115
@@ -102,6 +108,17 @@ class Space:
             return column
         with self.lock:  # mapping moves the file's position
             return np.memmap(column.file, column.dtype, "r", column.offset, (column.length,))
+
+
+@contextmanager
+def spilling(what: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StoreError(
+            f"Could not spill {what} to {gettempdir()}: {error.strerror}. Free some "
+            "space there, set TMPDIR to a larger disk, or raise --memory."
+        ) from error
 
 
 class RunWriter:
@@ -127,18 +144,11 @@ class RunWriter:
             self._in_memory.append(Run(dict(rows), _sample(rows, space)))
             self._bytes += size
             space.held += size
-            if space.memory is None or space.held <= space.memory:
-                return
-            if self._bytes * 4 * space.writers < space.memory:
+            if not space.is_worth_spilling(self._bytes):
                 return
             runs, size, self._in_memory, self._bytes = self._in_memory, self._bytes, [], 0
-        try:
+        with spilling("sorted scores"):
             self._on_disk.append(_spill(runs, space))
-        except OSError as error:
-            raise StoreError(
-                f"Could not spill sorted scores to {gettempdir()}: {error.strerror}. Free some "
-                "space there, set TMPDIR to a larger disk, or raise --memory."
-            ) from error
         with space.lock:
             space.held -= size
 

@@ -1,0 +1,90 @@
+"""Evaluations whose sides are held while their datasets are scanned, and are measured after."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from operator import attrgetter
+
+import polars as pl
+
+from metricgate import validation
+from metricgate.core.job import Evaluation, Job
+from metricgate.engine.groups import GroupPasses
+from metricgate.engine.quantiles import with_cuts
+from metricgate.engine.reading import Reading
+from metricgate.engine.scan import Engine
+from metricgate.metrics import Measured
+from metricgate.segments import measure_weak_segments
+from metricgate.segments.axes import RowSampler, merged_samples
+from metricgate.segments.search import Reshape
+from metricgate.sources import Source
+from metricgate.sources.column_uses import columns_of
+from metricgate.summaries.groups import Seen
+from metricgate.summaries.groups.reduction import as_units, groups_of
+from metricgate.summaries.groups.spool import Spool
+from metricgate.validation.whole_groups import GroupChecker
+
+
+def spool_for(side: Evaluation, source: Source, engine: Engine) -> Callable[[], Spool]:
+    used = set(columns_of(side, source.columns))
+    unwanted = [name for name in source.columns if name not in used]
+    return partial(Spool, groups_of(side).keys(side), unwanted, engine.space)
+
+
+def with_groups(
+    job: Job, readings: Sequence[Reading], engine: Engine, *, is_measured: bool
+) -> list[Reading]:
+    """The readings once the groups are checked. An evaluation's results go to its first side's."""
+    by_name = {each.source.name: each for each in readings}
+    for evaluation in job.evaluations:
+        if evaluation.sides[0].side:
+            _add_results(evaluation, by_name, engine, is_measured)
+    return [replace(each, sides=()) for each in by_name.values()]
+
+
+def _add_results(
+    evaluation: Evaluation, readings: dict[str, Reading], engine: Engine, is_measured: bool
+) -> None:
+    passes, home = _passes(evaluation, readings, engine), evaluation.sides[0].dataset
+    settled = passes.evaluation
+    if is_measured:
+        (settled,) = with_cuts([settled], lambda collectors: passes.scan(collectors)[1], engine)
+    noticed, measure = passes.summarise(settled) if is_measured else (passes.scan([])[0], None)
+    for side in evaluation.sides:
+        reading = readings[side.dataset]
+        own = noticed.findings.get(side.side, validation.Findings())
+        findings = validation.merge_findings([reading.accepted.findings, own])
+        accepted = validation.conclude(reading.checker, reading.source, findings)
+        readings[side.dataset] = replace(reading, accepted=accepted)
+    notes = [
+        f"{settled.name}: {note}" for note in groups_of(settled).notes(settled, noticed.counts)
+    ]
+
+    def sample(columns: Sequence[str]) -> pl.DataFrame:
+        (parts,) = passes.scan([partial(RowSampler, columns)])[1]
+        return merged_samples(engine.workers.gather(parts))
+
+    def again(derived: Evaluation, reshape: Reshape) -> Measured:
+        return passes.summarise(derived, reshape)[1]()
+
+    reading, found = readings[home], measure and measure()
+    results = [(found, measure_weak_segments(found, sample, again))] if found else []
+    readings[home] = replace(
+        reading, measured=reading.measured + results, notes=[*reading.notes, *notes]
+    )
+
+
+def _passes(evaluation: Evaluation, readings: dict[str, Reading], engine: Engine) -> GroupPasses:
+    seen, checkers, parts, workers = {}, {}, {}, engine.workers
+    for wanted in evaluation.sides:
+        reading, name = readings[wanted.dataset], wanted.side
+        ((side, parts[name]),) = (
+            each for each in reading.sides if (each[0].name, each[0].side) == (wanted.name, name)
+        )
+        schemas = workers.gather([workers.submit(attrgetter("schema"), p) for p in parts[name]])
+        schema, tallies = next(filter(None, schemas)), reading.accepted.findings.tallies
+        seen[name] = Seen(side, reading.source.label, schema, tallies)
+        columns = tuple(column for column in reading.source.columns if column in schema)
+        checkers[name] = GroupChecker(columns, (side,), reading.checker.max_invalid)
+    settled = as_units(groups_of(evaluation).settle(evaluation, seen))
+    return GroupPasses(settled, checkers, parts, engine)

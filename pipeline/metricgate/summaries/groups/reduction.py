@@ -1,0 +1,139 @@
+"""From a task's tables to rows that can be summarised, with each group's aggregates."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from metricgate.core.errors import DataError
+from metricgate.core.job import Evaluation
+from metricgate.core.labels import spell
+from metricgate.core.wording import quote
+from metricgate.sources import ROW
+from metricgate.summaries.arrays import Ints, distinct_rows
+from metricgate.summaries.buckets import GROUP_SEED, text_seeds
+from metricgate.summaries.groups.declaration import Groups, Tables
+from metricgate.summaries.groups.spool import GROUP
+from metricgate.summaries.ordering.runs import Space
+from metricgate.summaries.slices import key_values
+from metricgate.summaries.summariser import Orderings, Summariser, Summary
+from metricgate.summaries.terms import GROUP_NAME, IS_GROUP_HEAD, SHARE_OF_GROUP, Named, Terms
+from metricgate.summaries.totals import Totals
+
+OWN_ROWS = ""  # the name of `Tables.rows` among the tables
+
+
+def groups_of(evaluation: Evaluation) -> Groups:
+    assert evaluation.task.groups is not None
+    return evaluation.task.groups
+
+
+def as_units(evaluation: Evaluation) -> Evaluation:
+    """Where a group keeps its rows, it is their unit unless the config names another."""
+    is_own_unit = groups_of(evaluation).keeps_rows and evaluation.unit is None
+    return replace(evaluation, unit=GROUP_SEED) if is_own_unit else evaluation
+
+
+def sliceable_rows(
+    evaluation: Evaluation, keys: pl.DataFrame, tables: Tables, terms: Terms | None
+) -> pl.DataFrame:
+    """The tables' own rows, with what they need of their groups' keys and other tables."""
+    groups, rows = groups_of(evaluation), tables.rows
+    named = dict(zip(groups.keys(evaluation), keys, strict=True))
+    wanted = [name for name in evaluation.described_by if name not in (*rows.columns, GROUP_SEED)]
+    for name in wanted:
+        if name not in named:
+            raise DataError(f"{evaluation.name}: none of its data has a column {quote(name)}.")
+    of_group = [named[name].alias(name) for name in wanted]
+    is_drawn = evaluation.needs_replicates or evaluation.weak_segments
+    if is_drawn or (terms and terms.furthest):
+        of_group.append(_joined(keys.get_columns()).alias(GROUP_NAME))
+    if is_drawn:  # by its name, so that the order of the rows changes no interval
+        seeds = pl.Series(text_seeds(of_group[-1]))
+        of_group.append(seeds.alias(GROUP_SEED if groups.keeps_rows else ROW))
+    for name, aggregates in terms.of_groups.items() if terms else ():
+        if name != OWN_ROWS:
+            table = tables.others[name]
+            of_group.extend(_aggregated(table, table[GROUP], aggregates, keys.height))
+    if ROW not in rows.columns:  # only samples are drawn by it
+        rows = rows.with_columns(pl.lit(0, pl.UInt64).alias(ROW))
+    return rows.with_columns(pl.DataFrame(of_group)[rows[GROUP]]) if of_group else rows
+
+
+def _joined(keys: Sequence[pl.Series]) -> pl.Series:
+    return pl.select(pl.concat_str(map(spell, keys), separator=", ")).to_series()
+
+
+def _aggregated(table: pl.DataFrame, ids: pl.Series, named: Named, count: int) -> pl.DataFrame:
+    """A row for each id below `count`, null where the table has none."""
+    grouped = table.lazy().with_columns(ids.alias(GROUP)).group_by(GROUP).agg(**named.expressions)
+    found = grouped.collect(engine="in-memory")
+    places = pl.repeat(None, count, dtype=pl.UInt32, eager=True)
+    return found.drop(GROUP)[places.scatter(found[GROUP], np.arange(found.height))]
+
+
+def each_slicing(evaluation: Evaluation, terms: Terms) -> list[Evaluation]:
+    """What is summarised apart. The aggregate of a group's rows in one slice does not roll up."""
+    if OWN_ROWS not in terms.of_groups:
+        return [evaluation]
+    apart = ((), *((slicing,) for slicing in evaluation.slicings))
+    return [replace(evaluation, slicings=slicings) for slicings in apart]
+
+
+class GroupSummariser:
+    """Takes the sliceable rows of whole groups."""
+
+    def __init__(self, evaluation: Evaluation, terms: Terms, space: Space) -> None:
+        self._evaluation, self._terms = evaluation, terms
+        self._summarisers = [
+            (each.slicings, Summariser(each, terms, space))
+            for each in each_slicing(evaluation, terms)
+        ]
+
+    def add(self, batch: pl.DataFrame) -> None:
+        if weight := self._evaluation.weight:
+            batch = batch.filter(batch[weight] > 0)
+        if batch.is_empty():
+            return None
+        if OWN_ROWS not in self._terms.of_groups:
+            return self._summarisers[0][1].add(batch)
+        within = [batch[name] for name in groups_of(self._evaluation).within(self._evaluation)]
+        ids, examples = distinct_rows([batch[GROUP], *within])
+        whole = self._reduced(batch, ids, examples)
+        for slicings, summariser in self._summarisers:
+            values = [key_values(key, batch[key.column]) for each in slicings for key in each]
+            parts, firsts = distinct_rows([pl.Series(ids), *values]) if values else (ids, examples)
+            is_split = len(firsts) > len(examples)
+            summariser.add(self._reduced(batch, parts, firsts) if is_split else whole)
+        return None
+
+    def finish(self) -> list[tuple[Summary, Orderings]]:
+        return [summariser.finish() for _, summariser in self._summarisers]
+
+    def _reduced(self, rows: pl.DataFrame, ids: Ints, examples: Ints) -> pl.DataFrame:
+        groups, numbers = groups_of(self._evaluation), pl.Series(ids, dtype=pl.UInt32)
+        if numbers.is_sorted():
+            numbers = numbers.set_sorted()
+        found = _aggregated(rows, numbers, self._terms.of_groups[OWN_ROWS], len(examples))
+        if GROUP_NAME in rows.columns and (within := groups.within(self._evaluation)):
+            names = _joined(rows[[GROUP_NAME, *within]][examples].get_columns())
+            found = found.with_columns(names.alias(GROUP_NAME))
+        if not groups.keeps_rows:
+            return rows[examples].with_columns(found)
+        found = found.with_columns(pl.Series(SHARE_OF_GROUP, 1 / np.bincount(ids)))
+        is_head = np.zeros(rows.height, np.bool_)
+        is_head[examples] = True
+        return rows.with_columns(*found[numbers], pl.Series(IS_GROUP_HEAD, is_head))
+
+
+def side_by_side(apart: Sequence[Totals]) -> Totals:
+    """The totals of `each_slicing` as one. All but the first give up their overall slice."""
+    first, *others = apart
+    return replace(
+        first,
+        slices=pl.concat([first.slices, *(each.slices.slice(1) for each in others)]),
+        slicing_sizes=[*first.slicing_sizes, *(each.slicing_sizes[1] for each in others)],
+        buckets=np.concatenate([first.buckets, *(each.buckets[1:] for each in others)]),
+        terms=pl.concat([first.terms, *(each.terms.slice(each.per_slice) for each in others)]),
+    )

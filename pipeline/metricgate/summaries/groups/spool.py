@@ -1,0 +1,246 @@
+"""Rows kept by the hash of their keys, on disk when memory runs short, and loaded as whole groups.
+
+Neighbouring rows tend to share their keys, so keys are kept and hashed once for each run of rows.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from metricgate.core.errors import ConfigError, DataError
+from metricgate.core.labels import is_text, spell
+from metricgate.summaries.arrays import Ints, sort_order
+from metricgate.summaries.ordering.runs import OnDisk, Space, spilling
+
+GROUP = "__group"
+PARTITIONS = 256
+MOST_GROUP_ROWS = 20_000_000
+
+_LENGTH = "length"
+
+
+@dataclass(frozen=True)
+class _Held:
+    frame: pl.DataFrame
+    bounds: Ints  # the row at which each partition starts, and one past the last
+
+    def band(self, start: int, stop: int) -> "_Held":
+        bounds = self.bounds[start : stop + 1]
+        return _Held(self.frame.slice(bounds[0], bounds[-1] - bounds[0]), bounds - bounds[0])
+
+    def frames(self, space: Space) -> Iterator[pl.DataFrame]:
+        yield self.frame
+
+    def __sizeof__(self) -> int:
+        texts = self.frame.dtypes.count(pl.String())  # Polars leaves out their 16-byte views
+        return int(self.frame.estimated_size()) + 16 * texts * self.frame.height
+
+
+@dataclass(frozen=True)
+class _Spilled:
+    files: Sequence[OnDisk]  # an Arrow file for each partition
+    bounds: Ints
+    empty: pl.DataFrame
+
+    def band(self, start: int, stop: int) -> "_Spilled":
+        bounds = self.bounds[start : stop + 1]
+        return replace(self, files=self.files[start:stop], bounds=bounds - bounds[0])
+
+    def frames(self, space: Space) -> Iterator[pl.DataFrame]:
+        yield self.empty
+        for file in filter(len, self.files):
+            yield pl.read_ipc(space.read(file).tobytes()).cast(self.empty.schema)
+
+
+@dataclass(frozen=True)
+class _Block:
+    runs: _Held | _Spilled  # the keys of each run of rows, and its length
+    rows: _Held | _Spilled
+
+    def __sizeof__(self) -> int:
+        return self.runs.__sizeof__() + self.rows.__sizeof__()
+
+
+@dataclass(frozen=True)
+class Spooled:
+    """One part of a side, in all partitions or in a band of them."""
+
+    blocks: Sequence[_Block]
+    schema: pl.Schema | None  # of its rows; None without any
+    hash_of_zero: int
+
+    def band(self, start: int, stop: int) -> "Spooled":
+        cut = (_Block(b.runs.band(start, stop), b.rows.band(start, stop)) for b in self.blocks)
+        return replace(self, blocks=list(cut))
+
+    def __sizeof__(self) -> int:
+        return sum(block.__sizeof__() for block in self.blocks)
+
+
+class Spool:
+    """Takes a side's batches, in any order and from any number of threads."""
+
+    def __init__(self, keys: Sequence[str], unwanted: Sequence[str], space: Space) -> None:
+        self._keys, self._unwanted, self._space = keys, {*keys, *unwanted}, space
+        self._in_memory: list[_Block] = []
+        self._on_disk: list[_Block] = []
+        self._schema: pl.Schema | None = None
+        self._bytes = 0
+        space.writers += 1
+
+    def add(self, batch: pl.DataFrame) -> None:
+        if batch.is_empty():
+            return
+        rows, space = batch.drop(self._unwanted), self._space
+        keys = pl.DataFrame({str(at): batch[name] for at, name in enumerate(self._keys)})
+        block, self._schema = _partitioned(keys, rows), rows.schema
+        with space.lock:
+            self._in_memory.append(block)
+            self._bytes += block.__sizeof__()
+            space.held += block.__sizeof__()
+            if not space.is_worth_spilling(self._bytes):
+                return
+            blocks, size, self._in_memory, self._bytes = self._in_memory, self._bytes, [], 0
+        with spilling("rows"):
+            runs = _spill([each.runs for each in blocks], space)
+            self._on_disk.append(_Block(runs, _spill([each.rows for each in blocks], space)))
+        with space.lock:
+            space.held -= size
+
+    def finish(self) -> Spooled:
+        return Spooled(self._on_disk + self._in_memory, self._schema, _hash_of_zero())
+
+
+def is_new(columns: pl.DataFrame) -> pl.Series:
+    """Which rows differ from the one before. The first does."""
+    differs = pl.repeat(False, max(columns.height - 1, 0), eager=True)
+    for column in columns:
+        differs |= column.slice(1).ne_missing(column.slice(0, len(differs)))
+    return pl.concat([pl.Series([True]).head(columns.height), differs])
+
+
+def _partitioned(keys: pl.DataFrame, rows: pl.DataFrame) -> _Block:
+    starts = is_new(keys).arg_true().to_numpy()
+    lengths = np.diff(starts, append=np.uint32(keys.height))
+    runs = keys if len(starts) == keys.height else keys[starts]
+    partition: Ints = np.zeros(runs.height, np.uint64)
+    for key in runs:
+        partition = partition * 31 + _hash(key)
+    small = (partition >> 32).astype(np.uint8)
+    order = small.argsort(kind="stable").astype(np.uint32)
+    bounds = np.append(0, np.bincount(small, minlength=PARTITIONS).cumsum())
+    starts, lengths = starts.take(order), lengths.take(order)
+    return _Block(
+        _Held(runs[order].with_columns(pl.Series(_LENGTH, lengths)), bounds),
+        _Held(
+            rows[_positions(starts, lengths)], np.append(0, lengths.cumsum())[bounds].astype(int)
+        ),
+    )
+
+
+def _hash(key: pl.Series) -> Ints:
+    """The same for 7, 7.0 and "7", since each side has its own types."""
+    if key.dtype.is_integer() and key.dtype not in (pl.UInt64, pl.Int128, pl.UInt128):
+        return key.cast(pl.Int64).hash(1).to_numpy()
+    text = _as_text(key)
+    numbers, hashes = text.cast(pl.Int64, strict=False), text.hash(1)
+    if numbers.count():
+        hashes = numbers.hash(1).zip_with(numbers.is_not_null(), hashes)
+    return hashes.to_numpy()
+
+
+def _hash_of_zero() -> int:
+    return int(_hash(pl.Series([0]))[0] ^ _hash(pl.Series(["zero"]))[0])
+
+
+def _as_text(key: pl.Series) -> pl.Series:
+    return key.cast(pl.String) if is_text(key) else spell(key)
+
+
+def alike(keys: Sequence[pl.Series]) -> list[pl.Series]:
+    """Several sides' ids in one type, so that 7 in one is "7" in another."""
+    if len({key.dtype for key in keys}) == 1:
+        return list(keys)
+    if all(key.dtype.is_integer() for key in keys):
+        is_wide = any(key.dtype in (pl.UInt64, pl.Int128) for key in keys)
+        return [key.cast(pl.Int128 if is_wide else pl.Int64) for key in keys]
+    return list(map(_as_text, keys))
+
+
+def _positions(starts: Ints, lengths: Ints) -> Ints:
+    """The rows of these runs, one run after another."""
+    ends = lengths.cumsum(dtype=np.uint32)
+    if not len(ends) or ends[-1] == len(ends):
+        return starts
+    positions: Ints = (starts - (ends - lengths)).repeat(lengths)
+    positions += np.arange(len(positions), dtype=np.uint32)
+    return positions
+
+
+def _spill(held: Sequence[_Held | _Spilled], space: Space) -> _Spilled:
+    empty = next(held[0].frames(space)).clear()
+    # Each file would get the dictionary of every categorical column in the process.
+    texts = [column.name for column in empty if is_text(column)]
+    files = []
+    for at in range(PARTITIONS):
+        frame = _stacked([each.band(at, at + 1) for each in held], space)
+        frame = frame.with_columns(frame[name].cast(pl.String) for name in texts)
+        written = frame.write_ipc(None).getbuffer() if frame.height else b""
+        files.append(space.reserve(np.dtype(np.uint8), len(written)))
+        space.write(files[-1], np.frombuffer(written, np.uint8))
+    return _Spilled(files, np.sum([each.bounds for each in held], axis=0), empty)
+
+
+def _stacked(held: Sequence[_Held | _Spilled], space: Space) -> pl.DataFrame:
+    return pl.concat([frame for each in held for frame in each.frames(space)], rechunk=True)
+
+
+def whole_groups(
+    sides: Mapping[str, Sequence[Spooled]], space: Space, place: str
+) -> Iterator[tuple[pl.DataFrame, dict[str, pl.DataFrame]]]:
+    """A band's groups, about a batch of rows at a time: their keys, and each side's rows."""
+    parts = [part for each in sides.values() for part in each]
+    if len({part.hash_of_zero for part in parts}) > 1:
+        raise ConfigError("The cluster's workers need the same version of Polars.")
+    bounds = np.sum([block.rows.bounds for part in parts for block in part.blocks], axis=0)
+    # Only one huge group can swell a partition like this.
+    if (sizes := np.diff(bounds)).max() > 2 * sizes.min() + MOST_GROUP_ROWS:
+        raise DataError(f"{place} has over {MOST_GROUP_ROWS:,} rows, the limit.")
+    batches = bounds[:-1] // (2 * space.range_rows)
+    for start, stop in pairwise([*np.unique(batches, return_index=True)[1], len(sizes)]):
+        if bounds[stop] > bounds[start]:
+            blocks = {
+                name: [block for part in each for block in part.band(start, stop).blocks]
+                for name, each in sides.items()
+            }
+            yield _numbered(blocks, space)
+
+
+def _numbered(
+    sides: Mapping[str, Sequence[_Block]], space: Space
+) -> tuple[pl.DataFrame, dict[str, pl.DataFrame]]:
+    """Groups are numbered as they turn up in the longest side, which then hardly has to move."""
+    names = sorted(sides, key=lambda name: -sum(each.rows.bounds[-1] for each in sides[name]))
+    runs = [_stacked([block.runs for block in sides[name]], space) for name in names]
+    columns = runs[0].drop(_LENGTH).columns
+    keys = pl.DataFrame([pl.concat(alike([each[name] for each in runs])) for name in columns])
+    first = keys.with_row_index().select(pl.col("index").min().over(columns)).to_series().to_numpy()
+    is_first = first == np.arange(len(first))
+    numbers = (is_first.cumsum(dtype=np.uint32) - 1).take(first)
+    frames = {}
+    ends = np.cumsum([each.height for each in runs])[:-1]
+    for name, own, groups in zip(names, runs, np.split(numbers, ends), strict=True):
+        rows, lengths = (
+            _stacked([each.rows for each in sides[name]], space),
+            own[_LENGTH].to_numpy(),
+        )
+        if (groups[1:] < groups[:-1]).any():
+            order, groups = sort_order(groups.astype(np.int64))
+            starts, lengths = lengths.cumsum(dtype=np.uint32) - lengths, lengths.take(order)
+            rows = rows[_positions(starts.take(order), lengths)]
+        of_row = pl.Series(GROUP, groups.astype(np.uint32).repeat(lengths))
+        frames[name] = rows.with_columns(of_row.set_sorted())
+    return keys.filter(is_first), {name: frames[name] for name in sides}

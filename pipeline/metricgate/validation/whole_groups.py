@@ -1,0 +1,78 @@
+"""Checks on a side's rows once each of its groups is whole."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from metricgate.core.job import Evaluation
+from metricgate.summaries.groups import GROUP
+from metricgate.summaries.groups.reduction import groups_of
+from metricgate.summaries.groups.spool import is_new
+from metricgate.validation.checker import Checker
+from metricgate.validation.findings import Fault, Findings
+from metricgate.validation.requirements import Checks, Requirement
+
+_NO_CHECKS = Checks(requirements=lambda _: ())
+
+
+@dataclass(frozen=True)
+class GroupChecker(Checker):
+    """Its one evaluation is a side, and its columns are those of the side's frames."""
+
+    def check(self, batch: pl.DataFrame) -> tuple[pl.DataFrame, Findings]:
+        if batch.is_empty() or not self.requirements:
+            derived = self._checks(self.evaluations[0]).derive(self.evaluations[0], batch)
+            return batch.with_columns(derived), Findings()
+        good, findings = super().check(batch)
+        return good, replace(findings, rows_read=0)  # they were counted as they were read
+
+    @cached_property
+    def requirements(self) -> list[Requirement]:
+        (side,) = self.evaluations
+        must_be = f"the same in all rows of one {groups_of(side).noun}"
+        return [
+            *self._checks(side).requirements(side),
+            *(
+                Requirement(Fault(name, must_be, is_fatal=True), ~pl.col(_varies(name)), name)
+                for name in self._constant
+            ),
+        ]
+
+    @cached_property
+    def slice_columns(self) -> list[str]:
+        return []
+
+    @cached_property
+    def _constant(self) -> list[str]:
+        (side,) = self.evaluations
+        groups = groups_of(side)
+        shared = () if groups.keeps_rows else (side.weight, side.unit)
+        return [name for name in self.columns if name in (*shared, *groups.constant(side))]
+
+    def _checks(self, evaluation: Evaluation) -> Checks:
+        return evaluation.task.checks.of_groups or _NO_CHECKS
+
+    def _derived(self, batch: pl.DataFrame) -> Iterator[pl.Series]:
+        starts = is_new(batch[[GROUP]]) if self._constant else None
+        for name in self._constant:
+            assert starts is not None
+            varies = is_new(batch[[name]]) & ~starts
+            if varies.any():  # all rows of such a group, whatever their order
+                varies = batch[GROUP].is_in(batch[GROUP].filter(varies).implode())
+            yield varies.alias(_varies(name))
+
+
+def _varies(column: str) -> str:
+    return f"__varies:{column}"
+
+
+def repeats(rows: pl.DataFrame, columns: list[str]) -> pl.Series:
+    """Which rows share these columns with another of their group. Sorted hashes clear most data."""
+    hashes = rows[[GROUP, *columns]].hash_rows().to_numpy(writable=True)
+    hashes.sort()
+    if not np.any(hashes[1:] == hashes[:-1]):
+        return pl.repeat(False, rows.height, eager=True)
+    return rows[[GROUP, *columns]].is_duplicated()
