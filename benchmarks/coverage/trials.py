@@ -10,15 +10,14 @@ from benchmarks.coverage.promise import CONFIDENCE
 
 from metricgate.config import load_job
 from metricgate.core.errors import ConfigError
+from metricgate.engine.datasets import measure_datasets
 from metricgate.engine.runner import DEFAULT_MEMORY, run_job
-from metricgate.engine.scan import BATCH_ROWS, Engine, measure_dataset
+from metricgate.engine.scan import BATCH_ROWS, Engine
 from metricgate.engine.workers import threads
 from metricgate.intervals import add_intervals
 from metricgate.language.nodes import Call
 from metricgate.metrics import registry
-from metricgate.sources import open_dataset
 from metricgate.summaries import Space
-from metricgate.validation import prepare
 
 ROWS_PER_RUN = 2_000_000
 TRIALS_PER_RUN = 1_000
@@ -76,11 +75,9 @@ class Study:
     def values(self, frame, **keys):
         """The values with their replicates, as rules get them."""
         job = self.job(confidence=CONFIDENCE, **keys)
-        source = open_dataset(job, "rows", {"rows": frame})
-        checker = prepare(job, source)
         with threads() as workers, closing(Space(DEFAULT_MEMORY, BATCH_ROWS)) as space:
-            scanned = measure_dataset(source, checker, checker.evaluations, Engine(workers, space))
-        return add_intervals(scanned.measured[0]).values
+            (reading,) = measure_datasets(job, Engine(workers, space), {"rows": frame}, {})
+        return add_intervals(reading.measured[0][0]).values
 
     def samples(self, trials, rows, seed, **keys):
         """Runs that have these trials between them, each with a slice per trial."""

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from metricgate.core.job import Evaluation
+from metricgate.summaries.buckets import GOLDEN_RATIO
 from metricgate.summaries.groups import GROUP
 from metricgate.summaries.groups.reduction import groups_of
 from metricgate.summaries.groups.spool import is_new
@@ -71,8 +72,12 @@ def _varies(column: str) -> str:
 
 def repeats(rows: pl.DataFrame, columns: list[str]) -> pl.Series:
     """Which rows share these columns with another of their group. Sorted hashes clear most data."""
-    hashes = rows[[GROUP, *columns]].hash_rows().to_numpy(writable=True)
-    hashes.sort()
-    if not np.any(hashes[1:] == hashes[:-1]):
-        return pl.repeat(False, rows.height, eager=True)
-    return rows[[GROUP, *columns]].is_duplicated()
+    hashes = rows[GROUP].to_numpy() * np.uint64(GOLDEN_RATIO)
+    for name in columns:
+        hashes = hashes * 31 + rows[name].hash().to_numpy()
+    ordered = np.sort(hashes)
+    is_repeat = pl.repeat(False, rows.height, eager=True)
+    if len(shared := ordered[1:][ordered[1:] == ordered[:-1]]):
+        places = pl.Series(hashes).is_in(pl.Series(shared).implode()).arg_true()
+        return is_repeat.scatter(places, rows[[GROUP, *columns]][places].is_duplicated())
+    return is_repeat
