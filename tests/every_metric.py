@@ -42,14 +42,29 @@ def calls(task, weighted=False):
         weight="w" * weighted or None,
         settings={"noise": None},
     )
+    return calls_of(evaluation)
+
+
+def calls_of(evaluation, values={}):  # noqa: B006
+    """`values` gives those to try of an argument, by its name, where the usual ones will not do."""
+    task, weighted, model = evaluation.task.name, evaluation.weight, evaluation.models[0]
     found = {}
     for metric in registry().values():
         name = metric.name
         if task not in metric.tasks or metric.family == "installed":
             continue
         taken = [p for p in parameters(name, evaluation).values() if p.name != "by"]
-        required = [[(p.name, value) for value in _values(p)] for p in taken if p.required]
-        optional = [[(p.name, value)] for p in taken if not p.required for value in _values(p)]
+        required = [
+            [(p.name, value) for value in values.get(p.name) or _values(p)]
+            for p in taken
+            if p.required
+        ]
+        optional = [
+            [(p.name, value)]
+            for p in taken
+            if not p.required
+            for value in values.get(p.name) or _values(p)
+        ]
         if weighted:
             tops = [each for each in optional if each[0][0] == "top"]
             optional = [each for each in optional if each not in tops]

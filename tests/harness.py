@@ -22,9 +22,16 @@ class Evaluated(Run):
         return self.row(metric, slice, model)["value"]
 
 
-def evaluate(data, *, engine=None, **keys):
-    """`keys` are an evaluation's; `engine` holds run_job's batch_rows, memory or cluster."""
+def job_of(frames, **keys):
     config = {"name": "test", "evaluations": {"test": {"dataset": "data", **keys}}}
-    frames = {"data": pl.DataFrame(data)}
-    run = run_job(load_job(config, frames=frames), frames=frames, store=None, **(engine or {}))
+    return load_job(config, frames=frames)
+
+
+def evaluate(data, *, engine=None, others=None, **keys):
+    """`keys` are an evaluation's; `engine` holds run_job's batch_rows, memory or cluster.
+
+    `others` has further datasets by name.
+    """
+    frames = {name: pl.DataFrame(rows) for name, rows in {"data": data, **(others or {})}.items()}
+    run = run_job(job_of(frames, **keys), frames=frames, store=None, **(engine or {}))
     return Evaluated(**vars(run))
