@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 Direction = Literal["higher", "lower"]
 Status = Literal["pass", "warn", "fail", "skip"]
-ScoreType = Literal["probability", "logit", "rank"]
+ScoreType = Literal["probability", "logit", "rank", "confidence"]
 
 
 @dataclass(frozen=True)
