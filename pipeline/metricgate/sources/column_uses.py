@@ -13,11 +13,12 @@ CLASS = "{class}"
 
 Use = Literal[
     "number",
+    "numbers",  # a list of them, or of labels with a number each
     "time",
     "integer",
     "boolean",
     "text",
-    "label",  # a typed file's own type, and text as Categorical
+    "label",  # a typed file's own type, and text or a one-hot list as Categorical
     "key",  # a typed file's own type, and text as String
     "set",  # a typed file's list, and anything else as String
     "any",  # whatever the cells turn out to be
@@ -26,7 +27,7 @@ Use = Literal[
 ]
 
 # Where evaluations use one column in several ways, the earliest of these serves them all.
-_PRECEDENCE: tuple[Use, ...] = ("time", "number", "set", "key", "label", "any")
+_PRECEDENCE: tuple[Use, ...] = ("time", "numbers", "number", "set", "key", "label", "any")
 
 
 class ColumnUse(NamedTuple):

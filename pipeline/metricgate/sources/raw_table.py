@@ -11,6 +11,7 @@ import polars as pl
 from metricgate.core.errors import DataError, did_you_mean
 from metricgate.core.job import ReadOptions
 from metricgate.core.wording import listed, quote
+from metricgate.sources.cells import lists
 from metricgate.sources.cells.conversion import (
     Conversion,
     convert,
@@ -26,6 +27,7 @@ from metricgate.sources.formats.readers import Reader, Request
 from metricgate.sources.rows import POSITION_BITS, ROW
 
 SAMPLE_ROWS = 20_000
+_FEW_ROWS = 256
 _DECLARED: dict[str, Use] = {
     "text": "text",
     "number": "number",
@@ -80,6 +82,12 @@ class Piece:
         for batch in replace(self, span=None).batches(Request(positions, SAMPLE_ROWS)):
             yield batch.select(pl.col(str(n)).cast(pl.String) for n in positions)
 
+    def first_cells(self, position: int) -> pl.Series:
+        """Some of a column's first cells that are filled in."""
+        batches = replace(self, span=None).batches(Request([position], _FEW_ROWS))
+        found = (batch[str(position)].drop_nulls() for batch in batches)
+        return next(filter(len, found), pl.Series(dtype=pl.String))
+
     def locate(self, position: int) -> str:
         return f"{self.reader.label} {self.reader.place(position)}"
 
@@ -126,6 +134,8 @@ class RawTable:
         for piece, n in placed:
             stored = piece.dtype(n)
             dtype = dtype_for(inferred if piece.is_untyped(n) else use, stored)
+            if use == "numbers" and is_text(stored):
+                dtype = lists.written_dtype(piece.first_cells(n).cast(pl.String))
             if dtype is not None and (stored != pl.Null or len(placed) == 1):
                 is_parsed = calendar and not is_time(stored)
                 dtypes.setdefault(
@@ -201,7 +211,7 @@ class RawTable:
 def declared_use(need: ColumnUse, types: Mapping[str, str]) -> Use:
     """`types` settles what a column is, unless its use leaves no choice."""
     names = list(types)
-    if need.use in ("number", "time") or not (found := find(need.name, names)):
+    if need.use in ("number", "numbers", "time") or not (found := find(need.name, names)):
         return need.use
     return _DECLARED[types[names[found[0]]]]
 
@@ -237,6 +247,7 @@ def unusable(label: str, name: str, stored: pl.DataType, use: Use) -> str:
     wanted = {"time": "dates or times", "boolean": "true or false"}.get(use, "numbers")
     wanted = "single values" if use in ("label", "key", "text") else wanted
     wanted = "labels or lists of labels" if use == "set" else wanted
+    wanted = "lists of numbers" if use == "numbers" else wanted
     return f"{label}: {name} must hold {wanted}, but its type is {stored}."
 
 

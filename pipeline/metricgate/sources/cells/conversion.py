@@ -9,6 +9,7 @@ import polars as pl
 
 from metricgate.core.errors import DataError
 from metricgate.core.wording import quote
+from metricgate.sources.cells import lists
 from metricgate.sources.cells.numbers import Notation, looks_numeric, to_numbers
 from metricgate.sources.cells.times import Calendar, looks_like_times, to_times
 from metricgate.sources.column_uses import ColumnUse, Use
@@ -42,6 +43,10 @@ class Conversion:
             return f"a date or time written like the others, {offset} a UTC offset"
         if is_time(self.dtype):
             return "a date in the years 1 to 9999"
+        if self.dtype.is_nested():
+            return "a list of numbers"
+        if is_text(self.dtype):
+            return "a single value or a one-hot list"
         if self.dtype == pl.Boolean:
             return "true or false"
         return "a whole number" if self.dtype.is_integer() else "a number"
@@ -59,7 +64,15 @@ def dtype_for(use: Use, stored: pl.DataType) -> pl.DataType | None:
     """What a use makes of a stored type. None if it cannot use it. Text to time is not settled."""
     is_convertible = is_text(stored) or stored.is_numeric() or stored in (pl.Boolean, pl.Null)
     is_own_number = stored.is_integer() or stored in (pl.Float32, pl.Float64)
+    as_list = lists.list_dtype(stored)
+    is_vector = as_list not in (None, lists.LABELLED)
     match use:
+        case "numbers":
+            return lists.NUMBERS if is_text(stored) or stored == pl.Null else as_list
+        case "number" if as_list and is_vector:
+            return cast(pl.DataType, as_list.inner)
+        case "label" if is_vector and getattr(stored, "inner", None) != pl.String:
+            return pl.Categorical()
         case "number" | "numeric":
             return stored if is_own_number else pl.Float64() if is_convertible else None
         case "integer":
@@ -123,7 +136,9 @@ def convert(
         return [values, far.alias(unparsed_column(need.column))]
     if cells.dtype == dtype:
         return [cells.alias(need.column)]
-    if cells.dtype.is_nested() and dtype.is_nested():
+    if need.use == "numbers" or (cells.dtype.is_nested() and not dtype.is_nested()):
+        return _from_lists(cells, conversion, place)
+    if cells.dtype.is_nested():
         return [cells.cast(dtype).alias(need.column)]
     if is_text(dtype):
         text = cells if is_text(cells.dtype) else as_text(cells)
@@ -137,8 +152,31 @@ def convert(
         values = cells.cast(dtype, strict=False)
         if need.use != "number" and cells.dtype.is_integer() and dtype.is_float():
             values = values.set(values.cast(cells.dtype, strict=False) != cells, None)
+    return _with_unparsed(values, cells, need)
+
+
+def _from_lists(
+    cells: pl.Series, conversion: Conversion, place: Callable[[int], str]
+) -> list[pl.Series]:
+    need, dtype = conversion.need, conversion.dtype
+    if not dtype.is_nested():
+        found = lists.to_lists(cells, lists.list_dtype(cells.dtype) or lists.NUMBERS)
+        values = lists.as_labels(found) if is_text(dtype) else lists.only_item(found)
+        return _with_unparsed(values.cast(dtype), cells, need)
+    values = lists.to_lists(cells, dtype)
+    is_unread = is_text(cells.dtype) and values.null_count() > cells.null_count()
+    if is_unread and (row := lists.first_abbreviated(cells.cast(pl.String))) is not None:
+        raise DataError(
+            f'{place(row)}: {need.name} has "..." where NumPy or PyTorch left out the middle of'
+            " a long list, so those numbers are lost. Save each list with .tolist(), or save"
+            " the table as Parquet."
+        )
+    return _with_unparsed(values, cells, need)
+
+
+def _with_unparsed(values: pl.Series, cells: pl.Series, need: ColumnUse) -> list[pl.Series]:
     if values.null_count() > cells.null_count():
-        text = cells.cast(pl.String)
+        text = lists.as_json(cells) if cells.dtype.is_nested() else cells.cast(pl.String)
         is_bad = values.is_null() & ~says_no_value(text)
         if is_bad.any():
             unparsed = pl.select(pl.when(is_bad).then(text)).to_series()

@@ -1,12 +1,12 @@
 """Binary labels: which is the negative one, which rows are positive, and what else turned up."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import polars as pl
 
-from metricgate.core.errors import did_you_mean
+from metricgate.core.errors import DataError, did_you_mean
 from metricgate.core.job import Dataset, Evaluation
 from metricgate.core.labels import (
     binary_key,
@@ -18,6 +18,7 @@ from metricgate.core.labels import (
 from metricgate.core.wording import show, shown
 from metricgate.sources import Source
 from metricgate.sources.cells.conversion import says_no_value
+from metricgate.tasks.binary.two_scores import bind_two_scores, named_pairs
 from metricgate.tasks.shared import markers
 from metricgate.tasks.shared.labels import (
     as_twins,
@@ -27,6 +28,8 @@ from metricgate.tasks.shared.labels import (
     score_requirements,
 )
 from metricgate.tasks.shared.markers import PEEK_ROWS, is_marker
+from metricgate.tasks.shared.probability_sums import sum_requirements, with_sums
+from metricgate.tasks.shared.score_lists import list_requirements
 from metricgate.validation.findings import Fault, Findings, Review
 from metricgate.validation.requirements import Checks, Requirement
 
@@ -37,22 +40,60 @@ _OPPOSITE = {"1": "0", "0": "1", "true": "false", "false": "true"}
 def _settle(evaluation: Evaluation, dataset: Dataset, source: Source) -> Evaluation:
     """Fill in `positive` and `classes`, from the first rows where the config leaves them open."""
     positive = given = evaluation.settings["positive"]
-    if positive is None:
-        words = (_commonest_but(None, evaluation, source) or "").lower() in ("true", "false")
-        positive = "true" if words else "1"
-        negative = None
+    if declared := evaluation.classes:
+        negative, positive = _among(declared, evaluation, source)
+    elif positive is None:
+        first = _commonest_but(None, evaluation, source) or "1"
+        positive = "true" if first.lower() in ("true", "false") else "1"
+        negative = _OPPOSITE[positive]
+        if any(model.scores for model in evaluation.models) and binary_key(first) not in ("0", "1"):
+            raise DataError(f"{source.label}: {_say_which(evaluation, [first])}")
     else:
-        negative = _commonest_but(positive, evaluation, source)
-    negative = negative or _OPPOSITE.get(positive.lower(), f"not {positive}")
-    settings = {"positive": positive, "positive_given": given is not None}
-    evaluation = replace(evaluation, settings=settings, classes=(negative, positive))
-    unsettled = markers.undeclared(evaluation, dataset)
+        named = (_other(pair, positive) for pair in named_pairs(evaluation, source))
+        negative = (
+            _commonest_but(positive, evaluation, source)
+            or next(filter(None, named), None)
+            or _OPPOSITE.get(positive.lower(), f"not {positive}")
+        )
+    evaluation = replace(
+        evaluation,
+        settings={"positive": positive, "positive_given": given is not None},
+        classes=(negative, positive),
+        models=tuple(bind_two_scores(evaluation, (negative, positive), source)),
+    )
+    unsettled = [] if declared else markers.undeclared(evaluation, dataset)
     # In any other case NA is a third label, and so a bad row.
     is_missing = (
         markers.are_numbers(pl.Series([positive]))
         and says_no_value(pl.Series(evaluation.classes)).any()
     )
     return markers.settle(evaluation, unsettled, unsettled if is_missing else ())
+
+
+def _other(pair: tuple[str, ...], positive: str) -> str | None:
+    others = [label for label in pair if binary_key(label) != binary_key(positive)]
+    return others[0] if len(others) == 1 else None
+
+
+def _among(classes: tuple[str, ...], evaluation: Evaluation, source: Source) -> tuple[str, str]:
+    """The negative and the positive of two listed classes."""
+    if (positive := evaluation.settings["positive"]) is None:
+        if set(map(binary_key, classes)) != {"0", "1"}:
+            raise DataError(f"{source.label}: {_say_which(evaluation, classes)}")
+        positive = next(label for label in classes if binary_key(label) == "1")
+    if (negative := _other(classes, positive)) is None:
+        raise DataError(
+            f'{source.label}: "positive" is {show(positive)} in evaluation {evaluation.name}, and'
+            f" must be just one of its classes, {shown(classes)}.{did_you_mean(positive, classes)}"
+        )
+    return negative, positive
+
+
+def _say_which(evaluation: Evaluation, labels: Sequence[str]) -> str:
+    return (
+        f"{evaluation.truth} has the label{'s' * (len(labels) > 1)} {shown(labels)}."
+        f' Say which one is positive, with "positive" in evaluation {evaluation.name}.'
+    )
 
 
 def _commonest_but(positive: str | None, evaluation: Evaluation, source: Source) -> str | None:
@@ -95,11 +136,14 @@ def _requirements(evaluation: Evaluation) -> Iterator[Requirement]:
         hint = "" if column == evaluation.truth else 'If it holds scores, name it under "score".'
         yield labelled(evaluation, column, _fault(evaluation, column).must_be, hint)
     yield from score_requirements(evaluation)
+    yield from list_requirements(evaluation)
+    yield from sum_requirements(evaluation)
 
 
 def _derive(evaluation: Evaluation, batch: pl.DataFrame) -> Iterator[pl.Series]:
     labels = markers.labels_of(evaluation, batch)
-    return as_twins(evaluation, (_encode(evaluation, values) for values in labels))
+    yield from as_twins(evaluation, (_encode(evaluation, values) for values in labels))
+    yield from with_sums(evaluation, batch)
 
 
 def _encode(evaluation: Evaluation, values: pl.Series) -> pl.Series:
@@ -162,10 +206,7 @@ def _strays(evaluation: Evaluation, findings: Findings) -> Review:
         is_truth = column == evaluation.truth
         if is_truth and others and not evaluation.settings["positive_given"] and len(seen) < 2:
             review.explains |= {_fault(evaluation, name) for name in label_columns(evaluation)}
-            review.problems.append(
-                f"{column} has the label{'s' * (len(labels) > 1)} {shown(labels)}."
-                f' Say which one is positive, with "positive" in evaluation {evaluation.name}.'
-            )
+            review.problems.append(_say_which(evaluation, labels))
             break
         if is_truth and labels and not positives:
             absent = (

@@ -43,7 +43,7 @@ def mean_score(rows: Rows) -> Estimate:
     sum(score) / total
     """
     score = rows.score if rows.model.higher_is == "positive" else -rows.score
-    if rows.model.score_type != "probability":
+    if rows.model.score_type in ("logit", "rank"):
         return Estimate(rows.loss(score, signed=True) / rows.weight)
     mean = rows.mean(score)
     return Estimate(mean, probes=towards((1, 0), mean, ALL_ROWS))

@@ -1,6 +1,6 @@
 """The rows of a binary evaluation. Truth and prediction say whether a row is positive."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import polars as pl
 
@@ -33,8 +33,12 @@ class BinaryRows(ClassRows):
         score = self._given_score.cast(pl.Float64)
         return score if self.model.higher_is == "positive" else -score
 
+    @property
+    def is_probability(self) -> bool:
+        return self.model.score_type in ("probability", "confidence")
+
     def is_flagged(self, threshold: float) -> pl.Expr:
-        if self.model.score_type == "probability" and not 0 <= threshold <= 1:
+        if self.is_probability and not 0 <= threshold <= 1:
             raise ConfigError(f"needs a threshold from 0 to 1 for a probability, not {threshold}.")
         # Compared in the column's own type: a Float32 0.7 is below the Float64 0.7.
         score = self._given_score
@@ -45,13 +49,21 @@ class BinaryRows(ClassRows):
         return self.confusion() if has_labels else None
 
     def curves(self) -> Iterator[Curves]:
-        if self.model.score:
+        if self.model.score or self.model.scores:
             yield from ordering_curves(self, _CURVE_POINTS)
             if self.model.score_type != "rank":
                 yield calibration_curve(self, *self.forecast)
 
     @property
     def _given_score(self) -> pl.Expr:
+        if isinstance(scores := self.model.scores, Mapping):
+            negative, *_, positive = (column(scores[each]) for each in self.evaluation.classes)
+            if self.is_probability:
+                return positive
+            return self.terms.share(positive.cast(pl.Float64) - negative.cast(pl.Float64))
         if self.model.score is None:
             raise ConfigError("needs a score: set `score` to the column that holds it.")
-        return column(self.model.score)
+        score = column(self.model.score)
+        if self.model.score_type == "confidence" and self.model.prediction:
+            return self.terms.share(pl.when(self.prediction).then(score).otherwise(1 - score))
+        return score

@@ -15,20 +15,18 @@ from metricgate.core.labels import (
 )
 from metricgate.core.wording import in_prose, shown
 from metricgate.sources import Source
-from metricgate.tasks.multiclass.probability_sums import (
-    probability_sets,
-    sum_requirements,
-    wrong_sums,
-)
-from metricgate.tasks.shared import markers
-from metricgate.tasks.shared.class_columns import bind_scores, find_class
+from metricgate.tasks.shared import markers, positions
+from metricgate.tasks.shared.class_columns import bind_scores
 from metricgate.tasks.shared.labels import (
     as_twins,
+    find_class,
     label_column,
     label_columns,
     labelled,
     score_requirements,
 )
+from metricgate.tasks.shared.probability_sums import sum_requirements, with_sums
+from metricgate.tasks.shared.score_lists import list_requirements
 from metricgate.validation.findings import MOST_SPELLINGS, Findings, Review
 from metricgate.validation.requirements import Checks, Requirement
 
@@ -43,12 +41,13 @@ def _requirements(evaluation: Evaluation) -> Iterator[Requirement]:
     must_be = shown(evaluation.classes, "or") if evaluation.classes else "a label"
     yield from (labelled(evaluation, column, must_be) for column in label_columns(evaluation))
     yield from score_requirements(evaluation)
+    yield from list_requirements(evaluation)
     yield from sum_requirements(evaluation)
 
 
 def _derive(evaluation: Evaluation, batch: pl.DataFrame) -> Iterator[pl.Series]:
     yield from as_twins(evaluation, _encode(evaluation, list(markers.labels_of(evaluation, batch))))
-    yield from (wrong_sums(batch, columns) for columns in set(probability_sets(evaluation)))
+    yield from with_sums(evaluation, batch)
 
 
 def _encode(evaluation: Evaluation, columns: Sequence[pl.Series]) -> list[pl.Series]:
@@ -66,6 +65,7 @@ def _fits_int64(dtype: pl.DataType) -> bool:
 
 def _observe(evaluation: Evaluation, rows: pl.DataFrame, good: pl.DataFrame) -> Iterator[Findings]:
     yield markers.observe(evaluation, good)
+    yield from positions.observe(evaluation, rows)
     twins = [good[label_column(evaluation.name, column)] for column in label_columns(evaluation)]
     yield Findings(
         spellings={
@@ -78,6 +78,7 @@ def _observe(evaluation: Evaluation, rows: pl.DataFrame, good: pl.DataFrame) -> 
 
 def _review(evaluation: Evaluation, findings: Findings) -> Iterator[Review]:
     yield _spellings(evaluation, findings)
+    yield from positions.review(evaluation, findings)
     mend = f'list all classes under "classes" in evaluation {evaluation.name}'
     yield markers.review(evaluation, findings, mend)
 

@@ -36,6 +36,11 @@ class MulticlassRows(ManyClassRows):
     @cached_property
     def class_scores(self) -> list[pl.Expr]:
         """In the order of the classes. Logits become log probabilities, to compare across rows."""
+        if self.model.score_type == "confidence":
+            raise ConfigError(
+                "needs a score for each class, and a confidence is in the predicted class alone: "
+                "set `scores`."
+            )
         if not self.model.scores:
             raise ConfigError("needs a score for each class: set `scores`.")
         assert not isinstance(self.model.scores, str)
@@ -95,6 +100,8 @@ class MulticlassRows(ManyClassRows):
         """Of all classes, that of the likeliest."""
         if self.is_one_class:
             return super().forecast
+        if self.model.score and self.model.score_type == "confidence":
+            return column(self.model.score).cast(pl.Float64), self.prediction == self.truth
         likeliest = self.terms.share(pl.max_horizontal(self.probabilities))
         return likeliest, self._likeliest_class == self.truth
 
@@ -121,8 +128,8 @@ class MulticlassRows(ManyClassRows):
         if self.model.scores:
             for each in self.each_class():
                 yield from ordering_curves(each, CLASS_POINTS)
-            if self.model.score_type != "rank":
-                yield calibration_curve(self, *self.forecast)
+        if (self.model.scores or self.model.score) and self.model.score_type != "rank":
+            yield calibration_curve(self, *self.forecast)
 
     @property
     def _position(self) -> int:

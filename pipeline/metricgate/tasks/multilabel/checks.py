@@ -13,8 +13,14 @@ from metricgate.tasks.multilabel.cells import flags, labels_in
 from metricgate.tasks.multilabel.classes import NEEDS_SEPARATOR, settle
 from metricgate.tasks.multilabel.keys import has_labels, threshold_for
 from metricgate.tasks.multilabel.sets import Sets, paired
-from metricgate.tasks.shared.class_columns import find_class
-from metricgate.tasks.shared.labels import label_column, label_columns, labelled, score_requirements
+from metricgate.tasks.shared.labels import (
+    find_class,
+    label_column,
+    label_columns,
+    labelled,
+    score_requirements,
+)
+from metricgate.tasks.shared.score_lists import list_requirements, spread
 from metricgate.validation.findings import Fault
 from metricgate.validation.requirements import FILLED_IN, Checks, Requirement
 
@@ -48,10 +54,13 @@ def _requirements(evaluation: Evaluation) -> Iterator[Requirement]:
             twin = twin_name(evaluation, fault, written)
             yield Requirement(Fault(written, must_be), pl.col(twin).is_null(), twin, hint)
     yield from score_requirements(evaluation)
+    yield from list_requirements(evaluation)
 
 
 def _derive(evaluation: Evaluation, batch: pl.DataFrame) -> Iterator[pl.Series]:
     sets, classes = {}, evaluation.classes
+    yield from (scores := spread(evaluation, batch))
+    batch = batch.hstack(scores)
     for written in label_columns(evaluation):
         if columns := evaluation.settings["flags"].get(written):
             twins = [

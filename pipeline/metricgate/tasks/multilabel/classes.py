@@ -14,9 +14,10 @@ from metricgate.sources.cells.conversion import says_no_value
 from metricgate.sources.column_uses import CLASS
 from metricgate.summaries.counts import MAX_CLASSES, in_order
 from metricgate.tasks.multilabel.cells import SEPARATORS, labels_in
-from metricgate.tasks.shared.class_columns import bind, bind_scores, columns_by_class, find_class
-from metricgate.tasks.shared.labels import label_columns
+from metricgate.tasks.shared.class_columns import bind, bind_scores, columns_by_class
+from metricgate.tasks.shared.labels import find_class, label_columns
 from metricgate.tasks.shared.markers import is_marker
+from metricgate.tasks.shared.positions import doubt_about_positions
 
 _BATCH_ROWS = 250_000
 
@@ -34,6 +35,10 @@ def settle(evaluation: Evaluation, dataset: Dataset, source: Source) -> Evaluati
     classes, unheard_of = (
         (scored.classes, 0) if scored.classes else _classes_in_cells(evaluation, source)
     )
+    if "positions_in" in scored.settings:
+        labels = pl.concat(_labels_in_cells(evaluation, source)[0].values())
+        if doubt := doubt_about_positions(scored, labels):
+            raise DataError(f"{source.label}: {doubt}")
     if whole and patterns:
         _refuse_second_family(next(iter(patterns)), classes, source)
     flags = {
@@ -78,8 +83,10 @@ def _with_thresholds(model: Model, classes: tuple[str, ...], evaluation: Evaluat
     return replace(model, settings={**model.settings, "thresholds": thresholds})
 
 
-def _classes_in_cells(evaluation: Evaluation, source: Source) -> tuple[tuple[str, ...], int]:
-    """The classes, and how many of them no row has. `classes` spares this pass over the data."""
+def _labels_in_cells(
+    evaluation: Evaluation, source: Source
+) -> tuple[dict[str, pl.Series], str | None]:
+    """Each column's labels, and a cell that is no list. `classes` spares this pass."""
     seen = dict.fromkeys(label_columns(evaluation), pl.Series(dtype=pl.String))
     unreadable = None
     for batch in (batch for part in source.parts() for batch in part.batches(_BATCH_ROWS)):
@@ -93,7 +100,12 @@ def _classes_in_cells(evaluation: Evaluation, source: Source) -> tuple[tuple[str
                     f"{source.label}: {column} has more than {MAX_CLASSES:,} classes, which is the "
                     "limit. Does it hold scores or ids?"
                 )
-    seen = {column: labels.drop_nulls() for column, labels in seen.items()}
+    return {column: labels.drop_nulls() for column, labels in seen.items()}, unreadable
+
+
+def _classes_in_cells(evaluation: Evaluation, source: Source) -> tuple[tuple[str, ...], int]:
+    """The classes, and how many of them no row has."""
+    seen, unreadable = _labels_in_cells(evaluation, source)
     labels = pl.concat(seen.values()).unique()
     if len(labels) > MAX_CLASSES:
         raise DataError(

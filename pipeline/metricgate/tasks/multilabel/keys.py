@@ -32,6 +32,11 @@ class MultilabelEvaluation(WithClasses, MultilabelModel):
 
 
 def _complete(entry: Entry, given: Given) -> Given:
+    if given.get("score_type") == "confidence":
+        entry["score_type"].report(
+            "a confidence is in one predicted label, and a multilabel row has any number. "
+            "Use probability, logit or rank."
+        )
     written = given.get("threshold")
     if "prediction" in given:
         return given | {"threshold": None}

@@ -2,17 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import lru_cache
 
 import polars as pl
 
 from metricgate.core.errors import DataError
 from metricgate.core.job import Evaluation, Model
-from metricgate.core.labels import fold, is_text, spell
+from metricgate.core.labels import spell
 from metricgate.core.wording import in_prose, show, shown
 from metricgate.sources import Source
 from metricgate.sources.column_uses import CLASS, classes_in
-from metricgate.tasks.shared.labels import label_columns
+from metricgate.tasks.shared.keys import list_column
+from metricgate.tasks.shared.labels import find_class, label_columns
+from metricgate.tasks.shared.score_lists import classes_of_list, unknown_order, with_list
 
 
 def bind_scores(
@@ -22,17 +23,28 @@ def bind_scores(
     scored = {
         model.name: columns_by_class(model.scores, evaluation, source)
         for model in evaluation.models
-        if model.scores
+        if model.scores and not list_column(model)
     }
     classes = evaluation.classes or classes or tuple(next(iter(scored.values()), ()))
+    settings = dict(evaluation.settings)
+    for column in filter(None, map(list_column, () if evaluation.classes else evaluation.models)):
+        own, are_positions = classes_of_list(column, source)
+        if are_positions and classes not in ((), own):
+            why = f"the classes {shown(classes)} are not its positions, 0 to {len(own) - 1}"
+            raise DataError(f"{source.label}: {unknown_order(evaluation, column, why)}")
+        if are_positions and not classes:
+            settings["positions_in"] = column
+        classes = classes or own
 
     def bound(model: Model) -> Model:
+        if list_column(model):
+            return with_list(model, evaluation, classes)
         whose = f"{source.label}: the scores" + f" of {model.name}" * (model.name != "model")
         is_whole = whole or not isinstance(model.scores, str)
         return replace(model, scores=bind(scored[model.name], classes, whose, whole=is_whole))
 
     models = tuple(bound(model) if model.scores else model for model in evaluation.models)
-    return replace(evaluation, classes=classes, models=models)
+    return replace(evaluation, classes=classes, models=models, settings=settings)
 
 
 def columns_by_class(
@@ -86,24 +98,3 @@ def bind(
     if problems:
         raise DataError(*problems)
     return {name: columns[name][0] for name in classes}
-
-
-def find_class(classes: tuple[str, ...], labels: pl.Series) -> pl.Series:
-    """The class that each label means: the one written alike, else the only one that is close."""
-    enum = _enum(classes)
-    names = enum.categories
-    found = (labels.cast(pl.String) if is_text(labels) else spell(labels)).cast(enum, strict=False)
-    for loosen in (spell, lambda text: fold(spell(text))):
-        if found.has_nulls():
-            keys = loosen(names)
-            clear = keys.is_unique() & keys.is_not_null()
-            near = loosen(labels).replace_strict(
-                keys.filter(clear), names.filter(clear), default=None, return_dtype=pl.String
-            )
-            found = found.zip_with(found.is_not_null(), near.cast(enum))
-    return found
-
-
-@lru_cache(maxsize=16)
-def _enum(classes: tuple[str, ...]) -> pl.Enum:
-    return pl.Enum(classes)

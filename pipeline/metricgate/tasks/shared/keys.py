@@ -25,12 +25,19 @@ class Predicting(ModelSection):
 
 
 class Scoring(Predicting):
-    score_type: ScoreType = key("What a score is; a rank is any number.", "probability")
+    score_type: ScoreType = key(
+        "What a score is. A rank is any number, and a confidence is in the prediction.",
+        "probability",
+    )
+
+
+class ScoringOnce(Scoring):
+    score: Text | None = key("The column of scores. In multiclass, only of a confidence.")
 
 
 class ScoringClasses(Scoring):
     scores: Any = key(
-        'The score column of each class, or a pattern such as "p_{class}".',
+        'The score column of each class, a pattern such as "p_{class}", or one column of lists.',
         json_schema_extra={"type": ["string", "object"]},
     )
 
@@ -43,15 +50,40 @@ def check_scores(entry: Entry, given: Given, evaluation: Given) -> Given:
 
 
 def _fault_in_scores(scores: object, classes: list[str]) -> str | None:
-    if isinstance(scores, str) and scores.count(CLASS) == 1:
+    if isinstance(scores, str) and scores and scores.count(CLASS) < 2:
         return None
     if not isinstance(scores, dict) or not all(c and isinstance(c, str) for c in scores.values()):
-        return 'scores must give each class its column, as {cat: p_cat, ...} or "p_{class}".'
+        return (
+            'scores must give each class its column, as {cat: p_cat, ...} or "p_{class}", or name '
+            "one column of lists."
+        )
     if len(scores) < 2 or len(set(scores.values())) < len(scores):
         return "scores needs two or more classes, each with a column of its own."
     if classes and (odd := set(classes) ^ set(scores)):
         return f"scores and classes must agree, but only one has {', '.join(sorted(odd))}."
     return None
+
+
+def list_column(model: Model) -> str | None:
+    """The one column that holds all of a model's scores, as its config names it."""
+    return model.scores if isinstance(model.scores, str) and CLASS not in model.scores else None
+
+
+def check_confidence(entry: Entry, given: Given) -> None:
+    """Of a model that has all its keys together."""
+    if "score" in given and "scores" in given:
+        entry["scores"].report("a model has either score or scores. Remove one.")
+    elif given.get("score_type") != "confidence":
+        return
+    elif "scores" in given:
+        entry["score_type"].report(
+            "a confidence is one number for each row, under score. With a score for each class, "
+            "score_type is probability, logit or rank."
+        )
+    elif "prediction" not in given:
+        entry["score_type"].report(
+            "a confidence is in the predicted label, so it needs that column under prediction."
+        )
 
 
 def threshold_of(entry: Entry, given: Given, written: float | None) -> float | None:
@@ -74,6 +106,8 @@ def truth_and_predictions(use: Use) -> Columns:
     def of_model(model: Model) -> dict[str, Use]:
         scores = model.scores.values() if isinstance(model.scores, dict) else [model.scores]
         numbers: dict[str, Use] = {name: "number" for name in (model.score, *scores) if name}
+        if column := list_column(model):
+            numbers[column] = "numbers"
         return ({model.prediction: use} if model.prediction else {}) | numbers
 
     return Columns(of_evaluation, of_model)

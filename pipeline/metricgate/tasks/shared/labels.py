@@ -1,12 +1,15 @@
 """Columns of labels, their canonical twins, and what a column of scores must hold."""
 
+import sys
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 
 import polars as pl
 
 from metricgate.core.job import Evaluation, Model
+from metricgate.core.labels import fold, is_text, spell
 from metricgate.validation.findings import Fault
-from metricgate.validation.requirements import Requirement, bounded
+from metricgate.validation.requirements import LARGEST_VALUE, Requirement, bounded
 
 
 def label_column(evaluation: str, column: str) -> str:
@@ -32,19 +35,52 @@ def labelled(evaluation: Evaluation, column: str, must_be: str, hint: str = "") 
     return Requirement(Fault(column, must_be), is_known, column, hint)
 
 
+def find_class(classes: tuple[str, ...], labels: pl.Series) -> pl.Series:
+    """The class that each label means: the one written alike, else the only one that is close."""
+    enum = _enum(classes)
+    names = enum.categories
+    found = (labels.cast(pl.String) if is_text(labels) else spell(labels)).cast(enum, strict=False)
+    for loosen in (spell, lambda text: fold(spell(text))):
+        if found.has_nulls():
+            keys = loosen(names)
+            clear = keys.is_unique() & keys.is_not_null()
+            near = loosen(labels).replace_strict(
+                keys.filter(clear), names.filter(clear), default=None, return_dtype=pl.String
+            )
+            found = found.zip_with(found.is_not_null(), near.cast(enum))
+    return found
+
+
+@lru_cache(maxsize=16)
+def _enum(classes: tuple[str, ...]) -> pl.Enum:
+    return pl.Enum(classes)
+
+
 def score_requirements(evaluation: Evaluation) -> Iterator[Requirement]:
+    """Of scores in columns of their own."""
     for model in evaluation.models:
-        scores = model.scores.values() if isinstance(model.scores, Mapping) else [model.score]
-        yield from (_score(column, model) for column in scores if column)
+        if "list_column" not in model.settings:
+            scores = model.scores.values() if isinstance(model.scores, Mapping) else [model.score]
+            yield from (_score(column, model) for column in scores if column)
+
+
+def score_range(model: Model) -> tuple[float, str]:
+    """The greatest score, and the range in words."""
+    if model.score_type == "logit":
+        return LARGEST_VALUE, bounded("").fault.must_be
+    if model.score_type == "rank":
+        return sys.float_info.max, "a finite number"
+    return 1, "between 0 and 1"
 
 
 def _score(column: str, model: Model) -> Requirement:
     if model.score_type == "logit":
         return bounded(column)
+    fault = Fault(column, score_range(model)[1])
     if model.score_type == "rank":
-        return Requirement(Fault(column, "a finite number"), pl.col(column).is_finite(), column)
-    hint = 'If it is no probability, set "score_type" to logit or rank.' if model.score else ""
+        return Requirement(fault, pl.col(column).is_finite(), column)
+    hint = 'If it is a percentage, divide it by 100 under the dataset\'s "columns".'
+    if model.score_type == "probability":
+        hint = f'If it is no probability, set "score_type" to logit or rank. {hint}'
     # NaN counts as larger than any number, so it fails too.
-    return Requirement(
-        Fault(column, "between 0 and 1"), pl.col(column).is_between(0, 1), column, hint
-    )
+    return Requirement(fault, pl.col(column).is_between(0, 1), column, hint if model.score else "")

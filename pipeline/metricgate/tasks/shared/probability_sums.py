@@ -7,6 +7,7 @@ import polars as pl
 
 from metricgate.core.job import Evaluation
 from metricgate.core.wording import in_prose
+from metricgate.tasks.shared.score_lists import spread
 from metricgate.validation.findings import Fault
 from metricgate.validation.requirements import Requirement
 
@@ -16,23 +17,31 @@ _MOST_LOST_TO_ROUNDING = 0.1
 
 
 def sum_requirements(evaluation: Evaluation) -> Iterator[Requirement]:
-    for columns in probability_sets(evaluation):
+    for columns, written in probability_sets(evaluation).items():
         total = wrong_sum_column(columns)
         yield Requirement(
-            Fault(f"the sum of {in_prose(columns)}", "1"),
+            Fault(f"the sum of {written}", "1"),
             pl.col(total).is_null(),
             total,
             "Probabilities are never rescaled. Is the column of a class missing?",
         )
 
 
-def probability_sets(evaluation: Evaluation) -> list[tuple[str, ...]]:
-    """The columns of each model's class probabilities."""
-    return [
-        tuple(model.scores.values())
+def probability_sets(evaluation: Evaluation) -> dict[tuple[str, ...], str]:
+    """The columns of each model's class probabilities, and what a message calls them."""
+    return {
+        tuple(model.scores.values()): model.settings.get("list_column")
+        or in_prose(model.scores.values())
         for model in evaluation.models
         if isinstance(model.scores, Mapping) and model.score_type == "probability"
-    ]
+    }
+
+
+def with_sums(evaluation: Evaluation, batch: pl.DataFrame) -> Iterator[pl.Series]:
+    """The columns that lists of scores are spread into, and the sums that are wrong."""
+    yield from (scores := spread(evaluation, batch))
+    batch = batch.hstack(scores)
+    yield from (wrong_sums(batch, columns) for columns in probability_sets(evaluation))
 
 
 def wrong_sum_column(columns: tuple[str, ...]) -> str:
