@@ -75,7 +75,7 @@ def test_the_segment_metric_is_computed(evaluation):
     [
         ({"truth": None}, '"truth" is missing'),
         ({"task": None}, '"task" is missing'),
-        ({"score": None}, "needs score or prediction"),
+        ({"score": None}, "needs score or scores or prediction"),
         ({"score": ["p"]}, "score must be a single value"),
         ({"threshold": 50}, "is no probability"),
         ({"threshold": "nan"}, "a finite number"),
@@ -86,7 +86,7 @@ def test_the_segment_metric_is_computed(evaluation):
         ({**REGRESSION, "positive": 1}, '"positive" belongs to binary'),
         ({**MULTICLASS, "score": "p"}, "Use scores."),
         ({**MULTICLASS, "scores": ["a", "b"]}, "give each class its column"),
-        ({**MULTICLASS, "scores": "p_"}, "give each class its column"),
+        ({**MULTICLASS, "scores": "{class}_{class}"}, "give each class its column"),
         ({**MULTICLASS, "scores": {"a": "p", "b": "p"}}, "a column of its own"),
         ({**MULTICLASS, "scores": {"a": "p", "b": "q"}, "classes": [*"abc"]}, "only one has c"),
         ({**MULTICLASS, "classes": [*"aba"]}, '"a" is listed twice'),

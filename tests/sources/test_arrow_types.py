@@ -42,7 +42,7 @@ COLUMNS = {
     "map": (pa.array([[("a", 1)], None], pa.map_(pa.string(), pa.int8())), None),
     "list view": (pa.array([[1], []], pa.list_view(pa.int8())), None),
     "nested offset": (pa.array([[0], []], pa.list_(pa.timestamp("s", "-03:30"))), None),
-    "tensor": (pa.array([[1], [2]], pa.fixed_shape_tensor(pa.int8(), [1])), None),
+    "tensor": (pa.array([[1], [2]], pa.fixed_shape_tensor(pa.int8(), [1])), ["1", "2"]),
 }
 NOT_IN_PARQUET = {
     "interval": (pa.array([pa.MonthDayNano([0, 2, 0]), None]), ["2 days", None]),

@@ -121,6 +121,8 @@ class RawTable:
                 raise DataError(f"{piece.reader.label}: {need.name} cannot be used: {reason}.")
             if dtype_for(use, piece.dtype(n)) is None:
                 raise DataError(unusable(piece.reader.label, need.name, piece.dtype(n), use))
+            if piece.dtype(n).is_nested() and use in ("number", "label"):
+                _check_lists_serve(piece, n, need.name, use)
         untyped = [(piece, n) for piece, n in placed if piece.is_untyped(n)]
         inferred = use
         if untyped and use in ("any", "numeric", "quoted"):
@@ -249,6 +251,16 @@ def unusable(label: str, name: str, stored: pl.DataType, use: Use) -> str:
     wanted = "labels or lists of labels" if use == "set" else wanted
     wanted = "lists of numbers" if use == "numbers" else wanted
     return f"{label}: {name} must hold {wanted}, but its type is {stored}."
+
+
+def _check_lists_serve(piece: Piece, position: int, name: str, use: Use) -> None:
+    """A list of one item is that item, and a one-hot list is a label. No other serves."""
+    cells = piece.first_cells(position)
+    if len(cells) and not lists.as_single(cells, is_label=use == "label").count():
+        raise DataError(
+            f"{unusable(piece.reader.label, name, cells.dtype, use)} A list with a score for each"
+            ' class belongs under "scores".'
+        )
 
 
 def _texts(placed: Sequence[tuple[Piece, int]]) -> Iterator[pl.Series]:

@@ -160,8 +160,7 @@ def _from_lists(
 ) -> list[pl.Series]:
     need, dtype = conversion.need, conversion.dtype
     if not dtype.is_nested():
-        found = lists.to_lists(cells, lists.list_dtype(cells.dtype) or lists.NUMBERS)
-        values = lists.as_labels(found) if is_text(dtype) else lists.only_item(found)
+        values = lists.as_single(cells, is_label=is_text(dtype))
         return _with_unparsed(values.cast(dtype), cells, need)
     values = lists.to_lists(cells, dtype)
     is_unread = is_text(cells.dtype) and values.null_count() > cells.null_count()

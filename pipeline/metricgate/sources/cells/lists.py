@@ -95,7 +95,13 @@ def one_hot_position(lists: pl.Series) -> pl.Series:
     return _where((ones == 1) & (ones + zeros == lists.list.len()), lists.list.arg_max())
 
 
-def as_labels(lists: pl.Series) -> pl.Series:
+def as_single(cells: pl.Series, *, is_label: bool) -> pl.Series:
+    """Typed lists where one value is wanted. Null where a list does not come down to one."""
+    lists = to_lists(cells, list_dtype(cells.dtype) or NUMBERS)
+    return _as_labels(lists) if is_label else only_item(lists)
+
+
+def _as_labels(lists: pl.Series) -> pl.Series:
     """A list of one item is that item, and a one-hot list is its text. Any other is null."""
     sizes = lists.list.len()
     hot = pl.DataFrame({"size": sizes, "at": _where(sizes > 1, one_hot_position(lists))})

@@ -22,7 +22,7 @@ class MulticlassEvaluation(WithClasses, MulticlassModel):
 def _complete(entry: Entry, given: Given) -> Given:
     if "score" in given and given.get("score_type") != "confidence":
         entry["score"].report(
-            "a multiclass model has a score for each class: use scores. If this column is its "
+            "a multiclass model has a score for each class. Use scores. If this column is its "
             "confidence in the prediction, set score_type to confidence."
         )
     else:

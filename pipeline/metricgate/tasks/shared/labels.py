@@ -81,6 +81,6 @@ def _score(column: str, model: Model) -> Requirement:
         return Requirement(fault, pl.col(column).is_finite(), column)
     hint = 'If it is a percentage, divide it by 100 under the dataset\'s "columns".'
     if model.score_type == "probability":
-        hint = f'If it is no probability, set "score_type" to logit or rank. {hint}'
+        hint = f'{hint} If it is no probability, set "score_type" to logit or rank.'
     # NaN counts as larger than any number, so it fails too.
     return Requirement(fault, pl.col(column).is_between(0, 1), column, hint if model.score else "")
