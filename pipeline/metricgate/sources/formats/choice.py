@@ -1,6 +1,7 @@
 """Which reader a file gets."""
 
-from codecs import BOM_UTF8
+import json
+import re
 from collections.abc import Collection
 
 from metricgate.core.errors import DataError
@@ -8,9 +9,11 @@ from metricgate.core.job import ReadOptions
 from metricgate.sources.failures import reading
 from metricgate.sources.formats.arrow import open_columnar, read_stream
 from metricgate.sources.formats.delimited import Delimited
-from metricgate.sources.formats.jsonlines import JsonLines
+from metricgate.sources.formats.given_names import refuse_names
+from metricgate.sources.formats.json_layouts import open_json
 from metricgate.sources.formats.readers import Columnar, Reader
 from metricgate.sources.formats.text import HEAD_BYTES, open_text, unpacked
+from metricgate.sources.formats.trec import LAYOUTS, Trec
 from metricgate.sources.formats.workbook import Workbook
 from metricgate.sources.locations.file import FORMATS, File
 
@@ -19,9 +22,14 @@ _SIGNATURES = {
     b"PAR1\x15": "parquet",
     b"ARROW1\0": "ipc",
     _ARROW_STREAM: "ipc",
+    b"\x93NUMPY": "npy",
     b"PK\x03\x04": "excel",
     b"\xd0\xcf\x11\xe0": "excel",
 }
+_PICKLE = re.compile(rb"\x80[\x02-\x05]")
+_NPZ = re.compile(rb"PK\x03\x04.{26}[^/]{1,200}?\.npy", re.DOTALL)
+# A header may start with a bracket too, as in [id],[score].
+_JSON = re.compile(r'[\s\ufeff]*(?:(?:\[\s*)*\{\s*"[^"]*"\s*:|\[\s*\[\s*[-\d"])')
 
 
 def open_file(file: File, options: ReadOptions, hints: Collection[str]) -> Reader:
@@ -36,8 +44,12 @@ def open_file(file: File, options: ReadOptions, hints: Collection[str]) -> Reade
         with unpacked(file) as stream:
             head = stream.read(HEAD_BYTES)
         signed = (name for mark, name in _SIGNATURES.items() if head.startswith(mark))
-        is_json = not form and head.removeprefix(BOM_UTF8).lstrip().startswith(b"{")
-        form = options.format or next(signed, "jsonl" if is_json else form)
+        start = head[:4096].decode(json.detect_encoding(head), "replace")
+        is_json = _JSON.match(start) or (not form and re.match(r"\s*(\{|\[\s*[-\d])", start))
+        form = options.format or next(signed, "json" if is_json else form)
+    _refuse_foreign(file, head)
+    if form in ("parquet", "ipc", *LAYOUTS):
+        refuse_names(file.label, options.columns)
     match form:
         case "parquet":
             return open_columnar(file, "Parquet")
@@ -51,6 +63,25 @@ def open_file(file: File, options: ReadOptions, hints: Collection[str]) -> Reade
                 raise DataError(f"{file.label}: it is a zip archive. Unpack it, or use gzip.")
             with unpacked(file) as stream:
                 return Workbook(file.label, stream.read(), options.sheet, hints)
-        case "jsonl":
-            return JsonLines(open_text(file, head, options.encoding))
+        case "npy":
+            from metricgate.sources.formats.npy import NumpyArray
+
+            return NumpyArray(file, head, options.columns, hints)
+        case "json" | "jsonl":
+            return open_json(open_text(file, head, options.encoding), options, hints)
+        case str() if form in LAYOUTS:
+            return Trec(open_text(file, head, options.encoding), form)
     return Delimited(open_text(file, head, options.encoding), options.separator, hints)
+
+
+def _refuse_foreign(file: File, head: bytes) -> None:
+    if _PICKLE.match(head):
+        raise DataError(
+            f"{file.label}: it is a Python pickle, which is never loaded, since that would run its"
+            " code. Save the table as Parquet or CSV, or an array with np.save."
+        )
+    if _NPZ.match(head):
+        raise DataError(
+            f"{file.label}: it is an .npz archive of NumPy arrays. Unzip it and read each .npy file"
+            " as a dataset, or save the arrays as the columns of one Parquet file."
+        )

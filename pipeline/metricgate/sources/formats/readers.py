@@ -7,6 +7,7 @@ import polars as pl
 
 from metricgate.sources.failures import reading
 from metricgate.sources.formats.extensions import plain, unreadable_reason
+from metricgate.sources.formats.fields import all_fields, name_of, reachable
 from metricgate.sources.rows import stream
 
 
@@ -55,10 +56,12 @@ class Columnar(Reader):
         self.is_text = False
         with reading(label, form):
             schema = rows.collect_schema()
-        self.names, self._stored = schema.names(), schema.dtypes()
-        self._dtypes = list(self._stored)
+        fields = all_fields(schema)
+        self._fields = [fields[path] for path in reachable(fields)]
+        self.names = [name_of(each.path) for each in self._fields]
+        self._dtypes = [each.dtype for each in self._fields]
         self.unreadable: dict[int, str] = {}
-        for n, dtype in enumerate(self._stored):
+        for n, dtype in enumerate(self._dtypes):
             if not isinstance(dtype, pl.BaseExtension):
                 continue
             if reason := unreadable_reason(dtype):
@@ -71,7 +74,7 @@ class Columnar(Reader):
         return self._dtypes
 
     def _column(self, n: int, request: Request) -> pl.Expr:
-        cells, stored = pl.nth(n), self._stored[n]
+        cells, stored = self._fields[n].cells, self._fields[n].dtype
         if isinstance(stored, pl.BaseExtension):
             cells = plain(cells.ext.storage(), stored)
         return (cells.cast(pl.Categorical) if n in request.categorical else cells).alias(str(n))

@@ -42,26 +42,11 @@ class Text:
     encoding: str
     newline: str | None  # as `open` takes it
 
-    def blocks(self, *, quoted: bool = False) -> Iterator[bytes]:
-        """With `quoted`, a block does not end between double quotes."""
+    @contextmanager
+    def open(self) -> Iterator[IO[str]]:
         with unpacked(self.file) as raw:
-            stream = io.TextIOWrapper(raw, self.encoding, newline=self.newline)
-            size = HEAD_BYTES
             try:
-                while start := stream.read(size):
-                    lines = [start.removeprefix("\ufeff").encode(), self._line(stream)]
-                    if quoted and any(b'"' in line for line in lines):
-                        is_open, room = sum(line.count(b'"') for line in lines) % 2, HEAD_BYTES * 4
-                        while is_open and room > 0 and (line := self._line(stream)):
-                            lines.append(line)
-                            is_open, room = (is_open + line.count(b'"')) % 2, room - len(line)
-                    if b"\0" in (block := b"".join(lines)):
-                        raise DataError(
-                            f"{self.file.label}: it holds zero bytes, so it is damaged or binary."
-                        )
-                    # Files that were joined end to end have each kept their byte order mark.
-                    yield block if block.isascii() else block.replace(b"\n" + BOM_UTF8, b"\n")
-                    size = BLOCK_BYTES
+                yield io.TextIOWrapper(raw, self.encoding, newline=self.newline)
             except UnicodeDecodeError as error:
                 near = error.object[max(0, error.start - 20) : error.end + 20]
                 raise DataError(
@@ -70,6 +55,25 @@ class Text:
                     " cut off, save it as UTF-8 or name its encoding, as in"
                     " read: {encoding: windows-1252}."
                 ) from error
+
+    def blocks(self, *, quoted: bool = False) -> Iterator[bytes]:
+        """With `quoted`, a block does not end between double quotes."""
+        with self.open() as stream:
+            size = HEAD_BYTES
+            while start := stream.read(size):
+                lines = [start.removeprefix("\ufeff").encode(), self._line(stream)]
+                if quoted and any(b'"' in line for line in lines):
+                    is_open, room = sum(line.count(b'"') for line in lines) % 2, HEAD_BYTES * 4
+                    while is_open and room > 0 and (line := self._line(stream)):
+                        lines.append(line)
+                        is_open, room = (is_open + line.count(b'"')) % 2, room - len(line)
+                if b"\0" in (block := b"".join(lines)):
+                    raise DataError(
+                        f"{self.file.label}: it holds zero bytes, so it is damaged or binary."
+                    )
+                # Files that were joined end to end have each kept their byte order mark.
+                yield block if block.isascii() else block.replace(b"\n" + BOM_UTF8, b"\n")
+                size = BLOCK_BYTES
 
     def _line(self, stream: IO[str]) -> bytes:
         line = stream.readline(MOST_LINE_BYTES)

@@ -90,14 +90,15 @@ def _original_name(each: Opened) -> Hashable:
 
 def _checksum(reader: Reader, *, whole: bool) -> Hashable:
     """Of all rows or the first ones, with a number the same whether it is typed or written out."""
-    if not all(dtype.is_numeric() or dtype in _WRITTEN for dtype in reader.dtypes):
+    if not (reader.is_text or all(each.is_numeric() or each in _WRITTEN for each in reader.dtypes)):
         return reader  # cells that have no text cannot be compared, and may be what differs
     columns = sorted(range(len(reader.names)), key=lambda n: fold(reader.names[n]))
-    texts = [pl.col(str(n)).cast(pl.String) for n in columns]
+    lists = [pl.col(str(n)) for n in columns if reader.dtypes[n].is_nested()]
+    texts = [pl.col(str(n)).cast(pl.String) for n in columns if not reader.dtypes[n].is_nested()]
     cells = [text.str.replace(r"^(-?\d+\.\d*?)0*$", "${1}").str.strip_suffix(".") for text in texts]
     total, left = 0, sys.maxsize if whole else _FIRST_ROWS
     for batch in reader.batches(Request(columns, min(left, 100_000))):
-        total += int(batch.head(left).select(cells).hash_rows().sum())
+        total += int(batch.head(left).select(*cells, *lists).hash_rows().sum())
         if (left := left - batch.height) <= 0:
             break
     return total % 2**64

@@ -17,7 +17,8 @@ FORMATS = {
     **dict.fromkeys(("csv", "tsv", "tab", "psv", "txt", "dat"), "csv"),
     **dict.fromkeys(("parquet", "parq", "pq"), "parquet"),
     **dict.fromkeys(("arrow", "arrows", "ipc", "feather"), "ipc"),
-    **dict.fromkeys(("jsonl", "ndjson", "json"), "jsonl"),
+    **dict.fromkeys(("jsonl", "ndjson", "json"), "json"),
+    "npy": "npy",
     **dict.fromkeys(("xlsx", "xlsm", "xlsb", "xls", "ods"), "excel"),
 }
 _NAME = re.compile(

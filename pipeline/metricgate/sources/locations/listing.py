@@ -23,7 +23,7 @@ _LOGS = {
     ".hoodie": f"a Hudi table, {_REPLACED}",
 }
 _OTHER_PACKINGS = ("7z", "br", "bz2", "deflate", "lz4", "lzo", "snappy", "xz", "zip")
-_OTHER_FORMATS = ("avro", "orc")
+_OTHER_FORMATS = ("avro", "npz", "orc")
 
 
 @dataclass(frozen=True)
@@ -156,7 +156,7 @@ def _idle_parts(files: Sequence[File]) -> list[File]:
         file
         for file in files
         if not file.size and not file.is_packed
-        if _has_no_extension(file) or FORMATS.get(file.suffix) in ("csv", "jsonl")
+        if _has_no_extension(file) or FORMATS.get(file.suffix) in ("csv", "json")
         if is_finished(join(*split(file.path)[:-1]))
     ]
 

@@ -1,0 +1,270 @@
+"""The ways in which JSON holds a table, each brought to one record a line."""
+
+import json
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice, repeat
+from types import NoneType
+from typing import Any
+
+from metricgate.core.errors import DataError
+from metricgate.core.job import ReadOptions
+from metricgate.core.wording import quote
+from metricgate.sources.column_uses import fold
+from metricgate.sources.formats.given_names import VALUE, array_names, is_header, refuse_names
+from metricgate.sources.formats.json_records import JsonRecords, Records, numbered, parse_lines
+from metricgate.sources.formats.json_syntax import FAULTS, fault, marks
+from metricgate.sources.formats.text import BLOCK_BYTES, HEAD_BYTES, MOST_LINE_BYTES, Text
+
+MOST_WHOLE_BYTES = 1 << 28
+_RECORDS_AT_ONCE = 20_000
+_INDEX = "index"
+_ROW_LABEL = re.compile(r"-?\d+(\.0)?|\d{4}-\d\d-\d\d.*|\(.*,.*\)")
+_AS_RECORDS = "Save it with one record a line, as pandas does with orient='records', lines=True."
+
+
+def open_json(text: Text, options: ReadOptions, hints: Collection[str]) -> JsonRecords:
+    label = text.file.label
+    with text.open() as stream:
+        head = stream.read(HEAD_BYTES).removeprefix("\ufeff").lstrip()
+    records: Records = _Lines(text)
+    if head.startswith("["):
+        if not re.match(r"\[.*\]\s*\n\s*\[", head):
+            records, head = _Array(text), head[1:].lstrip()
+        if not head.startswith(("{", "]")):
+            return JsonRecords(label, _named(label, records, head[:1] == "[", options, hints))
+    elif (
+        options.format != "jsonl" and head.startswith("{") and not re.match(r".*\}\s*\n\s*\{", head)
+    ):
+        records = _whole(text, hints) or records
+    refuse_names(label, options.columns)
+    return JsonRecords(label, records)
+
+
+@dataclass(frozen=True)
+class _Lines:
+    text: Text
+    unit = "line"
+
+    def blocks(self) -> Iterator[bytes]:
+        return self.text.blocks()
+
+
+@dataclass(frozen=True)
+class _Array:
+    """A file that is one array, of any size: the commas between its items become line ends."""
+
+    text: Text
+    unit = "record"
+
+    def blocks(self) -> Iterator[bytes]:
+        import numpy as np
+
+        label = self.text.file.label
+        with self.text.open() as stream:
+            rest = stream.read(HEAD_BYTES).partition("[")[2].encode()
+            while len(rest) < MOST_LINE_BYTES:
+                codes = np.frombuffer(rest.translate(_ONE_LINE), np.uint8).copy()
+                places = marks(rest, b"[]{},")
+                found = codes[places]
+                depth = np.cumsum(np.isin(found, list(b"[{")) * 1 - np.isin(found, list(b"]}")))
+                commas = places[(depth == 0) & (found == ord(","))]
+                codes[commas] = ord("\n")
+                if (depth < 0).any():
+                    end = places[depth < 0][0]
+                    if (rest[end:] + stream.read(HEAD_BYTES).encode()).strip() != b"]":
+                        raise DataError(f"{label}: there is more after its array. {_AS_RECORDS}")
+                    yield codes[:end].tobytes()
+                    return
+                if len(commas):
+                    yield codes[: commas[-1] + 1].tobytes()
+                    rest = rest[commas[-1] + 1 :]
+                if not (more := stream.read(BLOCK_BYTES)):
+                    raise DataError(f"{label}: its JSON array does not end. It may be cut off.")
+                rest += more.encode()
+        raise DataError(f"{label}: a record is longer than {MOST_LINE_BYTES >> 20} MB.")
+
+
+_ONE_LINE = bytes.maketrans(b"\r\n", b"  ")
+
+
+@dataclass(frozen=True)
+class _Named:
+    """Rows that are lists or single values, as records."""
+
+    label: str
+    rows: Records
+    names: Sequence[str]  # one for the whole row, or one for each item
+
+    @property
+    def unit(self) -> str:
+        return self.rows.unit
+
+    def blocks(self) -> Iterator[bytes]:
+        line = 1
+        for block, first in numbered(self.rows):
+            yield b"\n" * (first - line)
+            line = first + block.count(b"\n")
+            yield self._whole(block) if len(self.names) == 1 else self._spread(block, first)
+
+    def _whole(self, block: bytes) -> bytes:
+        key = json.dumps(self.names[0]).encode().replace(b"\\", b"\\\\")
+        return re.sub(rb"(?m)^[ \t\r]*+(.+)$", rb"{%b:\1}" % key, block)
+
+    def _spread(self, block: bytes, first: int) -> bytes:
+        rows = iter(parse_lines(block, first, list, self.label, self.unit))
+        lines = block.split(b"\n")
+        for n in (n for n, line in enumerate(lines) if line.strip()):
+            if len(row := next(rows)) != len(self.names):
+                raise DataError(
+                    f"{self.label}: {self.unit} {first + n} has {len(row)} values, but"
+                    f" read: {{columns: ...}} names {len(self.names)}."
+                )
+            is_data = first + n > 1 or not is_header(self.label, map(str, row), self.names)
+            lines[n] = _encode(dict(zip(self.names, row, strict=True))).encode() * is_data
+        return b"\n".join(lines)
+
+
+def _named(
+    label: str, rows: Records, are_lists: bool, options: ReadOptions, hints: Collection[str]
+) -> Records:
+    block, line = next(numbered(rows))
+    first = parse_lines(block, line, list if are_lists else object, label, rows.unit)[0]
+    width = len(first) if are_lists else 1
+    return _Named(label, rows, array_names(label, width, options.columns, hints))
+
+
+_encode = json.JSONEncoder().encode
+
+
+class _Held:
+    """The records of a file that had to be parsed whole, kept as text, which is far smaller."""
+
+    unit = "record"
+
+    def __init__(self, records: Iterable[Any]) -> None:
+        lines = map(_encode, records)
+        parts = iter(lambda: "\n".join(islice(lines, _RECORDS_AT_ONCE)), "")
+        self._blocks = [f"{part}\n".encode() for part in parts]
+
+    def blocks(self) -> Iterator[bytes]:
+        return iter(self._blocks)
+
+
+def _whole(text: Text, hints: Collection[str]) -> Records | None:
+    """The rows of a file that is one object. None if it is JSON Lines after all."""
+    label, is_named_lines = text.file.label, text.file.suffix in ("jsonl", "ndjson")
+    with text.open() as stream:
+        start = stream.readline(MOST_WHOLE_BYTES).removeprefix("\ufeff")
+        more = stream.read(HEAD_BYTES)
+        is_line = start.endswith("\n") and start.rstrip().endswith("}")
+        if is_line and (more.strip() or is_named_lines):
+            return None
+        content = start + more + stream.read(max(0, MOST_WHOLE_BYTES - len(start) - len(more)))
+        if len(content) > MOST_WHOLE_BYTES or stream.read(1):
+            raise DataError(
+                f"{label}: a file that is one JSON object may have at most"
+                f" {MOST_WHOLE_BYTES >> 20} MB. {_AS_RECORDS}"
+            )
+
+    def distinct(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(values := dict(pairs)) < len(pairs):
+            twice = next(key for key, _ in pairs if values.pop(key, pairs) is pairs)
+            raise DataError(f"{label}: one object has the key {quote(twice)} twice.")
+        return values
+
+    try:
+        document = json.loads(content, object_pairs_hook=distinct)
+    except FAULTS as error:
+        if is_named_lines:
+            return None
+        place = f" on line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
+        raise DataError(f"{label}: it is not valid JSON{place} ({fault(error)}).") from error
+    del content, start
+    return _Held(_rows(label, document, is_line, hints))
+
+
+def _rows(
+    label: str, document: dict[str, Any], is_line: bool, hints: Collection[str]
+) -> Iterable[Any]:
+    lists = {key: value for key, value in document.items() if isinstance(value, list)}
+    if {"columns", "data"} <= lists.keys() and document.keys() <= {"columns", "data", _INDEX}:
+        return _split(label, lists)
+    if document.keys() == {"name", _INDEX, "data"} and "data" in lists:  # a pandas Series
+        return _zipped(label, {_INDEX: lists[_INDEX], document["name"] or VALUE: lists["data"]})
+    is_table = document.keys() == {"schema", "data"}
+    # One line with keys of several kinds is a record of JSON Lines, such as a small part has.
+    if len(lists) == 1 and (is_table or len(document) == 1 or not is_line):
+        (rows,) = lists.values()
+        if set(map(type, rows)) <= {dict}:
+            return rows
+    if lists and len(lists) == len(document):
+        return _zipped(label, lists)
+    if set(map(type, document.values())) == {dict}:
+        return _keyed(label, document, hints)
+    return [document]
+
+
+def _zipped(label: str, columns: dict[str, list[Any]]) -> Iterable[Any]:
+    short, long = (end(columns, key=lambda name: len(columns[name])) for end in (min, max))
+    if len(columns[short]) != len(columns[long]):
+        raise DataError(
+            f"{label}: its lists are read as columns, but {quote(short)} has"
+            f" {len(columns[short]):,} values and {quote(long)} has {len(columns[long]):,}."
+        )
+    return map(dict, map(zip, repeat(list(columns)), zip(*columns.values(), strict=True)))
+
+
+def _split(label: str, parts: dict[str, list[Any]]) -> Iterable[Any]:
+    names, rows = list(map(str, parts["columns"])), parts["data"]
+    if len(set(names)) < len(names):
+        twice = next(name for name in names if names.count(name) > 1)
+        raise DataError(f"{label}: several columns are named {quote(twice)}.")
+    if set(map(type, rows)) - {list} or set(map(len, rows)) - {len(names)}:
+        n = next(n for n, r in enumerate(rows, 1) if type(r) is not list or len(r) != len(names))
+        raise DataError(f"{label}: record {n} is not a list of {len(names)} values, one a column.")
+    columns = dict(zip(names, map(list, zip(*rows, strict=True)), strict=False))
+    return _zipped(label, _with_index(columns, parts.get(_INDEX))) if columns else []
+
+
+def _with_index(columns: dict[str, list[Any]], index: list[Any] | None) -> dict[str, list[Any]]:
+    return columns if index is None or _INDEX in map(fold, columns) else {_INDEX: index, **columns}
+
+
+def _keyed(label: str, outer: dict[str, dict[str, Any]], hints: Collection[str]) -> Iterable[Any]:
+    """An object of objects, in which either the outer or the inner keys name the columns."""
+    inner = list(dict.fromkeys(chain.from_iterable(outer.values())))
+    if _are_columns(label, outer, inner, hints):
+        columns = {name: list(map(cells.get, inner)) for name, cells in outer.items()}
+        return _zipped(label, _with_index(columns, inner))
+    if _INDEX in map(fold, inner):
+        return outer.values()
+    return ({_INDEX: key, **row} for key, row in outer.items())
+
+
+def _are_columns(
+    label: str, outer: dict[str, dict[str, Any]], inner: list[str], hints: Collection[str]
+) -> bool:
+    """Whether the outer keys are the columns, by the first sign that only one reading has."""
+
+    def signs(names: Collection[str], kinds: Iterable[tuple[str, type]]) -> tuple[bool, ...]:
+        typed = {(name, kind) for name, kind in kinds if kind is not NoneType}
+        return (
+            any(fold(name) in hints for name in names),
+            not all(map(_ROW_LABEL.fullmatch, names)),
+            len(typed) == len(dict(typed)),  # each column has one type
+        )
+
+    def kinds() -> Iterator[type]:
+        return map(type, chain.from_iterable(map(dict.values, outer.values())))
+
+    owners = chain.from_iterable(map(repeat, outer, map(len, outer.values())))
+    by_outer = signs(outer, set(zip(owners, kinds(), strict=True)))
+    by_inner = signs(inner, set(zip(chain.from_iterable(outer.values()), kinds(), strict=True)))
+    if by_outer == by_inner:
+        raise DataError(
+            f"{label}: it does not show whether {quote(next(iter(outer)))} names a column or a"
+            f" row, as pandas' layouts columns and index look alike. {_AS_RECORDS}"
+        )
+    return by_outer > by_inner
