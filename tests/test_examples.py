@@ -30,8 +30,9 @@ LESSONS = {
     },
     "multilabel": {("no tag is left behind", "model", "overall", "violated")},
     "nightly": {
-        ("no worse than last night", "model", "overall", "no_history"),
-        ("no worse than last night", "model", "overall", "undecided"),
+        (rule, "model", "overall", outcome)
+        for rule in ("no worse than last night", "no slow decay")
+        for outcome in ("no_history", "undecided")
     },
     "promotion": {("finds more tumours than production", "candidate", "overall", "inconclusive")},
     "seeds": {("better across seeds", "challenger", "overall", "inconclusive")},

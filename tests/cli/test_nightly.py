@@ -9,6 +9,8 @@ import polars as pl
 import pytest
 from deltalake import DeltaTable
 
+from metricgate import run
+
 NO_WORSE = "recall >= previous.recall - 0.05"
 
 
@@ -34,12 +36,12 @@ def gate(path="gate.yaml", rule=NO_WORSE, datasets=None, evaluation=None, **top)
 def night(metricgate, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
-    def run(*frames, config="gate.yaml", options=""):
+    def ended(*frames, config="gate.yaml", options=""):
         if frames:
             pl.concat(frames).write_csv(Path(config).with_name("scored.csv"))
         return metricgate(f"run {config} --json {options}")
 
-    return run
+    return ended
 
 
 def checks(ended, **wanted):
@@ -367,3 +369,84 @@ def test_last_nights_weak_segment_is_no_slice_that_has_vanished(night, key):
     gate(rule={"expect": "recall >= previous.recall - 0.2", "for_each": "x"}, evaluation=keys)
     assert len({each["slice"] for each in night(scored(0)).json["metrics"]}) > 3
     assert [each["outcome"] for each in checks(night(scored(1)), guard=False)] == ["met", "met"]
+
+
+def on(day):
+    return f"--as-of 2025-03-{day:02}"
+
+
+def test_initial_catches_the_slow_decay_that_previous_lets_pass(night, metricgate):
+    gate(evaluation={"rules": [NO_WORSE, "recall >= initial.recall - 0.05"]})
+    found = [95, 93, 90, 86, 82]
+    ends = [night(rows(each, of=100), options=on(day)) for day, each in enumerate(found, 1)]
+    assert [each.json["status"] for each in ends] == ["warn", "pass", "pass", "fail", "fail"]
+    (check,) = checks(ends[-1], status="fail")
+    assert check["limit"] == pytest.approx(0.93 - 0.05)  # the median of 95, 93 and 90
+    assert "initial is the median of 3 runs, from 2025-03-01 to 2025-03-03." in check["message"]
+    assert metricgate("verify gate.yaml").code == 0
+    gate(rule="recall >= initial.recall - 0.05", compare_since="2025-03-06")
+    assert night(rows(81, of=100), options=on(6)).json["status"] == "warn"
+    assert night(rows(80, of=100), options=on(7)).json["status"] == "pass"
+
+
+def test_initial_stays_after_its_runs_and_each_slice_has_its_own(night, monkeypatch):
+    for module in ("series", "initial"):
+        monkeypatch.setattr(f"metricgate.store.{module}.INITIAL_RUNS", 2)
+    gate(rule={"expect": "recall >= initial.recall - 0.5", "for_each": "region", "confidence": 0.8})
+    for day, found in enumerate([20, 18, 15], 1):
+        night(rows(found), options=on(day))
+    new = night(rows(14), rows(10, "US"), options=on(4))
+    assert [each["outcome"] for each in checks(new, guard=False)] == ["met", "undefined"]
+    later = night(rows(17), rows(12, "US"), options=on(5))
+    assert [each["limit"] for each in checks(later, guard=False)] == pytest.approx([0.45, 0])
+    assert later.json["status"] == "pass"
+    gone = checks(night(rows(13, "US"), options=on(6)), slice="region=EU")
+    assert gone[0]["message"] == "The first runs had 40 rows here, and this run has none."
+
+
+def test_no_retry_moves_initial_under_a_rule_that_only_warns(night):
+    gate(rule={"expect": "recall >= initial.recall - 0.05", "severity": "warn"})
+    night(rows(19))
+    assert [night(rows(12, first_id=n)).json["status"] for n in range(3)] == ["warn"] * 3
+
+
+def test_consecutive_fails_only_the_check_that_has_lasted(night, metricgate):
+    gate(rule={"expect": "recall >= 0.8", "for_each": "region", "consecutive": 3})
+    found = [(10, 19), (11, 10), (18, 11), (12, 12), (13, 13)]
+    ends = [
+        night(rows(eu), rows(us, "US"), options=on(day)) for day, (eu, us) in enumerate(found, 1)
+    ]
+    assert [[each["status"] for each in checks(end, guard=False)] for end in ends] == [
+        ["warn", "pass"],
+        ["warn", "warn"],
+        ["pass", "warn"],
+        ["warn", "fail"],
+        ["warn", "fail"],
+    ]
+    assert "This is violation 2 of the 3 in a row that fail." in ends[1].out
+    assert checks(night(options=on(5)), slice="region=EU")[0]["status"] == "warn"  # a retry
+    assert metricgate("verify gate.yaml").code == 0
+    assert run("gate.yaml", store=False).status == "fail"
+
+
+@pytest.mark.parametrize(
+    ("prefix", "is_dated"), [("previous", False), ("last_passed", True), ("initial", True)]
+)
+def test_a_night_that_consecutive_spared_is_no_level(night, prefix, is_dated):
+    gate(rule={"expect": f"recall >= {prefix}.recall - 0.2", "consecutive": 2})
+    ends = [
+        night(rows(found, first_id=day), options=on(day) * is_dated)
+        for day, found in enumerate([19, 12, 12], 1)
+    ]
+    assert [each.json["status"] for each in ends] == ["warn", "warn", "fail"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [({"severity": "warn"}, "only ever warns"), ({"for_each": "id"}, "each window of id")],
+)
+def test_consecutive_is_refused_where_it_could_never_fail(night, keys, message):
+    rule = {"expect": "recall >= 0.8", "consecutive": 2, **keys}
+    gate(rule=rule, evaluation={"slices": [{"column": "id", "every": "1d"}]})
+    ended = night(rows(19))
+    assert (ended.code, message in ended.out + ended.err) == (2, True)

@@ -94,6 +94,7 @@ def _rule(entry: Entry, section: RuleSection, plan: WantedMetrics, files: Files)
         limits=None if limits is None else {key: limit.value for key, limit in limits.items()},
         min_rows=section.min_rows,
         confidence=section.confidence,
+        consecutive=section.consecutive,
         if_undefined=section.if_undefined,
         if_inconclusive=section.if_inconclusive,
         models=tuple(model.name for model in models),
@@ -234,6 +235,15 @@ def _mismatches(
     if section.per_class and not (task := plan.evaluation.task).rows.has_classes:
         fit = in_prose(name for name, each in known_tasks().items() if each.rows.has_classes)
         yield "per_class", f"per_class is for {fit}, but this is {task.name}."
+    if section.consecutive > 1 and section.severity == "warn":
+        yield "consecutive", "this rule only ever warns, so consecutive would change nothing."
+    for split in (plan.slicings.keys.get(column) for column in section.for_each):
+        if section.consecutive > 1 and split and split.every:
+            yield (
+                "consecutive",
+                f"each window of {split.column} is another check, so a lasting fault might never "
+                "fail. Judge the latest window alone, with `where`.",
+            )
     if section.if_inconclusive and not section.confidence:
         yield "if_inconclusive", "only a rule with its own confidence can be inconclusive."
     if (

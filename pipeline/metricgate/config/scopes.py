@@ -10,6 +10,7 @@ from metricgate.language.nodes import Call, MetricUse
 SCOPES = {
     "previous": "run",
     "last_passed": "run",
+    "initial": "run",
     "run": "run",
     "baseline": "model",
     "overall": "slice",

@@ -93,6 +93,9 @@ class RuleSection(Section):
     )
     min_rows: int = key("Skip slices with fewer rows.", 0, ge=0, lt=2**63)
     confidence: Confidence | None = key("Judge by an interval at this level, such as 0.95.")
+    consecutive: int = key(
+        "A violation only warns until it has come in so many runs in a row.", 1, ge=1, le=1000
+    )
     if_undefined: Literal["fail", "warn", "skip"] | None = key(
         "The status when a value is undefined. Default: the severity."
     )

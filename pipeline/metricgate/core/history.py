@@ -37,6 +37,9 @@ class Found:
     # rest on so many. None where the rule names its run.
     before: Callable[[Collection[str], int], pl.DataFrame] | None = None
     stand_ins: Sequence[str] = ()  # the ids of the runs that some of `metrics` were so taken from
+    # For `initial`: the runs that `metrics` has the medians of, from `run` on. `before` then gives
+    # the medians of the first runs that have those slices.
+    median_of: Sequence[EarlierRun] = ()
 
 
 @dataclass(frozen=True)
@@ -64,10 +67,18 @@ class History(Protocol):
     def look_up(
         self, scope: Call, evaluation: Evaluation, metrics: Collection[str], severity: str = "fail"
     ) -> Found | NoneYet | Incomparable:
-        """The named metrics of the run that `previous`, `last_passed` or `run(...)` means."""
+        """The named metrics of the run that a prefix such as `previous` means."""
 
     def same_data(self, evaluation: Evaluation, datasets: Collection[str]) -> EarlierRun | None:
         """The latest run with an earlier `as_of` in which the evaluation read the same of them."""
+
+    def latest_violations(
+        self, evaluation: Evaluation, rule: str, runs: int
+    ) -> Sequence[tuple[EarlierRun, pl.DataFrame]] | None:
+        """The rule's violated checks in at most so many of the latest runs, the last first.
+
+        None where nothing is kept to count them by.
+        """
 
 
 class NoHistory:
@@ -81,4 +92,7 @@ class NoHistory:
         return NoneYet("there is no store to hold earlier runs")
 
     def same_data(self, evaluation: Evaluation, datasets: Collection[str]) -> None:
+        return None
+
+    def latest_violations(self, evaluation: Evaluation, rule: str, runs: int) -> None:
         return None

@@ -110,6 +110,7 @@ class Rule:
     limits: Mapping[tuple[str, ...], float] | None = None  # by slice values, or by class
     min_rows: int = 0
     confidence: float | None = None
+    consecutive: int = 1
     if_undefined: Status | None = None
     if_inconclusive: Status | None = None
     models: tuple[str, ...] = ()  # those that it judges

@@ -17,7 +17,7 @@ from metricgate.rules.numbers import NO_TEXT
 
 Past = Mapping[Call, Found | NoneYet | Incomparable]
 
-_RUN_SCOPES = ("previous", "last_passed", "run")
+_RUN_SCOPES = ("previous", "last_passed", "initial", "run")
 
 
 def run_scope(reference: MetricUse) -> Call | None:
@@ -44,16 +44,19 @@ def recall_past(measured: Measured, rule: Rule, history: History) -> Past:
 
 def _with_enough_rows(found: Found, measured: Measured, rule: Rule) -> Found:
     """A value that `min_rows` would have skipped is no level for a slice that is judged now."""
-    if not (rule.min_rows and found.before):
+    if not (found.before and (rule.min_rows or found.median_of)):
         return found
     now = slices(measured, rule.slice, (*rule.for_each, *rule.across))
-    judged = now.filter(pl.col("rows") >= rule.min_rows).select("slice")
-    small = found.metrics.filter(pl.col("rows") < rule.min_rows).join(
-        judged, on="slice", how="semi"
-    )
-    if small.is_empty():
+    judged = now.filter(pl.col("rows") >= rule.min_rows)["slice"]
+    if found.median_of:  # each slice has first runs of its own
+        named = (_scope(reference, "slice") for reference in references(rule.expect))
+        others = (slices(measured, _values_of(scope))["slice"] for scope in named if scope)
+        wanted = {OVERALL, *pl.concat([judged, *others])}
+    else:
+        wanted = set(judged) & set(found.metrics.filter(pl.col("rows") < rule.min_rows)["slice"])
+    if not wanted:
         return found
-    older = found.before(small["slice"].unique().to_list(), rule.min_rows)
+    older = found.before(wanted, rule.min_rows)
     kept = found.metrics.join(older, on=["model", "slice", "metric"], how="anti")
     return replace(found, metrics=kept.vstack(older), stand_ins=sorted(older["run_id"].unique()))
 
@@ -135,7 +138,7 @@ class Context:
             return pl.col("slice"), absence
         if scope.name == "overall":
             return pl.lit(OVERALL), absence
-        wanted = {column: str(value) for column, value in scope.arguments}
+        wanted = _values_of(scope)
         if (found := slices(self.measured, wanted)).height:
             return pl.lit(found["slice"][0]), absence
         sentence = explain_absence(self.measured, wanted)
@@ -146,10 +149,11 @@ class Context:
     ) -> tuple[pl.DataFrame, pl.Expr]:
         scope = run_scope(reference)
         match self.past[scope] if scope else None:
-            case Found(run=run, metrics=metrics):
+            case Found(run=run, metrics=metrics, median_of=several):
                 lacks = pl.format("{} for {}", "metric", "slice")
                 owner = f' of model "{model}"' if len(self.measured.evaluation.models) > 1 else ""
-                return metrics, f"version {run.version} has no " + lacks + f"{owner}."
+                who = "the earlier runs have" if several else f"version {run.version} has"
+                return metrics, f"{who} no " + lacks + f"{owner}."
             case Incomparable(reason=reason):
                 return METRICS.to_frame(), pl.lit(f"{reason}.")
             case NoneYet():
@@ -159,6 +163,10 @@ class Context:
 
 def _scope(reference: MetricUse, *names: str) -> Call | None:
     return next((scope for scope in reference.scopes if scope.name in names), None)
+
+
+def _values_of(scope: Call) -> dict[str, str]:
+    return {column: str(value) for column, value in scope.arguments}
 
 
 def _class_names(measured: Measured, metric: Call) -> dict[str, str]:

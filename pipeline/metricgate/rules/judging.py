@@ -12,6 +12,7 @@ from metricgate.rules.context import Context, recall_past
 from metricgate.rules.losses import falls_short, vanished
 from metricgate.rules.numbers import NO_TEXT
 from metricgate.rules.outcomes import decide
+from metricgate.rules.streaks import spared
 
 SCHEMA = pl.Schema({name: dtype for name, dtype in CHECKS.items() if name != "run_id"})
 ON_ALL_ROWS = {"slice": OVERALL, "slice_keys": [], "slice_values": []}
@@ -35,6 +36,7 @@ def judge(measured: Measured, history: History) -> pl.DataFrame:
         for model in (model for model in measured.evaluation.models if model.name in rule.models):
             checks = _checks(context := Context(measured, rule, model, past))
             status = falls_short(context, checks) if context.earlier_runs(rule.expect) else None
+            checks = spared(checks, measured.evaluation, rule, history)
             found.append(checks.with_columns(falls_short=pl.lit(status, pl.String)))
     return pl.concat(found, rechunk=True)
 
@@ -49,7 +51,8 @@ def _checks(context: Context) -> pl.DataFrame:
     rule = context.rule
     runs = dict.fromkeys(run.run_id for run in context.earlier_runs(rule.expect).values())
     for found in context.past.values():
-        runs |= dict.fromkeys(found.stand_ins if isinstance(found, Found) else ())
+        if isinstance(found, Found):
+            runs |= dict.fromkeys([*(run.run_id for run in found.median_of), *found.stand_ins])
     checks = decide(context)
     if runs:
         checks = pl.concat([checks, vanished(context, checks)], how="diagonal_relaxed")

@@ -22,7 +22,7 @@ def vanished(context: Context, checks: pl.DataFrame) -> pl.DataFrame:
     rule, measured = context.rule, context.measured
     gone = []
     for found in _earlier(context):
-        had = f"Version {found.run.version} had "
+        had = "The first runs had " if found.median_of else f"Version {found.run.version} had "
         if rule.for_each or rule.across:
             message = had + counted(pl.col("rows"), "row") + " here, and this run has none."
             gone.append(_absent(context, found).select(*_SLICE[:3], label=None, message=message))

@@ -114,12 +114,18 @@ def assurance(comparison: Comparison, sides: pl.DataFrame, confidence: float) ->
 
 
 def provenance(context: Context) -> str:
-    """Which runs the rule's `previous`, `last_passed` and `run(...)` turned out to be."""
+    """Which runs the rule's prefixes, such as `previous`, turned out to be."""
     said = ""
     for scope, run in context.earlier_runs(context.rule.expect).items():
-        said += f" {scope} is version {run.version}, as of {run.as_of:%Y-%m-%d}"
-        said += "."
-        if not isinstance(found := context.past[scope], Found):
+        found = context.past[scope]
+        if isinstance(found, Found) and found.median_of[1:]:
+            said += (
+                f" {scope} is the median of {len(found.median_of)} runs, from {run.as_of:%Y-%m-%d}"
+                f" to {found.median_of[-1].as_of:%Y-%m-%d}."
+            )
+        else:
+            said += f" {scope} is version {run.version}, as of {run.as_of:%Y-%m-%d}."
+        if not isinstance(found, Found) or found.median_of:
             continue
         if found.stand_ins:
             said += " A slice under min_rows there is compared with its last run that had enough."

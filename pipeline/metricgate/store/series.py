@@ -1,7 +1,8 @@
-"""Which earlier run a rule means by `previous`, `last_passed` or `run(...)`."""
+"""Which earlier run a rule means by `previous`, `last_passed`, `initial` or `run(...)`."""
 
 import re
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, partial
 from typing import Any
@@ -16,6 +17,7 @@ from metricgate.language.nodes import Call
 from metricgate.store.catalog import select_series
 from metricgate.store.delta import as_current
 from metricgate.store.identity import Inputs, identify_data, is_cut_by_date
+from metricgate.store.initial import INITIAL_RUNS, Read, medians_of_slices, usual_medians
 
 # Start times drift, and last week's run must not be missed for having started a minute later.
 START_DRIFT = timedelta(minutes=15)
@@ -69,23 +71,58 @@ class Series:
         classes = (
             cells.drop_nulls("truth").group_by("truth", maintain_order=True).agg(pl.sum("count"))
         )
-        older = None
-        if "older" in chosen:
-            alike = (pl.col(key).eq_missing(chosen[key]) for key in _WHAT_WAS_MEASURED)
-            older = partial(self._with_rows, chosen["older"].filter(alike), rows)
-        return Found(run, rows, dict(classes.rows()), chosen.get("passed_over", ()), older)
-
-    def _with_rows(
-        self, runs: pl.DataFrame, like: pl.DataFrame, slices: Collection[str], least: int
-    ) -> pl.DataFrame:
-        wanted = (
-            *(pl.col(key).is_in(like[key].unique().to_list()) for key in ("evaluation", "metric")),
-            pl.col("slice").is_in(list(slices)),
-            pl.col("rows") >= least,
+        found = Found(run, rows, dict(classes.rows()), chosen.get("passed_over", ()))
+        if "others" not in chosen:
+            return found
+        others = chosen["others"].filter(
+            pl.col(k).eq_missing(chosen[k]) for k in _WHAT_WAS_MEASURED
         )
+        read = partial(self._values, evaluation.name, metrics)
+        if scope.name != "initial":
+            return replace(found, before=partial(_last_with_rows, others, read))
+        first = others.filter("fit").head(INITIAL_RUNS)
+        rows, later = read(first, None), others.join(first, on="run_id", how="anti")
+        return replace(
+            found,
+            metrics=usual_medians(rows),
+            before=partial(
+                medians_of_slices, rows, rows["model"].n_unique() * len(metrics), later, read
+            ),
+            median_of=list(map(_earlier_run, first.iter_rows(named=True))),
+        )
+
+    def _values(
+        self,
+        evaluation: str,
+        metrics: Collection[str],
+        runs: pl.DataFrame,
+        slices: Collection[str] | None,
+    ) -> pl.DataFrame:
+        wanted = [pl.col("evaluation") == evaluation, pl.col("metric").is_in(list(metrics))]
+        wanted += [] if slices is None else [pl.col("slice").is_in(list(slices))]
         rows = self._query("metrics", runs["run_id"].to_list(), lambda rows: rows.filter(wanted))
         rows = as_current(rows, METRICS).join(runs.select("run_id", "as_of"), on="run_id")
-        return rows.sort("as_of").unique(["model", "slice", "metric"], keep="last").drop("as_of")
+        if slices is not None:
+            return rows
+        found = runs.select("run_id", "weak_segments").rows()
+        return pl.concat(_without_segments(rows.filter(run_id=run), s or []) for run, s in found)
+
+    def latest_violations(
+        self, evaluation: Evaluation, rule: str, runs: int
+    ) -> list[tuple[EarlierRun, pl.DataFrame]]:
+        past = self._past(evaluation)
+        if start := self._job.compare_since:
+            past = past.filter(pl.col("as_of") >= start)
+        if (latest := past.sort("as_of", descending=True).head(runs)).is_empty():
+            return []
+
+        def violated(checks: pl.LazyFrame) -> pl.LazyFrame:
+            found = checks.filter(evaluation=evaluation.name, rule=rule, outcome="violated")
+            return found.select("run_id", "model", "slice", "label")
+
+        checks = self._query("checks", latest["run_id"].to_list(), violated)
+        earlier = map(_earlier_run, latest.iter_rows(named=True))
+        return [(run, checks.filter(run_id=run.run_id).drop("run_id")) for run in earlier]
 
     def same_data(self, evaluation: Evaluation, datasets: Collection[str]) -> EarlierRun | None:
         if (past := self._past(evaluation)).is_empty():
@@ -155,18 +192,16 @@ class Series:
             return chosen or NoneYet(f"no earlier run{since} is as old as {when}")
         if past.is_empty():
             return NoneYet(f"there is no earlier run{since} yet")
-        if chosen := self._last_level(
-            past, evaluation, severity, must_pass=scope.name == "last_passed"
-        ):
+        if chosen := self._level(past.sort("as_of"), evaluation, severity, scope.name):
             return chosen
-        if scope.name == "last_passed":
-            return NoneYet(f"no earlier run on other data{since} has passed yet")
-        return NoneYet(f"there is no earlier run on other data{since} yet")
+        if scope.name == "previous":
+            return NoneYet(f"there is no earlier run on other data{since} yet")
+        return NoneYet(f"no earlier run on other data{since} has passed yet")
 
-    def _last_level(
-        self, past: pl.DataFrame, evaluation: Evaluation, severity: str, must_pass: bool
+    def _level(
+        self, past: pl.DataFrame, evaluation: Evaluation, severity: str, prefix: str
     ) -> _Row | None:
-        """The latest run that a retry of this one could not be."""
+        """The latest run that a retry of this one could not be or, for `initial`, the first."""
         # Format 1 does not say which model it ran.
         is_same = self._is_same(evaluation, "model_hash") | pl.col("model_hash").is_null()
         is_same &= self._is_same(evaluation, "data_hash")
@@ -175,15 +210,21 @@ class Series:
         # Without `--as-of`, a retry cannot be told from a new night.
         short = [] if self._job.as_of_given else self._fallen_short(past, evaluation, severity)
         is_short = pl.col("run_id").is_in(short)
-        fit = past.filter(~is_short, (pl.col("status") != "fail") | (not must_pass))
+        is_fit = ~is_short
+        if prefix != "previous":  # nor has a run passed that `consecutive` alone kept from failing
+            spared = self._fallen_short(past, evaluation, "fail")
+            is_fit &= (pl.col("status") != "fail") & ~pl.col("run_id").is_in(spared)
+        fit = past.filter(is_fit)
         chosen = _latest(fit.filter(~is_same))
         if chosen is None and past.filter(is_short, ~is_same).height:
             chosen = _latest(fit)  # the data that last passed was put back
         if chosen is None:
             return None
-        later = past.filter(is_short, pl.col("as_of") > chosen["as_of"])["as_of"].sort()
+        if prefix == "initial":
+            return {**fit.row(0, named=True), "others": past.with_columns(fit=is_fit)}
+        later = past.filter(is_short, pl.col("as_of") > chosen["as_of"])["as_of"]
         older = fit.filter(pl.col("as_of") < chosen["as_of"])
-        return {**chosen, "passed_over": later.to_list(), "older": older}
+        return {**chosen, "passed_over": later.to_list(), "others": older}
 
     def _fallen_short(self, past: pl.DataFrame, evaluation: Evaluation, severity: str) -> list[str]:
         """The runs that fell short of another, unless `compare_since` has set that one aside.
@@ -231,6 +272,13 @@ class Series:
         if len(text) <= len("2025-01-31"):
             moment += timedelta(days=1, microseconds=-1)
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _last_with_rows(
+    runs: pl.DataFrame, read: Read, slices: Collection[str], least: int
+) -> pl.DataFrame:
+    rows = read(runs, slices).filter(pl.col("rows") >= least)
+    return rows.sort("as_of").unique(["model", "slice", "metric"], keep="last").drop("as_of")
 
 
 def _without_segments(metrics: pl.DataFrame, segments: list[str]) -> pl.DataFrame:
