@@ -82,8 +82,8 @@ def _passes(evaluation: Evaluation, readings: dict[str, Reading], engine: Engine
             each for each in reading.sides if (each[0].name, each[0].side) == (wanted.name, name)
         )
         schemas = workers.gather([workers.submit(attrgetter("schema"), p) for p in parts[name]])
-        schema, tallies = next(filter(None, schemas)), reading.accepted.findings.tallies
-        seen[name] = Seen(side, reading.source.label, schema, tallies)
+        schema, found = next(filter(None, schemas)), reading.accepted.findings
+        seen[name] = Seen(side, reading.source.label, schema, found.tallies, found.spellings)
         columns = tuple(column for column in reading.source.columns if column in schema)
         checkers[name] = GroupChecker(columns, (side,), reading.checker.max_invalid)
     settled = as_units(groups_of(evaluation).settle(evaluation, seen))

@@ -15,6 +15,7 @@ Use = Literal[
     "number",
     "numbers",  # a list of them, or of labels with a number each
     "time",
+    "moment",  # a time, or a whole number that counts steps of time
     "integer",
     "boolean",
     "text",
@@ -27,7 +28,7 @@ Use = Literal[
 ]
 
 # Where evaluations use one column in several ways, the earliest of these serves them all.
-_PRECEDENCE: tuple[Use, ...] = ("time", "numbers", "number", "set", "key", "label", "any")
+_PRECEDENCE: tuple[Use, ...] = ("time", "moment", "numbers", "number", "set", "key", "label", "any")
 
 
 class ColumnUse(NamedTuple):

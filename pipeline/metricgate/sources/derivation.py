@@ -198,6 +198,8 @@ class Derivation:
         column = f"={need.use}:{name}"
         if column not in self.columns:
             use, stored = declared_use(need, self._types), self._derived_types[name]
+            if use == "moment":
+                use = "integer" if stored.is_numeric() else "time"
             if (dtype := dtype_for(use, stored)) is None:
                 raise ConfigError(unusable(f"dataset {self.name}", name, stored, use))
             is_parsed = use == "time" and not is_time(stored)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, cast
 
 import polars as pl
@@ -116,6 +116,8 @@ class RawTable:
         """Settle a column's type for all files, looking at their cells where it must."""
         use = declared_use(need, self.types)
         placed = [(piece, piece.position(need.name)) for piece in self.pieces]
+        if use == "moment":
+            use = _kind_of_moments(placed)
         for piece, n in placed:
             if reason := piece.reader.unreadable.get(n):
                 raise DataError(f"{piece.reader.label}: {need.name} cannot be used: {reason}.")
@@ -261,6 +263,14 @@ def _check_lists_serve(piece: Piece, position: int, name: str, use: Use) -> None
             f"{unusable(piece.reader.label, name, cells.dtype, use)} A list with a score for each"
             ' class belongs under "scores".'
         )
+
+
+def _kind_of_moments(placed: Sequence[tuple[Piece, int]]) -> Use:
+    if texts := [(piece, n) for piece, n in placed if is_text(piece.dtype(n))]:
+        is_count = infer_use(islice(_texts(texts), 1), "any") in ("integer", "number")
+    else:
+        is_count = any(piece.dtype(n).is_numeric() for piece, n in placed)
+    return "integer" if is_count else "time"
 
 
 def _texts(placed: Sequence[tuple[Piece, int]]) -> Iterator[pl.Series]:

@@ -25,7 +25,9 @@ class Seen:
     side: Evaluation  # as its checks settled it
     label: str  # of its data, for messages
     schema: pl.Schema  # of its frames
-    tallies: Counter[tuple[str, str]]  # what the checks on its dataset observed
+    # What the checks on its dataset observed.
+    tallies: Counter[tuple[str, str]]
+    spellings: Mapping[str, pl.Series]
 
 
 @dataclass(frozen=True, kw_only=True)
