@@ -12,7 +12,8 @@ from metricgate.core.labels import as_text, distinct, spell
 from metricgate.sources.column_uses import CLASS
 from metricgate.starter.columns import Candidate
 from metricgate.starter.guesses import Choice
-from metricgate.tasks.multilabel.cells import SEPARATORS, Labels, flags, labels_in
+from metricgate.tasks.multilabel.cells import SEPARATORS, flags
+from metricgate.tasks.shared.label_lists import Labels, labels_in
 
 
 @dataclass(frozen=True)
