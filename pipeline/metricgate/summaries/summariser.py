@@ -172,8 +172,8 @@ class Summariser:
                 if buckets is not None and asked.of_classes:
                     pairs["square"] = weights * weights
             table = pl.DataFrame(pairs)
-            if asked.of_sets:
-                table = table.explode("truth", "prediction", empty_as_null=False)
+            if lists := [each.name for each in table if each.dtype == pl.List]:
+                table = table.explode(lists, empty_as_null=False)
             self._counts[name][cross].add(table)
 
     def _rank(
