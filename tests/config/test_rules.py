@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import polars as pl
 import pytest
+from xlsxwriter import Workbook
 
 from metricgate.config import load_job, restore_job
 from metricgate.config.ranges import futile_limit
@@ -92,13 +93,30 @@ def test_limits_from_a_file_as_people_save_it(evaluation, saved):
     assert limits == {("NA",): 0.75, ("007",): 0.5, ("Köln",): 1}
 
 
+def test_a_limits_file_takes_read_options(evaluation, refusal):
+    with Workbook("limits.xlsx") as book:
+        for sheet, limit in (("May", 0.5), ("June", 0.75)):
+            pl.DataFrame({"region": ["EU"], "limit": [limit]}).write_excel(book, sheet)
+    said = refusal(rules={**BY_REGION, "limits": "limits.xlsx"})
+    assert "Give it as limits: {path: limits.xlsx, read: {...}}" in said
+    rule = {**BY_REGION, "limits": {"path": "limits.xlsx", "read": {"sheet": "June"}}}
+    assert evaluation(rules=rule).rules[0].limits == {("EU",): 0.75}
+    rule["limits"]["read"] = {"shet": "June"}
+    assert 'Did you mean "sheet"?' in refusal(rules=rule)
+
+
+def test_a_slice_may_be_called_path(evaluation):
+    rule = {**BY_REGION, "limits": {"path": "50%", "read": 0.25}}
+    assert evaluation(rules=rule).rules[0].limits == {("path",): 0.5, ("read",): 0.25}
+
+
 @pytest.mark.parametrize(
     ("text", "said"),
     [
         ("region,limit\nEU,0.5\nUS,high\n", 'line 3 has "high"'),
         ("region,limit\nEU,0.5\nUS,\n", 'limits.csv: "US" needs a number'),
         ("region,limit\nEU,0.5\nEU,0.6\n", '"EU" has two limits'),
-        ("country,least\nDE,0.5\n", "has the columns region, limit"),
+        ("country,least\nDE,0.5\n", "needs the columns region and limit"),
         ("region,limit\n", "no rows"),
     ],
 )
@@ -114,6 +132,11 @@ def test_a_wrong_limits_file(refusal, text, said):
         ("?", "cannot read"),
         ("1 > 0", "names no metric"),
         ("min(recall) > 0", "as across: region"),
+        ("mean(f1) > 0", "mean is over groups"),
+        ("log(recall) > -1", "has no function log: write ln(...)"),
+        ("previous.mean(f1) > 0", "write mean(...), with any prefix inside it"),
+        ("exp(recall) > 2", "is none of the functions abs, ln, sqrt"),
+        ("fbeta(2) > 0.5", "needs a name for each argument"),
         ("recall > limit", "limit needs limits"),
         ("recall > baseline.recall", "baseline. needs models"),
         ("recall > prevous.recall", 'Did you mean "previous"?'),

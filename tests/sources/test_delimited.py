@@ -79,7 +79,7 @@ def test_each_way_to_save_a_table_gives_the_same_rows(folder, form):
         ("y,p\n1,0.5\np,y\n0.5,1\n", "the columns in another order"),
         ("y,p,p\n1,0.5,0.6\n", 'several columns are named "p"'),
         ("y,prob\n1,0.5\n", 'there is no column "p". It has "y", "prob"'),
-        ("1,0.5\n0,0.2\n", 'there is no column "y"'),
+        ("1,0.5\n0,0.2\n", "it seems to have no header"),
         (random.Random(1).randbytes(500), "binary"),
         (b"y,p\n1,0.5\n" * 40_000 + bytes(100), "damaged or binary"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "ended before"),

@@ -1,16 +1,20 @@
-"""A rule's `limits`: a number for each slice or class, from a mapping or a CSV file."""
+"""A rule's `limits`: a number for each slice or class, from a mapping or a file."""
 
 from collections.abc import Iterator
-from math import isfinite, nan
+from math import isfinite, isnan, nan
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from metricgate.config.entry import Entry
+from metricgate.config.keys import Later, Section, Text, key, required
 from metricgate.config.named_files import Files
+from metricgate.config.read_options import ReadSection, read_options
 from metricgate.core.errors import ConfigError, DataError
+from metricgate.core.job import ReadOptions
 from metricgate.core.tables import MISSING
+from metricgate.core.wording import in_prose
 from metricgate.language import render
 from metricgate.language.nodes import Number
 from metricgate.language.parser import from_percent
@@ -22,15 +26,28 @@ LIMIT = "limit"
 Limits = dict[tuple[str, ...], Number]
 
 
+class LimitsFile(Section):
+    path: Text = required("The file of limits.")
+    read: Later[ReadSection] | None = key("What the file leaves ambiguous, as for a dataset.")
+
+
 def read_limits(entry: Entry, keys: list[str], files: Files) -> Limits | None:
     """Limits by the values of `keys`: the columns that pick a slice, then perhaps the class."""
     with entry.reporting():
-        if isinstance(entry.value, str):
+        if isinstance(entry.value, str) or _names_a_file(entry.value):
             if len({*keys, LIMIT}) <= len(keys):
                 raise ConfigError(
                     "a slice column is called class or limit: give limits as a mapping."
                 )
-            rows = files.content(entry, lambda file, name: _read_table(file, name, keys))
+            if not (section := entry.read(LimitsFile, "path")):
+                return None
+            options = read_options(entry["read"]) if section.read else ReadOptions()
+            if entry.is_faulty:
+                return None
+            rows = files.content(
+                entry.holding(section.path),
+                lambda file, name: _read_table(file, name, keys, options),
+            )
             limits = {tuple(values): _number(limit) for *values, limit in rows}
         else:
             limits = dict(_flattened(entry, keys))
@@ -38,6 +55,12 @@ def read_limits(entry: Entry, keys: list[str], files: Files) -> Limits | None:
             raise ConfigError("limits is empty.")
         return limits
     return None
+
+
+def _names_a_file(value: Any) -> bool:
+    """A slice may be called path, but its limit is a number or a mapping."""
+    path = value.get("path") if isinstance(value, dict) else None
+    return isinstance(path, str) and isnan(_number(path).value)
 
 
 def _number(written: Any) -> Number:
@@ -64,21 +87,23 @@ def _flattened(entry: Entry, keys: list[str]) -> Iterator[tuple[tuple[str, ...],
         entry.report(f"limits needs a mapping by {', then by '.join(keys)} here.")
 
 
-def _read_table(file: Path, name: str, keys: list[str]) -> list[list[Any]]:
-    """The file is read as a dataset is, but with no `read` to settle what is ambiguous."""
+def _read_table(file: Path, name: str, keys: list[str], options: ReadOptions) -> list[list[Any]]:
     if not file.is_file():
         raise ConfigError(f"{name}: there is no such file.")
     if file.stat().st_size > MAX_FILE_BYTES:
         raise ConfigError(f"{name}: a limits file may have at most {MAX_FILE_BYTES:,} bytes.")
     try:
-        table = read_small_table(file, {**dict.fromkeys(keys, "key"), LIMIT: "number"})
-        written = read_small_table(file, {**dict.fromkeys(keys, "key"), LIMIT: "key"})[LIMIT]
+        table = read_small_table(file, {**dict.fromkeys(keys, "key"), LIMIT: "number"}, options)
+        written = read_small_table(file, {**dict.fromkeys(keys, "key"), LIMIT: "key"}, options)[
+            LIMIT
+        ]
     except (DataError, ConfigError) as error:
-        columns = ", ".join([*keys, LIMIT])
-        needed = f"A limits file takes no read settings, and has the columns {columns}."
+        needed = f"A limits file needs the columns {in_prose([*keys, LIMIT])}."
+        if "read: {" in str(error):
+            needed = f"Give it as limits: {{path: {file.name}, read: {{...}}}}."
         raise ConfigError(f"{' '.join(error.problems)} {needed}") from None
     table = table.select(
-        *(pl.col(key).cast(pl.String).fill_null(MISSING) for key in keys),
+        *(pl.col(each).cast(pl.String).fill_null(MISSING) for each in keys),
         pl.col(LIMIT).cast(pl.Float64),
     )
     faults = {

@@ -212,10 +212,11 @@ def _mismatches(
     elif not references(expect):
         yield "expect", "this rule names no metric, so no data could change its outcome."
     if aggregates and not section.across:
-        yield (
-            "expect",
-            f"{aggregates[0].which} is over groups: name their column, as across: region.",
-        )
+        which = aggregates[0].which
+        advice = f"{which} is over groups: name their column, as across: region."
+        if which == "mean" and plan.evaluation.task.rows.has_classes:
+            advice += " The mean over classes is written as in f1(average='macro')."
+        yield "expect", advice
     if section.across and not aggregates:
         yield "across", f"across needs {statistics}. To judge each slice, use for_each."
     if any(isinstance(p, Aggregate | Limit) for e in aggregates for p in walk(e.operand)):
@@ -227,7 +228,7 @@ def _mismatches(
         if getattr(section, key):
             yield key, f"{key} has no effect, as expect reads no value of the slice it judges."
     if has_limit and section.limits is None:
-        yield "expect", "limit needs limits: a mapping or a CSV file with one for each slice."
+        yield "expect", "limit needs limits: a mapping or a file with one for each slice."
     if section.limits is not None and not has_limit:
         yield "limits", "limits has no effect unless expect uses limit, as in recall >= limit."
     if section.limits is not None and not (section.for_each or section.slice or section.per_class):

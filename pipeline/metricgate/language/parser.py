@@ -52,6 +52,7 @@ _COMPARISONS: dict[type[ast.cmpop], Literal["<", "<=", ">", ">=", "==", "!="]] =
     ast.Eq: "==",
     ast.NotEq: "!=",
 }
+_MEANT = {"log": "ln", "avg": "mean", "average": "mean", "sd": "std", "stdev": "std"}
 _SLIPS = {
     r"=>|=<|[≥≤]": "Write >= or <=.",
     r"&|\||\bAND\b|\bOR\b": "Join conditions with and, or.",
@@ -200,10 +201,24 @@ def _calls(tree: ast.expr) -> list[Call]:
 def _arguments(tree: ast.Call) -> tuple[tuple[str, Argument], ...]:
     named = {keyword.arg: _argument(keyword.value) for keyword in tree.keywords if keyword.arg}
     if tree.args:
-        _refuse(tree, "needs a name for each argument, as in fbeta(beta=2)")
+        _refuse(tree, _unnamed_argument(tree))
     if len(named) != len(tree.keywords):
         _refuse(tree, "must name each argument once")
     return tuple(sorted(named.items()))
+
+
+def _unnamed_argument(tree: ast.Call) -> str:
+    """A metric's arguments are mostly plain numbers or text, and a function's are not."""
+    advice = "needs a name for each argument, as in fbeta(beta=2)"
+    is_plain = all(isinstance(each, ast.Constant) or _literal_number(each) for each in tree.args)
+    name = ast.unparse(tree.func)
+    if is_plain and name.lower() not in (*_MEANT, *FUNCTIONS):
+        return advice
+    functions = ", ".join([*FUNCTIONS, *STATISTICS])
+    meant = _MEANT.get(last := name.rpartition(".")[2].lower(), last)
+    if meant in FUNCTIONS or meant in STATISTICS:
+        return f"has no function {name}: write {meant}(...), with any prefix inside it"
+    return f"is none of the functions {functions}; a metric {advice}"
 
 
 def _argument(tree: ast.expr) -> Argument:

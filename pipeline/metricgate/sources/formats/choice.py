@@ -62,7 +62,7 @@ def open_file(file: File, options: ReadOptions, hints: Collection[str]) -> Reade
             if file.suffix == "zip":
                 raise DataError(f"{file.label}: it is a zip archive. Unpack it, or use gzip.")
             with unpacked(file) as stream:
-                return Workbook(file.label, stream.read(), options.sheet, hints)
+                return Workbook(file.label, stream.read(), options, hints)
         case "npy":
             from metricgate.sources.formats.npy import NumpyArray
 
@@ -71,7 +71,7 @@ def open_file(file: File, options: ReadOptions, hints: Collection[str]) -> Reade
             return open_json(open_text(file, head, options.encoding), options, hints)
         case str() if form in LAYOUTS:
             return Trec(open_text(file, head, options.encoding), form)
-    return Delimited(open_text(file, head, options.encoding), options.separator, hints)
+    return Delimited(open_text(file, head, options.encoding), options, hints)
 
 
 def _refuse_foreign(file: File, head: bytes) -> None:

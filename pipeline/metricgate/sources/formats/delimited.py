@@ -1,24 +1,22 @@
 """CSV and TSV. Polars reads each block, and a slower parser any block that is not regular."""
 
 import csv
-import io
 import re
 from bisect import bisect_right
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from itertools import islice
 
 import polars as pl
 
 from metricgate.core.errors import DataError
-from metricgate.sources.formats.layout import HEADER_WITHIN_ROWS, find_header, is_data, trim
+from metricgate.core.job import ReadOptions
+from metricgate.sources.formats.dialect import find_dialect, parser_of
+from metricgate.sources.formats.layout import is_data, trim
 from metricgate.sources.formats.readers import Reader, Request
 from metricgate.sources.formats.text import Text
 
-_SEPARATORS = ("\t", ";", "|", ",")
 _BLANK_LINE = re.compile(rb"^\r*\n", re.MULTILINE)
-_MOST_CELL_CHARACTERS = 1 << 24
 
 Lines = Sequence[int] | pl.Series  # the line on which each row starts
 
@@ -26,32 +24,18 @@ Lines = Sequence[int] | pl.Series  # the line on which each row starts
 class Delimited(Reader):
     may_have_totals = True
 
-    def __init__(self, text: Text, separator: str | None, hints: Collection[str]) -> None:
+    def __init__(self, text: Text, options: ReadOptions, hints: Collection[str]) -> None:
         self.label, self.text = text.file.label, text
         head = next(text.blocks(quoted=True), b"").decode()
-        separators = [separator] if separator else [mark for mark in _SEPARATORS if mark in head]
-        samples = {mark: _sample(head, mark) for mark in separators or ","}
-        headers = {mark: find_header(rows, hints) for mark, (rows, _) in samples.items()}
-        best = max(header[:2] for header in headers.values())
-        if not separator and best[0] < 2 and not best[1]:
-            samples[" "] = _sample(head, " ")
-            headers[" "] = find_header(samples[" "][0], hints)
-        self.separator = max(headers, key=lambda mark: headers[mark][:2])
+        self._dialect = find_dialect(self.label, head, options, hints)
+        self.separator, self.names = self._dialect.separator, self._dialect.names
         self.presumes_point = self.separator == ","
-        rows, ends = samples[self.separator]
-        index = headers[self.separator].position
-        if not any(cell.strip() for row in rows for cell in row):
-            raise DataError(f"{self.label}: it is empty.")
-        self.names = [cell.strip() for cell in rows[index]]
-        self._header_lines = ends[index]
-        body = [row for row in rows[index + 1 :] if row]
-        if _has_row_names(head.split("\n", self._header_lines)[-1], body, len(self.names)):
-            self.names = ["", *self.names]
 
     def batches(self, request: Request) -> Iterator[pl.DataFrame]:
-        for cells, _, is_trimmed in self._blocks():
+        for cells, _, is_trimmed, has_na in self._blocks():
             wanted = [pl.col(str(n)) for n in request.columns]
-            yield cells.select(wanted if is_trimmed else map(trim, wanted))
+            wanted = wanted if is_trimmed else list(map(trim, wanted))
+            yield cells.select(map(_without_bare_na, wanted) if has_na else wanted)
 
     def place(self, position: int) -> str:
         starts, lines = self._lines
@@ -63,21 +47,25 @@ class Delimited(Reader):
         """Each block's first position, and the lines of its rows. It takes a pass of its own."""
         starts, lines = [0], []
         with suppress(DataError):  # the rows to place came before it
-            for _, numbers, _ in self._blocks():
+            for _, numbers, *_ in self._blocks():
                 starts.append(starts[-1] + len(numbers))
                 lines.append(numbers)
         return starts, lines
 
-    def _blocks(self) -> Iterator[tuple[pl.DataFrame, Lines, bool]]:
-        line = self._header_lines + 1
+    def _blocks(self) -> Iterator[tuple[pl.DataFrame, Lines, bool, bool]]:
+        """Cells, their lines, whether they are trimmed, and whether any may be R's NA."""
+        skipped, may_repeat = self._dialect.lines_above, self._dialect.may_repeat_header
+        line = skipped + 1
         for number, block in enumerate(self.text.blocks(quoted=True)):
             if number == 0:
-                block = b"".join(block.split(b"\n", self._header_lines)[self._header_lines :])
+                block = b"".join(block.split(b"\n", skipped)[skipped:])
             if not block:
                 continue
             has_quotes = b'"' in block
             if has_quotes and b"\\" in block:
                 block = _without_backslashes(block, self.separator)
+            if has_na := self._dialect.quotes_all_text and b"NA" in block:
+                block = block.replace(b'"NA"', b'"NA\0"')  # no file has this byte
             lines: Lines
             if (cells := self._parse_regular(block, has_quotes)) is not None:
                 lines = range(line, line + cells.height)
@@ -85,11 +73,12 @@ class Delimited(Reader):
             else:
                 cells, lines = self._parse_irregular(block, line)
                 line += block.count(b"\n")
-            if (kept := is_data(cells, self.names, self.label)) is not None and not kept.all():
+            kept = is_data(cells, self.names, self.label, may_repeat)
+            if kept is not None and not kept.all():
                 cells, lines = cells.filter(kept), pl.Series(lines).filter(kept)
                 empty = rb'(?m)^(?:[" ]*%s)+[" ]*\r*$' % re.escape(self.separator.encode())
                 self.may_lose_empty_rows |= bool(re.search(empty, block))
-            yield cells, lines, not (has_quotes or self._may_have_padding(block))
+            yield cells, lines, not (has_quotes or self._may_have_padding(block)), has_na
 
     def _may_have_padding(self, block: bytes) -> bool:
         spaces = {b" ", b"\t"} - {self.separator.encode()}
@@ -128,7 +117,7 @@ class Delimited(Reader):
     def _parse_irregular(self, block: bytes, first_line: int) -> tuple[pl.DataFrame, Lines]:
         width = len(self.names)
         least = max(n for n, name in enumerate(self.names) if name) + 1
-        parser = _parser(block.decode(), self.separator, strict=True)
+        parser = parser_of(block.decode(), self.separator, strict=True)
         rows, lines = [], []
         line = first_line
         try:
@@ -149,15 +138,20 @@ class Delimited(Reader):
         return cells.select(trim(pl.all()).name.keep()), pl.Series(lines, dtype=pl.Int64)
 
     def _ragged(self, line: int, cells: int) -> str:
-        advice = (
-            "The file may be cut off, or have a note below its table."
-            if cells < len(self.names)
-            else f"Put a cell that holds {self.separator!r} in double quotes."
-        )
+        if cells > len(self.names):
+            advice = f"Put a cell that holds {self.separator!r} in double quotes."
+        elif self.separator == " ":
+            advice = "Between spaces an empty cell cannot be seen. Save the table as CSV."
+        else:
+            advice = "The file may be cut off, or have a note below its table."
         return (
             f"{self.label}: line {line} has {cells} cell{'s' * (cells != 1)}, but the header has"
             f" {len(self.names)}. {advice}"
         )
+
+
+def _without_bare_na(cells: pl.Expr) -> pl.Expr:
+    return pl.when(cells != "NA").then(cells.str.replace_all("\0", "", literal=True))
 
 
 def _without_backslashes(block: bytes, separator: str) -> bytes:
@@ -176,33 +170,3 @@ def _count(block: bytes, character: str) -> int:
     import numpy as np  # several times as fast as bytes.count
 
     return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(character)))
-
-
-def _parser(text: str, separator: str, *, strict: bool = False) -> "csv.Reader":  # type: ignore[name-defined]
-    csv.field_size_limit(max(csv.field_size_limit(), _MOST_CELL_CHARACTERS))
-    if separator != " ":
-        text = re.sub(f'" +(?={re.escape(separator)}|\r|\n|$)', '"', text)
-    lines = io.StringIO(text, newline="\n")
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-
-
-def _sample(head: str, separator: str) -> tuple[list[list[str]], list[int]]:
-    """The first rows, and the line on which each ends."""
-    parser = _parser(head, separator)
-    rows, ends = [], []
-    with suppress(csv.Error):
-        for row in islice(parser, HEADER_WITHIN_ROWS):
-            rows.append(row)
-            ends.append(parser.line_num)
-    return rows, ends
-
-
-def _has_row_names(body_text: str, body: list[list[str]], width: int) -> bool:
-    """R's write.table starts each row with a quoted name, for which the header has no cell."""
-    return (
-        body_text.startswith('"')
-        and all(len(row) == width + 1 for row in body)
-        and any(row[-1].strip() for row in body)
-        and all(row[0].isdigit() for row in body)
-        and len({row[0] for row in body}) == len(body)
-    )

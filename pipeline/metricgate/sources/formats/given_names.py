@@ -37,13 +37,17 @@ def is_header(label: str, row: Iterable[str], given: Sequence[str]) -> bool:
     cells, names = list(map(fold, row)), list(map(fold, given))
     if cells == names:
         return True
-    words = {name for name in names if len(name) > 1 and not name.isdigit()}
-    if sorted(cells) == sorted(names) or words.intersection(cells):
-        raise DataError(
-            f"{label}: it has a header ({listed(list(map(quote, cells)))}), which differs from"
-            " read: {columns: ...}. Leave that out: it is for a file without a header."
-        )
+    # Classes may well have the columns' names, so one such cell shows nothing.
+    if len(set(cells).intersection(names)) > 1 and not any(cell[:1].isdigit() for cell in cells):
+        refuse_header(label, cells)
     return False
+
+
+def refuse_header(label: str, row: Iterable[str]) -> None:
+    raise DataError(
+        f"{label}: it has a header ({listed(list(map(quote, row)))}), which differs from"
+        " read: {columns: ...}. Leave that out: it is for a file without a header."
+    )
 
 
 def refuse_names(label: str, given: Sequence[str]) -> None:

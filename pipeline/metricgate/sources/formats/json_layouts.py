@@ -17,7 +17,7 @@ from metricgate.sources.formats.json_records import JsonRecords, Records, number
 from metricgate.sources.formats.json_syntax import FAULTS, fault, marks
 from metricgate.sources.formats.text import BLOCK_BYTES, HEAD_BYTES, MOST_LINE_BYTES, Text
 
-MOST_WHOLE_BYTES = 1 << 28
+MOST_WHOLE_BYTES = 1 << 27
 _RECORDS_AT_ONCE = 20_000
 _INDEX = "index"
 _ROW_LABEL = re.compile(r"-?\d+(\.0)?|\d{4}-\d\d-\d\d.*|\(.*,.*\)")
@@ -59,34 +59,34 @@ class _Array:
     unit = "record"
 
     def blocks(self) -> Iterator[bytes]:
-        import numpy as np
-
         label = self.text.file.label
         with self.text.open() as stream:
             rest = stream.read(HEAD_BYTES).partition("[")[2].encode()
             while len(rest) < MOST_LINE_BYTES:
-                codes = np.frombuffer(rest.translate(_ONE_LINE), np.uint8).copy()
-                places = marks(rest, b"[]{},")
-                found = codes[places]
-                depth = np.cumsum(np.isin(found, list(b"[{")) * 1 - np.isin(found, list(b"]}")))
-                commas = places[(depth == 0) & (found == ord(","))]
-                codes[commas] = ord("\n")
-                if (depth < 0).any():
-                    end = places[depth < 0][0]
-                    if (rest[end:] + stream.read(HEAD_BYTES).encode()).strip() != b"]":
+                lines, rest = _as_lines(rest)
+                yield lines
+                if rest.startswith((b"]", b"}")):
+                    if (rest + stream.read(HEAD_BYTES).encode()).strip() != b"]":
                         raise DataError(f"{label}: there is more after its array. {_AS_RECORDS}")
-                    yield codes[:end].tobytes()
                     return
-                if len(commas):
-                    yield codes[: commas[-1] + 1].tobytes()
-                    rest = rest[commas[-1] + 1 :]
                 if not (more := stream.read(BLOCK_BYTES)):
                     raise DataError(f"{label}: its JSON array does not end. It may be cut off.")
                 rest += more.encode()
         raise DataError(f"{label}: a record is longer than {MOST_LINE_BYTES >> 20} MB.")
 
 
-_ONE_LINE = bytes.maketrans(b"\r\n", b"  ")
+def _as_lines(items: bytes) -> tuple[bytes, bytes]:
+    """An array's whole items, one on each line, and the rest: half an item, or the array's end."""
+    import numpy as np
+
+    codes = np.frombuffer(items.translate(bytes.maketrans(b"\r\n", b"  ")), np.uint8).copy()
+    places = marks(items, b"[]{},")
+    found = codes[places]
+    depth = np.cumsum(np.isin(found, list(b"[{")) * 1 - np.isin(found, list(b"]}")))
+    commas, ends = places[(depth == 0) & (found == ord(","))], places[depth < 0]
+    codes[commas] = ord("\n")
+    cut = ends[0] if len(ends) else commas[-1] + 1 if len(commas) else 0
+    return codes[:cut].tobytes(), items[cut:]
 
 
 @dataclass(frozen=True)
@@ -144,9 +144,9 @@ class _Held:
     unit = "record"
 
     def __init__(self, records: Iterable[Any]) -> None:
-        lines = map(_encode, records)
-        parts = iter(lambda: "\n".join(islice(lines, _RECORDS_AT_ONCE)), "")
-        self._blocks = [f"{part}\n".encode() for part in parts]
+        rows = iter(records)
+        parts = iter(lambda: list(islice(rows, _RECORDS_AT_ONCE)), [])
+        self._blocks = [_as_lines(_encode(part)[1:].encode())[0] + b"\n" for part in parts]
 
     def blocks(self) -> Iterator[bytes]:
         return iter(self._blocks)
@@ -248,20 +248,21 @@ def _are_columns(
 ) -> bool:
     """Whether the outer keys are the columns, by the first sign that only one reading has."""
 
-    def signs(names: Collection[str], kinds: Iterable[tuple[str, type]]) -> tuple[bool, ...]:
-        typed = {(name, kind) for name, kind in kinds if kind is not NoneType}
-        return (
-            any(fold(name) in hints for name in names),
-            not all(map(_ROW_LABEL.fullmatch, names)),
-            len(typed) == len(dict(typed)),  # each column has one type
-        )
+    def by_names(names: Collection[str]) -> tuple[bool, bool]:
+        first = list(islice(names, _RECORDS_AT_ONCE))
+        return any(fold(name) in hints for name in first), not all(map(_ROW_LABEL.fullmatch, first))
 
-    def kinds() -> Iterator[type]:
-        return map(type, chain.from_iterable(map(dict.values, outer.values())))
+    def has_one_type_each(names: Iterable[str]) -> tuple[bool]:
+        kinds = map(type, chain.from_iterable(map(dict.values, outer.values())))
+        typed = [pair for pair in set(zip(names, kinds, strict=True)) if pair[1] is not NoneType]
+        return (len(typed) == len(dict(typed)),)
 
-    owners = chain.from_iterable(map(repeat, outer, map(len, outer.values())))
-    by_outer = signs(outer, set(zip(owners, kinds(), strict=True)))
-    by_inner = signs(inner, set(zip(chain.from_iterable(outer.values()), kinds(), strict=True)))
+    by_outer: tuple[bool, ...] = by_names(outer)
+    by_inner: tuple[bool, ...] = by_names(inner)
+    if by_outer == by_inner:
+        owners = chain.from_iterable(map(repeat, outer, map(len, outer.values())))
+        by_outer = has_one_type_each(owners)
+        by_inner = has_one_type_each(chain.from_iterable(outer.values()))
     if by_outer == by_inner:
         raise DataError(
             f"{label}: it does not show whether {quote(next(iter(outer)))} names a column or a"

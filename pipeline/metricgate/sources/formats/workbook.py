@@ -10,26 +10,48 @@ from typing import Any
 import polars as pl
 
 from metricgate.core.errors import DataError, did_you_mean
+from metricgate.core.job import ReadOptions
 from metricgate.core.wording import listed, quote
+from metricgate.sources.column_uses import fold
 from metricgate.sources.failures import reading
-from metricgate.sources.formats.layout import HEADER_WITHIN_ROWS, Header, find_header, is_data, trim
+from metricgate.sources.formats.given_names import check_count
+from metricgate.sources.formats.headers import (
+    HEADER_WITHIN_ROWS,
+    Header,
+    check_header,
+    check_not_late,
+    could_be_a_row,
+    find_header,
+    starts_with_header,
+    table_start,
+)
+from metricgate.sources.formats.layout import is_data, trim
 from metricgate.sources.formats.readers import Reader, Request
 from metricgate.sources.formats.sheet_xml import Range, SheetXml
 
 _CELLS_AT_ONCE = 1 << 20
 _DAYS_TO_1904 = 1462
+_LATE_ROWS = 2_000  # within which a header that is too far down is noticed
 
 
 class Workbook(Reader):
     may_have_totals = may_lose_empty_rows = True
 
     def __init__(
-        self, label: str, content: bytes, sheet: str | None, hints: Collection[str]
+        self, label: str, content: bytes, options: ReadOptions, hints: Collection[str]
     ) -> None:
         self.label = label
         with reading(label, "a workbook"):
-            chosen = self._choose(content, sheet, hints)
+            chosen = self._choose(content, options, hints)
             self.sheet, header, names = chosen.name, chosen.header.position, chosen.names
+            if options.columns:
+                header, names = chosen.named_as(options.columns, label)
+            else:
+                if not chosen.header.named:
+                    check_not_late(label, chosen.texts(_LATE_ROWS), hints)
+                check_header(label, names, chosen.top[header + 1 :])
+            has_header = header >= 0 and fold(names[-1]) in map(fold, chosen.top[header])
+            may_repeat = has_header and not could_be_a_row(names, chosen.top[header + 1 :])
             # No job can use a column without a name, so a note beside the table makes no row.
             columns = [n for n, name in enumerate(names, chosen.left) if name]
             self.names = [name for name in names if name]
@@ -47,7 +69,7 @@ class Workbook(Reader):
         filled = _fill(cells, columns, chosen.merged)
         for version in (cells, filled):
             texts = version[self._rows].select(pl.all().struct.field("text").name.keep())
-            if (kept := is_data(texts, self.names, label)) is not None:
+            if (kept := is_data(texts, self.names, label, may_repeat)) is not None:
                 self._rows = self._rows.filter(kept)
         self._cells = filled[self._rows]
 
@@ -65,9 +87,10 @@ class Workbook(Reader):
     def place(self, position: int) -> str:
         return f"row {self._rows[position] + 1}"
 
-    def _choose(self, content: bytes, sheet: str | None, hints: Collection[str]) -> "_Sheet":
+    def _choose(self, content: bytes, options: ReadOptions, hints: Collection[str]) -> "_Sheet":
         from python_calamine import CalamineError, CalamineWorkbook
 
+        sheet = options.sheet
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         if sheet is not None and sheet not in book.sheet_names:
             raise DataError(
@@ -94,6 +117,11 @@ class Workbook(Reader):
                     best = candidate
         if best is None:
             raise DataError(f"{self.label}: it is empty in its first {HEADER_WITHIN_ROWS} rows.")
+        if options.columns and len(named) > 1:
+            raise DataError(
+                f"{self.label}: without a header, nothing shows which sheet is meant. Choose one,"
+                f" as in read: {{sheet: {quote(best.name)}}}."
+            )
         rivals = [name for name in named if named[name] == best.header.named > 0]
         if len(rivals) > 1:
             raise DataError(
@@ -113,15 +141,27 @@ class _Sheet:
         self.merged: list[Range] = (
             xml.merged_ranges() if xml.is_open_document else self._sheet.merged_cell_ranges
         )
-        top = list(islice(self._sheet.iter_rows(), HEADER_WITHIN_ROWS))
-        texts = _cells([cell for row in top for cell in row]).struct.field("text").fill_null("")
-        rows = texts.reshape((len(top), -1)).to_list() if len(texts) else [[]]
+        rows = self.top = self.texts(HEADER_WITHIN_ROWS)
         for (first, column), (last, _) in self.merged:  # a header may be two rows high
             if first < len(rows) and 0 <= (n := column - self.left) < len(rows[first]):
                 for row in rows[first + 1 : last + 1]:
                     row[n] = rows[first][n]
         self.header: Header = find_header(rows, hints)
         self.names: list[str] = rows[self.header.position]
+
+    def texts(self, most_rows: int) -> list[list[str]]:
+        top = list(islice(self._sheet.iter_rows(), most_rows))
+        texts = _cells([cell for row in top for cell in row]).struct.field("text").fill_null("")
+        return texts.reshape((len(top), -1)).to_list() if len(texts) else [[]]
+
+    def named_as(self, given: Sequence[str], label: str) -> tuple[int, list[str]]:
+        """The row above the data, and a name or none for each of the sheet's columns."""
+        rows = self.top[(start := table_start(self.top, len(given))) :]
+        used = [n for n, column in enumerate(zip(*rows, strict=True)) if any(column)]
+        span = slice(used[0], used[-1] + 1)
+        check_count(label, span.stop - span.start, given)
+        has_header = starts_with_header(label, [row[span] for row in rows], given)
+        return start - 1 + has_header, [""] * span.start + list(given)
 
     def cells(self, columns: Sequence[int]) -> pl.DataFrame:
         rows, parts = self._sheet.iter_rows(), []
