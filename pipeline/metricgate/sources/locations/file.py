@@ -13,6 +13,9 @@ from metricgate.sources.failures import reading
 from metricgate.sources.locations.paths import split
 from metricgate.system import s3
 
+SUBTASK = "subtask"
+SAMPLE_LOG = re.compile(r"^samples_(.+)_\d{4}-\d\d-\d\dT[\d.:-]+\.jsonl")
+
 FORMATS = {
     **dict.fromkeys(("csv", "tsv", "tab", "psv", "txt", "dat"), "csv"),
     **dict.fromkeys(("parquet", "parq", "pq"), "parquet"),
@@ -88,8 +91,14 @@ class _Download(io.RawIOBase):
 
 
 def partition_values(path: str) -> dict[str, str | None]:
-    """The values that Hive-style folders, such as `day=2025-03-01/`, give to a file's rows."""
-    pairs = (folder.partition("=") for folder in split(path)[1:-1])
+    """The values that Hive-style folders, such as `day=2025-03-01/`, give to a file's rows.
+
+    lm-evaluation-harness says what a sample log is of only in the file's name.
+    """
+    steps = split(path)
+    pairs = [folder.partition("=") for folder in steps[1:-1]]
+    if log := SAMPLE_LOG.search(steps[-1]):
+        pairs.insert(0, (SUBTASK, "=", log[1]))
     return {
         unquote(name): None if value in ("", "__HIVE_DEFAULT_PARTITION__") else unquote(value)
         for name, equals, value in pairs
