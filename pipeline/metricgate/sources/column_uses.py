@@ -13,6 +13,7 @@ CLASS = "{class}"
 
 Use = Literal[
     "number",
+    "score",  # a number, or true or false as 1 or 0
     "numbers",  # a list of them, or of labels with a number each
     "time",
     "moment",  # a time, or a whole number that counts steps of time
@@ -28,7 +29,17 @@ Use = Literal[
 ]
 
 # Where evaluations use one column in several ways, the earliest of these serves them all.
-_PRECEDENCE: tuple[Use, ...] = ("time", "moment", "numbers", "number", "set", "key", "label", "any")
+_PRECEDENCE: tuple[Use, ...] = (
+    "time",
+    "moment",
+    "numbers",
+    "score",
+    "number",
+    "set",
+    "key",
+    "label",
+    "any",
+)
 
 
 class ColumnUse(NamedTuple):

@@ -215,7 +215,7 @@ class RawTable:
 def declared_use(need: ColumnUse, types: Mapping[str, str]) -> Use:
     """`types` settles what a column is, unless its use leaves no choice."""
     names = list(types)
-    if need.use in ("number", "numbers", "time") or not (found := find(need.name, names)):
+    if need.use in ("number", "numbers", "score", "time") or not (found := find(need.name, names)):
         return need.use
     return _DECLARED[types[names[found[0]]]]
 

@@ -73,7 +73,7 @@ def dtype_for(use: Use, stored: pl.DataType) -> pl.DataType | None:
             return cast(pl.DataType, as_list.inner)
         case "label" if is_vector and getattr(stored, "inner", None) != pl.String:
             return pl.Categorical()
-        case "number" | "numeric":
+        case "number" | "numeric" | "score":
             return stored if is_own_number else pl.Float64() if is_convertible else None
         case "integer":
             return stored if stored.is_integer() else pl.Int64() if is_convertible else None
@@ -228,6 +228,8 @@ def _from_text(
         return text.str.to_lowercase().replace_strict(
             _FLAGS, default=None, return_dtype=dtype
         ), None
+    if conversion.need.use == "score" and text.cast(dtype, strict=False).count() < text.count():
+        text = text.str.to_lowercase().replace({"true": "1", "false": "0"})
     if not dtype.is_integer():
         return to_numbers(text, notation)
     whole = text.cast(dtype, strict=False)
