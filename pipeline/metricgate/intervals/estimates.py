@@ -67,7 +67,7 @@ def estimate(frame: pl.DataFrame) -> Estimates:
 
 
 def _of_live(frame: pl.DataFrame) -> tuple[Shapes, pl.Expr]:
-    value, delong, centre, excess, least, most = (
+    value, closed, centre, excess, least, most = (
         numbers(frame, name) for name in ("value", "variance", "centre", "excess", "least", "most")
     )
     # A loss has the unit of the data, however small. Other values are rounded as 1 is.
@@ -78,7 +78,7 @@ def _of_live(frame: pl.DataFrame) -> tuple[Shapes, pl.Expr]:
     of_counts = np.where(np.isnan(seen[:, 0]), np.nan, np.nansum(seen * steps**2, axis=1))
     is_drawn = (numbers(frame, "uneven") != 1) & ~np.isnan(of_counts)
     is_resampled = ~is_drawn & frame["variance"].is_null().to_numpy()
-    variance = np.where(is_drawn, of_counts, delong)
+    variance = np.where(is_drawn, of_counts, closed)
     bias, freedom = np.zeros_like(value), np.maximum(numbers(frame, "rows") - 1, LEAST_FREEDOM)
     at = np.flatnonzero(is_resampled)
     resampled = frame.select("^(replicates|value|buckets|windows)$")[at]

@@ -176,13 +176,13 @@ def _correlations(
             found[i, j] = found[j, i] = np.clip(seen, -by_size, by_size)
         else:  # nothing stored says how two values of earlier runs move together
             found[i, j] = found[j, i] = 0.0 if i in live or j in live else np.nan
-    # Among more operands, DeLong's figure could contradict those from the replicates.
+    # Among more operands, a closed form could contradict those from the replicates.
     if len(live) == len(operands) == 2:
         for model, baseline in (operands, operands[::-1]):
             errors = estimates[0].shapes.error * estimates[1].shapes.error
-            delong = _delong_covariance(model, baseline) / errors
-            delong *= np.prod(list(map(_trust, operands, estimates)), axis=0)
-            found[0, 1] = found[1, 0] = np.where(np.isfinite(delong), delong, found[0, 1])
+            closed = _closed_covariance(model, baseline) / errors
+            closed *= np.prod(list(map(_trust, operands, estimates)), axis=0)
+            found[0, 1] = found[1, 0] = np.where(np.isfinite(closed), closed, found[0, 1])
     return found
 
 
@@ -209,7 +209,7 @@ def _trust(frame: pl.DataFrame, found: Estimates) -> Floats:
     return trust
 
 
-def _delong_covariance(model: pl.DataFrame, baseline: pl.DataFrame) -> Floats:
+def _closed_covariance(model: pl.DataFrame, baseline: pl.DataFrame) -> Floats:
     is_pair = (
         (model["baseline"] == baseline["model"])
         & (model["slice"] == baseline["slice"])

@@ -83,8 +83,9 @@ def _is_size(name: str) -> bool:
 
 
 def direction(call: Call, evaluation: Evaluation) -> Direction | None:
-    custom = evaluation.custom_metrics.get(call.name)
-    return custom.better if custom else declaration(call.name, evaluation).better
+    if custom := evaluation.custom_metrics.get(call.name):
+        return custom.better
+    return evaluation.task.rows.direction(declaration(call.name, evaluation), evaluation)
 
 
 def parameters(name: str, evaluation: Evaluation) -> dict[str, Parameter]:

@@ -34,7 +34,7 @@ class Measured:
     - Of the slice: how many `buckets` hold rows, whether they are `windows` of time, its size in
       `units`, and whether weights or units make its rows `uneven`.
     - `near`, `far`, `clump` and `seen` of each probe, or a proportion's `trials`.
-    - DeLong's `variance`, and `covariance` with the baseline.
+    - The `variance`, and the `covariance` with the baseline, where they have a closed form.
     - The Estimate's `table`, `centre`, `excess`, `withheld` and `no_interval`.
     """
 
@@ -173,10 +173,7 @@ def _evaluate(
     if not evaluation.needs_replicates:
         return frame.drop("least", "most", "no_interval", "table")
     extras: dict[str, list[pl.Expr | None]] = {
-        "variance": [
-            each.delong.variance * each.delong.scale**2 if each.delong else None
-            for each in estimates
-        ],
+        "variance": [each.closed_form.variance if each.closed_form else None for each in estimates],
         "trials": [None if each.trials is None else each.trials / ROW_GRAIN for each in estimates],
         "covariance": [entry.covariance for entry in entries],
         "centre": [each.centre for each in estimates],

@@ -12,7 +12,6 @@ from metricgate.metrics.calls import estimate, is_of_labels, labels_within
 from metricgate.metrics.views import Estimate, Rows
 from metricgate.metrics.views.estimate import first_reason
 from metricgate.metrics.views.matrix import EACH_CLASS, EACH_CLASS_GRAINS, TwoClasses
-from metricgate.metrics.views.ranked import delong_covariance
 from metricgate.metrics.views.rows import Curves
 from metricgate.summaries.terms import Counts, Terms
 
@@ -22,7 +21,7 @@ class Entry:
     model: str
     call: Call
     estimate: Estimate
-    covariance: pl.Expr | None = None  # DeLong's, with the baseline
+    covariance: pl.Expr | None = None  # in closed form, with the baseline
     counts: Counts | None = None  # set where the estimate is over each class of these counts
 
 
@@ -84,11 +83,11 @@ def _estimate(call: Call, rows: Rows) -> Estimate:
 
 
 def _with_covariances(entries: list[Entry], baseline: str | None, terms: Terms) -> list[Entry]:
-    baselines = {each.call: each.estimate.delong for each in entries if each.model == baseline}
+    baselines = {e.call: e.estimate.closed_form for e in entries if e.model == baseline}
     paired = []
     for entry in entries:
-        own, other = entry.estimate.delong, baselines.get(entry.call)
+        own, other = entry.estimate.closed_form, baselines.get(entry.call)
         if own and other and entry.model != baseline:
-            entry = replace(entry, covariance=delong_covariance(own, other, terms))
+            entry = replace(entry, covariance=own.covariance(other, terms))
         paired.append(entry)
     return paired

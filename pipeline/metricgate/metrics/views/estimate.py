@@ -2,22 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import polars as pl
 
-from metricgate.summaries.terms import ROW_GRAIN, UNIT_GRAIN, WEIGHT, Ordering
+from metricgate.summaries.terms import ROW_GRAIN, UNIT_GRAIN, WEIGHT, Terms
 
 PROBES = 4  # the most that a value has
 
 
 @dataclass(frozen=True)
-class DeLong:
-    """The parts of DeLong's variance for a value that is `scale` times a ROC AUC."""
+class ClosedForm:
+    """A value's variance by a formula, which then stands in for the jackknife's."""
 
-    ordering: Ordering
-    misranking: pl.Expr  # 1 - AUC
     variance: pl.Expr
-    scale: float = 1.0
+
+    def covariance(self, other: Self, terms: Terms) -> pl.Expr | None:
+        """With the same metric of another model. Without one, the replicates tell."""
+        return None
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ class Estimate:
     size: Size | None = None  # one row can move it by this part of the way to an end of its range
     probes: Sequence[Probe] = ()
     table: str | None = None  # values that share it have their probes from the same four counts
-    delong: DeLong | None = None
+    closed_form: ClosedForm | None = None
     centre: pl.Expr | None = None  # of its interval, if that is not the value
     excess: pl.Expr | None = None  # how far noise alone may have raised the value
     withheld: pl.Expr | None = None  # why these rows give it no interval

@@ -38,7 +38,7 @@ class Loss:
         """The least and the greatest loss to allow for."""
         if self.at_most is not None:
             return pl.lit(0.0), self.at_most()
-        mean, beyond = terms.sum(self.value) / WEIGHT, (_BEYOND / size.cbrt()).clip(lower_bound=1)
+        mean, beyond = terms.sum(self.value) / WEIGHT, how_far_beyond(size)
         least = mean - beyond * (mean + terms.max(-self.value)) if self.is_signed else pl.lit(0.0)
         return least, mean + beyond * (terms.max(self.value) - mean)
 
@@ -64,6 +64,10 @@ class Losses:
 
     summed: dict[str, Loss] = field(default_factory=dict)
     added: dict[str, pl.Expr] = field(default_factory=dict)
+
+
+def how_far_beyond(size: pl.Expr) -> pl.Expr:
+    return (_BEYOND / size.cbrt()).clip(lower_bound=1)
 
 
 def jackknife_variance(term: pl.Expr) -> pl.Expr:

@@ -1,13 +1,21 @@
 """Rows in the order of their scores, for one class against the rest."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import permutations
+from typing import Self
 
 import polars as pl
 
 from metricgate.core.errors import ConfigError
-from metricgate.metrics.views.estimate import ANY_ROW, DeLong, Estimate, Grain, Size, first_reason
+from metricgate.metrics.views.estimate import (
+    ANY_ROW,
+    ClosedForm,
+    Estimate,
+    Grain,
+    Size,
+    first_reason,
+)
 from metricgate.metrics.views.rows import ROUNDING, Rows
 from metricgate.summaries.terms import (
     FP,
@@ -25,6 +33,29 @@ _FEWEST_BEYOND = 4
 
 # The share of negatives that outrank a positive. A tie counts half.
 OUTRANKED = (FP - TIED_NEGATIVES / 2) / NEGATIVES
+
+
+@dataclass(frozen=True)
+class DeLong(ClosedForm):
+    """Of a value that is `scale` times a ROC AUC."""
+
+    ordering: Ordering
+    misranking: pl.Expr  # 1 - AUC
+    scale: float = 1.0
+
+    def times(self, scale: float) -> Self:
+        return replace(self, variance=self.variance * scale**2, scale=self.scale * scale)
+
+    def covariance(self, other: Self, terms: Terms) -> pl.Expr:
+        steps = self.ordering
+        of_positives, of_negatives = terms.joint_misranking(steps, other.ordering)
+        positives, negatives = steps.total("positives"), steps.total("negatives")
+        return (self.scale * other.scale) * _about_the_mean(
+            steps,
+            of_positives / (2 * negatives) ** 2 / positives,
+            of_negatives / (2 * positives) ** 2 / negatives,
+            self.misranking * other.misranking,
+        )
 
 
 @dataclass(frozen=True)
@@ -57,18 +88,7 @@ class Ranked:
         of_negatives = (FP - TIED_NEGATIVES) * (below + 0.75 * tied) + FP * (below + 0.25 * tied)
         squares = self.steps.mean(OUTRANKED * OUTRANKED), self.steps.mean(of_negatives / NEGATIVES)
         variance = _about_the_mean(self.steps, *squares, misranking * misranking)
-        return DeLong(self.steps, misranking, variance.clip(lower_bound=0))
-
-
-def delong_covariance(one: DeLong, other: DeLong, terms: Terms) -> pl.Expr:
-    of_positives, of_negatives = terms.joint_misranking(one.ordering, other.ordering)
-    positives, negatives = one.ordering.total("positives"), one.ordering.total("negatives")
-    return (one.scale * other.scale) * _about_the_mean(
-        one.ordering,
-        of_positives / (2 * negatives) ** 2 / positives,
-        of_negatives / (2 * positives) ** 2 / negatives,
-        one.misranking * other.misranking,
-    )
+        return DeLong(variance.clip(lower_bound=0), self.steps, misranking)
 
 
 def _about_the_mean(

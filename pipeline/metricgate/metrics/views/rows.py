@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import polars as pl
 
 from metricgate.core.errors import ConfigError
-from metricgate.core.job import Evaluation, Model
+from metricgate.core.job import Direction, Evaluation, Model
 from metricgate.metrics.views.estimate import (
     ALL_ROWS,
     ANY_ROW,
@@ -212,6 +212,11 @@ class Rows:
     def choices_of(cls, declared: Metric) -> dict[str, Parameter]:
         """The arguments that the task adds to a metric's own."""
         return {}
+
+    @classmethod
+    def direction(cls, declared: Metric, evaluation: Evaluation) -> Direction | None:
+        """Which way a metric is better in this evaluation."""
+        return declared.better
 
     def withheld(self) -> pl.Expr | None:
         """Why no value of this model has an interval on a slice."""

@@ -10,7 +10,7 @@ import polars as pl
 from metricgate.metrics.parameters import SOME_SHARE, Accepts, whole_number
 from metricgate.metrics.registry import metric
 from metricgate.metrics.views import Estimate, Ranked
-from metricgate.metrics.views.ranked import OUTRANKED, rests_on_few
+from metricgate.metrics.views.ranked import OUTRANKED, DeLong, rests_on_few
 from metricgate.metrics.views.rows import total_weight
 from metricgate.summaries.terms import (
     FP,
@@ -53,7 +53,7 @@ def roc_auc(ranked: Ranked, max_fpr: Annotated[float, SOME_SHARE] = 1) -> Estima
     if max_fpr == 1:
         slopes = Slopes(fp=1 / NEGATIVES, tied_negatives=-0.5 / NEGATIVES, by_rate=True)
         misranking = ranked.steps.mean(OUTRANKED, slopes)
-        return Estimate(1 - misranking, size=size, delong=ranked.delong(misranking))
+        return Estimate(1 - misranking, size=size, closed_form=ranked.delong(misranking))
     room, width = max_fpr - (FP - TIED_NEGATIVES) / NEGATIVES, TIED_NEGATIVES / NEGATIVES
     inside = (room / width).fill_nan(0).clip(0, 1)
     slopes = Slopes(
@@ -83,7 +83,8 @@ def gini(ranked: Ranked) -> Estimate:
     2 * roc_auc - 1
     """
     auc = roc_auc(ranked)
-    return replace(auc, value=2 * auc.value - 1, delong=auc.delong and replace(auc.delong, scale=2))
+    doubled = auc.closed_form.times(2) if isinstance(auc.closed_form, DeLong) else None
+    return replace(auc, value=2 * auc.value - 1, closed_form=doubled)
 
 
 @score_metric(
