@@ -101,6 +101,9 @@ def _switch(given: object) -> bool | None:
 
 
 def _has_metrics(expect: Node, model: Model, plan: WantedMetrics) -> bool:
+    scopes = [scope.name for each in references(expect) for scope in each.scopes]
+    if "baseline" in scopes and plan.evaluation.baseline in (None, model.name):
+        return False
     try:
         return all(plan.canonical(r.metric, [model], for_all=True) for r in references(expect))
     except ConfigError:

@@ -12,7 +12,14 @@ from metricgate.core.job import Evaluation, Model
 from metricgate.core.labels import spell
 from metricgate.language import to_polars
 from metricgate.language.nodes import Call, MetricUse
-from metricgate.metrics.calls import canonical, declaration, direction, estimate, labels_within
+from metricgate.metrics.calls import (
+    as_call,
+    canonical,
+    declaration,
+    direction,
+    estimate,
+    labels_within,
+)
 from metricgate.metrics.views import Rows
 from metricgate.summaries.terms import Terms
 
@@ -40,9 +47,9 @@ def default_metrics(evaluation: Evaluation, model: Model) -> list[Call]:
     """The task's usual metrics, as far as the model's columns allow, and the custom ones."""
     names = evaluation.task.default_metrics(evaluation)
     calls = []
-    for name in [*names, *evaluation.custom_metrics]:
+    for call in [*map(as_call, names), *map(Call, evaluation.custom_metrics)]:
         with suppress(ConfigError):
-            calls.append(resolve(Call(name), evaluation, model))
+            calls.append(resolve(call, evaluation, model))
     return calls
 
 

@@ -123,7 +123,7 @@ def canonical(call: Call, evaluation: Evaluation) -> Call:
     if taken.get(BY.name) is BY:
         _check_by(name, given, evaluation.weight)
     for key in (key for key in given if taken[key].names_metric):
-        given[key] = str(canonical(_as_call(str(given[key])), evaluation))
+        given[key] = str(canonical(as_call(str(given[key])), evaluation))
     return Call(name, tuple(sorted(i for i in given.items() if i[1] != taken[i[0]].default)))
 
 
@@ -140,7 +140,7 @@ def _check_by(name: str, given: Mapping[str, object], weight: str | None) -> Non
 
 def goal_of(metric: str, rows: Rows) -> Goal:
     """A label metric as something to choose a threshold by."""
-    call = _as_call(metric)
+    call = as_call(metric)
     if not is_of_labels(call, rows.evaluation):
         raise ConfigError(f"takes a label metric such as f1, or a formula of them, not {call}.")
     if goal := _goal(call, rows):
@@ -272,7 +272,7 @@ def _goal(call: Call, rows: Rows) -> Goal | None:
     return Goal(merit, declaration(call.name, rows.evaluation).gains_from, any_score=False)
 
 
-def _as_call(text: str) -> Call:
+def as_call(text: str) -> Call:
     node = parse(text)
     if not isinstance(node, MetricUse) or node.scopes:
         raise ConfigError(f'"{text}" is not a metric. Give a formula a name in `custom_metrics`.')

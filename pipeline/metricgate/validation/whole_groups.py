@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from metricgate.core.job import Evaluation
+from metricgate.summaries.arrays import Ints
 from metricgate.summaries.buckets import GOLDEN_RATIO
 from metricgate.summaries.groups import GROUP
 from metricgate.summaries.groups.reduction import groups_of
@@ -70,11 +71,17 @@ def _varies(column: str) -> str:
     return f"__varies:{column}"
 
 
-def repeats(rows: pl.DataFrame, columns: list[str]) -> pl.Series:
-    """Which rows share these columns with another of their group. Sorted hashes clear most data."""
-    hashes = rows[GROUP].to_numpy() * np.uint64(GOLDEN_RATIO)
+def hashes_in_group(rows: pl.DataFrame, columns: list[str]) -> Ints:
+    """Equal for rows of one group that share these columns, and nearly always only for those."""
+    hashes: Ints = rows[GROUP].to_numpy() * np.uint64(GOLDEN_RATIO)
     for name in columns:
         hashes = hashes * 31 + rows[name].hash().to_numpy()
+    return hashes
+
+
+def repeats(rows: pl.DataFrame, columns: list[str]) -> pl.Series:
+    """Which rows share these columns with another of their group. Sorted hashes clear most data."""
+    hashes = hashes_in_group(rows, columns)
     ordered = np.sort(hashes)
     is_repeat = pl.repeat(False, rows.height, eager=True)
     if len(shared := ordered[1:][ordered[1:] == ordered[:-1]]):
