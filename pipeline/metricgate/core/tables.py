@@ -36,6 +36,7 @@ EVALUATION = pl.Struct(
         "truth": _TEXT,
         "truth_formula": _TEXT,  # as written, where `columns` derives the truth
         "positive": _TEXT,
+        "definition": _TEXT,  # the task's other settings that change what a value means
         "classes": _TEXTS,
         "models": _TEXTS,
         "thresholds": pl.List(_NUMBER),  # of each model; null where none decides its labels

@@ -39,6 +39,13 @@ class Task:
     # Two runs are comparable if they agree on the truth and on these stored settings, each as its
     # function spells it.
     defined_by: Mapping[str, Callable[[Any], object]] = field(default_factory=dict)
+    # They must also agree on this: further settings that change what a value means, in words.
+    definition: Callable[[Evaluation], str | None] = lambda _: None
+
+    @property
+    def row_noun(self) -> str:
+        """What a slice's size counts."""
+        return self.groups.noun if self.groups and not self.groups.keeps_rows else "row"
 
     def __repr__(self) -> str:
         return self.name

@@ -54,4 +54,12 @@ def shown(values: Iterable[object], last: str = "and") -> str:
 
 def counted(count: int, noun: str) -> str:
     """As in "1 row", "1,200 rows" and "3 classes"."""
-    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
+    return f"{count:,} {noun if count == 1 else plural(noun)}"
+
+
+def plural(noun: str) -> str:
+    if noun.endswith("ies"):  # as in series
+        return noun
+    if noun.endswith("y") and noun[-2] not in "aeiou":
+        return f"{noun[:-1]}ies"
+    return noun + ("es" if noun.endswith("s") else "s")

@@ -122,6 +122,7 @@ def _described(
         "task": evaluation.task.name,
         "truth": evaluation.truth or None,
         **{key: evaluation.settings[key] for key in evaluation.task.defined_by},
+        "definition": evaluation.task.definition(evaluation),
         "classes": list(measured.classes),
         "models": [model.name for model in evaluation.models],
         "thresholds": [

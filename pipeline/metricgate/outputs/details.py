@@ -11,6 +11,7 @@ import polars as pl
 
 from metricgate.core.tables import OVERALL, Run
 from metricgate.core.task import known_tasks
+from metricgate.core.wording import counted
 from metricgate.outputs.blocks import Table
 
 if TYPE_CHECKING:
@@ -27,6 +28,12 @@ class Details:
     tables: Callable[[Evaluated], Iterable[Table]]  # for the terminal and Markdown
     sections: Callable[[Evaluated], Iterable[Section]]  # for the report
     trivial: Callable[[Evaluated], Trivial | None]  # the model that knows nothing
+
+
+def row_noun(entry: Row) -> str:
+    """What an evaluation's stored `rows` count."""
+    task = known_tasks().get(entry["task"])
+    return task.row_noun if task else "row"
 
 
 def drawn_by(module: str) -> Callable[[Evaluated], Iterable[Section]]:
@@ -68,6 +75,12 @@ class Evaluated:
     def defined_by(self) -> Iterable[str]:
         task = known_tasks().get(self.entry["task"])
         return task.defined_by if task else ()
+
+    @property
+    def size(self) -> str | None:
+        """As in "50 queries", where values count groups and not the rows that were read."""
+        noun, sizes = row_noun(self.entry), self.metrics.filter(slice=OVERALL)["rows"]
+        return counted(sizes[0], noun) if noun != "row" and len(sizes) else None
 
     @property
     def models(self) -> list[str]:

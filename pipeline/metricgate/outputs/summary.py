@@ -70,10 +70,12 @@ def _values(run: Run, everything: bool) -> Iterator[Block]:
 def _describe(evaluated: Evaluated, dataset: Mapping[str, Any]) -> str:
     evaluation = evaluated.entry
     rows = counted(dataset["rows_read"] - dataset["rows_set_aside"], "row")
-    text = f"{evaluation['task']}, {rows}"
+    text = f"{evaluation['task']}, {evaluated.size or rows}"
     if evaluation["truth"]:
         text += f", truth {evaluation['truth']}"
     text += "".join(f', {key} "{evaluation[key]}"' for key in evaluated.defined_by)
+    if evaluation.get("definition"):
+        text += f", {evaluation['definition']}"
     if evaluation["baseline"]:
         text += f", baseline {evaluation['baseline']}"
     return text

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from metricgate.core.tables import OVERALL
-from metricgate.core.wording import counted
+from metricgate.core.wording import counted, plural
 from metricgate.metrics.registry import declared_as
 from metricgate.outputs.blocks import Column, Table
 from metricgate.outputs.cuts import cut_columns, notes_on_ties, ranges
+from metricgate.outputs.details import row_noun
 from metricgate.outputs.text import interval, number, signed
 
 Row = Mapping[str, Any]
@@ -186,9 +187,9 @@ def _slices(
     ).select("slice", "model", "metric", "rows", "value", "low", "high")
     found = {(row["slice"], row["model"], row["metric"]): row for row in shown.to_dicts()}
     sizes = dict(shown.select("slice", "rows").iter_rows())
-    between = ranges(metrics, chosen.names, evaluation)
+    between, sized = ranges(metrics, chosen.names, evaluation), plural(row_noun(evaluation))
 
-    columns = [Column("slice", "text"), Column("range", "text"), Column("rows")]
+    columns = [Column("slice", "text"), Column("range", "text"), Column(sized)]
     for model in models:
         columns += [Column(model if len(models) > 1 else lead), _interval_column(evaluation)]
     columns += map(Column, spare)

@@ -60,8 +60,13 @@ def statement(comparison: Comparison, sides: pl.DataFrame) -> pl.Series:
     return sides.select(pl.concat_str(*parts, pl.lit("."))).to_series()
 
 
-def assurance(comparison: Comparison, sides: pl.DataFrame, confidence: float) -> pl.Series:
-    """What the interval adds to the statement. It reads the columns of `certainty.EVIDENCE`."""
+def assurance(
+    comparison: Comparison, sides: pl.DataFrame, confidence: float, noun: str
+) -> pl.Series:
+    """What the interval adds to the statement. It reads the columns of `certainty.EVIDENCE`.
+
+    `noun` is what `rows` counts.
+    """
     # Against a fixed limit the value's own interval says the same, and is easier to read.
     against_limit = not references(comparison.right)
     origin = _RIGHT if against_limit else pl.lit(0.0)
@@ -98,8 +103,10 @@ def assurance(comparison: Comparison, sides: pl.DataFrame, confidence: float) ->
         pl.when(observations.is_not_null())
         .then(pl.lit("Each group counts once, so it takes more groups to settle it."))
         .when(growth < _MOST_GROWTH)
-        .then("Roughly " + counted(pl.col("more"), "more row") + f"{where} would settle it.")
-        .otherwise(pl.lit("It is too close for more rows to be likely to settle it."))
+        .then("Roughly " + counted(pl.col("more"), f"more {noun}") + f"{where} would settle it.")
+        .otherwise(
+            pl.lit(f"It is too close for more {wording.plural(noun)} to be likely to settle it.")
+        )
     )
     reason = pl.col("no_interval").str.strip_prefix("no interval: ").str.strip_suffix(".")
     ending = (

@@ -2,6 +2,8 @@
 
 import polars as pl
 
+from metricgate.core.wording import plural
+
 NO_TEXT = pl.lit(None, pl.String)
 
 _USUAL_DECIMALS = 3
@@ -39,4 +41,4 @@ def counted(count: pl.Expr, noun: str) -> pl.Expr:
     """Such as `1 row` and `12,000 rows`."""
     backwards = count.cast(pl.Int64).cast(pl.String).str.reverse()
     grouped = backwards.str.replace_all(r"(\d{3})", "${1},").str.strip_suffix(",").str.reverse()
-    return grouped + pl.when(count == 1).then(pl.lit(f" {noun}")).otherwise(pl.lit(f" {noun}s"))
+    return grouped + " " + pl.when(count == 1).then(pl.lit(noun)).otherwise(pl.lit(plural(noun)))

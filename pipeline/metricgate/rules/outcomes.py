@@ -135,7 +135,8 @@ def _account(
             certainty.weigh(comparison, ways, Operands(frame, checks.read), members, confidence)
         )
         known = pl.when("settled").then(known)
-        sentence += messages.assurance(comparison, frame, confidence)
+        noun = context.measured.evaluation.task.row_noun
+        sentence += messages.assurance(comparison, frame, confidence, noun)
     return frame.with_columns(
         known=known,
         sentence=sentence,

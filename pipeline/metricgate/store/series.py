@@ -23,7 +23,7 @@ from metricgate.store.initial import INITIAL_RUNS, Read, medians_of_slices, usua
 START_DRIFT = timedelta(minutes=15)
 _OFFSET = re.compile(r"-([0-9]+)([hdw])")
 _UNITS = {"h": "hours", "d": "days", "w": "weeks"}
-_WHAT_WAS_MEASURED = ("task", "truth", "truth_formula", "positive")
+_WHAT_WAS_MEASURED = ("task", "truth", "truth_formula", "positive", "definition")
 
 _Row = Mapping[str, Any]
 # As `Store.query`: what a function makes of some runs' rows of a table.
@@ -60,6 +60,9 @@ class Series:
                 return Incomparable(
                     f'{key} was "{then}" in version {run.version}, not "{now}"', run
                 )
+        if (then := chosen["definition"]) != (now := task.definition(evaluation)):
+            before, after = (text or "the default settings" for text in (then, now))
+            return Incomparable(f"version {run.version} had {before}, not {after}", run)
         then, now = chosen["truth_formula"], self._identity(evaluation)["truth_formula"]
         if then != now:
             before, after = (f'"{text}"' if text else "read as it is" for text in (then, now))

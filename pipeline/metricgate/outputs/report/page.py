@@ -73,7 +73,7 @@ def _chapter(evaluated: Evaluated, record: Row, past: Past | None) -> _Chapter:
     entry = evaluated.entry
     dataset = next(each for each in record["datasets"] if each["dataset"] == entry["dataset"])
     rows = counted(dataset["rows_read"] - dataset["rows_set_aside"], "row")
-    facts = [entry["task"], rows]
+    facts = [entry["task"], evaluated.size or rows, *filter(None, [entry.get("definition")])]
     facts += [
         f"{key}: {entry[key]}" for key in ("dataset", "truth", "positive", "baseline") if entry[key]
     ]

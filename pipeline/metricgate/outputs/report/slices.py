@@ -8,11 +8,11 @@ import polars as pl
 from matplotlib.axes import Axes
 
 from metricgate.core.tables import OVERALL
-from metricgate.core.wording import counted
+from metricgate.core.wording import counted, plural
 from metricgate.metrics.registry import declared_as
 from metricgate.outputs.blocks import Column, Table
 from metricgate.outputs.cuts import cut_columns, notes_on_ties, ranges
-from metricgate.outputs.details import Evaluated
+from metricgate.outputs.details import Evaluated, row_noun
 from metricgate.outputs.report.checks import IS_PROBLEM
 from metricgate.outputs.report.drawing import (
     ALARM,
@@ -157,7 +157,8 @@ def _plot(
         for model, look in zip(models, SERIES, strict=False)
         if evaluated.several_models
     ]
-    legend += [("all rows", REFERENCE)] if reference is not None else []
+    everything = f"all {plural(row_noun(evaluated.entry))}"
+    legend += [(everything, REFERENCE)] if reference is not None else []
     legend += [("limit", _LIMIT)] if values["limit"].count() else []
     caption = (
         f"The first {len(names)} of {ordered.height:,}. " if ordered.height > len(names) else ""
@@ -222,7 +223,7 @@ def _listing(
     metrics = ranked[: max(1, _MOST_VALUE_COLUMNS // len(models))]
     between = ranges(evaluated.metrics, shown["slice"].to_list(), evaluated.entry)
     columns = [Column("slice", "text"), Column("range", "text")]
-    columns += [Column("check", "status"), Column("rows")]
+    columns += [Column("check", "status"), Column(plural(row_noun(evaluated.entry)))]
     cells = [
         shown["slice"].to_list(),
         list(between.values()),

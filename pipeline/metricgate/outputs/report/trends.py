@@ -86,7 +86,7 @@ def trend_section(evaluated: Evaluated, past: Past) -> Section:
     if evaluated.checks["guard"].all():
         return Section("Over time")
     # A run that measured something else is not this one's past.
-    keys = ("evaluation", "task", "truth", "truth_formula", *evaluated.defined_by)
+    keys = ("evaluation", "task", "truth", "truth_formula", "definition", *evaluated.defined_by)
     same = [pl.col(key).eq_missing(entry[key]) for key in keys]
     runs = past.runs.filter(same).select("run_id", "as_of")
     if runs.height < 2:
