@@ -1,7 +1,7 @@
 """One pass over a dataset: every batch is checked, then added to each evaluation's summaries."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol
@@ -76,7 +76,7 @@ def scan_dataset(
     reshape: Reshape | None = None,
 ) -> tuple[Accepted, list[Tally], Collected]:
     """Validate a dataset. What each collector made of each part stays where it was made."""
-    batch_rows = min(engine.batch_rows, _rows_per_batch(len(source.columns)))
+    batch_rows = min(engine.batch_rows, _rows_per_batch(source, checker))
     task, workers = _Task(checker, collectors, reshape, batch_rows), engine.workers
     outcomes: list[Pending[_Outcome]]
     if isinstance(workers, Threads):
@@ -95,8 +95,12 @@ def scan_dataset(
     return accepted, list(tallies), results
 
 
-def _rows_per_batch(columns: int) -> int:
+def _rows_per_batch(source: Source, checker: Checker) -> int:
     """Each column of each batch costs time in Python, so wide data gets more cells at once."""
+    # A list of scores is spread into a column for each class.
+    scores = (model.scores for each in checker.evaluations for model in each.models)
+    spread = (name for each in scores if isinstance(each, Mapping) for name in each.values())
+    columns = len({*source.columns, *spread})
     return max(_CELLS_PER_BATCH // columns, min(_MOST_CELLS // columns, 2**17), 2**14)
 
 
