@@ -5,8 +5,11 @@ import polars as pl
 import pytest
 from sklearn import metrics as sk
 
+import metricgate
 from harness import evaluate
+from metricgate.audit import verify
 from metricgate.core.errors import ConfigError, DataError
+from metricgate.store import open_store
 
 CLASSES = ["fox", "cat", "dog"]
 RNG = np.random.default_rng(14)
@@ -185,3 +188,41 @@ def test_a_multiclass_confidence_gives_calibration_alone():
 def test_keys_that_contradict_each_other(keys, said):
     with pytest.raises(ConfigError, match=said):
         evaluate({"y": [1]}, task="binary", truth="y", **keys)
+
+
+def job_with_class_file(folder, content, name="classes.txt"):
+    (folder / "classes.txt").write_bytes(content)
+    (config := folder / "job.yaml").write_text(
+        "datasets: {d: {path: d.parquet, max_invalid: 0.1}}\n"
+        f"evaluations: {{e: {{task: multiclass, truth: y, scores: p, classes: {name}}}}}\n"
+    )
+    return config
+
+
+def test_a_run_from_lists_and_a_file_of_classes_is_proved_after_both_change(tmp_path):
+    lists = [*P.tolist(), [0.5, 0.5]]
+    pl.DataFrame({"y": [*NAMES, "cat"], "p": lists}).write_parquet(tmp_path / "d.parquet")
+    config = job_with_class_file(tmp_path, "\ufefffox\r\ncat \r\ndog\r\n\r\n".encode())
+    run = metricgate.run(config, keep_inputs=True)
+    assert run.metrics.filter(metric="log_loss")["value"].item() == pytest.approx(LOSS)
+    [file] = tmp_path.glob("*/set_aside/*.parquet")
+    assert pl.read_parquet(file)["values"].to_list() == [{"y": "cat", "p": "[0.5,0.5]"}]
+    (tmp_path / "d.parquet").unlink()
+    (tmp_path / "classes.txt").write_text("cat\ndog\nfox\n")
+    assert verify(open_store(str(file.parents[1])), run).reproduced
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "said"),
+    [
+        (b"a\nb\n", "cat", r"must be a list, such as \[cat, dog\], or a text file"),
+        (b"a\nb\n", "clases.txt", 'Did you mean "classes.txt"'),
+        (b"a\n\nb\n", "classes.txt", "line 2: it is blank"),
+        (b"a,b\n", "classes.txt", "each on a line of its own"),
+        (b"a\nb\na\n", "classes.txt", "listed twice"),
+        (b"caf\xe9\nb\n", "classes.txt", "not UTF-8"),
+    ],
+)
+def test_a_faulty_file_of_classes(tmp_path, content, name, said):
+    with pytest.raises(ConfigError, match=said):
+        metricgate.run(job_with_class_file(tmp_path, content, name), store=False)

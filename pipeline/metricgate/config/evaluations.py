@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
 
+from metricgate.config.class_files import with_classes_read
 from metricgate.config.entry import Entry, unknown
 from metricgate.config.formulas import read_custom_metrics
 from metricgate.config.guards import GuardSettings, guard_rules, read_guards
@@ -31,7 +32,8 @@ def read_evaluation(
     """The evaluation and its own guard settings, or None where not even its task is known."""
     if not (task := read_task(entry)):
         return None
-    if not (section := without_foreign_keys(entry, task).read(task.keys.evaluation)):
+    readable = with_classes_read(without_foreign_keys(entry, task), files)
+    if not (section := readable.read(task.keys.evaluation)):
         return None
     shared = {*EvaluationSection.model_fields, *task.keys.model.model_fields}
     own = {key: value for key, value in section if key not in shared}

@@ -9,7 +9,8 @@ import polars as pl
 # 7.0 and 7,0 are 7, but 07 is a code of its own, and 7,000 may be seven thousand.
 _ZERO_FRACTION = r"^(-?(?:0|[1-9][0-9]*))(?:\.0+|,00?)$"
 _EXPONENT_FORM = r"^-?[0-9](?:\.[0-9]+)?e\+[0-9]{2}$"  # as NumPy and R write whole numbers
-_MAY_CHANGE = r"^\s|\s$|^$|[.,]0|e\+|^-0$"
+_MAY_CHANGE = r"""^\s|\s$|^$|[.,]0|e\+|^-0$|^b['"]"""
+_BYTES = r"""^b(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")$"""  # as Python prints them
 _FIRST_ROWS = 8_192
 
 
@@ -25,16 +26,27 @@ def as_text(values: pl.Series) -> pl.Series:
 
 
 def spell(values: pl.Series) -> pl.Series:
-    """Labels as text, however they are typed: 1, 1.0 and " 1.0" are "1". A blank is null."""
+    """Labels as text, however they are typed: 1, 1.0 and b'1' are "1". A blank is null."""
     if values.dtype.is_float():
         return _spell_numbers(values)
     text = as_text(values)
     if values.dtype.is_integer() or not text.str.contains(_MAY_CHANGE).any():
         return text
-    text = text.str.strip_chars().str.replace(_ZERO_FRACTION, "$1")
+    text = text.str.strip_chars()
+    if len(printed := text.filter(text.str.contains(_BYTES)).unique()):
+        text = text.replace(printed, [_decoded(each) for each in printed]).str.strip_chars()
+    text = text.str.replace(_ZERO_FRACTION, "$1")
     if (exponent_form := text.str.contains(_EXPONENT_FORM).fill_null(False)).any():
         text = _spell_numbers(text.cast(pl.Float64, strict=False)).zip_with(exponent_form, text)
     return text.replace({"": None, "-0": "0"})
+
+
+def _decoded(printed: str) -> str:
+    """b'caf\\xc3\\xa9' is café. Bytes that are not UTF-8 stay as they are printed."""
+    try:
+        return printed[2:-1].encode().decode("unicode_escape").encode("latin-1").decode()
+    except UnicodeError:
+        return printed
 
 
 def _spell_numbers(numbers: pl.Series) -> pl.Series:

@@ -28,6 +28,7 @@ from metricgate.sources.rows import POSITION_BITS, ROW
 
 SAMPLE_ROWS = 20_000
 _FEW_ROWS = 256
+_ITEMS_AT_ONCE = 16_000_000
 _DECLARED: dict[str, Use] = {
     "text": "text",
     "number": "number",
@@ -84,7 +85,10 @@ class Piece:
 
     def first_cells(self, position: int) -> pl.Series:
         """Some of a column's first cells that are filled in."""
-        batches = replace(self, span=None).batches(Request([position], _FEW_ROWS))
+        # Asked for all rows, a reader of Parquet would decode far ahead.
+        spans = [(0, _FEW_ROWS), None] if self.reader.count_rows() else [None]
+        request = Request([position], _FEW_ROWS)
+        batches = (each for span in spans for each in replace(self, span=span).batches(request))
         found = (batch[str(position)].drop_nulls() for batch in batches)
         return next(filter(len, found), pl.Series(dtype=pl.String))
 
@@ -169,6 +173,7 @@ class RawTable:
         start = piece.span[0] if piece.span else 0
         commas = {n for n, notation in notations.items() if notation.decimal == ","}
         times = {n for each, n in placed if each.calendar}
+        batch_rows = min(batch_rows, _most_rows(piece, placed))
         request = Request(positions, batch_rows, categorical, commas=commas, times=times)
         for cells in piece.batches(request):
 
@@ -271,6 +276,16 @@ def _kind_of_moments(placed: Sequence[tuple[Piece, int]]) -> Use:
     else:
         is_count = any(piece.dtype(n).is_numeric() for piece, n in placed)
     return "integer" if is_count else "time"
+
+
+def _most_rows(piece: Piece, placed: Sequence[tuple[Conversion, int]]) -> int:
+    """So many that their lists of numbers fit in memory. Text takes ten times the room."""
+    items = sum(
+        lists.longest(piece.first_cells(n)) * (10 if is_text(piece.dtype(n)) else 1)
+        for each, n in placed
+        if each.need.use == "numbers" or (piece.dtype(n).is_nested() and not each.dtype.is_nested())
+    )
+    return max(_ITEMS_AT_ONCE // max(items, 1), _FEW_ROWS)
 
 
 def _texts(placed: Sequence[tuple[Piece, int]]) -> Iterator[pl.Series]:

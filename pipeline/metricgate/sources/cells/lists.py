@@ -70,6 +70,12 @@ def to_lists(cells: pl.Series, dtype: pl.DataType) -> pl.Series:
     return lists.cast(dtype, strict=False)
 
 
+def longest(cells: pl.Series) -> int:
+    """The most items that one of these cells has."""
+    dtype = list_dtype(cells.dtype) or written_dtype(cells.cast(pl.String))
+    return cast(int, to_lists(cells, dtype).list.len().max() or 0)
+
+
 def only_item(lists: pl.Series) -> pl.Series:
     """Null where a list has more or fewer."""
     return _where(lists.list.len() == 1, lists.list.first())

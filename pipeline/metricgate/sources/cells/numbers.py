@@ -1,4 +1,4 @@
-"""Numbers as people write them: 1,234.5 and 1.234,5, 12 %, (3.50)."""
+"""Numbers as people write them: 1,234.5 and 1.234,5, 12 %, (3.50), [11.5]."""
 
 import re
 from dataclasses import dataclass
@@ -7,6 +7,11 @@ import polars as pl
 
 _OTHER_MARK = {".": ",", ",": "."}
 _SPACES = " \u00a0\u202f\u2009'\u2019"  # group digits, and never mean anything else
+# A list of one number, or a tensor, as Python prints it: always with a point.
+_WRAPPED = (
+    r"^(?:(?:[A-Za-z][\w.]*\()?\[+\s*([^\s,\[\]]+)\s*\]+|(?:tensor|array|np\.\w+)\(([^\s,()]+))"
+    r"(?:(?:,\s*[a-z_]+=.*)?\))?$"
+)
 
 
 @dataclass(frozen=True)
@@ -51,11 +56,14 @@ def to_numbers(text: pl.Series, notation: Notation) -> tuple[pl.Series, int | No
     if not unknown:
         return numbers, None
     doubtful = text.str.contains(rf"^[^\d.,]*[1-9]\d{{0,2}}[{unknown}]\d{{3}}[^\d.,]*$")
+    doubtful &= ~text.str.contains(_WRAPPED)
     return numbers, next(iter((doubtful & numbers.is_not_null()).arg_true()), None)
 
 
 def looks_numeric(text: pl.Series) -> pl.Series:
-    return _parse(text, ".", ",").is_not_null() | _parse(text, ",", ".").is_not_null()
+    """`[3]` is more likely a set of labels."""
+    is_number = _parse(text, ".", ",").is_not_null() | _parse(text, ",", ".").is_not_null()
+    return is_number & ~text.str.contains(r"^\[-?\d+\]$").fill_null(False)
 
 
 def _parse(text: pl.Series, decimal: str, thousands: str) -> pl.Series:
@@ -69,7 +77,12 @@ def _parse(text: pl.Series, decimal: str, thousands: str) -> pl.Series:
     rest = (numbers.is_null() & text.is_not_null()).arg_true()
     if rest.is_empty():
         return numbers
-    return numbers.scatter(rest, _parse_dressed(text.gather(rest), decimal, thousands))
+    text = text.gather(rest)
+    dressed = _parse_dressed(text, decimal, thousands)
+    if dressed.has_nulls():
+        bare = text.str.replace(_WRAPPED, "${1}${2}").set(~text.str.contains(_WRAPPED), None)
+        dressed = dressed.fill_null(bare.cast(pl.Float64, strict=False))
+    return numbers.scatter(rest, dressed)
 
 
 def _parse_dressed(text: pl.Series, decimal: str, thousands: str) -> pl.Series:

@@ -18,6 +18,7 @@ from metricgate.core.labels import (
 from metricgate.core.wording import show, shown
 from metricgate.sources import Source
 from metricgate.sources.cells.conversion import says_no_value
+from metricgate.tasks.binary import confidences
 from metricgate.tasks.binary.two_scores import bind_two_scores, named_pairs
 from metricgate.tasks.shared import markers
 from metricgate.tasks.shared.labels import (
@@ -30,6 +31,7 @@ from metricgate.tasks.shared.labels import (
 from metricgate.tasks.shared.markers import PEEK_ROWS, is_marker
 from metricgate.tasks.shared.probability_sums import sum_requirements, with_sums
 from metricgate.tasks.shared.score_lists import list_requirements
+from metricgate.validation.checker import PARSED
 from metricgate.validation.findings import Fault, Findings, Review
 from metricgate.validation.requirements import Checks, Requirement
 
@@ -180,16 +182,27 @@ def _observe(evaluation: Evaluation, rows: pl.DataFrame, good: pl.DataFrame) -> 
             tallies[twin.name, "other"] = others.count()
             spellings[twin.name] = distinct(others).bottom_k(_LABELS_LISTED)
     yield Findings(tallies=tallies, spellings=spellings)
+    yield from confidences.observe(evaluation, good)
 
 
 def _review(evaluation: Evaluation, findings: Findings) -> Iterator[Review]:
     yield _strays(evaluation, findings)
+    yield from confidences.review(evaluation, findings)
+    yield from _lists_as_a_score(evaluation, findings)
     negative = evaluation.classes[0]
     twins = (label_column(evaluation.name, column) for column in label_columns(evaluation))
     in_truth, *predicted = (findings.tallies[twin, "negative"] for twin in twins)
     is_usual = negative in ("-1", "None", "-") or not is_marker(pl.Series([negative])).item()
     if markers.is_in_doubt(evaluation) and in_truth and not any(predicted) and not is_usual:
         yield markers.refusal(evaluation, [negative])
+
+
+def _lists_as_a_score(evaluation: Evaluation, findings: Findings) -> Iterator[Review]:
+    for column in {model.score for model in evaluation.models}:
+        found = findings.faults.get(fault := Fault(column or "", PARSED))
+        if found and found.rows == findings.rows_read and "[" in (cell := found.examples[0][1]):
+            problem = f'{column} holds lists, such as {cell}. Name it under "scores", not "score".'
+            yield Review([problem], explains={fault})
 
 
 def _strays(evaluation: Evaluation, findings: Findings) -> Review:

@@ -15,8 +15,8 @@ from metricgate.core.labels import (
 )
 from metricgate.core.wording import in_prose, shown
 from metricgate.sources import Source
-from metricgate.tasks.shared import markers, positions
-from metricgate.tasks.shared.class_columns import bind_scores
+from metricgate.tasks.multiclass import one_hot
+from metricgate.tasks.shared import markers, positions, shifted_labels
 from metricgate.tasks.shared.labels import (
     as_twins,
     find_class,
@@ -32,20 +32,28 @@ from metricgate.validation.requirements import Checks, Requirement
 
 
 def _settle(evaluation: Evaluation, dataset: Dataset, source: Source) -> Evaluation:
-    evaluation = bind_scores(evaluation, source)
+    evaluation = one_hot.settle(evaluation, source)
     unsettled = [] if evaluation.classes else label_columns(evaluation)
     return markers.settle(evaluation, unsettled, markers.numbered_columns(unsettled, source))
 
 
 def _requirements(evaluation: Evaluation) -> Iterator[Requirement]:
     must_be = shown(evaluation.classes, "or") if evaluation.classes else "a label"
-    yield from (labelled(evaluation, column, must_be) for column in label_columns(evaluation))
+    for column in label_columns(evaluation):
+        if column in evaluation.settings["one_hot"]:
+            yield one_hot.requirement(evaluation, column)
+        else:
+            yield labelled(evaluation, column, must_be)
     yield from score_requirements(evaluation)
     yield from list_requirements(evaluation)
     yield from sum_requirements(evaluation)
 
 
 def _derive(evaluation: Evaluation, batch: pl.DataFrame) -> Iterator[pl.Series]:
+    for written in evaluation.settings["one_hot"]:
+        labels, *quoted = one_hot.decode(evaluation, written, batch)
+        batch = batch.with_columns(labels)
+        yield from quoted
     yield from as_twins(evaluation, _encode(evaluation, list(markers.labels_of(evaluation, batch))))
     yield from with_sums(evaluation, batch)
 
@@ -66,6 +74,7 @@ def _fits_int64(dtype: pl.DataType) -> bool:
 def _observe(evaluation: Evaluation, rows: pl.DataFrame, good: pl.DataFrame) -> Iterator[Findings]:
     yield markers.observe(evaluation, good)
     yield from positions.observe(evaluation, rows)
+    yield from shifted_labels.observe(evaluation, rows)
     twins = [good[label_column(evaluation.name, column)] for column in label_columns(evaluation)]
     yield Findings(
         spellings={
@@ -79,6 +88,7 @@ def _observe(evaluation: Evaluation, rows: pl.DataFrame, good: pl.DataFrame) -> 
 def _review(evaluation: Evaluation, findings: Findings) -> Iterator[Review]:
     yield _spellings(evaluation, findings)
     yield from positions.review(evaluation, findings)
+    yield from shifted_labels.review(evaluation, findings)
     mend = f'list all classes under "classes" in evaluation {evaluation.name}'
     yield markers.review(evaluation, findings, mend)
 

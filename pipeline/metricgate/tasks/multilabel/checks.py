@@ -9,13 +9,13 @@ import polars as pl
 from metricgate.core.job import Evaluation, Model
 from metricgate.core.labels import binary_keys, recode, spell
 from metricgate.core.wording import shown
-from metricgate.tasks.multilabel.cells import flags
 from metricgate.tasks.multilabel.classes import NEEDS_SEPARATOR, settle
 from metricgate.tasks.multilabel.keys import has_labels, threshold_for
 from metricgate.tasks.multilabel.sets import Sets, paired
 from metricgate.tasks.shared.label_lists import labels_in
 from metricgate.tasks.shared.labels import (
     find_class,
+    flags,
     label_column,
     label_columns,
     labelled,

@@ -13,9 +13,8 @@ from metricgate.sources import Source
 from metricgate.sources.cells.conversion import says_no_value
 from metricgate.sources.column_uses import CLASS
 from metricgate.summaries.counts import MAX_CLASSES, in_order
-from metricgate.tasks.multilabel.cells import SEPARATORS
 from metricgate.tasks.shared.class_columns import bind, bind_scores, columns_by_class
-from metricgate.tasks.shared.label_lists import labels_in
+from metricgate.tasks.shared.label_lists import SEPARATORS, labels_in
 from metricgate.tasks.shared.labels import find_class, label_columns
 from metricgate.tasks.shared.markers import is_marker
 from metricgate.tasks.shared.positions import doubt_about_positions

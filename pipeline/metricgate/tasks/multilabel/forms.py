@@ -12,8 +12,8 @@ from metricgate.core.labels import as_text, distinct, spell
 from metricgate.sources.column_uses import CLASS
 from metricgate.starter.columns import Candidate
 from metricgate.starter.guesses import Choice
-from metricgate.tasks.multilabel.cells import SEPARATORS, flags
-from metricgate.tasks.shared.label_lists import Labels, labels_in
+from metricgate.tasks.shared.label_lists import SEPARATORS, Labels, labels_in
+from metricgate.tasks.shared.labels import flags
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,12 @@ class WithTruth(EvaluationSection):
 
 
 class WithClasses(WithTruth):
-    classes: list[Text] = key("All classes, in order.", [], min_length=2)
+    classes: list[Text] = key(
+        "All classes, in order: a list, or a text file with one on each line.",
+        [],
+        min_length=2,
+        json_schema_extra={"or_one": True},
+    )
 
 
 class Predicting(ModelSection):

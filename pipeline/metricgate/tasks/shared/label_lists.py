@@ -11,6 +11,7 @@ import polars as pl
 from metricgate.core.labels import as_text, recode
 from metricgate.summaries.arrays import Ints
 
+SEPARATORS = "|;,"  # the usual ones
 # A list as JSON, Python, NumPy or PostgreSQL writes it into a text file.
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _BARE = r"""[^\s,'"\[\](){}](?:[^,"\[\](){}]*[^\s,"\[\](){}])?"""

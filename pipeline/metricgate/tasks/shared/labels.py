@@ -7,9 +7,11 @@ from functools import lru_cache
 import polars as pl
 
 from metricgate.core.job import Evaluation, Model
-from metricgate.core.labels import fold, is_text, spell
+from metricgate.core.labels import binary_keys, fold, is_text, recode, spell
 from metricgate.validation.findings import Fault
 from metricgate.validation.requirements import LARGEST_VALUE, Requirement, bounded
+
+_FLAGS = {"1": True, "yes": True, "0": False, "no": False}
 
 
 def label_column(evaluation: str, column: str) -> str:
@@ -54,6 +56,21 @@ def find_class(classes: tuple[str, ...], labels: pl.Series) -> pl.Series:
 @lru_cache(maxsize=16)
 def _enum(classes: tuple[str, ...]) -> pl.Enum:
     return pl.Enum(classes)
+
+
+def flags(cells: pl.Series) -> pl.Series:
+    """Null where a cell says neither yes nor no."""
+    if cells.dtype == pl.Boolean:
+        return cells
+    if not cells.dtype.is_numeric():
+        return recode(cells, _flags_of_text)
+    is_set, is_clear = cells == 1, cells == 0
+    is_flag = is_set | is_clear
+    return is_set if is_flag.all() else is_set.set(~is_flag, None)
+
+
+def _flags_of_text(text: pl.Series) -> pl.Series:
+    return binary_keys(text).replace_strict(_FLAGS, default=None, return_dtype=pl.Boolean)
 
 
 def score_requirements(evaluation: Evaluation) -> Iterator[Requirement]:

@@ -22,6 +22,7 @@ _WORDS = (
     *("?", "-", ".", "unlabeled", "unlabelled"),
 )
 _NUMBERS = ("-1", "-9", "-99", "-100", "-999", "-9999", "99", "255", "999", "9999", "65535")
+_IGNORED = "-100"  # predictions are padded with it as well, so that they vouch for nothing
 
 
 def is_marker(labels: pl.Series) -> pl.Series:
@@ -109,25 +110,30 @@ def review(
     doubtful = [
         label
         for label in labels.filter(is_marker(labels))
-        if label not in {*said, kept} and _stands_apart(label, {*labels, *said})
+        if label not in {*said - {_IGNORED}, kept} and _stands_apart(label, {*labels, *said})
     ]
     has_numbers = not is_marker(labels).all() and not labels.is_in(_WORDS).any()
-    return refusal(evaluation, doubtful, has_numbers, mend)
+    return refusal(evaluation, doubtful, has_numbers, mend, is_predicted=bool(said & {*doubtful}))
 
 
 def refusal(
-    evaluation: Evaluation, doubtful: Sequence[str], has_numbers: bool = False, mend: str = ""
+    evaluation: Evaluation,
+    doubtful: Sequence[str],
+    has_numbers: bool = False,
+    mend: str = "",
+    *,
+    is_predicted: bool = False,
 ) -> Review:
     if not doubtful:
         return Review()
-    truth, has_predictions = evaluation.truth, len(label_columns(evaluation)) > 1
+    truth, is_missed = evaluation.truth, len(label_columns(evaluation)) > 1 and not is_predicted
     mend = mend or f"say so with types: {{{truth}: text}} in its dataset"
     values = ", ".join(label if has_numbers else f"'{label}'" for label in doubtful)
     column = truth if truth.isidentifier() else f'("{truth}")'
     return Review(
         problems=[
             f"{truth} has {shown(doubtful)}, which often marks a row without a label"
-            f"{' and is never predicted' * has_predictions}. Leave such rows out with where:"
+            f"{' and is never predicted' * is_missed}. Leave such rows out with where:"
             f" {column} NOT IN ({values}). If it is a real label, {mend}."
         ]
     )

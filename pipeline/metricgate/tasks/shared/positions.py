@@ -30,7 +30,11 @@ def doubt_about_positions(evaluation: Evaluation, labels: pl.Series) -> str | No
 
 def observe(evaluation: Evaluation, rows: pl.DataFrame) -> Iterator[Findings]:
     if "positions_in" in evaluation.settings:
-        labels = pl.concat(spell(distinct(rows[column])) for column in label_columns(evaluation))
+        one_hot = evaluation.settings.get("one_hot", ())
+        labels = pl.concat(
+            pl.Series(["0"]) if column in one_hot else spell(distinct(rows[column]))
+            for column in label_columns(evaluation)
+        )
         yield Findings(spellings={f"positions:{evaluation.name}": labels.drop_nulls().unique()})
 
 

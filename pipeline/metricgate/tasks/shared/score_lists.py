@@ -1,7 +1,8 @@
 """Scores that stand in one list column, spread into a column for each class."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -23,20 +24,24 @@ _PEEK_ROWS = 1_000
 _BLOCK_CELLS = 65_536  # so that a block is turned within the CPU's cache
 
 
-def first_cells(column: str, source: Source) -> pl.Series:
-    """Some of a column's first cells that are filled in."""
-    cells = pl.Series(column, [])
-    for batch in (batch for part in source.parts() for batch in part.batches(_PEEK_ROWS)):
-        if len(cells := batch[column].drop_nulls()):
+def first_cells(columns: Collection[str], source: Source) -> dict[str, pl.Series]:
+    """Some of each column's first cells that are filled in. A column without any is left out."""
+    if not columns:
+        return {}
+    # A small part is read sooner. Where it is too small to tell, the whole is small too.
+    start = next(source.parts(64)[0].batches(_PEEK_ROWS), pl.DataFrame())
+    whole = (batch for part in source.parts() for batch in part.batches(_PEEK_ROWS))
+    found: dict[str, pl.Series] = {}
+    for batch in chain([start] * (2 * start.height > _PEEK_ROWS), whole):
+        filled = {name: batch[name].drop_nulls() for name in columns if batch[name].count()}
+        if len(found := filled | found) == len(columns):
             break
-        if unparsed_column(column) in batch.columns and batch[unparsed_column(column)].count() > 9:
-            break
-    return cells
+    return found
 
 
 def classes_of_list(column: str, source: Source) -> tuple[tuple[str, ...], bool]:
     """The labels that the first lists hold, or else their positions. True for positions."""
-    lists = first_cells(column, source)
+    lists = first_cells([column], source).get(column, pl.Series())
     if lists.dtype == LABELLED:
         classes = in_order(spell(items_of(lists).struct.field("label")).drop_nulls().unique())
     else:

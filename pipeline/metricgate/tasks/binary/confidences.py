@@ -1,0 +1,82 @@
+"""A score that is taken for the positive class's, but is the confidence in the predicted label."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from metricgate.core.job import Evaluation, Model
+from metricgate.core.wording import show
+from metricgate.tasks.shared.labels import label_column
+from metricgate.validation.findings import Findings, Review
+
+# A model that gives both classes scores like these by chance would be a rare one.
+_FEWEST_OF_EACH_CLASS = 5
+
+
+def _suspects(evaluation: Evaluation) -> Iterator[tuple[Model, str]]:
+    for model in evaluation.models:
+        if model.score and model.score_type in ("probability", "rank"):
+            yield model, model.score
+
+
+def _key(evaluation: Evaluation, model: Model, part: object) -> str:
+    return f"ends:{(evaluation.name, model.name, part)}"
+
+
+def observe(evaluation: Evaluation, good: pl.DataFrame) -> Iterator[Findings]:
+    """The least and the greatest score of each predicted label. One low score ends the doubt."""
+    for model, column in _suspects(evaluation) if good.height else ():
+        scores = good[column]
+        parts: dict[object, pl.Series] = {"all": scores.head(1_000)}
+        if not (parts["all"] < 0.5).any():
+            parts = {"all": scores}
+            if model.prediction:
+                is_positive = good[label_column(evaluation.name, model.prediction)]
+                parts |= {True: scores.filter(is_positive), False: scores.filter(~is_positive)}
+        yield Findings(
+            spellings={
+                _key(evaluation, model, name): pl.Series([repr(part.min()), repr(part.max())])
+                for name, part in parts.items()
+                if len(part)
+            }
+        )
+
+
+def review(evaluation: Evaluation, findings: Findings) -> Iterator[Review]:
+    truth = label_column(evaluation.name, evaluation.truth)
+    fewest = min(findings.tallies[truth, kind] for kind in ("positive", "negative"))
+    for model, column in _suspects(evaluation):
+        scores, positives, negatives = (
+            sorted(map(float, findings.spellings_of(_key(evaluation, model, part))))
+            for part in ("all", True, False)
+        )
+        is_percent = bool(scores) and scores[0] >= 50 and scores[-1] <= 100
+        if not (is_percent or (scores and scores[0] >= 0.5 and scores[-1] <= 1)):
+            continue
+        seen = f"no score in {column} is under {50 if is_percent else 0.5}"
+        mend = "divide it by 100 under the dataset's columns, and " * is_percent
+        mend += f"set score_type: confidence in evaluation {evaluation.name}"
+        if not model.prediction:
+            if fewest >= _FEWEST_OF_EACH_CLASS:
+                mend = f"name that label's column under prediction, and {mend}"
+                doubt = f"{seen}. If it is the confidence in a predicted label, {mend}."
+                yield Review(warnings=[doubt])
+            continue
+        above, below = (positives, negatives)[:: 1 if model.higher_is == "positive" else -1]
+        if not above or not below or _are_separated(below, above):
+            continue
+        seen += f", and no threshold on it gives the labels in {model.prediction}."
+        if model.score_type == "rank":
+            yield Review(warnings=[f"{seen} If it is the confidence in those labels, {mend}."])
+            continue
+        meant = show(evaluation.classes[model.higher_is == "positive"])
+        problem = (
+            f"{seen} So it is the confidence in those labels, and not the probability of {meant}:"
+            f" {mend}. If the labels were not made from it, give the two a model each."
+        )
+        yield Review(problems=[problem])
+
+
+def _are_separated(below: list[float], above: list[float]) -> bool:
+    """Rounding may have put scores of both labels on the threshold itself."""
+    return below[-1] < above[0] or below[0] < below[-1] == above[0] < above[-1]
