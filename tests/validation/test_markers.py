@@ -47,7 +47,8 @@ def test_a_marker_that_is_never_predicted_needs_settling(
         ([-2, -1, 2], [-2, 2, 2]),
         ([0, 98, 99], [0, 98, 98]),
         ([0, 255, 999, 640], [0, 640, 640, 640]),
-        ([0, 1, -100], [0, -100, 1]),
+        ([0, 1, -99], [0, -99, 1]),
+        ([0, 100, -100], [0, -100, 100]),
     ],
 )
 def test_real_classes_are_kept_whether_or_not_they_are_predicted(validate, truth, predictions):

@@ -45,6 +45,17 @@ def test_what_may_be_a_confidence_is_warned_of(validate, scale, keys, said):
     assert said in warning
 
 
+def test_a_probability_is_not_taken_for_a_confidence(refusal):
+    data = {"y": TRUTH, "guess": GUESS, "p": np.where(GUESS, SURE, 1 - SURE)}
+    [problem] = refusal(data, batch_rows=3, score_type="confidence", **BOTH)
+    assert 'it is the probability of "1"' in problem
+
+
+def test_binary_predictions_in_other_codes(refusal):
+    [problem] = refusal("y,guess\n1,-1\n0,1\n", prediction="guess")
+    assert 'guess has the labels "-1" and "1", but y has "0" and "1"' in problem
+
+
 LABELS = {"task": "multiclass", "prediction": "guess"}
 
 

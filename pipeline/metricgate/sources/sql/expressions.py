@@ -54,6 +54,8 @@ def _check_comparisons(expression: Expression, context: pl.SQLContext[pl.LazyFra
 
 def _widened(cells: pl.Series) -> pl.Series:
     """Small and unsigned integers would wrap around in arithmetic, and NaN exceed every number."""
+    if isinstance(cells.dtype, pl.Array):  # Polars' SQL knows only lists
+        return cells.arr.to_list()
     if cells.dtype.is_float():
         return cells.fill_nan(None)
     if not cells.dtype.is_integer():

@@ -49,7 +49,8 @@ def _settle(evaluation: Evaluation, dataset: Dataset, source: Source) -> Evaluat
         positive = "true" if first.lower() in ("true", "false") else "1"
         negative = _OPPOSITE[positive]
         if any(model.scores for model in evaluation.models) and binary_key(first) not in ("0", "1"):
-            raise DataError(f"{source.label}: {_say_which(evaluation, [first])}")
+            labels = sorted(filter(None, (first, _commonest_but(first, evaluation, source))))
+            raise DataError(f"{source.label}: {_say_which(evaluation, labels)}")
     else:
         named = (_other(pair, positive) for pair in named_pairs(evaluation, source))
         negative = (
@@ -232,6 +233,9 @@ def _strays(evaluation: Evaluation, findings: Findings) -> Review:
                 break
             if {binary_key(negative), binary_key(positive)} != {"0", "1"}:
                 review.warnings.append(f"{absent} Every row counts as negative.")
+        elif others and not is_truth and len(labels) == 2:
+            review.explains.add(_fault(evaluation, column))
+            review.problems.append(_other_codes(evaluation, column, labels))
         elif others and not findings.refused and (not positives or others > negatives):
             review.problems.append(
                 f"{column} has the labels {shown(labels)}, and too few rows are"
@@ -239,6 +243,17 @@ def _strays(evaluation: Evaluation, findings: Findings) -> Review:
                 ' max_invalid may set aside. Mend them, or leave them out with "where".'
             )
     return review
+
+
+def _other_codes(evaluation: Evaluation, column: str, labels: list[str]) -> str:
+    """Which code is positive cannot be told: 1 is an outlier to some tools, and -1 to others."""
+    name = column if column.isidentifier() else show(column)
+    codes = labels if markers.are_numbers(pl.Series(labels)) else [f"'{each}'" for each in labels]
+    return (
+        f"{column} has the labels {shown(labels)}, but {evaluation.truth} has"
+        f" {shown(evaluation.classes)}. Say which is which under the dataset's columns, as in"
+        f" {name}: CASE WHEN {name} = {codes[0]} THEN '...' WHEN {name} = {codes[1]} THEN '...' END."
+    )
 
 
 CHECKS = Checks(

@@ -1,4 +1,4 @@
-"""A score that is taken for the positive class's, but is the confidence in the predicted label."""
+"""Telling the probability of the positive class from the confidence in the predicted label."""
 
 from collections.abc import Iterator
 
@@ -9,13 +9,13 @@ from metricgate.core.wording import show
 from metricgate.tasks.shared.labels import label_column
 from metricgate.validation.findings import Findings, Review
 
-# A model that gives both classes scores like these by chance would be a rare one.
+# On fewer rows, a true probability may well stay above 0.5.
 _FEWEST_OF_EACH_CLASS = 5
 
 
 def _suspects(evaluation: Evaluation) -> Iterator[tuple[Model, str]]:
     for model in evaluation.models:
-        if model.score and model.score_type in ("probability", "rank"):
+        if model.score and model.score_type != "logit":
             yield model, model.score
 
 
@@ -28,7 +28,7 @@ def observe(evaluation: Evaluation, good: pl.DataFrame) -> Iterator[Findings]:
     for model, column in _suspects(evaluation) if good.height else ():
         scores = good[column]
         parts: dict[object, pl.Series] = {"all": scores.head(1_000)}
-        if not (parts["all"] < 0.5).any():
+        if model.score_type == "confidence" or not (parts["all"] < 0.5).any():
             parts = {"all": scores}
             if model.prediction:
                 is_positive = good[label_column(evaluation.name, model.prediction)]
@@ -50,6 +50,10 @@ def review(evaluation: Evaluation, findings: Findings) -> Iterator[Review]:
             sorted(map(float, findings.spellings_of(_key(evaluation, model, part))))
             for part in ("all", True, False)
         )
+        if model.score_type == "confidence":
+            if positives and negatives and negatives[-1] < 0.5 <= positives[0]:
+                yield Review(problems=[_is_a_probability(evaluation, column)])
+            continue
         is_percent = bool(scores) and scores[0] >= 50 and scores[-1] <= 100
         if not (is_percent or (scores and scores[0] >= 0.5 and scores[-1] <= 1)):
             continue
@@ -75,6 +79,14 @@ def review(evaluation: Evaluation, findings: Findings) -> Iterator[Review]:
             f" {mend}. If the labels were not made from it, give the two a model each."
         )
         yield Review(problems=[problem])
+
+
+def _is_a_probability(evaluation: Evaluation, column: str) -> str:
+    negative, positive = map(show, evaluation.classes)
+    return (
+        f"{column} is under 0.5 just where {negative} is predicted. So it is the probability of"
+        f" {positive}, and no confidence: remove score_type in evaluation {evaluation.name}."
+    )
 
 
 def _are_separated(below: list[float], above: list[float]) -> bool:

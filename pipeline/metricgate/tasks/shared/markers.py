@@ -22,7 +22,6 @@ _WORDS = (
     *("?", "-", ".", "unlabeled", "unlabelled"),
 )
 _NUMBERS = ("-1", "-9", "-99", "-100", "-999", "-9999", "99", "255", "999", "9999", "65535")
-_IGNORED = "-100"  # predictions are padded with it as well, so that they vouch for nothing
 
 
 def is_marker(labels: pl.Series) -> pl.Series:
@@ -107,10 +106,12 @@ def review(
     truth, *predictions = (label_column(evaluation.name, c) for c in label_columns(evaluation))
     said = {label for twin in predictions for label in findings.spellings_of(_key(twin))}
     labels = findings.spellings_of(_key(truth))
+    # Predictions are padded with PyTorch's -100 as well. Beside 100, it is the end of a scale.
+    vouched = said if "100" in labels else said - {"-100"}
     doubtful = [
         label
         for label in labels.filter(is_marker(labels))
-        if label not in {*said - {_IGNORED}, kept} and _stands_apart(label, {*labels, *said})
+        if label not in {*vouched, kept} and _stands_apart(label, {*labels, *said})
     ]
     has_numbers = not is_marker(labels).all() and not labels.is_in(_WORDS).any()
     return refusal(evaluation, doubtful, has_numbers, mend, is_predicted=bool(said & {*doubtful}))
