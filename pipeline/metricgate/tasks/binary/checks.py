@@ -233,7 +233,7 @@ def _strays(evaluation: Evaluation, findings: Findings) -> Review:
                 break
             if {binary_key(negative), binary_key(positive)} != {"0", "1"}:
                 review.warnings.append(f"{absent} Every row counts as negative.")
-        elif others and not is_truth and len(labels) == 2:
+        elif others and not is_truth and _are_two_codes(labels):
             review.explains.add(_fault(evaluation, column))
             review.problems.append(_other_codes(evaluation, column, labels))
         elif others and not findings.refused and (not positives or others > negatives):
@@ -245,14 +245,18 @@ def _strays(evaluation: Evaluation, findings: Findings) -> Review:
     return review
 
 
+def _are_two_codes(labels: list[str]) -> bool:
+    return len(labels) == 2 and not pl.Series(labels).cast(pl.Int64, strict=False).has_nulls()
+
+
 def _other_codes(evaluation: Evaluation, column: str, labels: list[str]) -> str:
     """Which code is positive cannot be told: 1 is an outlier to some tools, and -1 to others."""
     name = column if column.isidentifier() else show(column)
-    codes = labels if markers.are_numbers(pl.Series(labels)) else [f"'{each}'" for each in labels]
     return (
         f"{column} has the labels {shown(labels)}, but {evaluation.truth} has"
         f" {shown(evaluation.classes)}. Say which is which under the dataset's columns, as in"
-        f" {name}: CASE WHEN {name} = {codes[0]} THEN '...' WHEN {name} = {codes[1]} THEN '...' END."
+        f" {name}: CASE WHEN {name} = {labels[0]} THEN '...'"
+        f" WHEN {name} = {labels[1]} THEN '...' END."
     )
 
 
