@@ -60,6 +60,11 @@ def test_a_first_row_with_a_gap_is_no_title(folder):
     assert folder.places()[0] == "line 1"
 
 
+@pytest.mark.parametrize("cell", ["n/a", "inf", "#DIV/0!", "about 0.5"])
+def test_a_first_row_with_a_bad_cell_is_no_header(folder, cell):
+    assert folder.read_text(f"a,{cell}\nb,0.5\na,0.25\n", read=NAMED)["y"] == ["a", "b", "a"]
+
+
 def test_one_named_column(folder):
     assert unaided(folder, "y\nn\ny\ny\n", columns=("y",))[1] == list(zip("ynyy"))
     assert unaided(folder, "y\nn\ny\ny\n")[1] == list(zip("nyy"))

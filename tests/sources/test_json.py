@@ -1,5 +1,6 @@
 import gzip
 import json
+import pickle
 import random
 
 import pandas as pd
@@ -23,7 +24,7 @@ def lines(*records):
 def cells(folder, content, *names, name="data.jsonl", **read):
     """As the reader gives them, before a use gives them a type."""
     table = open_table(folder.write(name, content), ReadOptions(**read), {})
-    reader = table.pieces[0].reader
+    reader = pickle.loads(pickle.dumps(table.pieces[0].reader))  # as a worker gets it
     names = names or reader.names
     request = Request([reader.names.index(each) for each in names], 1000)
     frame = pl.concat(reader.batches(request))
@@ -43,7 +44,7 @@ def test_each_layout_of_pandas(folder, orient, index, indent):
     assert cells(folder, content, "y", name="data.json") == {"y": TABLE["y"]}
 
 
-@pytest.mark.parametrize("name", ["data.json", "data.txt", "data", "data.jsonl"])
+@pytest.mark.parametrize("name", ["data.json", "data.txt", "data"])
 @pytest.mark.parametrize(
     "document",
     [TABLE, pl.DataFrame(TABLE).to_dicts(), {"m": 1, "rows": pl.DataFrame(TABLE).to_dicts()}],
@@ -57,6 +58,20 @@ def test_an_object_of_objects_with_two_readings_is_refused(folder, orient):
     content = pd.DataFrame([[0.5, 0.25], [0.75, 0.5]]).to_json(orient=orient)
     with pytest.raises(DataError, match='whether "0" names a column or a row'):
         folder.read_text(content, "data.json", truth="0", score="1")
+
+
+def test_one_object_may_be_columns_a_series_or_one_record(folder):
+    assert folder.read_text(json.dumps({"model": "v2", **TABLE}), "data.json") == TABLE
+    assert folder.read_text(pd.DataFrame(TABLE).to_json(), "data.jsonl") == TABLE
+    for orient in ("index", "split"):
+        content = pd.Series([0.5, 0.25], [7, 3]).to_json(orient=orient)
+        read = cells(folder, content, name="a.json")
+        assert read == {"index": ["7", "3"], "value": ["0.5", "0.25"]}
+    record = {"id": "a", "y": ["u", "v"], "p": ["u", "w"]}
+    expected = {key: [value] for key, value in record.items()}
+    assert cells(folder, lines(record), name="part-0.json") == expected
+    assert cells(folder, json.dumps(record), name="a.jsonl") == expected
+    assert cells(folder, '{"y": 1, "tags": []}', name="a.json") == {"y": ["1"], "tags": [[]]}
 
 
 def test_rows_without_names(folder):

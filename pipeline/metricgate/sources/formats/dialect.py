@@ -12,19 +12,9 @@ from typing import NamedTuple
 from metricgate.core.errors import DataError
 from metricgate.core.job import ReadOptions
 from metricgate.sources.column_uses import fold
+from metricgate.sources.formats import headers
 from metricgate.sources.formats.given_names import check_count
-from metricgate.sources.formats.headers import (
-    HEADER_WITHIN_ROWS,
-    Header,
-    check_header,
-    check_not_late,
-    could_be_a_row,
-    find_header,
-    is_number,
-    late_header,
-    starts_with_header,
-    table_start,
-)
+from metricgate.sources.formats.headers import HEADER_WITHIN_ROWS, Header, find_header
 
 _SEPARATORS = ("\t", ";", "|", ",")
 _MOST_CELL_CHARACTERS = 1 << 24
@@ -56,19 +46,19 @@ def find_dialect(label: str, head: str, options: ReadOptions, hints: Collection[
     if not any(cell.strip() for row in rows for cell in row):
         raise DataError(f"{label}: it is empty.")
     if given:
-        names, top = list(given), table_start(rows, len(given))
+        names, top = list(given), headers.table_start(rows, len(given))
         first = _without_empty_end(rows[top], len(given))
         check_count(label, len(first), given)
-        body = top + starts_with_header(label, [first, *rows[top + 1 :]], given)
+        body = top + headers.starts_with_header(label, [first, *rows[top + 1 :]], given)
     else:
         top, body = header.position, header.position + 1
         names = [cell.strip() for cell in rows[top]]
         if not header.named:
             _check_not_late(label, head, hints)
-        check_header(label, names, rows[body:])
+        headers.check_header(label, names, rows[body:])
     table = head.split("\n", starts[top])[-1].replace('\\"', "")
     quotes_all_text = '"' in table and bool(_AS_R_WRITES.fullmatch(table))
-    may_repeat = body > top and not could_be_a_row(names, rows[body:])
+    may_repeat = body > top and not headers.could_be_a_row(names, rows[body:])
     return Dialect(separator, names, starts[body], may_repeat, quotes_all_text)
 
 
@@ -98,7 +88,7 @@ def _best_sample(head: str, options: ReadOptions, hints: Collection[str]) -> tup
     if not options.separator and named < 2 and not rows:
         spaced = _sample(head, " ", hints)
         is_one_column = len(options.columns) == 1 and not all(
-            is_number(cell) for row in spaced.rows for cell in row
+            headers.is_number(cell) for row in spaced.rows for cell in row
         )
         samples |= {} if is_one_column else {" ": spaced}
     return max(samples.items(), key=lambda each: each[1].header[:2])
@@ -143,10 +133,10 @@ def _check_not_late(label: str, head: str, hints: Collection[str]) -> None:
     """A header too far down has the wanted names, or is the first line to have separators."""
     lines = head.split("\n")
     cells = (re.split(r'["\t;|,]', line) for line in lines)
-    check_not_late(label, cells if hints else (), hints)
+    headers.check_not_late(label, cells if hints else (), hints)
     if found := re.search(r"[\t;|,]", head):
         at = head.count("\n", 0, found.start())
         if at >= HEADER_WITHIN_ROWS and all(
             found[0] in line for line in lines[at:-1] if line.strip()
         ):
-            raise late_header(label, at + 1)
+            raise headers.late_header(label, at + 1)

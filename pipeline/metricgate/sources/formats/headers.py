@@ -14,7 +14,7 @@ from metricgate.sources.formats.given_names import is_header, refuse_header
 
 HEADER_WITHIN_ROWS = 200
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?%?")
-_NO_VALUE = ("", "NA", "N/A", "NaN", "nan", "null", "NULL", "None")
+_NO_VALUE = re.compile(r"|n/?a|nan|null|none|-?inf(inity)?|#.*[!?A]", re.IGNORECASE)
 _YEARS = range(1900, 2200)
 
 Row = Sequence[str]
@@ -94,12 +94,11 @@ def starts_with_header(label: str, rows: Sequence[Row], given: Sequence[str]) ->
     columns = list(_columns(rows[0], rows[1:]))
     numeric = [each for each in columns if each.holds_numbers]
     if numeric:
-        are_labels = _are_labels(numeric) and not any(each.recurs for each in numeric)
-        is_fractional = sum(each.holds_fractions for each in numeric) > 1
-        is_other = all(each.is_word for each in numeric) or (are_labels and is_fractional)
+        are_labels = _are_labels(numeric) and sum(each.holds_fractions for each in numeric) > 1
+        is_other = are_labels or all(each.is_word for each in numeric)
     else:  # every value comes several times, but for those of the first row
-        is_other = len(rows) > 8 and all(not c.recurs and c.all_recur for c in columns)
-    if is_other:
+        is_other = len(rows) > 8 and all(each.all_recur for each in columns)
+    if is_other and not any(each.recurs for each in columns):
         refuse_header(label, rows[0])
     return False
 
@@ -157,7 +156,7 @@ class _Column:
 
     @property
     def is_word(self) -> bool:
-        return self.top not in _NO_VALUE and not self.is_number
+        return not (_NO_VALUE.fullmatch(self.top) or self.is_number)
 
     @property
     def holds_numbers(self) -> bool:
@@ -199,7 +198,7 @@ def _columns(row: Row, below: Iterable[Row]) -> Iterator[_Column]:
     own = _filled(row)
     others = [other for other in below if len(other) >= len(row) and _filled(other) != own]
     for n, top in enumerate(row):
-        cells = [cell for other in others if (cell := other[n].strip()) not in _NO_VALUE]
+        cells = [cell for other in others if not _NO_VALUE.fullmatch(cell := other[n].strip())]
         if cells or top.strip():
             yield _Column(top.strip(), cells)
 

@@ -38,8 +38,9 @@ def open_json(text: Text, options: ReadOptions, hints: Collection[str]) -> JsonR
         options.format != "jsonl" and head.startswith("{") and not re.match(r".*\}\s*\n\s*\{", head)
     ):
         records = _whole(text, hints) or records
+    reader = JsonRecords(label, records)
     refuse_names(label, options.columns)
-    return JsonRecords(label, records)
+    return reader
 
 
 @dataclass(frozen=True)
@@ -182,7 +183,7 @@ def _whole(text: Text, hints: Collection[str]) -> Records | None:
         place = f" on line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
         raise DataError(f"{label}: it is not valid JSON{place} ({fault(error)}).") from error
     del content, start
-    return _Held(_rows(label, document, is_line, hints))
+    return _Held(_rows(label, document, is_line or is_named_lines, hints))
 
 
 def _rows(
@@ -193,16 +194,17 @@ def _rows(
         return _split(label, lists)
     if document.keys() == {"name", _INDEX, "data"} and "data" in lists:  # a pandas Series
         return _zipped(label, {_INDEX: lists[_INDEX], document["name"] or VALUE: lists["data"]})
-    is_table = document.keys() == {"schema", "data"}
-    # One line with keys of several kinds is a record of JSON Lines, such as a small part has.
-    if len(lists) == 1 and (is_table or len(document) == 1 or not is_line):
-        (rows,) = lists.values()
-        if set(map(type, rows)) <= {dict}:
-            return rows
-    if lists and len(lists) == len(document):
+    kinds = set(map(type, document.values()))
+    # One line with values of several kinds is a record of JSON Lines, as a small part may have.
+    may_be_table = kinds == {list} or document.keys() == {"schema", "data"} or not is_line
+    if may_be_table and [set(map(type, each)) for each in lists.values()] == [{dict}]:
+        return chain(*lists.values())
+    if kinds == {list} or (may_be_table and len(lists) > 1):
         return _zipped(label, lists)
-    if set(map(type, document.values())) == {dict}:
+    if kinds == {dict}:
         return _keyed(label, document, hints)
+    if len(document) > 1 and not is_line and all(map(_ROW_LABEL.fullmatch, document)):  # a Series
+        return _zipped(label, {_INDEX: list(document), VALUE: list(document.values())})
     return [document]
 
 

@@ -1,10 +1,9 @@
 """The rows of JSON records. Polars reads each block, and Python any block that is not regular."""
 
 import json
-from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any, Protocol
 
 import polars as pl
@@ -176,15 +175,13 @@ def _repeats(
         (marked := Shape()).add(parse_marking_repeats(as_array(text)[0]))
         return {p: Repeated in shape.kinds for p, shape in marked.below() if shape.has_repeats}
 
-    @cache
-    def up_to(n: int) -> dict[Path, bool]:
-        return repeated(b"\n".join(lines[: n + 1]))
-
-    def first(path: Path) -> int:
-        return first_line + bisect_left(range(len(lines)), True, key=lambda n: path in up_to(n))
-
-    lines = block.split(b"\n")
-    return {p: (first(p), is_own) for p, is_own in repeated(block).items() if p not in known}
+    found: dict[Path, tuple[int, bool]] = {}
+    wanted = repeated(block).keys() - known
+    for number, line in enumerate(block.split(b"\n"), first_line):
+        if found.keys() >= wanted:
+            break
+        found |= {p: (number, is_own) for p, is_own in repeated(line).items() if p not in found}
+    return {path: found[path] for path in wanted & found.keys()}
 
 
 def _read(block: bytes, dtypes: Mapping[Path, pl.DataType]) -> dict[Path, pl.Series]:
