@@ -58,7 +58,7 @@ def run(
         frames=frames.keys(),
     )
     # Or a misspelt name would leave the verdict to the file that the frame was meant to replace.
-    used = {side.dataset for side in job.sides}
+    used = {job.datasets[side.dataset].written_name for side in job.sides}
     used |= {join.dataset for dataset in job.datasets.values() for join in dataset.joins}
     if name := min(frames.keys() - used, default=None):
         raise ConfigError(

@@ -107,7 +107,14 @@ def _join(entry: Entry, names: list[str]) -> Join | None:
             entry["dataset"].report(unknown("dataset", section.dataset, names))
         return None
     keys = tuple(dict.fromkeys(section.key))
-    return Join(section.dataset, keys, section.min_coverage, section.fill, section.min_used)
+    return Join(
+        section.dataset,
+        keys,
+        section.min_coverage,
+        section.fill,
+        section.min_used,
+        section.if_repeated,
+    )
 
 
 def _contract(entry: Entry, files: Files) -> Any:

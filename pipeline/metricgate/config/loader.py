@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
@@ -13,13 +13,13 @@ from typing import Any
 from metricgate.config.datasets import read_datasets, without_passwords
 from metricgate.config.document import as_document, as_text
 from metricgate.config.entry import Entry, Problems, unknown
-from metricgate.config.evaluations import read_evaluation
 from metricgate.config.guards import input_guards, read_guards
 from metricgate.config.named_files import Files, locate, open_document
+from metricgate.config.pairing import read_evaluations
 from metricgate.config.parameters import NAME, Parameters, named_parameters, read_as_of
 from metricgate.config.sections import ConfigSection
 from metricgate.core.errors import ConfigError
-from metricgate.core.job import Job
+from metricgate.core.job import Dataset, Job, Resolved
 from metricgate.core.placeholders import Secrets
 
 Config = str | Path | Mapping[str, Any]
@@ -122,11 +122,10 @@ def _assemble(
     _check_params_are_known(written, params)
     section = root.read(ConfigSection) or _without_evaluations(root)
     datasets = read_datasets(root["datasets"], section.datasets, frames, origin.files)
+    datasets = {name: _with_written_path(each, written) for name, each in datasets.items()}
     guards = read_guards(root["guards"], section.guards, task=None)
-    evaluations = [
-        read_evaluation(root["evaluations"][name], name, datasets, guards, origin.files)
-        for name in section.evaluations
-    ]
+    entries = {name: root["evaluations"][name] for name in section.evaluations}
+    complete, paired = read_evaluations(entries, datasets, guards, origin.files)
     location = _store(origin, section, store)
     compare_since = None
     if section.compare_since:
@@ -137,11 +136,6 @@ def _assemble(
     name = section.name or origin.default_name
     config, passwords = without_passwords(written.value, datasets.values())
     secrets = _secrets(parameters, origin.files.folder, config, passwords)
-    for key, dataset in datasets.items():
-        keys = (written.value.get("datasets") or {}).get(key)
-        path = keys.get("path") if isinstance(keys, dict) else keys
-        if dataset.path and re.search(r"(?<!\$)\$\{\s*env\.", str(path)):
-            datasets[key] = replace(dataset, written_path=path)
     record = {
         "config": config,
         "files": origin.files.inlined,
@@ -154,7 +148,12 @@ def _assemble(
         "store": location if secrets.as_written(location) == location else "results",
         "frames": sorted(frames),
     }
-    complete = [read for read in evaluations if read]
+
+    def with_models(found: Mapping[str, Sequence[str]]) -> Resolved:
+        again, paired = read_evaluations(entries, datasets, guards, origin.files, found)
+        root.problems.raise_any()
+        return tuple(evaluation for evaluation, _ in again), paired
+
     return Job(
         name=name,
         store=location,
@@ -162,14 +161,22 @@ def _assemble(
         as_of=parameters.as_of,
         as_of_given=as_of is not None,
         started_at=started_at,
-        datasets=datasets,
+        datasets=paired,
         evaluations=tuple(evaluation for evaluation, _ in complete),
         name_given=section.name is not None,
         compare_since=compare_since,
         input_guards=input_guards(guards, [own for _, own in complete]),
         record=json.dumps(record, ensure_ascii=False),
         secrets=secrets,
+        with_models=with_models if any(each.model_rows for each, _ in complete) else None,
     )
+
+
+def _with_written_path(dataset: Dataset, written: Entry) -> Dataset:
+    keys = written["datasets"][dataset.name].value
+    path = keys.get("path") if isinstance(keys, dict) else keys
+    is_secret = dataset.path and re.search(r"(?<!\$)\$\{\s*env\.", str(path))
+    return replace(dataset, written_path=path) if is_secret else dataset
 
 
 def _folder_id(folder: Path) -> str | None:

@@ -1,5 +1,6 @@
 """The models of an evaluation, each with the keys that it takes from the evaluation filled in."""
 
+from dataclasses import replace
 from typing import Any
 
 from metricgate.config.entry import STAND_IN, Entry
@@ -17,6 +18,7 @@ _SCORE_SETTINGS = ("threshold", "score_type", "higher_is")
 
 def read_models(entry: Entry, section: EvaluationSection, task: Task) -> tuple[Model, ...]:
     shared = _own_keys(entry, section, section, task)
+    is_long = bool(section.model_column)
     if not section.models:
         models = {LONE_MODEL: _model(entry, entry, LONE_MODEL, dict(shared), task)}
     else:
@@ -25,7 +27,10 @@ def read_models(entry: Entry, section: EvaluationSection, task: Task) -> tuple[M
             place = without_foreign_keys(entry["models"][name], task)
             if own_section := place.read(task.keys.model):
                 own = _own_keys(place, own_section, section, task)
-                models[name] = _model(place, entry, name, shared | own, task)
+                models[name] = model = _model(place, entry, name, shared | own, task)
+                if model and task.keys.pairs_by(dict(section)) is not None:
+                    holder = model.dataset or (name if is_long else None)
+                    models[name] = _qualified(model, holder, task) if holder else model
                 _check_settings_apply(place, own, [models[name]])
                 if "threshold" in own and "prediction" in shared and "prediction" not in own:
                     place["threshold"].report(
@@ -42,8 +47,44 @@ def _own_keys(entry: Entry, section: Section, evaluation: EvaluationSection, tas
     given = section.model_fields_set & task.keys.model.model_fields.keys()
     own = {key: getattr(section, key) for key in sorted(given)}
     own = task.keys.check(entry, own, dict(evaluation))
-    _check_truth_is_not_read(entry, own, dict(evaluation), task)
+    if own.get("dataset") == (evaluation.dataset or _only_dataset(entry)):
+        own.pop("dataset", None)
+    models = (
+        entry["models"].value.values() if section is evaluation and evaluation.models else [own]
+    )
+    # In a model's own file, a column with the truth's name may well be the prediction.
+    if not all(_lies_apart(keys, evaluation) for keys in models):
+        _check_truth_is_not_read(entry, own, dict(evaluation), task)
     return own
+
+
+def _only_dataset(entry: Entry) -> str | None:
+    datasets = entry.document.data.get("datasets")
+    return next(iter(datasets)) if isinstance(datasets, dict) and len(datasets) == 1 else None
+
+
+def _lies_apart(keys: object, evaluation: EvaluationSection) -> bool:
+    return isinstance(keys, dict) and keys.get("dataset") not in (None, evaluation.dataset)
+
+
+def _qualified(model: Model, holder: str, task: Task) -> Model:
+    """With each of its columns as `holder.column`, which is how a join names them."""
+
+    def renamed(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: renamed(each) for name, each in value.items()}
+        if isinstance(value, list | tuple):
+            return type(value)(map(renamed, value))
+        return f"{holder}.{value}" if isinstance(value, str) and value in columns else value
+
+    columns = task.columns.of_model(model)
+    common = {key: value for key, value in vars(model).items() if key in task.keys.needs}
+    model = replace(model, **renamed(common))
+    for key, value in model.settings.items():
+        changed = replace(model, settings={**model.settings, key: renamed(value)})
+        if task.columns.of_model(changed) != task.columns.of_model(model):  # else it is no column
+            model = changed
+    return model
 
 
 def _check_truth_is_not_read(entry: Entry, keys: Given, evaluation: Given, task: Task) -> None:

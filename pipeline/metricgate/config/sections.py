@@ -26,7 +26,12 @@ MOST_QUANTILES = 1000
 
 class JoinSection(Section):
     dataset: Text = required("The dataset whose columns are added to each row.")
-    key: OneOrMore[Text] = required("The column or columns that both sides share.", min_length=1)
+    key: OneOrMore[Text] = required(
+        "The column or columns that both sides share, or position for row order.", min_length=1
+    )
+    if_repeated: Literal["first", "last"] | None = Field(
+        None, description="Which of the joined side's rows with one key counts. Default: refuse."
+    )
     min_coverage: Share | None = Field(
         None, description="The least share of rows that must find a match. Default: all."
     )
@@ -53,6 +58,8 @@ class DatasetSection(Section):
 
 class ModelSection(Section):
     """A task adds the keys of its models."""
+
+    dataset: Text | None = key("The dataset with this model's columns. Default: the evaluation's.")
 
 
 class CustomMetricSection(Section):
@@ -137,6 +144,15 @@ class EvaluationSection(Section):
     rules: OneOrMore[Later[str | RuleSection]] = key("The conditions that decide the verdict.", [])
     guards: Guards = key("Tunes or turns off the built-in rules, for this evaluation.")
     weak_segments: Later[SegmentsSection] | None = key("Searches for where the model does worst.")
+    model_column: Text | None = key("In long data, the column that names each row's model.")
+    min_used: Share | None = key(
+        "The least share of a model's own rows that must have a row in `dataset`. Default: all."
+    )
+    key: OneOrMore[Text] = key(  # last, since it hides the function
+        "The column or columns that pair the models' rows, or position for row order.",
+        [],
+        min_length=1,
+    )
 
 
 class ConfigSection(Section):

@@ -23,6 +23,9 @@ class Keys:
     check: Callable[[Entry, Given, Given], Given] = lambda entry, given, evaluation: given
     # Fills in the defaults of a model that has all its keys together.
     complete: Callable[[Entry, Given], Given] = lambda entry, given: given
+    # The columns that pair the models' rows one to one, given the evaluation's keys. With None they
+    # are not paired: each model keeps its `dataset` and its columns' names, for the task to read.
+    pairs_by: Callable[[Given], tuple[str, ...] | None] = lambda given: tuple(given["key"])
 
 
 def read_task(entry: Entry) -> Task | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal
@@ -32,6 +32,19 @@ class ReadOptions:
     columns: tuple[str, ...] = ()  # the names, for a file without a header
 
 
+# Keys that pair rows by their order. The last does so even where a column has the first's name.
+BY_POSITION = ("position", "row order")
+
+
+@dataclass(frozen=True)
+class ModelRows:
+    """The rows of some models in long data."""
+
+    column: str
+    values: tuple[str, ...]
+    are_all: bool = False  # the data decides which models there are, and not the config
+
+
 @dataclass(frozen=True)
 class Join:
     dataset: str
@@ -39,6 +52,10 @@ class Join:
     min_coverage: float | None = None  # None: all rows or, with `fill`, at least one
     fill: Mapping[str, str] = field(default_factory=dict)
     min_used: float | None = None  # None: all rows, if the joined side holds a model's columns
+    if_repeated: Literal["first", "last"] | None = None
+    # It brings models' columns, as `dataset.column`, to exactly one of the rows that `where` keeps.
+    pairs: bool = False
+    models: ModelRows | None = None  # it pairs each of these, whose columns are `model.column`
 
 
 @dataclass(frozen=True)
@@ -58,6 +75,12 @@ class Dataset:
     columns: Mapping[str, str] = field(default_factory=dict)
     where: str | None = None
     max_invalid: float = 0.0
+    view_of: str | None = None  # the dataset of the config that this one reads in another way
+    only: ModelRows | None = None  # after `where`
+
+    @property
+    def written_name(self) -> str:
+        return self.view_of or self.name
 
 
 @dataclass(frozen=True)
@@ -65,6 +88,7 @@ class Model:
     """One model's columns, with the keys that it takes from its evaluation filled in."""
 
     name: str
+    dataset: str | None = None  # where it is not the evaluation's
     prediction: str | None = None
     score: str | None = None
     scores: Mapping[str, str] | str | None = None  # class to column, or a "p_{class}" pattern
@@ -142,6 +166,8 @@ class Evaluation:
     slicings: tuple[Slicing, ...] = ()  # those listed, then those that rules name; not `overall`
     rules: tuple[Rule, ...] = ()  # the user's, then the guards
     weak_segments: SegmentSearch | None = None
+    key: tuple[str, ...] = ()  # by which its models' rows are paired, where they lie apart
+    model_rows: ModelRows | None = None  # where its models come from a `model_column`
     side: str = ""  # set on one of `sides`
 
     @property
@@ -170,6 +196,9 @@ class Evaluation:
         return self.confidence is not None or any(rule.confidence for rule in self.rules)
 
 
+Resolved = tuple[tuple[Evaluation, ...], Mapping[str, Dataset]]
+
+
 @dataclass(frozen=True)
 class Job:
     name: str
@@ -186,6 +215,10 @@ class Job:
     secrets: Secrets = field(default_factory=Secrets, repr=False)
     # The severity of each guard on the inputs that is on.
     input_guards: Mapping[str, Literal["warn", "fail"]] = field(default_factory=dict)
+    # Its evaluations and datasets, given the models that each evaluation's `model_column` holds.
+    with_models: Callable[[Mapping[str, Sequence[str]]], Resolved] | None = field(
+        default=None, repr=False, compare=False
+    )
 
     @property
     def sides(self) -> tuple[Evaluation, ...]:

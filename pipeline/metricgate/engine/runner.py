@@ -62,6 +62,7 @@ def run_job(
     with job.secrets.hidden(), _true_ending(), ThreadPoolExecutor(1) as background:
         warming = background.submit(store.admit, job) if store else None
         try:
+            job = sources.with_found_models(job, frames, kept)
             with _engine(memory, cluster, progress, batch_rows) as engine:
                 readings = measure_datasets(job, engine, frames, kept)
             evidence = evidence_of(readings)
@@ -96,7 +97,7 @@ def validate_job(
 ) -> list[DatasetReport]:
     """Check every row of every dataset, and raise one DataError with the faults of all."""
     with job.secrets.hidden(), _true_ending(), _engine(None, None, progress, BATCH_ROWS) as engine:
-        readings = check_datasets(job, engine, frames)
+        readings = check_datasets(sources.with_found_models(job, frames, {}), engine, frames)
     return [
         DatasetReport(
             each.source.name, each.accepted.rows_read, each.accepted.rows_set_aside, each.warnings

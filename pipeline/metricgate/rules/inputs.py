@@ -1,4 +1,4 @@
-"""The guards on what a run read: stale predictions, and labels that no prediction matched."""
+"""The guards on what a run read: stale predictions, unmatched labels and vanished models."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
@@ -17,6 +17,8 @@ from metricgate.rules.guards import STALE_INPUT, UNUSED_LABELS
 from metricgate.rules.judging import ON_ALL_ROWS, SCHEMA
 from metricgate.sources import Provenance
 
+VANISHED_MODEL = "vanished_model"
+
 _Alarm = dict[str, Any]
 
 # With fewer rows, or a plainer fraction, new predictions could give the same value by chance.
@@ -32,10 +34,11 @@ def judge_inputs(
     `provenances` are those of the evaluated datasets, by name.
     """
     alarms = [*_stale(job, measured, provenances, history), *_unused(job, provenances)]
+    alarms += (alarm for each in measured for alarm in _vanished(each, history))
     checks = [
         {
             **ON_ALL_ROWS,
-            "status": job.input_guards[alarm["rule"]],
+            "status": job.input_guards.get(alarm["rule"]),
             "outcome": "violated",
             "guard": True,
             "referenced_runs": [],
@@ -95,6 +98,28 @@ def _tells(metric: str, value: float) -> bool:
     if not declared or not declared.better or declared.family == "labels":
         return False
     return abs(Fraction(value).limit_denominator(_PLAIN_DENOMINATOR) - value) > _ROUNDING
+
+
+def _vanished(measured: Measured, history: History) -> Iterator[_Alarm]:
+    """Where the data decides which models there are, one that would fail could just be absent."""
+    evaluation = measured.evaluation
+    if not (evaluation.model_rows and evaluation.model_rows.are_all):
+        return
+    # By `previous` alone, the second run without the model would pass.
+    for scope in ("previous", "last_passed"):
+        found = history.look_up(Call(scope), evaluation, set(measured.values["metric"]))
+        if not isinstance(found, Found):
+            continue
+        if gone := set(found.metrics["model"]) - {model.name for model in evaluation.models}:
+            yield {
+                "evaluation": evaluation.name,
+                "rule": VANISHED_MODEL,
+                "status": "fail",
+                "message": f"The data has no rows for {shown(sorted(gone))}, which version "
+                f"{found.run.version} judged. If that is meant, list the models that remain under "
+                '"models", or set compare_since to the date of this run.',
+                "referenced_runs": [found.run.run_id],
+            }
 
 
 def _unused(job: Job, provenances: Mapping[str, Provenance]) -> Iterator[_Alarm]:

@@ -30,6 +30,8 @@ Peeking at the first batch and dropping the iterator is harmless.
 from metricgate.sources.column_uses import is_pattern
 from metricgate.sources.joins.tally import Tally
 from metricgate.sources.locations.file import partition_values
+from metricgate.sources.long_data import with_found_models
+from metricgate.sources.plans import used_datasets
 from metricgate.sources.preview import preview
 from metricgate.sources.rows import ROW, unparsed_column, unparsed_columns
 from metricgate.sources.small_table import read_small_table
@@ -40,7 +42,6 @@ from metricgate.sources.source import (
     hash_inputs,
     keep_inputs,
     open_dataset,
-    used_datasets,
 )
 
 __all__ = [
@@ -59,4 +60,5 @@ __all__ = [
     "unparsed_column",
     "unparsed_columns",
     "used_datasets",
+    "with_found_models",
 ]

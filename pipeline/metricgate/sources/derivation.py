@@ -1,8 +1,9 @@
 """How a dataset's rows come about: its table, then its joins, `columns` and `where`."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -10,20 +11,25 @@ import polars as pl
 from metricgate.core.errors import ConfigError, DataError
 from metricgate.core.job import Dataset, Join
 from metricgate.core.wording import quote
-from metricgate.sources.cells.conversion import Conversion, convert, dtype_for, is_time
+from metricgate.sources.cells.conversion import Conversion, as_text, convert, dtype_for, is_time
 from metricgate.sources.cells.numbers import Notation
 from metricgate.sources.cells.times import iso_calendar
 from metricgate.sources.column_uses import ColumnUse, Use, find
 from metricgate.sources.failures import cause
-from metricgate.sources.joins.tally import Tally
+from metricgate.sources.joins.tally import Asked, Tally
 from metricgate.sources.raw_table import Piece, RawTable, declared_use, no_column, unusable
-from metricgate.sources.rows import ROW, checksum, resize, stack, unparsed_column, unparsed_columns
+from metricgate.sources.rows import ROW, checksum, resize, unparsed_column, unparsed_columns
 from metricgate.sources.sql import expressions
 
 if TYPE_CHECKING:
     from metricgate.sources.joins.lookups import Lookup
+    from metricgate.sources.joins.wide import Feed
 
 _FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+_NARROW_ROWS = 500_000
+
+# Who has a column: a join by its number, or None for the table; which of its holders; and as what.
+_Owner = tuple[int | None, int, str]
 
 
 @dataclass(frozen=True)
@@ -46,7 +52,8 @@ class Derivation:
         joined: Sequence["Derivation"],
         uses: Mapping[str, Use],
     ) -> None:
-        self.name, self.table, self.label = dataset.name, table, table.label
+        self.name, self.table, self.label = dataset.written_name, table, table.label
+        self._given = dataset, joined, uses
         self.conversions: dict[ColumnUse, Conversion] = {}
         self.columns: dict[str, Conversion] = {}  # every column of a batch, by its name there
         self.lookups: list[Lookup[Derivation]] = []
@@ -58,8 +65,12 @@ class Derivation:
         self._results: dict[str, list[tuple[str, Conversion]]] = {}
         self._joins_behind: dict[str, set[int]] = {}
         self._where: Formula | None = None
-        for join, other in zip(dataset.joins, joined, strict=True):
-            self._add_join(join, other)
+        # Long data: a row's own column, and that of each model's row with its key.
+        self.repeated: list[tuple[str, list[str]]] = []
+        self._bare: Derivation | None = None
+        self._only = dataset.only
+        joins = list(zip(dataset.joins, joined, strict=True))
+        self._add_joins(each for each in joins if not each[0].pairs)
         for name, text in dataset.columns.items():
             formula, dtype = self._formula(text, f"dataset {self.name}, column {name}")
             self._derived[name], self._derived_types[name] = formula, dtype
@@ -69,27 +80,56 @@ class Derivation:
                 raise ConfigError(
                     f"dataset {self.name}, where: it gives {dtype}, not true or false."
                 )
+        self.model_column = self.provide(ColumnUse(self._only.column, "key")) if self._only else ""
+        self._add_joins(each for each in joins if each[0].pairs)
+
+    def bare(self) -> "Derivation":
+        """One that gives the same rows, and has not been asked for any column."""
+        dataset, joined, uses = self._given
+        return Derivation(dataset, self.table, [each.bare() for each in joined], uses)
+
+    def settle(self) -> None:
+        """All columns have been asked for. Joined sides that are wide will not be held."""
+        for lookup in self.lookups:
+            lookup.plan.settle()
+            if lookup.is_wide:
+                self._bare = self._bare or self.bare()
+                lookup.twin = self._bare.lookups[lookup.number]
+
+    @property
+    def pairings(self) -> list["Lookup[Derivation]"]:
+        return [lookup for lookup in self.lookups if lookup.join.pairs]
+
+    @property
+    def _joins(self) -> list["Lookup[Derivation]"]:
+        return [lookup for lookup in self.lookups if not lookup.join.pairs]
 
     @property
     def names(self) -> list[str]:
-        joined = (name for lookup in self.lookups for name in lookup.plan.names)
+        joined = (name for lookup in self._joins for name in lookup.plan.names)
         return list(dict.fromkeys([*self.table.names, *joined, *self._derived]))
 
     def has(self, name: str) -> bool:
         return bool(find(name, list(self._derived)) or self._owners(name))
 
+    def joined(self, column: str) -> tuple["Lookup[Derivation]", int, str] | None:
+        """The join that brings a batch's column, for which of its holders, and its name there."""
+        if not column[0].isdigit():
+            return None
+        place, _, theirs = column.partition("/")
+        number, holder = map(int, place.split("."))
+        return self.lookups[number], holder, theirs
+
     def conversion_of(self, column: str) -> tuple[Conversion, "Derivation"]:
         """How a batch's column was made, and by which plan."""
-        number, slash, theirs = column.partition("/")
-        if slash and number.isdigit():
-            return self.lookups[int(number)].plan.conversion_of(theirs)
+        if joined := self.joined(column):
+            return joined[0].plan.conversion_of(joined[2])
         return self.columns[column], self
 
     def lineage(self, column: str) -> Iterator[tuple["Derivation", str]]:
         """A batch's column and all that it is made from, each with the plan that makes it."""
-        number, slash, theirs = column.partition("/")
-        if slash and number.isdigit():
-            yield from self.lookups[int(number)].plan.lineage(theirs)
+        if joined := self.joined(column):
+            yield from joined[0].plan.lineage(joined[2])
             return
         yield self, column
         for each in self._inputs_behind(self._formula_of(column)) if column[0] == "=" else ():
@@ -130,50 +170,65 @@ class Derivation:
             return self._provide_derived(list(self._derived)[found[0]], need)
         owners = self._owners(need.name)
         if not owners:
-            raise DataError(no_column(self.label, need.name, self.names))
+            raise DataError(self.lacks(need.name))
         if len(owners) > 1:
-            names = [self.name if n is None else self.lookups[n].plan.name for n, _ in owners]
+            names = [self.name if n is None else self.lookups[n].holders[h] for n, h, _ in owners]
             raise ConfigError(
                 f"dataset {self.name}: both {names[0]} and {names[1]} have a column"
                 f" {quote(need.name)}. Write {names[0]}.{need.name} or {names[1]}.{need.name}."
             )
-        [(number, name)] = owners
+        [(number, holder, name)] = owners
         if number is None:
             own = ColumnUse(name, need.use)
             if own not in self.conversions:
                 self.conversions[own] = self.columns[own.column] = self.table.conversion(own)
             return own.column
-        column, conversion = self.lookups[number].provide(
-            ColumnUse(name, declared_use(need, self._types))
-        )
+        use = declared_use(need, self._types)
+        column, conversion = self.lookups[number].provide(ColumnUse(name, use), holder)
         self.columns[column], self._joins_behind[column] = conversion, {number}
         return column
 
-    def _owners(self, name: str) -> list[tuple[int | None, str]]:
-        """Who has a column, and under which name: this table (None) or a join, by its number."""
-        owners: list[tuple[int | None, str]] = []
-        if find(name, self.table.names):
-            owners.append((None, name))
-        for number, lookup in enumerate(self.lookups):
-            if not find(name, lookup.join.keys) and lookup.plan.has(name):
-                owners.append((number, name))
+    def lacks(self, name: str) -> str:
+        """That there is no such column, in the words of the dataset that should have it."""
+        for lookup in self.pairings:
+            for holder in sorted(lookup.holders, key=len, reverse=True):
+                if (own := name.removeprefix(f"{holder}.")) != name:
+                    return lookup.plan.lacks(own)
+        return no_column(self.label, name, self.names)
+
+    def _owners(self, name: str) -> list[_Owner]:
+        owners: list[_Owner] = [(None, 0, name)] if find(name, self.table.names) else []
+        if paired := self._holders_named_in(name, self.pairings):
+            return owners + paired
+        for lookup in self._joins:
+            if (lookup.by_position or not find(name, lookup.join.keys)) and lookup.plan.has(name):
+                owners.append((lookup.number, 0, name))
         if owners:
             return owners
         own = name.removeprefix(f"{self.name}.")
         if find(own, self.table.names):
-            return [(None, own)]
+            return [(None, 0, own)]
+        return self._holders_named_in(name, self._joins)
+
+    def _holders_named_in(self, name: str, lookups: Sequence["Lookup[Derivation]"]) -> list[_Owner]:
         return [
-            (number, bare)
-            for number, lookup in enumerate(self.lookups)
-            if (bare := name.removeprefix(f"{lookup.plan.name}.")) != name and lookup.plan.has(bare)
+            (lookup.number, at, bare)
+            for lookup in lookups
+            for at, holder in enumerate(lookup.holders)
+            if (bare := name.removeprefix(f"{holder}.")) != name and lookup.plan.has(bare)
         ]
 
-    def _add_join(self, join: Join, other: "Derivation") -> None:
-        from metricgate.sources.joins.lookups import Lookup  # NumPy is slow to import
+    def _add_joins(self, joins: Iterable[tuple[Join, "Derivation"]]) -> None:
+        for join, other in joins:
+            from metricgate.sources.joins.lookups import Lookup  # NumPy is slow to import
+            from metricgate.sources.joins.pairing import is_by_position
 
-        columns = [self.provide(ColumnUse(key, "key")) for key in join.keys]
-        keys = {column: self.columns[column].dtype for column in columns}
-        self.lookups.append(Lookup(join, (self.name, len(self.lookups)), self.label, other, keys))
+            names = () if is_by_position(join, self, other) else join.keys
+            columns = [self.provide(ColumnUse(key, "key")) for key in names]
+            keys = {column: self.columns[column].dtype for column in columns}
+            self.lookups.append(
+                Lookup(join, (self.name, len(self.lookups)), self.label, other, keys)
+            )
 
     def _formula(self, text: str, place: str) -> tuple[Formula, pl.DataType]:
         """Checked on no rows, so that a mistake in it is the config's and shows at once."""
@@ -215,11 +270,37 @@ class Derivation:
     def batches(
         self, pieces: Sequence[Piece], batch_rows: int, tally: Tally
     ) -> Iterator[pl.DataFrame]:
+        feeds = self._feeds(pieces, batch_rows)
         own = (batch for piece in pieces for batch in self._read(piece, batch_rows))
-        for batch in resize(own, batch_rows):
-            batch = self._complete(batch, tally)
+        rows: Iterator[pl.DataFrame] = (
+            self._complete(batch, tally, feeds) for batch in resize(own, batch_rows)
+        )
+        if self.pairings:
+            from metricgate.sources.joins.pairing import pair
+
+            gathered = resize(rows, batch_rows) if self._only else rows
+            rows = (pair(self, batch, tally, feeds) for batch in gathered)
+        for batch in rows:
+            for lookup in (each for plan in self.plans() for each in plan.lookups):
+                if lookup.join.fill and batch[lookup.flag].any():
+                    tally.found.add(lookup.id)
             if not batch.is_empty():
                 yield batch
+
+    def _feeds(self, pieces: Sequence[Piece], batch_rows: int) -> dict[int, "Feed"]:
+        """For each wide join. A pass over the keys shows which of its rows are wanted when."""
+
+        @cache
+        def asked() -> Asked:
+            assert self._bare
+            tally = Tally(asked={})
+            deque(self._bare.batches(pieces, _NARROW_ROWS, tally), maxlen=0)
+            return tally.asked or {}
+
+        rows = [(piece.index, piece.span) for piece in pieces]
+        return {
+            each.number: each.feed(rows, asked, batch_rows) for each in self.lookups if each.twin
+        }
 
     def _read(self, piece: Piece, batch_rows: int) -> Iterator[pl.DataFrame]:
         from metricgate.sources.formats.totals import (  # NumPy is slow to import
@@ -233,25 +314,31 @@ class Derivation:
         yield from map(totals.add, read())
         if (rows := totals.find()).len():
             suspects = (batch.filter(batch[ROW].is_in(rows.implode())) for batch in read())
-            kept = pl.concat(self._complete(batch, Tally())[ROW] for batch in suspects)
+            plan = self._bare or self
+            kept = pl.concat(plan._complete(batch, Tally(), {})[ROW] for batch in suspects)
             if kept.len():
                 raise DataError(f"{self.label}: {describe_totals(kept, self.table.locate)}")
 
-    def whole(self, columns: Sequence[str], tally: Tally) -> pl.DataFrame:
-        """All rows at once: these columns, `fill_flags`, ROW, and any unparsed text."""
+    def no_rows(self, columns: Sequence[str]) -> pl.DataFrame:
         schema = {column: self.columns[column].dtype for column in columns}
         schema |= {**dict.fromkeys(self.fill_flags, pl.Boolean()), ROW: pl.UInt64()}
-        empty = pl.DataFrame(schema=schema)
-        batches = (
-            batch.select(*schema, *unparsed_columns(batch.columns).values())
-            for batch in self.batches(self.table.pieces, 500_000, tally)
-        )
-        return stack([empty, *batches]).rechunk()
+        return pl.DataFrame(schema=schema)
 
-    def _complete(self, batch: pl.DataFrame, tally: Tally) -> pl.DataFrame:
+    def frames(
+        self, columns: Sequence[str], batch_rows: int, tally: Tally
+    ) -> Iterator[pl.DataFrame]:
+        """All rows: these columns, `fill_flags`, ROW, and any unparsed text."""
+        names = self.no_rows(columns).columns
+        for batch in self.batches(self.table.pieces, batch_rows, tally):
+            yield batch[[*names, *unparsed_columns(batch.columns).values()]]
+
+    def _complete(
+        self, batch: pl.DataFrame, tally: Tally, feeds: Mapping[int, "Feed"]
+    ) -> pl.DataFrame:
+        tally.rows += batch.height
         matches = []
-        for lookup in self.lookups:
-            batch, keys, is_matched = lookup.attach(batch, tally)
+        for lookup in self._joins:
+            batch, keys, is_matched = lookup.attach(batch, tally, feeds.get(lookup.number))
             matches.append((keys, is_matched))
         for name, results in self._results_in_order():
             cells = self._evaluate(self._derived[name], batch)
@@ -259,7 +346,7 @@ class Derivation:
                 values, *unparsed = convert(cells, conversion, Notation(), self._placer(batch))
                 texts = (text.alias(unparsed_column(column)) for text in unparsed)
                 batch = batch.with_columns(values.alias(column), *texts)
-        if not self.lookups and not self._where:
+        if not (matches or self._where or self._only):
             return batch
         present = wanted = pl.repeat(True, batch.height, eager=True)
         if self._where:
@@ -268,7 +355,9 @@ class Derivation:
                 if unparsed_column(column) in batch.columns:
                     wanted |= batch[unparsed_column(column)].is_not_null()
             tally.selection += checksum(batch[ROW].filter(wanted))
-        for lookup, (keys, is_matched) in zip(self.lookups, matches, strict=True):
+        if self._only:
+            present = as_text(batch[self.model_column]).is_in(self._only.values).fill_null(False)
+        for lookup, (keys, is_matched) in zip(self._joins, matches, strict=True):
             # A `where` that reads the joined side cannot excuse a row that has no match there.
             is_involved = (
                 self._where and max(self._joins_in(self._where), default=-1) >= lookup.number
@@ -284,15 +373,13 @@ class Derivation:
                 is_matched.filter(counted),
                 doubts_zeros,
             )
-            key = lookup.id
-            tally.coverage[key] = tally.coverage[key] + seen if key in tally.coverage else seen
+            tally.add_coverage(lookup.id, seen)
             if not lookup.join.fill:
                 present = present & is_matched
-        batch = batch.filter(present & wanted)
-        for lookup in (each for plan in self.plans() for each in plan.lookups):
-            if lookup.join.fill and batch[lookup.flag].any():
-                tally.found.add(lookup.id)
-        return batch
+        for lookup in self.pairings:
+            if not lookup.join.models:  # in long data, `where` must keep all rows of a key or none
+                lookup.excuse(batch.filter(~(present & wanted)), tally)
+        return batch.filter(present & wanted)
 
     def _results_in_order(self) -> list[tuple[str, list[tuple[str, Conversion]]]]:
         return [(name, self._results[name]) for name in self._derived if name in self._results]

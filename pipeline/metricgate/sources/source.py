@@ -11,15 +11,21 @@ from metricgate.core.errors import ConfigError, DataError
 from metricgate.core.job import Evaluation, Job, Model
 from metricgate.core.placeholders import NO_SECRETS, Secrets
 from metricgate.sources.cells.conversion import Conversion
-from metricgate.sources.column_uses import ColumnUse, Use, evaluation_uses, fold, meant_by
+from metricgate.sources.column_uses import ColumnUse, evaluation_uses, meant_by
 from metricgate.sources.derivation import Derivation
-from metricgate.sources.formats.readers import Request
 from metricgate.sources.joins.tally import Tally
-from metricgate.sources.provenance.copies import open_copy, write_copy
+from metricgate.sources.plans import (
+    expect_agreement,
+    names_for_patterns,
+    open_tables,
+    plan_of,
+    used_datasets,
+    written_names,
+)
+from metricgate.sources.provenance.copies import write_copy
 from metricgate.sources.provenance.inputs import Origin, Submit, find_origin
-from metricgate.sources.raw_table import Piece, RawTable, no_column
+from metricgate.sources.raw_table import Piece, RawTable
 from metricgate.sources.rows import ROW, unparsed_column, unparsed_columns
-from metricgate.sources.sql import expressions
 
 
 @dataclass(frozen=True)
@@ -80,15 +86,12 @@ class Part:
 
 @dataclass(frozen=True)
 class Source:
+    name: str
     plan: Derivation
     outputs: Mapping[str, str]
     origins: Sequence[Origin]
     holders: Mapping[str, Holders]  # by evaluation
     secrets: Secrets
-
-    @property
-    def name(self) -> str:
-        return self.plan.name
 
     @property
     def label(self) -> str:
@@ -131,7 +134,10 @@ class Source:
             held = self.holders.values()
             predictions = {n for each in held for c in (*each.baseline, *each.models) for n in c}
             truths = {name for each in held for name in each.truth}
-            for plan in {plan.name: plan for plan in self.plan.plans()}.values():
+            plans: dict[str, Derivation] = {}
+            for plan in self.plan.plans():  # only the first of a name may have models to pair
+                plans.setdefault(plan.name, plan)
+            for plan in plans.values():
                 for lookup in plan.lookups:
                     from metricgate.sources.joins.matching import judge_join
 
@@ -151,7 +157,7 @@ class Source:
         )
 
     def _inputs(self, tallies: Sequence[Tally]) -> list[dict[str, Any]]:
-        selections = {self.name: sum(tally.selection for tally in tallies)}
+        selections = {self.plan.name: sum(tally.selection for tally in tallies)}
         for tally in tallies:
             selections |= tally.inner_selections
         inputs = []
@@ -172,43 +178,34 @@ def open_dataset(
 ) -> Source:
     """`submit` hashes files elsewhere. `kept` gives copies from `keep_inputs` to read instead."""
     with job.secrets.hidden():
-        datasets = used_datasets(job, [name])
-        hints = _hints(job)
-        origins = [
-            find_origin(job.datasets[n], job.store, frames, job.secrets)
-            for n in datasets
-            if n not in kept
-        ]
-        tables: dict[str, RawTable] = {n: open_copy(n, str(kept[n])) for n in datasets if n in kept}
-        for origin in origins:
-            origin.start_hashing(submit)
-            tables[origin.dataset.name] = origin.table(hints)
-            _check_has_rows(tables[origin.dataset.name])
-
-        def plan_for(dataset: str, uses: Mapping[str, Use]) -> Derivation:
-            joined = [plan_for(join.dataset, uses) for join in job.datasets[dataset].joins]
-            return Derivation(job.datasets[dataset], tables[dataset], joined, uses)
-
+        tables, origins = open_tables(job, name, frames, kept, lambda o: o.start_hashing(submit))
         uses = evaluation_uses(job, name)
-        plan = plan_for(name, uses)
+        plan = plan_of(job, name, tables)
         if absent := [column for column in uses if not plan.has(column)]:
-            raise DataError(*(no_column(plan.label, column, plan.names) for column in absent))
-        wanted = {**uses, **evaluation_uses(job, name, plan.names), **uses}
+            raise DataError(*dict.fromkeys(map(plan.lacks, absent)))
+        names = names_for_patterns(job, name, plan)
+        wanted = {**uses, **evaluation_uses(job, name, names), **uses}
         if contract := job.datasets[name].contract:
             described = {c: use for c, use in contract.reads.items() if plan.has(c)}
             wanted = {**uses, **described, **wanted}
         if ROW in wanted:
             raise ConfigError(f'dataset {name}: the name {ROW} is taken. Rename it with "columns".')
         outputs = {column: plan.provide(ColumnUse(column, use)) for column, use in wanted.items()}
+        expect_agreement(plan, wanted, outputs)
+        plan.settle()
     holders = {
-        each.name: _holders(each, plan, outputs) for each in job.sides if each.dataset == name
+        each.name: _holders(each, plan, outputs, names)
+        for each in job.sides
+        if each.dataset == name
     }
-    return Source(plan, outputs, origins, holders, job.secrets)
+    return Source(name, plan, outputs, origins, holders, job.secrets)
 
 
-def _holders(evaluation: Evaluation, plan: Derivation, outputs: Mapping[str, str]) -> Holders:
+def _holders(
+    evaluation: Evaluation, plan: Derivation, outputs: Mapping[str, str], names: Sequence[str]
+) -> Holders:
     def of(written: Iterable[str]) -> list[frozenset[str]]:
-        columns = meant_by(written, evaluation, plan.names)
+        columns = meant_by(written, evaluation, names)
         found = (plan.holders(outputs[column]) or frozenset([plan.name]) for column in columns)
         return list(dict.fromkeys(found))
 
@@ -222,23 +219,13 @@ def _holders(evaluation: Evaluation, plan: Derivation, outputs: Mapping[str, str
     )
 
 
-def used_datasets(job: Job, names: Sequence[str] | None = None) -> list[str]:
-    """These datasets, by default the evaluated ones, and all that they join."""
-    used = list(dict.fromkeys(names or [evaluation.dataset for evaluation in job.sides]))
-    for name in used:
-        for join in job.datasets[name].joins:
-            if join.dataset not in used:
-                used.append(join.dataset)
-    return used
-
-
 def hash_inputs(
     job: Job, frames: Mapping[str, object] = {}, datasets: Sequence[str] | None = None
 ) -> list[dict[str, Any]]:
     """The rows of `tables.INPUT` that a run would record, for all datasets or just these."""
     inputs = []
     with job.secrets.hidden():
-        for name in used_datasets(job) if datasets is None else datasets:
+        for name in written_names(job, used_datasets(job) if datasets is None else datasets):
             origin = find_origin(job.datasets[name], job.store, frames, job.secrets)
             origin.start_hashing()
             inputs += origin.inputs()
@@ -262,34 +249,11 @@ def keep_inputs(sources: Sequence[Source], folder: Path) -> dict[str, Path]:
     return files
 
 
-def _hints(job: Job) -> set[str]:
-    """Every column that the job mentions. They show which row of a file is its header."""
-    names: list[str] = []
-    for dataset in job.datasets.values():
-        names += evaluation_uses(job, dataset.name)
-        names += dataset.contract.reads if dataset.contract else ()
-        names += [name for join in dataset.joins for name in (*join.keys, *join.fill)]
-        for column, text in [*dataset.columns.items(), (None, dataset.where)]:
-            place = f"dataset {dataset.name}, " + (f"column {column}" if column else "where")
-            names += expressions.parse(text, place).inputs if text else ()
-    return {fold(name) for full in names for name in (full, full.partition(".")[2]) if name}
-
-
-def _check_has_rows(table: RawTable) -> None:
-    """One file among several may well be empty: Spark writes one for each idle task."""
-    for piece in table.pieces:
-        if (rows := piece.reader.count_rows()) is None:
-            rows = any(batch.height for batch in piece.batches(Request([0], 1)))
-        if rows:
-            return
-    if any(piece.reader.count_rows() is None for piece in table.pieces):
-        raise DataError(f"{table.label}: it has a header but no rows.")
-
-
 def _all_columns(plan: Derivation) -> Iterator[str]:
     yield from plan.columns
     for lookup in plan.lookups:
-        yield from (f"{lookup.number}/{column}" for column in _all_columns(lookup.plan))
+        for column in _all_columns(lookup.plan):
+            yield from (lookup.ours(column, holder) for holder in range(len(lookup.holders)))
 
 
 def _parses(conversion: Conversion) -> bool:

@@ -38,7 +38,11 @@ def data_hash(inputs: Inputs) -> str:
 
 def identify_data(job: Job, evaluation: Evaluation, inputs: Inputs) -> dict[str, str | None]:
     """What one evaluation read, which rows `where` kept of that, and how its truth was derived."""
-    datasets = [each.name for side in evaluation.sides for each in _with_joined(job, side.dataset)]
+    sides = [side.dataset for side in evaluation.sides]
+    apart = [model.dataset for model in evaluation.models if model.dataset and evaluation.key]
+    # The `columns` of a model that is paired may well make one with the truth's name.
+    behind_truth = [each.written_name for name in sides for each in _with_joined(job, name)]
+    datasets = behind_truth + [each.name for name in apart for each in _with_joined(job, name)]
     read = [entry for entry in inputs if entry["dataset"] in datasets]
     selections = {entry["selection"] for entry in read if entry.get("selection")}
     models = [
@@ -49,7 +53,7 @@ def identify_data(job: Job, evaluation: Evaluation, inputs: Inputs) -> dict[str,
         "model_hash": _hash_json([models, [_written(job, each, "columns") for each in datasets]]),
         "data_hash": data_hash(read),
         "filter_hash": _hash_json(sorted(selections)),
-        "truth_formula": _formula_behind(evaluation.truth, job, datasets),
+        "truth_formula": _formula_behind(evaluation.truth, job, behind_truth),
     }
 
 
@@ -61,8 +65,8 @@ def is_cut_by_date(job: Job, dataset: str) -> bool:
 
 def _written(job: Job, dataset: str, key: str) -> Any:
     """As the config has it: `${as_of}` in it is no change to it."""
-    is_set = getattr(job.datasets[dataset], key)
-    return json.loads(job.record)["config"]["datasets"][dataset][key] if is_set else {}
+    is_set, name = getattr(job.datasets[dataset], key), job.datasets[dataset].written_name
+    return json.loads(job.record)["config"]["datasets"][name][key] if is_set else {}
 
 
 def _formula_behind(column: str, job: Job, datasets: Sequence[str]) -> str | None:
@@ -119,7 +123,8 @@ def _with_joined(job: Job, name: str) -> Iterator[Dataset]:
     dataset = job.datasets[name]
     yield dataset
     for join in dataset.joins:
-        yield from _with_joined(job, join.dataset)
+        if not join.pairs:  # those are some evaluation's, and not the dataset's
+            yield from _with_joined(job, join.dataset)
 
 
 def _hash_json(value: object) -> str:

@@ -14,6 +14,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from metricgate.core.errors import DataError
+from metricgate.core.job import Join
 from metricgate.core.wording import listed, quote
 from metricgate.sources.cells.conversion import as_text, is_text, is_time
 from metricgate.sources.cells.times import iso_calendar, to_times
@@ -22,6 +23,11 @@ from metricgate.sources.rows import ROW
 EXAMPLES = 3
 _HASH_ROWS = 500_000
 _NUMBER_IN_DISGUISE = r"^[-+]?0\d+$|^\d+\.0+$"
+_ONE_MATCH = (
+    "A join would multiply rows. Keep one row for each key, add to the key, or say which row counts"
+    " with if_repeated: first or last."
+)
+_ONE_PREDICTION = "A model has one row for each key. Keep one, or add a column to the key."
 
 
 @dataclass
@@ -53,6 +59,7 @@ class Index:
     seed: int
     hashes: NDArray[np.uint64]  # sorted, and all different
     rows: NDArray[np.uint32]  # the row that each belongs to
+    places: pl.Series | None = None  # each row's among all that were read, if some were dropped
 
     def find(self, keys: pl.DataFrame) -> pl.Series:
         """Each key's row, or null."""
@@ -97,9 +104,9 @@ class Index:
 
 
 def build_index(
-    keys: pl.DataFrame, values: pl.DataFrame, label: str, locate: Callable[[int], str]
+    keys: pl.DataFrame, values: pl.DataFrame, join: Join, label: str, locate: Callable[[int], str]
 ) -> Index:
-    """`values` has ROW. Refuses keys that are missing or repeated."""
+    """`values` has ROW. Refuses keys that are missing, or repeated where the join has no rule."""
 
     def refuse(chosen: pl.Series, fault: str, advice: str) -> DataError:
         first = keys.filter(chosen).head(1)
@@ -109,12 +116,18 @@ def build_index(
             shown = chosen
         places = describe(_examples(keys, values[ROW], shown.fill_null(False)), locate)
         return DataError(
-            f"{label}: the join key {listed(keys.columns)} {fault} in {chosen.sum():,} of"
-            f" {keys.height:,} rows ({places}). {advice}"
+            f"{label}: the {'' if join.pairs else 'join '}key {listed(keys.columns)} {fault} in"
+            f" {chosen.sum():,} of {keys.height:,} rows ({places}). {advice}"
         )
 
     if (keyless := _lacks_key(keys)).any():
         raise refuse(keyless, "is missing", 'Mend them, or leave them out with "where".')
+    places = None
+    if join.if_repeated:
+        whole = keys.to_struct() if keys.width > 1 else keys.to_series()
+        is_first = join.if_repeated == "first"
+        places = (whole.is_first_distinct() if is_first else whole.is_last_distinct()).arg_true()
+        keys, values = keys[places], values[places]
     for seed in count():
         hashes = _hash(keys, seed)
         order = np.argsort(hashes).astype(np.uint32)
@@ -126,9 +139,9 @@ def build_index(
         if keys[first].equals(keys[second]):  # else different keys share a hash, by chance
             repeated = np.zeros(keys.height, bool)
             repeated[first] = repeated[second] = True
-            advice = "A join would multiply rows. Keep one row for each key, or add to the key."
+            advice = _ONE_PREDICTION if join.pairs else _ONE_MATCH
             raise refuse(pl.Series(repeated), "is repeated", advice)
-    return Index(keys, values.drop(ROW), seed, hashes, order)
+    return Index(keys, values if join.pairs else values.drop(ROW), seed, hashes, order, places)
 
 
 def _unpadded_hashes(keys: pl.DataFrame) -> NDArray[np.uint64]:

@@ -8,11 +8,18 @@ from operator import add, or_
 import numpy as np
 
 from metricgate.core.errors import DataError
-from metricgate.core.wording import listed
+from metricgate.core.wording import counted, listed, quote
 from metricgate.sources.derivation import Derivation
 from metricgate.sources.joins.key_index import EXAMPLES, Coverage, describe, spell_key
 from metricgate.sources.joins.lookups import Lookup
-from metricgate.sources.joins.tally import Tally
+from metricgate.sources.joins.pairing import refuse_repeated_keys
+from metricgate.sources.joins.tally import USED, Tally
+from metricgate.sources.rows import ROW
+
+_EACH_KEY = (
+    'Every model needs a row for each key. Add the rows, leave those keys out with "where", or pick'
+    ' the complete models with "models".'
+)
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,7 @@ def judge_join(
     whole = [tally.inner[key] for tally in tallies if key in tally.inner][:1]
     parts = [tally.coverage[key] for tally in tallies if key in tally.coverage]
     seen = reduce(add, whole or parts, Coverage())
+    _judge_lengths(plan, lookup, tallies)
     warnings = _judge_coverage(plan, lookup, seen)
     if join.fill and seen.rows and not any(key in tally.found for tally in tallies):
         filled = f"{plan.label}: no row that is judged has a match in {join.dataset}"
@@ -48,14 +56,23 @@ def judge_join(
     coverage = seen.matched / seen.rows if seen.rows else None
 
     flags = [tally.used[key] for tally in tallies if key in tally.used]
-    is_used = reduce(or_, flags) if flags else np.zeros(0, bool)
+    marks = reduce(or_, flags) if flags else np.zeros(0, np.uint8)
+    if join.pairs and np.count_nonzero(marks & USED) < seen.matched:
+        refuse_repeated_keys(plan, lookup)
+    is_used = marks > 0
     used, rows = int(np.count_nonzero(is_used)), len(is_used)
 
     def fact() -> str:
-        keys = lookup.index.keys[np.flatnonzero(~is_used)[:EXAMPLES]]
+        first = np.flatnonzero(~is_used)[:EXAMPLES]
+        keys = list(map(spell_key, lookup.index.keys[first].rows()))
+        examples, other = f"such as {', '.join(keys)}", plan.name
+        if join.pairs:
+            places = lookup.index.values[ROW].gather(first)
+            examples = describe(list(zip(places, keys, strict=True)), lookup.plan.table.locate)
+            other = f"the rows of {quote(lookup.holders[0])}" if join.models else plan.label
         return (
-            f"{lookup.plan.label}: {rows - used:,} of {rows:,} rows have no match in {plan.name} by"
-            f" {listed(join.keys)} (such as {', '.join(map(spell_key, keys.rows()))})"
+            f"{lookup.plan.label}: {rows - used:,} of {rows:,} rows have no match in {other} by"
+            f" {listed(join.keys)} ({examples})"
         )
 
     behind = {each.name for each in lookup.plan.plans()}
@@ -66,6 +83,13 @@ def judge_join(
                 f"{fact()}. The share used is {_share(used, rows)}, and min_used is"
                 f" {join.min_used:g}. Lower it to leave such rows out."
             )
+    elif used < rows and join.models:
+        raise DataError(f"{fact()}. {_EACH_KEY}")
+    elif used < rows and join.pairs:
+        raise DataError(
+            f"{fact()}, so these predictions would go unjudged. Add the rows to {plan.label} or, if"
+            " it is meant to hold only some, write min_used: 0 on the evaluation."
+        )
     elif used < rows and not behind.isdisjoint(predictions):
         raise DataError(
             f"{fact()}. A model's column comes from these rows, so some of its predictions"
@@ -77,12 +101,28 @@ def judge_join(
     return Matching(coverage, used / rows if rows else None, warnings, unused)
 
 
+def _judge_lengths(plan: Derivation, lookup: Lookup[Derivation], tallies: Sequence[Tally]) -> None:
+    lengths = {name: rows for tally in tallies for name, rows in tally.inner_rows.items()}
+    own = lengths.get(plan.name, sum(tally.rows for tally in tallies))
+    if lookup.by_position and (theirs := lengths.get(lookup.plan.name, own)) != own:
+        raise DataError(
+            f"{plan.label} has {counted(own, 'row')} and {lookup.plan.label} has {theirs:,}, so"
+            ' they cannot be paired by position, which counts before "where". Give both an id'
+            " column, and make that the key."
+        )
+
+
 def _judge_coverage(plan: Derivation, lookup: Lookup[Derivation], seen: Coverage) -> list[str]:
     """Returns warnings."""
     join, label, locate = lookup.join, plan.label, plan.table.locate
     key, missed = listed(join.keys), seen.rows - seen.matched
     if not missed:
         return []
+    if join.pairs and seen.keyless:
+        raise DataError(
+            f"{label}: the key {key} is missing ({describe(seen.keyless, locate)}). Mend it,"
+            ' or leave these rows out with "where".'
+        )
     if join.fill and seen.keyless:
         raise DataError(
             f"{label}: the join key {key} is missing ({describe(seen.keyless, locate)}), so there"
@@ -100,8 +140,19 @@ def _judge_coverage(plan: Derivation, lookup: Lookup[Derivation], seen: Coverage
             f' or ".0" ({describe(seen.padded, locate)}). Under "types", say integer on both sides'
             " if they are the same keys, or text here if they are not."
         )
-    fact = f"{label}: {missed:,} of {seen.rows:,} rows have no match in {join.dataset} by {key}"
     examples = describe(seen.unmatched, locate)
+    if join.models:
+        raise DataError(
+            f"{label}: the models lack {counted(missed, 'row')}, such as these {key} and"
+            f" {join.models.column}: {', '.join(key for _, key in seen.unmatched)}. {_EACH_KEY}"
+        )
+    if join.pairs:
+        raise DataError(
+            f"{lookup.plan.label}: it has no row for {missed:,} of the {seen.rows:,} keys of"
+            f" {label} ({examples}). A model that skips rows could look better than it is. Predict"
+            f' them, or leave them out for all models with "where" on the dataset {plan.name}.'
+        )
+    fact = f"{label}: {missed:,} of {seen.rows:,} rows have no match in {join.dataset} by {key}"
     least = float(not join.fill) if join.min_coverage is None else join.min_coverage
     if seen.matched / seen.rows < least or not (seen.matched or join.fill):
         raise DataError(
