@@ -78,7 +78,7 @@ def _qualified(model: Model, holder: str, task: Task) -> Model:
         return f"{holder}.{value}" if isinstance(value, str) and value in columns else value
 
     columns = task.columns.of_model(model)
-    common = {key: value for key, value in vars(model).items() if key in task.keys.needs}
+    common = {key: getattr(model, key) for key in ("prediction", "score", "scores")}
     model = replace(model, **renamed(common))
     for key, value in model.settings.items():
         changed = replace(model, settings={**model.settings, key: renamed(value)})
