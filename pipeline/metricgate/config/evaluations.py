@@ -55,6 +55,9 @@ def read_evaluation(
         confidence=section.confidence,
         custom_metrics=custom_metrics,
     )
+    for lacking in {side.dataset for side in evaluation.sides} - {*datasets, evaluation.dataset}:
+        for key in (key for key, value in own.items() if value == lacking):
+            entry[key].report(unknown("dataset", lacking, datasets))
     faulty = {
         n for n in section.custom_metrics if n not in custom_metrics and not is_taken(n, task)
     }

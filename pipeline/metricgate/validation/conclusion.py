@@ -85,7 +85,11 @@ def _describe(
     faults: list[Fault], checker: Checker, source: Source, findings: Findings
 ) -> list[str]:
     """A sentence for each fault, in the order in which the rows show them."""
-    hints = {each.fault: each.hint for each in checker.requirements if each.hint}
+    requirements = list(checker.requirements)
+    for side in checker.evaluations:
+        if side.side and (of_groups := side.task.checks.of_groups):
+            requirements += of_groups.requirements(side)
+    hints = {each.fault: each.hint for each in requirements if each.hint}
     faults = sorted(faults, key=lambda fault: (findings.faults[fault].examples[0][0], fault))
     sentences = []
     for fault in faults[:MOST_FAULTS_TOLD]:
