@@ -189,6 +189,33 @@ def synthetic_tickets(rows=1500):
     save("synthetic/tickets.csv", {"channel": channel, "tags": joined.to_series(), **scores}, 3)
 
 
+def synthetic_sales(products=30, days=84):
+    random = np.random.default_rng(SEED)
+    product, day = np.divmod(np.arange(products * days), days)
+    usual = random.lognormal(4, 0.6, products)[product] * (1 + 0.4 * (day % 7 >= 5))
+    level = np.exp(random.normal(0, 0.025, (products, days)).cumsum(axis=1)).ravel()
+    sales = pl.DataFrame(
+        {
+            "sku": [f"P{number:02}" for number in product],
+            "day": np.datetime64("2025-01-06") + day,
+            "sold": random.poisson(usual * level),
+        }
+    )
+    save("synthetic/sales.csv", sales)
+    backtests = []
+    for origin in (55, 69):
+        ahead, at_origin = day - origin, product * days + origin
+        known = usual * level[at_origin]
+        columns = {"origin": sales["day"].gather(at_origin)}
+        for model, error, width in (("ets", 0.12, 1.28), ("boosted", 0.03, 0.7)):
+            point = known * random.lognormal(0, error, products)[product]
+            spread = np.sqrt(known + known**2 * (error**2 + 0.025**2 * ahead.clip(0)))
+            low, high = (point + way * width * spread for way in (-1, 1))
+            columns |= {model: point, f"{model}_lo": low, f"{model}_hi": high}
+        backtests.append(sales.hstack(pl.DataFrame(columns)).filter((ahead > 0) & (ahead <= 14)))
+    save("synthetic/sales_backtest.csv", pl.concat(backtests), 1)
+
+
 if __name__ == "__main__":
     breast_cancer()
     digits()
@@ -200,3 +227,4 @@ if __name__ == "__main__":
     synthetic_deliveries()
     synthetic_seeds()
     synthetic_tickets()
+    synthetic_sales()

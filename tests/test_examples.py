@@ -28,6 +28,7 @@ LESSONS = {
         ("four-fifths rule", "model", "overall", "violated"),
         ("those who would repay have an equal chance", "model", "overall", "violated"),
     },
+    "forecast": {("intervals are honest", "boosted", "overall", "violated")},
     "multilabel": {("no tag is left behind", "model", "overall", "violated")},
     "nightly": {
         (rule, "model", "overall", outcome)

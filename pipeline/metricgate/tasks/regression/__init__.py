@@ -1,10 +1,11 @@
 """A number for each row."""
 
 from metricgate.core.task import Task
-from metricgate.tasks.regression import checks, details, guards, guesses, keys, metrics, view
+from metricgate.tasks.regression import checks, details, guards, guesses, keys, view
+from metricgate.tasks.shared import error_metrics
 from metricgate.tasks.shared.keys import truth_and_predictions
 
-__all__ = ["TASK", "metrics"]
+__all__ = ["TASK", "error_metrics"]
 
 _USUAL = ("mae", "rmse", "r2", "bias")
 

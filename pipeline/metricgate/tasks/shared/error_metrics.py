@@ -13,7 +13,7 @@ from metricgate.metrics.trivial import Trivial
 from metricgate.metrics.views import Estimate, Rows
 from metricgate.metrics.views.rows import total_weight
 
-regression = partial(metric, "regression", family="regression")
+regression = partial(metric, "regression", "forecast", family="regression")
 loss = partial(regression, better="lower", range=(0, inf))
 mean_loss = partial(loss, denominator=total_weight)
 explained = partial(regression, better="higher", range=(-inf, 1), undefined="the truth is constant")
@@ -231,16 +231,24 @@ def pearson(rows: Rows) -> pl.Expr:
     return rows.squares(rows.truth, rows.prediction) / spread
 
 
-@mean_loss(misleads="Its values for different quantiles do not compare.")
+def pinball_loss(error: pl.Expr, quantile: float) -> pl.Expr:
+    return pl.max_horizontal(-quantile * error, (1 - quantile) * error)
+
+
+@metric(
+    "regression",
+    family="regression",
+    better="lower",
+    range=(0, inf),
+    misleads="Its values for different quantiles do not compare.",
+    denominator=total_weight,
+)
 def pinball(rows: Rows, quantile: Annotated[float, SHARE]) -> pl.Expr:
     """The loss for a prediction of a quantile.
 
     mean(max(-quantile * error, (1 - quantile) * error))
     """
-    return (
-        rows.loss(pl.max_horizontal(-quantile * rows.error, (1 - quantile) * rows.error))
-        / rows.weight
-    )
+    return rows.loss(pinball_loss(rows.error, quantile)) / rows.weight
 
 
 @mean_loss(
