@@ -5,6 +5,7 @@ from datetime import date, datetime, timedelta
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 import metricgate
 from forecast_case import KEYS, frames
@@ -225,3 +226,26 @@ def test_history_does_not_compare_across_seasons(tmp_path):
     assert night(2, 7).checks.filter(guard=False)["status"].to_list() == ["pass"]
     (message,) = night(3, 1).checks.filter(guard=False, status="fail")["message"]
     assert "season 7 in steps of 1d" in message
+
+
+def test_models_in_their_own_files_or_in_long_data_are_paired_by_series_cutoff_and_time():
+    given, shared = frames(series=6), ["sku", "day", "origin", "sold"]
+    own = {
+        name: given["data"].select(*shared, p=name, lo=f"{name}_lo", hi=f"{name}_hi")
+        for name in "ab"
+    }
+    keys = {**KEYS, "prediction": "p", "quantiles": {0.1: "lo", 0.9: "hi"}, "slices": "horizon"}
+    keys.pop("models")
+    past, columns = {"past": given["past"]}, ["model", "slice", "metric", "value"]
+    wide = evaluate(given["data"], others=past, slices="horizon", **KEYS).metrics[columns]
+    long = pl.concat(rows.with_columns(model=pl.lit(name)) for name, rows in own.items())
+    assert_frame_equal(
+        evaluate(long, others=past, model_column="model", **keys).metrics[columns], wide
+    )
+    keys["models"] = {"a": {}, "b": {"dataset": "b"}}
+    as_text = own["b"].reverse().cast({"day": pl.String})
+    assert_frame_equal(
+        evaluate(own["a"], others=past | {"b": as_text}, **keys).metrics[columns], wide
+    )
+    with pytest.raises(DataError, match="frame b"):
+        evaluate(own["a"], others=past | {"b": own["b"].head(-1)}, **keys)

@@ -111,10 +111,16 @@ def _with_median(entry: Entry, given: Given) -> Given:
     return {"prediction": median, **given} if median else given
 
 
+def _pairs_by(given: Given) -> tuple[str, ...]:
+    own = (*given["series"], given["cutoff"], given["forecaster"], given["time"])
+    return tuple(given["key"] or filter(None, own))
+
+
 KEYS = Keys(
     evaluation=ForecastEvaluation,
     model=Forecasting,
     needs=("prediction", "quantiles"),
     check=_check,
     complete=_with_median,
+    pairs_by=_pairs_by,
 )
