@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 
 from metricgate.config import load_job, restore_job
 from metricgate.core.errors import ConfigError
+from metricgate.core.task import known_tasks
+from metricgate.core.wording import in_prose
 
 SMALL = """\
 datasets: {scored: scored.csv}
@@ -89,8 +91,8 @@ def test_all_errors_come_at_once_in_line_order(problems):
                 for_each:
     """) == [
         'job.yaml:2: unknown key "pth". Did you mean "path"?',
-        "job.yaml:5: task must be 'binary', 'multiclass', 'multilabel', 'regression' or "
-        '\'clustering\', not "binry". Did you mean "binary"?',
+        f"job.yaml:5: task must be {in_prose(map(repr, known_tasks()), 'or')}, "
+        'not "binry". Did you mean "binary"?',
         'job.yaml:6: unknown dataset "score". Did you mean "scored"?',
         'job.yaml:8: "truth" is repeated; line 7 has it too.',
         'job.yaml:9: unknown key "scor". Did you mean "score"?',

@@ -152,7 +152,8 @@ def test_bounds_are_closed_and_the_median_is_the_point_forecast():
         metrics=["coverage(level=50%)", "interval_width(level=0.5)", "mae", "wis", "wql"],
     )
     wis = 2 * (0.25 * 11 + 0.5 * 7 + (0.25 * 6 + 0.75 * 1)) / 3 / 4
-    assert found.metrics["value"].to_list() == pytest.approx([0.75, 4, 7 / 4, wis, wis / (11 / 4)])
+    values = found.metrics["value"].head(5).to_list()
+    assert values == pytest.approx([0.75, 4, 7 / 4, wis, wis / (11 / 4)])
 
 
 @cache

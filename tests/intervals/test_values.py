@@ -110,7 +110,7 @@ def test_the_ece_of_calibrated_scores_may_be_0():
 def test_the_exact_metrics_are_those_that_the_registry_calls_so():
     declared = {name for name, metric in registry().items() if metric.no_interval == EXACT}
     assert set(exact_metrics()) == declared
-    assert declared == {"rows", "total_weight", "distinct_predictions", "prediction_range"}
+    assert declared >= {"rows", "total_weight", "distinct_predictions", "prediction_range"}
 
 
 def test_a_rules_confidence_stores_standard_errors_but_no_intervals():

@@ -28,7 +28,7 @@ scaled = partial(
     misleads="A series that hardly varied in the past can make up most of it.",
     denominator=lambda rows, **_: rows.series_weight,
 )
-count = partial(forecast, no_interval=EXACT, is_count=True, is_total=True)
+count = partial(forecast, family="general", no_interval=EXACT, is_count=True, is_total=True)
 
 _LARGE_SERIES = "It is in the truth's unit, so the largest series decide it."
 _MOST_COVERAGES, _USUAL_LEVELS = 3, (0.5, 0.8, 0.9, 0.95)
