@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn import metrics as sk
 
@@ -52,6 +53,8 @@ FORMS = {
     "postgres": lambda row, _: "{" + ",".join(map(str, row)) + "}",
     "r": lambda row, _: f"c{tuple(row.tolist())}",
     "labelled": labelled,
+    "fields": lambda row, _: dict(sorted(zip(CLASSES, row.tolist(), strict=True))),
+    "dict text": lambda row, _: str(dict(sorted(zip(CLASSES, row, strict=True)))),
     "labelled text": lambda row, _: str(labelled(row)),
 }
 
@@ -66,6 +69,12 @@ def test_each_form_of_list_gives_the_same_numbers(form):
     run = multiclass({"y": NAMES, "p": cells}, classes=CLASSES, engine={"batch_rows": 27})
     assert run.value("log_loss") == pytest.approx(LOSS, rel=1e-5)
     assert run.value("accuracy") == sk.accuracy_score(Y, P.argmax(axis=1))
+
+
+def test_a_map_from_labels_to_scores():
+    entries = [[(each["label"], each["score"]) for each in labelled(row)] for row in P]
+    table = pa.table({"y": NAMES, "p": pa.array(entries, pa.map_(pa.string(), pa.float64()))})
+    assert multiclass(table).value("log_loss") == pytest.approx(LOSS)
 
 
 def test_positions_and_labelled_lists_need_no_classes():
@@ -98,8 +107,11 @@ def test_another_models_columns_do_not_give_the_order():
 @pytest.mark.parametrize(
     ("cell", "said"),
     [
-        ([0.5, 0.5], 'one score for each of the 3 classes, but 1 of 2 rows is not (row 2: "2 in'),
-        ([0.5, None, 0.5], '(row 2: "3 in [0.5,null,0.5]")'),
+        (
+            [0.5, 0.5],
+            'one score for each of the 3 classes, but 1 of 2 rows is not (row 2: "2 items:',
+        ),
+        ([0.5, None, 0.5], '(row 2: "3 items: [0.5,null,0.5]")'),
         (None, "p must be filled in"),
         ([1.5, -0.5, 0], "each score in p must be between 0 and 1"),
         ([float("nan"), 0.5, 0.5], "(row 2: NaN)"),

@@ -4,7 +4,7 @@ from typing import Any, cast
 
 import polars as pl
 
-# As a Hugging Face pipeline gives them. A Parquet map has this form too.
+# As a Hugging Face pipeline gives them. Maps from labels to scores are brought to this form.
 LABELLED = pl.List(pl.Struct({"label": pl.String, "score": pl.Float64}))
 NUMBERS = pl.List(pl.Float64)
 
@@ -13,9 +13,8 @@ _SPARK_FIELDS = {"type", "size", "indices", "values"}
 _CALL = r"^[A-Za-z][\w.]*\(\s*"  # tensor(, array(, DenseVector(
 _ARGUMENTS = r"(?:,\s*[a-z_]+=[^\]]*)?\)$"  # , dtype=float32)
 _SPARSE = r"^\(\s*(\d+)\s*,\s*(\[[^\]]*\])\s*,\s*(\[[^\]]*\])\s*\)$"
-_PAIR = r"""\{[^{}]*\}"""
-_LABEL = r"""['"]label['"]\s*:\s*(?:"([^"\\]*)"|'([^'\\]*)'|(-?\d+))\s*[,}]"""
-_SCORE = r"""['"]score['"]\s*:\s*([^\s,}]+)"""
+_KEY = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|-?\d+"""
+_VALUE = r"\s*:\s*([^\s,}]+)"
 _NUMPY_SCALAR = r"\bnp\.\w+\(([^()]*)\)"
 
 
@@ -27,7 +26,11 @@ def list_dtype(stored: pl.DataType) -> pl.List | None:
     """What a typed column is as lists of numbers, or None if it holds something else."""
     if isinstance(stored, pl.Struct):
         fields = {field.name for field in stored.fields}
-        return NUMBERS if {"type", "values"} <= fields <= _SPARK_FIELDS else None
+        if {"type", "values"} <= fields <= _SPARK_FIELDS:
+            return NUMBERS
+        return LABELLED if fields and all(f.dtype.is_numeric() for f in stored.fields) else None
+    if isinstance(stored, pl.Map):
+        return LABELLED if stored.value.is_numeric() and not stored.key.is_nested() else None
     if not is_list(stored):
         return None
     item = cast(Any, stored).inner
@@ -47,7 +50,7 @@ def _pair_fields(item: pl.Struct) -> tuple[str, str] | None:
 
 def written_dtype(text: pl.Series) -> pl.List:
     """What some first cells of text are as lists."""
-    return LABELLED if text.str.contains(r"""^\[+\s*\{\s*['"]""").any() else NUMBERS
+    return LABELLED if text.str.contains(rf"""^\[*\s*\{{\s*(?:{_KEY})\s*:""").any() else NUMBERS
 
 
 def to_lists(cells: pl.Series, dtype: pl.DataType) -> pl.Series:
@@ -55,7 +58,9 @@ def to_lists(cells: pl.Series, dtype: pl.DataType) -> pl.Series:
     if cells.dtype == pl.Null:
         return cells.cast(dtype)
     if isinstance(cells.dtype, pl.Struct):
-        return _from_spark(cells)
+        return _pairs_of_fields(cells) if dtype == LABELLED else _from_spark(cells)
+    if isinstance(cells.dtype, pl.Map):
+        return to_lists(cells.map.entries(), dtype)
     if not is_list(cells.dtype):
         text = cells.cast(pl.String).str.strip_chars()
         return _pairs_in(text) if dtype == LABELLED else _numbers_in(text).cast(dtype)
@@ -188,10 +193,26 @@ def _split(text: pl.Series) -> pl.Series:
     return _where((whole.list.len() == lists.list.len()) | (inside == ""), whole)
 
 
+def _pairs_of_fields(cells: pl.Series) -> pl.Series:
+    pairs = (
+        pl.struct(label=pl.lit(name), score=pl.nth(at).cast(pl.Float64))
+        for at, name in enumerate(cells.struct.fields)
+    )
+    lists = cells.struct.unnest().select(pl.concat_list(pairs)).to_series()
+    return _where(cells.is_not_null(), lists)
+
+
 def _pairs_in(text: pl.Series) -> pl.Series:
-    text = _where(text.str.starts_with("[") & text.str.ends_with("]"), text)
-    item = pl.element()
-    label = pl.coalesce(item.str.extract(_LABEL, group) for group in (1, 2, 3))
-    score = item.str.extract(_SCORE).cast(pl.Float64, strict=False)
-    pairs = text.str.replace_all(_NUMPY_SCALAR, "$1").str.extract_all(_PAIR)
-    return pairs.list.eval(pl.struct(label=label, score=score))
+    """From `[{"label": "cat", "score": 0.9}, ...]` or `{"cat": 0.9, ...}`."""
+
+    def pairs(ends: str, item: str, label: str, score: str) -> pl.Series:
+        cells = _where(text.str.head(1) + text.str.tail(1) == ends, text)
+        name = pl.element().str.extract(label).str.replace(r"""^['"](.*)['"]$""", "$1")
+        number = pl.element().str.extract(score).cast(pl.Float64, strict=False)
+        return cells.str.extract_all(item).list.eval(pl.struct(label=name, score=number))
+
+    text = text.str.replace_all(_NUMPY_SCALAR, "$1")
+    label, score = rf"""['"]label['"]\s*:\s*({_KEY})\s*[,}}]""", rf"""['"]score['"]{_VALUE}"""
+    entry = f"(?:{_KEY}){_VALUE}"
+    mapped = pairs("{}", entry, f"^({_KEY})", f"^{entry}")
+    return pairs("[]", r"\{[^{}]*\}", label, score).fill_null(mapped)

@@ -52,7 +52,7 @@ def classes_of_list(column: str, source: Source) -> tuple[tuple[str, ...], bool]
         raise DataError(
             f'{source.label}: {column} {found}, but "scores" needs one for each of 2 to'
             f" {MAX_CLASSES:,} classes: in a list such as [0.1, 0.9], or in columns such as"
-            ' "p_{class}".'
+            ' "p_{class}".' + ' A single score belongs under "score".' * (len(classes) == 1)
         )
     return classes, lists.dtype != LABELLED
 
@@ -132,7 +132,7 @@ def _is_unparsed(batch: pl.DataFrame, column: str) -> pl.Series | bool:
 def _described(lists: pl.Series) -> pl.Series:
     """A message shows only a list's start, so its length comes first. Empty for a null."""
     start = as_text(lists.list.head(12)).str.replace_all('"', "", literal=True)
-    return (lists.list.len().cast(pl.String) + " in " + start).fill_null("")
+    return (lists.list.len().cast(pl.String) + " items: " + start).fill_null("")
 
 
 def _by_position(
