@@ -97,6 +97,8 @@ def _segments(frame):
 
 
 def _condition(column, value):
+    if value.startswith("{"):
+        return pl.col(column).cast(pl.String).is_in(value[1:-1].split(", "))
     if not value.startswith("["):
         return pl.col(column).cast(pl.String) == value
     return pl.col(column).is_between(*map(float, value[1:-1].split(",")), closed="left")

@@ -77,7 +77,7 @@ class Study:
         job = self.job(confidence=CONFIDENCE, **keys)
         with threads() as workers, closing(Space(DEFAULT_MEMORY, BATCH_ROWS)) as space:
             (reading,) = measure_datasets(job, Engine(workers, space), {"rows": frame}, {})
-        return add_intervals(reading.measured[0][0]).values
+        return add_intervals(reading.measured[0]).values
 
     def samples(self, trials, rows, seed, **keys):
         """Runs that have these trials between them, each with a slice per trial."""

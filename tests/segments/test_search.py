@@ -15,6 +15,7 @@ from metricgate.core.task import known_tasks
 from metricgate.engine.runner import run_job
 from metricgate.sources import ROW
 from metricgate.summaries import buckets_of
+from synthetic import KEYS, predictions
 
 ROWS = 12_000
 REGION, DEVICE, AGE = pl.col("region"), pl.col("device"), pl.col("age")
@@ -242,12 +243,47 @@ def test_how_weak_a_segment_must_be_in_each_half(errors, expected):
     assert reported(search(halved(errors), ["region"])) == expected
 
 
+def test_values_that_are_weak_alike_form_a_set():
+    data = customers(0, 40_000, REGION.is_in([3, 5, 8]) & (DEVICE == "1"))
+    run, name = search(data.cast({"region": pl.String})), "region={3, 5, 8}, device=1"
+    assert reported(run) == [name]
+    assert run.row("error_rate", name)["slice_values"] == ["{3, 5, 8}", "1"]
+
+
 def test_at_most_five_segments_are_reported():
-    data = halved({region: (0.9 - region / 20,) * 2 for region in range(4)}, 4_000)
-    data = pl.concat(
-        [data.with_columns(REGION + 10 * copy) for copy in range(2)], how="vertical_relaxed"
+    flags = {f"flag{at}": at == REGION for at in range(7)}
+    data = customers(0, 40_000, REGION < 7).with_columns(**flags)
+    assert len(reported(search(data, flags))) == 5
+
+
+def test_a_segment_is_found_where_half_the_values_are_0_and_the_rest_nearly_equal():
+    error = (REGION < 5) * (1 + pl.col("luck") / 1e6)
+    data = customers(0, ROWS).with_columns(truth=0.0, prediction=error, half=REGION < 5)
+    assert reported(search(data, ["half"], "mae", LABELS | {"task": "regression"})) == ["half=true"]
+
+
+@pytest.mark.parametrize(
+    ("task", "metric"),
+    [
+        ("binary", "roc_auc"),
+        ("binary", "log_loss"),
+        ("multiclass", "f1"),
+        ("multiclass", "recall(label='bee')"),
+        ("multiclass", "roc_auc"),
+        ("regression", "r2"),
+        ("regression", "median_ae"),
+        ("clustering", "bcubed_f1"),
+    ],
+)
+def test_every_kind_of_metric_finds_where_predictions_were_shuffled(task, metric):
+    data = predictions(task, rows=6_000)
+    outputs = data.select("^p(_.*)?$")
+    shuffled = outputs.sample(fraction=1, shuffle=True, seed=0)
+    data = data.with_columns(
+        pl.when(region="south").then(shuffled[name]).otherwise(name).alias(name)
+        for name in outputs.columns
     )
-    assert len(reported(search(data.cast({"region": pl.String}), ["region"]))) == 5
+    assert reported(search(data, ["region", "device"], metric, KEYS[task]))[0] == "region=south"
 
 
 def test_a_pair_of_a_short_and_a_long_column_is_searched():

@@ -11,6 +11,7 @@ import click
 from metricgate import __version__
 from metricgate.cli import console
 from metricgate.cli.exits import Exit, interruptible, leave_if_stopped, report_failure
+from metricgate.cli.explain import explain
 from metricgate.cli.init import init
 from metricgate.cli.manual import metrics, schema
 from metricgate.cli.run import run, validate
@@ -24,7 +25,20 @@ class _InOrderOfUse(click.Group):
 
 @click.group(
     cls=_InOrderOfUse,
-    commands=[run, validate, init, metrics, schema, history, show, diff, verify, report, compact],
+    commands=[
+        run,
+        validate,
+        init,
+        metrics,
+        schema,
+        history,
+        show,
+        diff,
+        explain,
+        verify,
+        report,
+        compact,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="""\b
 Exit codes:

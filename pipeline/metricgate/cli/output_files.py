@@ -13,11 +13,14 @@ from metricgate.outputs.blocks import Verdict
 from metricgate.outputs.text import printable
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from metricgate.core.tables import Run
     from metricgate.store import Store
 
 # `--junit configs/*.yaml` makes the first config the output, if the file's name is forgotten.
 _INPUT_SUFFIXES = {".yaml", ".yml", ".csv", ".tsv", ".parquet", ".jsonl", ".xlsx", ".arrow", ".gz"}
+_ROWS_START = b"(segment),"
 
 
 class RunFiles:
@@ -83,6 +86,29 @@ def reserve(paths: Iterable[Path | None], configs: Iterable[Path]) -> None:
             problems.append(_unwritable(path, error))
     if problems:
         raise ConfigError(*problems)
+
+
+def refuse_other_table(path: Path) -> None:
+    """Rows are written as CSV, as inputs are. So only an earlier file of such rows is replaced."""
+    if path.suffix.lower() in _INPUT_SUFFIXES - {".csv"}:
+        raise ConfigError(f"{path}: --rows writes CSV. Give it a name that ends in .csv.")
+    with _writing(path):
+        if not path.is_file():
+            return
+        with path.open("rb") as file:
+            start = file.read(len(_ROWS_START))
+    if start not in (b"", _ROWS_START):
+        raise ConfigError(
+            f"{path}: this file holds something else, and may be an input. Rename it."
+        )
+
+
+def write_rows(rows: pl.DataFrame, path: Path) -> None:
+    from metricgate.outputs.export import to_csv
+
+    with _writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(to_csv(rows), encoding="utf-8")
 
 
 def write_page(run: Run, store: Store | None, path: Path) -> None:

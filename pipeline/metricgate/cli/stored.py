@@ -33,7 +33,7 @@ class _Stored(NamedTuple):
         return read(self.name, which, params=self.params if is_named else None)
 
 
-def _open(config: Path, store: str | None, params: Sequence[str] = ()) -> _Stored:
+def open_stored(config: Path, store: str | None, params: Sequence[str] = ()) -> _Stored:
     from metricgate.config import locate_store
     from metricgate.store import open_store
 
@@ -68,7 +68,7 @@ def history(
 
     if where and not metrics:
         raise ConfigError("--slice says where to follow a metric: give --metric too.")
-    name, opened, named, is_chosen = _open(config, store, params)
+    name, opened, named, is_chosen = open_stored(config, store, params)
     series = named if is_chosen else None  # a list has room for every series
     if metrics:
         import polars as pl
@@ -117,7 +117,7 @@ def show(
         raise ConfigError("give --csv or --json, not both.")
     if table and not as_csv:
         raise ConfigError("--table chooses the table for --csv: give that too.")
-    run = _open(config, store, params).read(which)
+    run = open_stored(config, store, params).read(which)
     if as_csv:
         console.emit(to_csv(getattr(run, table or "metrics")))
     elif as_json:
@@ -153,7 +153,7 @@ def diff(
 
     if len(which) > 2:
         raise ConfigError(f"diff compares two runs, but --run is given {len(which)} times.")
-    stored = _open(config, store, params)
+    stored = open_stored(config, store, params)
     after = stored.read(which[-1] if which else None)
     before = stored.read(which[0]) if len(which) == 2 else stored.store.run_before(after)
     changes = audit.diff(before, after)
@@ -177,7 +177,7 @@ def verify(
     from metricgate.config import restore_job
     from metricgate.outputs.changes import verification_json, verification_page
 
-    stored = _open(config, store, params)
+    stored = open_stored(config, store, params)
     run = stored.read(which, checked=False)
     with suppress(ConfigError):  # verify says what is wrong with it
         console.hide(restore_job(run.record["config"], config.parent).secrets)
@@ -200,7 +200,7 @@ def report(
     config: Path, out: Path, which: str | None, params: Sequence[str], store: str | None
 ) -> None:
     """Write a stored run of CONFIG as one HTML page that needs no other file."""
-    stored = _open(config, store, params)
+    stored = open_stored(config, store, params)
     run = stored.read(which)
     output_files.reserve([out], [config])
     output_files.write_page(run, stored.store, out)
@@ -220,7 +220,7 @@ def compact(config: Path, store: str | None, params: Sequence[str], as_json: boo
 
     from metricgate.outputs.export import to_json
 
-    opened = _open(config, store, params).store
+    opened = open_stored(config, store, params).store
     with console.progress("compacting"):
         done = opened.compact()
     if as_json:

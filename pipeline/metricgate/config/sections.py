@@ -96,7 +96,7 @@ class RuleSection(Section):
     )
     per_class: bool = key("Judge each class against the rest.", False)
     limits: Later[str | dict[str, Any]] | None = key(
-        "The value of `limit` for each slice or class: a mapping, or a CSV file."
+        "The value of `limit` for each slice or class: a mapping, a file, or {path, read}."
     )
     min_rows: int = key("Skip slices with fewer rows.", 0, ge=0, lt=2**63)
     confidence: Confidence | None = key("Judge by an interval at this level, such as 0.95.")

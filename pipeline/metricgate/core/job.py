@@ -145,6 +145,8 @@ class Rule:
 class SegmentSearch:
     columns: tuple[str, ...]
     metric: Call
+    as_written: bool = False  # text is not parsed, so that no cell of it makes a row bad
+    models: tuple[str, ...] = ()  # those to search, if not all but the baseline
 
 
 @dataclass(frozen=True)

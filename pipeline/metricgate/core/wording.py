@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime, time
+from math import floor, log10
 
 _LONGEST_VALUE = 60
 _LONGEST_LIST = 10
@@ -63,3 +64,9 @@ def plural(noun: str) -> str:
     if noun.endswith("y") and noun[-2] not in "aeiou":
         return f"{noun[:-1]}ies"
     return noun + ("es" if noun.endswith("s") else "s")
+
+
+def percent(share: float) -> str:
+    """Whole, but never 0% or 100% for a share that is neither."""
+    gap = min(abs(share), abs(1 - share))
+    return f"{share:.{0 if gap >= 0.01 or gap < 1e-12 else -floor(log10(100 * gap))}%}"

@@ -12,9 +12,7 @@ from metricgate.engine.scan import Collected, Collectors, Engine, scan_dataset, 
 from metricgate.engine.sides import spool_for, with_groups
 from metricgate.engine.workers import Threads
 from metricgate.metrics import Measured, measure, plan
-from metricgate.segments import measure_weak_segments
-from metricgate.segments.axes import sample_of
-from metricgate.segments.search import Reshape
+from metricgate.segments.samples import Keeper, Reshape, Searchable, requests
 from metricgate.sources.formats.delta import at_versions
 from metricgate.summaries import Summariser
 
@@ -77,20 +75,32 @@ def _scan(
     def again(derived: Evaluation, reshape: Reshape) -> Measured:
         planned = plan(derived)
         (parts,) = scan([partial(Summariser, derived, planned.terms, engine.space)], reshape)
+        for origin in source.origins:
+            origin.check_unchanged()
         return measure(planned, totals_from(derived, planned.terms, parts, engine))
 
     sides = [each for each in checker.evaluations if each.side]
     wholes = [each for each in checker.evaluations if is_measured and not each.side]
     plans = [plan(each) for each in with_cuts(wholes, scan, engine)]
+    wanted = [requests(each.evaluation) for each in plans]
     collectors: Collectors = [
         *(spool_for(side, source, engine) for side in sides),
         *(partial(Summariser, each.evaluation, each.terms, engine.space) for each in plans),
+        *(partial(Keeper, request) for each in wanted for request in each),
     ]
-    accepted, tallies, made = scan_dataset(source, checker, collectors, engine)
-    measured = []
-    for each, parts in zip(plans, made[len(sides) :], strict=True):
-        found = measure(each, totals_from(each.evaluation, each.terms, parts, engine))
-        sample = partial(sample_of, source, engine.batch_rows)
-        measured.append((found, measure_weak_segments(found, sample, again)))
-    spooled = list(zip(sides, made, strict=False))
-    return Reading(source, checker, source.finish(tallies), accepted, measured, spooled)
+    accepted, tallies, collected = scan_dataset(source, checker, collectors, engine)
+    made = iter(collected)
+    spooled = [(side, next(made)) for side in sides]
+    measured = [
+        measure(each, totals_from(each.evaluation, each.terms, next(made), engine))
+        for each in plans
+    ]
+    searchable = [
+        Searchable(
+            found, {r.model: r.sample(engine.workers.gather(next(made))) for r in own}, again
+        )
+        for found, own in zip(measured, wanted, strict=True)
+        if own
+    ]
+    provenance = source.finish(tallies)
+    return Reading(source, checker, provenance, accepted, measured, searchable, spooled)

@@ -15,7 +15,7 @@ from metricgate.core.work import Pending
 from metricgate.engine.scan import PARTS_PER_WORKER, Collected, Collectors, Engine, totals_from
 from metricgate.engine.workers import Threads
 from metricgate.metrics import Measured, measure, plan
-from metricgate.segments.search import Reshape
+from metricgate.segments.samples import Reshape
 from metricgate.summaries import Space, Terms
 from metricgate.summaries.groups.reduction import (
     GroupSummariser,

@@ -8,6 +8,7 @@ from metricgate import sources, validation
 from metricgate.core.job import Evaluation
 from metricgate.core.work import Pending
 from metricgate.metrics import Measured
+from metricgate.segments.samples import Searchable
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,8 @@ class Reading:
     checker: validation.Checker
     provenance: sources.Provenance
     accepted: validation.Accepted
-    measured: list[tuple[Measured, Measured | None]]  # each evaluation, and its weak segments
+    measured: list[Measured]
+    searchable: Sequence[Searchable] = ()  # those of them that have a search
     sides: Sequence[tuple[Evaluation, Sequence[Pending[Any]]]] = ()  # each, and what its parts hold
     notes: Sequence[str] = ()
 

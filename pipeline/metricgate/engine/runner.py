@@ -24,7 +24,7 @@ from metricgate.engine.scan import BATCH_ROWS, Engine, Progress
 from metricgate.engine.workers import threads
 from metricgate.intervals import add_intervals
 from metricgate.rules import judge, judge_inputs, verdict
-from metricgate.segments import with_weak_segments
+from metricgate.segments import measure_weak_segments, with_weak_segments
 from metricgate.store import Store
 from metricgate.summaries import Space
 from metricgate.system import interrupts, machine
@@ -65,6 +65,11 @@ def run_job(
             job = sources.with_found_models(job, frames, kept)
             with _engine(memory, cluster, progress, batch_rows) as engine:
                 readings = measure_datasets(job, engine, frames, kept)
+                weak = {
+                    each.measured.evaluation.name: measure_weak_segments(each)
+                    for reading in readings
+                    for each in reading.searchable
+                }
             evidence = evidence_of(readings)
             interrupts.check()
             if store:
@@ -77,15 +82,14 @@ def run_job(
         if store and warming:
             warming.result()
             store.admit(job)  # another job may have taken the name meanwhile
-        found = {pair[0].evaluation.name: pair for each in readings for pair in each.measured}
-        in_order = [found[evaluation.name] for evaluation in job.evaluations]
-        measured = [add_intervals(each) for each, _ in in_order]
+        found = {each.evaluation.name: each for reading in readings for each in reading.measured}
+        measured = [add_intervals(found[evaluation.name]) for evaluation in job.evaluations]
         history = history or (store.history(job, evidence.inputs) if store else NoHistory())
         checks = [judge(each, history) for each in measured]
         provenances = {each.source.name: each.provenance for each in readings}
         checks.append(judge_inputs(job, measured, provenances, history))
         # Only now, or rules over all slices would judge the weak segments too.
-        measured = list(map(with_weak_segments, measured, (weak for _, weak in in_order)))
+        measured = [with_weak_segments(each, weak.get(each.evaluation.name)) for each in measured]
         status = verdict(pl.concat(checks, how="diagonal"))
         run = as_run(job, status, evidence, measured, checks, history.seen_version)
         interrupts.check()
@@ -96,7 +100,7 @@ def validate_job(
     job: Job, *, frames: Mapping[str, object] = _NONE, progress: Progress | None = None
 ) -> list[DatasetReport]:
     """Check every row of every dataset, and raise one DataError with the faults of all."""
-    with job.secrets.hidden(), _true_ending(), _engine(None, None, progress, BATCH_ROWS) as engine:
+    with job.secrets.hidden(), working(progress) as engine:
         readings = check_datasets(sources.with_found_models(job, frames, {}), engine, frames)
     return [
         DatasetReport(
@@ -104,6 +108,13 @@ def validate_job(
         )
         for each in readings
     ]
+
+
+@contextmanager
+def working(progress: Progress | None = None) -> Iterator[Engine]:
+    """An engine with the default settings, for work that stores nothing."""
+    with _true_ending(), _engine(None, None, progress, BATCH_ROWS) as engine:
+        yield engine
 
 
 @contextmanager

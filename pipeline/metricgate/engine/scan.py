@@ -11,7 +11,7 @@ import polars as pl
 from metricgate.core.job import Evaluation
 from metricgate.core.work import Pending, Workers
 from metricgate.engine.workers import Threads
-from metricgate.segments.search import Reshape
+from metricgate.segments.samples import Reshape
 from metricgate.sources import Part, Source, Tally
 from metricgate.summaries import Space, Terms, Totals, totals_of
 from metricgate.system import interrupts

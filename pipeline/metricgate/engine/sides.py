@@ -5,8 +5,6 @@ from dataclasses import replace
 from functools import partial
 from operator import attrgetter
 
-import polars as pl
-
 from metricgate import validation
 from metricgate.core.job import Evaluation, Job
 from metricgate.engine.groups import GroupPasses
@@ -14,9 +12,7 @@ from metricgate.engine.quantiles import with_cuts
 from metricgate.engine.reading import Reading
 from metricgate.engine.scan import Engine
 from metricgate.metrics import Measured
-from metricgate.segments import measure_weak_segments
-from metricgate.segments.axes import RowSampler, merged_samples
-from metricgate.segments.search import Reshape
+from metricgate.segments.samples import Keeper, Request, Reshape, Sample, Searchable, requests
 from metricgate.sources import Source
 from metricgate.sources.column_uses import columns_of
 from metricgate.summaries.groups import Seen
@@ -60,17 +56,23 @@ def _add_results(
         f"{settled.name}: {note}" for note in groups_of(settled).notes(settled, noticed.counts)
     ]
 
-    def sample(columns: Sequence[str]) -> pl.DataFrame:
-        (parts,) = passes.scan([partial(RowSampler, columns)])[1]
-        return merged_samples(engine.workers.gather(parts))
+    def sample(request: Request) -> Sample:
+        (parts,) = passes.scan([partial(Keeper, request)], request.terms)[1]
+        return request.sample(engine.workers.gather(parts))
 
     def again(derived: Evaluation, reshape: Reshape) -> Measured:
         return passes.summarise(derived, reshape)[1]()
 
-    reading, found = readings[home], measure and measure()
-    results = [(found, measure_weak_segments(found, sample, again))] if found else []
+    reading, measured = readings[home], [measure()] if measure else []
+    samples = {each.model: sample(each) for each in requests(settled) if is_measured}
     readings[home] = replace(
-        reading, measured=reading.measured + results, notes=[*reading.notes, *notes]
+        reading,
+        measured=reading.measured + measured,
+        searchable=[
+            *reading.searchable,
+            *(Searchable(m, samples, again) for m in measured if samples),
+        ],
+        notes=[*reading.notes, *notes],
     )
 
 

@@ -8,6 +8,7 @@ from metricgate.core.history import Found, History
 from metricgate.core.job import Rule, Status
 from metricgate.core.tables import CHECKS, OVERALL, conform
 from metricgate.metrics import Measured
+from metricgate.rules.causes import with_causes
 from metricgate.rules.context import Context, recall_past
 from metricgate.rules.losses import falls_short, vanished
 from metricgate.rules.numbers import NO_TEXT
@@ -53,7 +54,7 @@ def _checks(context: Context) -> pl.DataFrame:
     for found in context.past.values():
         if isinstance(found, Found):
             runs |= dict.fromkeys([*(run.run_id for run in found.median_of), *found.stand_ins])
-    checks = decide(context)
+    checks = with_causes(context, decide(context))
     if runs:
         checks = pl.concat([checks, vanished(context, checks)], how="diagonal_relaxed")
     checks = checks.with_columns(

@@ -1,5 +1,5 @@
-"""Weak segments: the parts of the data where a model does worse, found without being named."""
+"""Segments: parts of the data where a model is weak, or got worse, found without being named."""
 
-from metricgate.segments.results import measure_weak_segments, with_weak_segments
+from metricgate.segments.weak import measure_weak_segments, with_weak_segments
 
 __all__ = ["measure_weak_segments", "with_weak_segments"]

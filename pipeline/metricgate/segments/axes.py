@@ -7,16 +7,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from metricgate.core.errors import DataError
 from metricgate.core.job import SliceKey
-from metricgate.sources import ROW, Source
+from metricgate.core.labels import is_text, spell
+from metricgate.core.tables import MISSING
+from metricgate.intervals.quantiles import Flags
 from metricgate.summaries.arrays import Ints
-from metricgate.summaries.sample import Sampler
-from metricgate.summaries.slices import key_values
+from metricgate.summaries.sample import SAMPLE_ROWS
+from metricgate.summaries.slices import CellIndex, display_rank, key_values, name_slices, slice_text
 
 MOST_VALUES = 1_000
-RARE = -1  # the cell of every value that is not among an axis's commonest
 
+_ROWS_PER_CELL, _MOST_BINS = 100, 50
 _FEW_NUMBERS = 10  # up to this many different numbers are searched one by one
 _WINDOWS = ("1d", "1w", "1mo", "1y")
 _MOST_WINDOWS = 31
@@ -24,127 +25,175 @@ _MOST_WINDOWS = 31
 
 @dataclass(frozen=True)
 class Axis:
-    """Cells are its key's bins or else its `values`, and then one for rows without a value."""
+    """Cells are its key's bins or else its `values`, then `missing`, then one for other values."""
 
     key: SliceKey
-    values: pl.Series
+    values: pl.Series  # the commonest first
 
     @property
     def missing(self) -> int:
         return len(self.key.bins) + 1 if self.key.bins else len(self.values)
 
-    def cells(self, batch: pl.DataFrame) -> Ints:
-        found = _key_values(self.key, batch[self.key.column])
-        if not self.key.bins:
-            known = pl.Enum(self.values.cast(pl.String))
-            numbered = found.cast(pl.String).cast(known, strict=False).to_physical().cast(pl.Int64)
-            found = numbered.fill_null(RARE).set(found.is_null(), None)
-        return found.cast(pl.Int64).fill_null(self.missing).to_numpy()
+    @property
+    def size(self) -> int:
+        return self.missing + 2
 
-    def spans(self) -> list["Span"]:
+    def cells(self, batch: pl.DataFrame) -> Ints:
+        column = batch[self.key.column]
+        if is_text(column) and (self.key.bins or self.values.dtype.is_numeric()):
+            column = as_numbers(column)
+        if self.key.bins:
+            numbers = column.cast(pl.Float64).to_numpy()
+            cells = np.searchsorted(self.key.bins, numbers, "right")
+            return np.where(np.isnan(numbers), self.missing, cells).astype(np.uint16)
+        found, known = _key_values(self.key, column), self.values
+        if is_text(known) and not is_text(found):  # as in an earlier file of another type
+            found = spell(found)
+        if is_text(found) or found.dtype != known.dtype:
+            is_number = found.dtype.is_numeric() and known.dtype.is_numeric()
+            found, known = (
+                each.cast(pl.Float64 if is_number else pl.String) for each in (found, known)
+            )
+        places = found.replace_strict(
+            known, range(len(known)), default=self.missing + 1, return_dtype=pl.UInt16
+        )
+        return places.set(found.is_null(), self.missing).to_numpy()
+
+    def coarser(self, bins: int, values: int) -> tuple["Axis", Ints]:
+        """With at most so many bins or values, and its cell for each of this one's."""
+        if not self.key.bins:
+            axis = replace(self, values=self.values.head(values))
+            kept = np.arange(self.missing)
+            kept[axis.missing :] = axis.missing + 1
+        else:
+            step = -(-self.missing // bins)
+            axis = replace(self, key=replace(self.key, bins=self.key.bins[step - 1 :: step]))
+            kept = np.arange(self.missing) // step
+        return axis, np.append(kept, [axis.missing, axis.missing + 1]).astype(np.uint16)
+
+    def runs(self) -> list[range]:
         """Each cell alone, then runs of neighbouring bins from short to long, but never all."""
-        spans = [Span(self, cell, cell) for cell in range(self.missing + 1)]
-        for more in range(1, len(self.key.bins)):
-            spans += [Span(self, first, first + more) for first in range(self.missing - more)]
-        return spans
+        runs = [range(cell, cell + 1) for cell in range(self.missing + 1)]
+        for length in range(2, len(self.key.bins) + 1):
+            runs += [range(first, first + length) for first in range(self.missing - length + 1)]
+        return runs
 
 
 @dataclass(frozen=True)
 class Span:
-    """The cells of an axis from `first` to `last`."""
+    """Some cells of an axis: a run of bins, or a set of values."""
 
     axis: Axis
-    first: int
-    last: int
+    cells: Sequence[int]
+
+    def takes(self, cells: Ints) -> Flags:
+        is_taken = np.zeros(self.axis.size, np.bool_)
+        is_taken[list(self.cells)] = True
+        return is_taken.take(cells)
 
     def widened(self) -> "Span":
         """With the bin to either side, where the true edge may lie."""
-        if not self.axis.key.bins or self.first == self.axis.missing:
+        if not self.axis.key.bins or self.axis.missing in self.cells:
             return self
-        return Span(self.axis, max(self.first - 1, 0), min(self.last + 1, self.axis.missing - 1))
+        first, stop = max(self.cells[0] - 1, 0), min(self.cells[-1] + 2, self.axis.missing)
+        return Span(self.axis, range(first, stop))
 
     def as_slice(self) -> tuple[SliceKey, pl.Series]:
         """A key that has this span as one of its slices, and the key's value there."""
-        key = self.axis.key
+        key, first, last = self.axis.key, self.cells[0], self.cells[-1]
         if not key.bins:
-            return key, self.axis.values.extend_constant(None, 1).slice(self.first, 1)
-        if self.first == self.axis.missing:
+            values = self.axis.values.extend_constant(None, 1).gather(list(self.cells))
+            if len(values) == 1:
+                return key, values
+            texts = slice_text(key, values)
+            listed = texts.gather(display_rank(values, texts).arg_sort()).fill_null(MISSING)
+            return SliceKey(key.column), pl.Series([f"{{{', '.join(listed)}}}"])
+        if first == self.axis.missing:
             return key, pl.Series([None], dtype=pl.Int64)
-        below = key.bins[self.first - 1 : self.first] if self.first else ()
-        edges = (*below, *key.bins[self.last : self.last + 1])
-        return replace(key, bins=edges), pl.Series([len(below)])
+        below = key.bins[first - 1 : first] if first else ()
+        return replace(key, bins=(*below, *key.bins[last : last + 1])), pl.Series([len(below)])
 
 
-class RowSampler:
-    """Rows chosen by their position alone, so that bins do not depend on how they were read."""
-
-    def __init__(self, columns: Sequence[str]) -> None:
-        self._columns, self._sampler = list(columns), Sampler()
-        self._kept: list[pl.DataFrame] = []
-
-    def add(self, batch: pl.DataFrame) -> None:
-        drawn = self._sampler.draw(batch[ROW].to_numpy(), {"at": np.arange(batch.height)})
-        rows = drawn.select("draw", row=batch[self._columns][drawn["at"]].to_struct())
-        self._kept = [self._sampler.merge(pl.concat([*self._kept, rows]))]
-
-    def finish(self) -> list[pl.DataFrame]:
-        return self._kept
+Segment = tuple[Span, ...]
 
 
-def merged_samples(parts: Sequence[Sequence[pl.DataFrame]]) -> pl.DataFrame:
-    drawn = Sampler().merge(pl.concat(frame for part in parts for frame in part))
-    return drawn["row"].struct.unnest()
+def holds(segment: Segment, batch: pl.DataFrame) -> Flags:
+    inside: Flags = np.all([span.takes(span.axis.cells(batch)) for span in segment], axis=0)
+    return inside
 
 
-def sample_of(source: Source, batch_rows: int, columns: Sequence[str]) -> pl.DataFrame:
-    sampler = RowSampler(columns)
-    for part in source.parts():
-        for batch in part.batches(batch_rows):
-            sampler.add(batch)
-    return merged_samples([sampler.finish()])
+def named(segment: Segment) -> pl.DataFrame:
+    """One row with its slice, slice_keys and slice_values."""
+    slicing, values = zip(*(span.as_slice() for span in segment), strict=True)
+    index = CellIndex(slicing, "", limit=1)
+    index.numbers(values)
+    return name_slices(slicing, [index])[1]
 
 
-def refuse_unsearchable(column: pl.Series, rows: int, place: str) -> None:
+def cell_names(axis: Axis) -> pl.Series:
+    """Each cell as a slice."""
+    key = axis.key
+    values = pl.int_range(axis.missing, eager=True) if key.bins else axis.values
+    texts = slice_text(key, values.extend_constant(None, 1)).fill_null(MISSING)
+    return (f"{key.column}=" + texts.extend_constant("(others)", 1)).alias("slice")
+
+
+def as_numbers(text: pl.Series) -> pl.Series:
+    return text.cast(pl.String).str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+
+
+def why_unsearchable(column: pl.Series, rows: int) -> str | None:
     """`column` is a sample of so many rows."""
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
-        raise DataError(f"{place}: {column.name} holds {column.dtype}, which forms no segments.")
+        return f"holds {column.dtype}, which forms no segments."
     if column.dtype == pl.Duration:
-        raise DataError(f"{place}: {column.name} holds durations. Give them as numbers.")
-    present = column.drop_nulls()
+        return "holds durations. Give them as numbers."
+    present = thinned(column).drop_nulls()
     distinct = present.n_unique()
     if column.dtype.is_integer():
-        is_counter = distinct == len(present) > 100 and np.ptp(present.to_numpy()) < 2 * rows
-        is_id = bool(is_counter)
+        is_id = distinct == len(present) > 100 and bool(np.ptp(present.to_numpy()) < 2 * rows)
     elif column.dtype.is_numeric() or column.dtype in (pl.Date, pl.Datetime):
         is_id = False
     else:
         is_id = distinct > min(MOST_VALUES, max(len(present) // 2, 50))
-    if is_id:
-        raise DataError(
-            f"{place}: {column.name} looks like an id, with {distinct:,} different values in "
-            f"{len(present):,} sampled rows. Leave it out, or derive a coarser one with `columns`."
-        )
+    if not is_id:
+        return None
+    return (
+        f"looks like an id, with {distinct:,} different values in {len(present):,} sampled rows. "
+        "Leave it out, or derive a coarser one with `columns`."
+    )
 
 
-def axis_of(column: pl.Series, bins: int, values: int) -> Axis:
-    """Cut a sampled column into about so many bins, or into at most so many values."""
-    key = SliceKey(column.name)
-    if column.dtype.is_numeric() and column.n_unique() > _FEW_NUMBERS:
-        key = replace(key, bins=_edges(column, bins))
+def axis_of(column: pl.Series, declared: SliceKey | None = None) -> Axis:
+    """Cut a sampled column as finely as its size allows, or as it is declared to be."""
+    bins = min(max(len(column) // _ROWS_PER_CELL, 4), _MOST_BINS)
+    key, thin = SliceKey(column.name), thinned(column)
+    if declared and not declared.quantiles:
+        key = declared
+    elif column.dtype.is_numeric() and thin.n_unique() > _FEW_NUMBERS:
+        key = replace(key, bins=_edges(thin, bins))
     elif column.dtype in (pl.Date, pl.Datetime):
         for window in _WINDOWS:
             key = replace(key, every=window)
-            if _key_values(key, column).n_unique() <= _MOST_WINDOWS:
+            if _key_values(key, thin).n_unique() <= _MOST_WINDOWS:
                 break
-    found = _key_values(key, column).drop_nulls().alias("value")
-    counts = found.value_counts().sort(-pl.col("count").cast(pl.Int64), "value")
-    return Axis(key, counts["value"].head(values))
+    if key.bins:
+        return Axis(key, pl.Series())
+    counts = _key_values(key, thin).drop_nulls().alias("value").value_counts()
+    return Axis(key, counts.sort(-pl.col("count").cast(pl.Int64), "value")["value"][:MOST_VALUES])
+
+
+def thinned(column: pl.Series) -> pl.Series:
+    """At random, since every n-th row may follow a pattern of the file."""
+    if len(column) <= SAMPLE_ROWS:
+        return column
+    return column.gather(np.random.default_rng(0).choice(len(column), SAMPLE_ROWS, replace=False))
 
 
 def _key_values(key: SliceKey, column: pl.Series) -> pl.Series:
     if column.dtype.is_float():
         column = column.fill_nan(None)
-    elif column.dtype in (pl.String, pl.Categorical, pl.Enum):
+    elif is_text(column):
         column = column.cast(pl.String).replace("", None)
     return key_values(key, column)
 

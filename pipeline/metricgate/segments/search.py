@@ -1,199 +1,174 @@
-"""Finding weak segments in one half of the buckets, and testing them in the other.
+"""Proposing segments in which rows lose more than elsewhere. Whoever asks tests them on other rows.
 
-Each round takes the segment that stands out most, and sets its rows aside. So the next one is weak
+Each round takes the segment that stands out most, and sets its rows aside. So the next one is there
 for a reason of its own, and not by overlapping the last.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
 from itertools import combinations
 
 import numpy as np
-import polars as pl
 
-from metricgate.core.job import Evaluation, SliceKey, Slicing
-from metricgate.core.tables import OVERALL
-from metricgate.intervals import add_intervals
-from metricgate.intervals.estimates import NO_VARIATION
-from metricgate.intervals.quantiles import Flags, Floats, normal_quantile
-from metricgate.language.nodes import Call
-from metricgate.metrics import Measured
-from metricgate.segments.axes import MOST_VALUES, RARE, Axis, Span, axis_of
-from metricgate.summaries import buckets_of
-from metricgate.summaries.arrays import Ints
+from metricgate.intervals.quantiles import Flags, Floats
+from metricgate.segments.axes import Axis, Segment, Span
+from metricgate.summaries.arrays import Ints, group_sums
 
 CONFIDENCE = 0.95
 MOST_SEGMENTS = 5
-FEWEST_ROWS = 20  # of a cell or a segment, in one half
+FEWEST_ROWS = 20  # of a segment, in the half that tests it
 
-_ROWS_PER_CELL = 50
-_MOST_BINS, _MOST_BINS_IN_PAIRS, _MOST_VALUES_IN_PAIRS = 50, 20, 30
-_LEAST_MERIT = 2.0
+_ROWS_PER_CELL, _MOST_BINS_IN_PAIRS, _MOST_VALUES_IN_PAIRS = 50, 25, 100
+_MOST_COLUMNS_IN_PAIRS, _MOST_IN_A_SET = 20, 12
+_LEAST_MERIT, _MOST_SHARE = 2.0, 0.9
 
-Reshape = Callable[[pl.DataFrame], pl.DataFrame]
-Measure = Callable[[Evaluation, Reshape], Measured]
-
-
-@dataclass(frozen=True)
-class Segment:
-    spans: tuple[Span, ...]
-    model: str
-
-    def holds(self, batch: pl.DataFrame) -> Flags:
-        inside = np.ones(batch.height, np.bool_)
-        for span in self.spans:
-            cells = span.axis.cells(batch)
-            inside &= (span.first <= cells) & (cells <= span.last)
-        return inside
+_Offer = tuple[float, Segment]
 
 
-def marker(number: int) -> Slicing:
-    """The slicing by a column that a search adds to the rows."""
-    return (SliceKey(f"__segment {number}"),)
+@dataclass(frozen=True, eq=False)
+class Cut:
+    """An axis, and each row's cell of it."""
+
+    axis: Axis
+    cells: Ints
+
+    def __getitem__(self, rows: Ints) -> "Cut":
+        return Cut(self.axis, self.cells.take(rows))
+
+    def coarser(self, bins: int, values: int) -> "Cut":
+        axis, cells = self.axis.coarser(bins, values)
+        return Cut(axis, cells.take(self.cells))
+
+    @cached_property
+    def runs(self) -> list[range]:
+        return self.axis.runs()
+
+    @cached_property
+    def masks(self) -> Floats:
+        """A row for each run, with 1 for its cells."""
+        first, stop = np.array([(run.start, run.stop) for run in self.runs]).T[:, :, None]
+        cells = np.arange(self.axis.size)
+        masks: Floats = ((first <= cells) & (cells < stop)).astype(np.float64)
+        return masks
 
 
-def confirmed_segments(
-    evaluation: Evaluation, metric: Call, sample: pl.DataFrame, rows: int, measure: Measure
-) -> list[Segment]:
-    """`sample` has the columns to search, from a dataset of so many rows."""
-    judged = [model for model in evaluation.models if model.name != evaluation.baseline]
-    lean = replace(
-        evaluation,
-        models=tuple(replace(model, metrics=(metric,), class_metrics=()) for model in judged),
-        baseline=None,
-        rules=(),
-        confidence=CONFIDENCE,
-    )
-    axes, crosses = _crosses(sample, rows)
-    searched = replace(lean, slicings=tuple(sum(map(marker, cross), ()) for cross in crosses))
-    found: list[Segment] = []
-    while len(found) < MOST_SEGMENTS:
-        measured = measure(searched, partial(_search_half, evaluation, axes, tuple(found)))
-        offers = [
-            offer
-            for model, cells in _shortfalls(measured).group_by("model", maintain_order=True)
-            for offer in _best_of_each(cells, axes, crosses, model[0])
-        ]
-        merit, best = max(offers, key=lambda offer: offer[0], default=(0, None))
-        if best is None or merit < _LEAST_MERIT:
-            break
-        found.append(best)
-    if not found:
+@np.errstate(all="ignore")
+def propose(cuts: Sequence[Cut], excess: Floats, shares: Floats) -> list[Segment]:
+    """`excess` is each row's loss less what its share would have by the mean."""
+    rows = np.flatnonzero((excess != 0) | (shares != 0))
+    if not (cuts and excess.any()):
         return []
-    tested = replace(lean, slicings=(marker(0),))
-    return _confirmed(found, measure(tested, partial(_test_half, evaluation, found)))
+    excess, shares = excess.take(rows), shares.take(rows)
+    # Half from the rows themselves, and half from chance: few rows may show none, or far too much.
+    variance = (excess**2 + shares**2 * (excess @ excess) / (shares @ shares)) / 2
+    amounts, alone = np.array([excess, variance, shares]), [cut[rows] for cut in cuts]
+    tables: dict[tuple[Cut, ...], Floats] = {(cut,): _table([cut], amounts) for cut in alone}
+    bins = min(max(math.isqrt(len(rows) // _ROWS_PER_CELL), 4), _MOST_BINS_IN_PAIRS)
+    merits = {cut: _best((cut,), tables[cut,], amounts.sum(axis=1))[0] for cut in alone}
+    paired = sorted(alone, key=merits.__getitem__)[-_MOST_COLUMNS_IN_PAIRS:]
+    coarse = [cut.coarser(bins, _MOST_VALUES_IN_PAIRS) for cut in alone if cut in paired]
+    tables |= {pair: _table(pair, amounts) for pair in combinations(coarse, 2)}
+    return list(_rounds(tables, amounts))
 
 
-def _crosses(sample: pl.DataFrame, rows: int) -> tuple[list[Axis], list[tuple[int, ...]]]:
-    """Each column alone and finely cut, then in pairs and more coarsely, as positions of axes."""
-    cells = max(rows // 2 // _ROWS_PER_CELL, 4)
-    axes = [axis_of(column, min(cells, _MOST_BINS), MOST_VALUES) for column in sample]
-    bins = min(math.isqrt(cells), _MOST_BINS_IN_PAIRS)
-    axes += [axis_of(column, bins, _MOST_VALUES_IN_PAIRS) for column in sample]
-    alone, paired = range(sample.width), range(sample.width, len(axes))
-    return axes, [*combinations(alone, 1), *combinations(paired, 2)]
+def _rounds(tables: dict[tuple[Cut, ...], Floats], amounts: Floats) -> Iterator[Segment]:
+    is_left = np.ones(amounts.shape[1], np.bool_)
+    crosses = [sum(len(cross) == width for cross in tables) for width in range(3)]
+    for _ in range(MOST_SEGMENTS):
+        totals = amounts @ is_left
+        offers = {cross: _best(cross, table, totals) for cross, table in tables.items()}
+        merits = {cross: offers[cross][0] - math.log(crosses[len(cross)]) for cross in offers}
+        best = max(merits, key=lambda cross: round(merits[cross], 6))
+        if merits[best] < _LEAST_MERIT:
+            return
+        yield (segment := offers[best][1])
+        inside = (span.widened().takes(cut.cells) for cut, span in zip(best, segment, strict=True))
+        taken = np.flatnonzero(np.all([is_left, *inside], axis=0))
+        is_left[taken] = False
+        cuts = {cut: cut[taken] for cross in tables for cut in cross}
+        for cross, table in tables.items():
+            table -= _table([cuts[cut] for cut in cross], amounts[:, taken])
 
 
-def _search_half(
-    evaluation: Evaluation, axes: Sequence[Axis], found: Sequence[Segment], batch: pl.DataFrame
-) -> pl.DataFrame:
-    batch = batch.filter(buckets_of(batch, evaluation) % 2 == 0)
-    for segment in found:
-        widened = replace(segment, spans=tuple(span.widened() for span in segment.spans))
-        batch = batch.filter(~widened.holds(batch))
-    cells = (pl.Series(marker(at)[0].column, axis.cells(batch)) for at, axis in enumerate(axes))
-    return batch.with_columns(cells)
-
-
-def _test_half(
-    evaluation: Evaluation, found: Sequence[Segment], batch: pl.DataFrame
-) -> pl.DataFrame:
-    """A row counts for the first segment that holds it."""
-    batch = batch.filter(buckets_of(batch, evaluation) % 2 == 1)
-    owners = np.select([segment.holds(batch) for segment in found], range(len(found)), RARE)
-    return batch.with_columns(pl.Series(marker(0)[0].column, owners))
-
-
-def _shortfalls(measured: Measured) -> pl.DataFrame:
-    """By how much each slice is worse than all rows together, and that figure's standard error.
-
-    The error is never less than chance gives a slice of that size that is like all others.
-    """
-    # A heavy tail or errors that come in runs may be just what a weak segment causes.
-    unhindered = measured.values.with_columns(withheld=pl.lit(None, pl.String))
-    measured = add_intervals(replace(measured, values=unhindered))
-
-    def overall(column: str) -> pl.Expr:
-        return pl.col(column).filter(pl.col("slice") == OVERALL).first().over("model")
-
-    value, share = pl.col("value"), pl.col("rows") / overall("rows")
-    is_lower_better = pl.col("better") == "lower"
-    shortfall = pl.when(is_lower_better).then(1).otherwise(-1) * (value - overall("value"))
-    arm = pl.when(is_lower_better).then(value - pl.col("low")).otherwise(pl.col("high") - value)
-    varies = pl.col("standard_error") > 0
-    by_chance = overall("standard_error") / share.sqrt()
-    error = pl.max_horizontal(
-        "standard_error", pl.when(varies).then(arm / _z(CONFIDENCE)), by_chance
-    )
-    return (
-        measured.values.with_columns(shortfall=shortfall, error=error, share=share)
-        .filter(pl.col("slice") != OVERALL, pl.col("rows") >= FEWEST_ROWS)
-        .drop_nulls(["shortfall", "error"])
-        .select("model", "slice", "reason", "shortfall", "error", "share")
-        .join(measured.slices, on="slice", maintain_order="left")
-        .with_columns(cell=pl.col("slice_values").cast(pl.List(pl.Int64)))
-        .filter(~pl.col("cell").list.contains(RARE))
+def _table(cross: Sequence[Cut], amounts: Floats) -> Floats:
+    """The three amounts, by the cells of one axis or two."""
+    shape = [cut.axis.size for cut in cross]
+    cells = cross[0].cells.astype(np.intp)
+    if len(cross) > 1:
+        cells *= shape[1]
+        cells += cross[1].cells
+    return np.array([group_sums(cells, each, math.prod(shape)) for each in amounts]).reshape(
+        3, *shape
     )
 
 
-def _best_of_each(
-    cells: pl.DataFrame, axes: Sequence[Axis], crosses: Sequence[tuple[int, ...]], model: str
-) -> Iterator[tuple[float, Segment]]:
-    """Each cross's best segment. Its merit is z², less what the best of so many gets by chance.
-
-    A run of bins is scored by the mean of its cells. That is rough for a metric that is no mean,
-    but it only proposes: the test measures the segment itself.
-    """
-    for cross in crosses:
-        own = cells.filter(pl.col("slice_keys") == [marker(at)[0].column for at in cross])
-        if own.is_empty():
-            continue
-        spans = [axes[at].spans() for at in cross]
-        share, shortfall, error = (own[name].to_numpy() for name in ("share", "shortfall", "error"))
-        places = tuple(own["cell"].list.to_array(len(cross)).to_numpy().T)
-        size, total, variance = (
-            _span_sums(each, places, spans)
-            for each in (share, share * shortfall, (share * error) ** 2)
-        )
-        variance *= 1 - size  # the segment is itself a part of what it is compared with
-        is_weak = (total > 0) & (size < 0.9)
-        squares = np.divide(total**2, variance, out=np.zeros_like(total), where=is_weak).round(6)
-        best = np.unravel_index(squares.argmax(), squares.shape)
-        chosen = tuple(options[at] for options, at in zip(spans, best, strict=True))
-        yield squares[best] - 2 * math.log(squares.size), Segment(chosen, model)
+def _best(cross: Sequence[Cut], table: Floats, totals: Floats) -> _Offer:
+    """Its merit is z², less what the best of so many choices gets by chance."""
+    table = np.array([table[0] - table[2] * totals[0] / totals[2], table[1], table[2] / totals[2]])
+    if len(cross) == 1:
+        merit, _, cells = _along(cross[0], table[:, None])
+        return merit, (Span(cross[0].axis, cells),)
+    if cross[1].axis.key.bins and not cross[0].axis.key.bins:
+        merit, spans = _of_pair(cross[1], cross[0], table.transpose(0, 2, 1))
+        return merit, spans[::-1]
+    return _of_pair(cross[0], cross[1], table)
 
 
-def _span_sums(values: Floats, places: tuple[Ints, ...], spans: Sequence[Sequence[Span]]) -> Floats:
-    """Sum cells' values over every combination of one span of each axis."""
-    sums = np.zeros([options[0].axis.missing + 1 for options in spans])
-    sums[places] = values
-    for options in spans:
-        sums = np.array([sums[span.first : span.last + 1].sum(axis=0) for span in options]).T
-    return sums
+def _of_pair(one: Cut, other: Cut, table: Floats) -> _Offer:
+    merit, at, theirs = _along(other, one.masks @ table)
+    ours: Sequence[int] = one.runs[at]
+    # Sets on both sides are too many to try. Each is improved in turn, given the other.
+    for _ in range(0 if one.axis.key.bins else 2):
+        ours = _along(one, table[:, :, theirs].sum(axis=2)[:, None])[2]
+        merit, _, theirs = _along(other, table[:, ours].sum(axis=1)[:, None])
+    shares = table[2]
+    if shares[ours][:, theirs].sum() > _MOST_SHARE * min(
+        shares[ours].sum(), shares[:, theirs].sum()
+    ):
+        merit = -math.inf  # one of the two columns says it alone
+    return merit - _chance(one, len(ours)), (Span(one.axis, ours), Span(other.axis, theirs))
 
 
-def _confirmed(found: Sequence[Segment], measured: Measured) -> list[Segment]:
-    z = pl.col("shortfall") / (pl.col("error") * (1 - pl.col("share")).sqrt())
-    passed = _shortfalls(measured).filter(
-        z > _z(1 - (1 - CONFIDENCE) / len(found)),
-        pl.col("share") < 1,
-        pl.col("reason").is_null() | (pl.col("reason") == NO_VARIATION),
-    )
-    proved = set(passed.select("model", pl.col("cell").list.first()).rows())
-    return [segment for at, segment in enumerate(found) if (segment.model, at) in proved]
+def _along(cut: Cut, tables: Floats) -> tuple[float, int, Sequence[int]]:
+    """The best merit in any of several tables, which table that is, and the cells that give it."""
+    if cut.axis.key.bins:
+        merits = _squared_z(tables @ cut.masks.T)
+        at, run = np.unravel_index(merits.argmax(), merits.shape)
+        return merits[at, run] - _chance(cut, 1), int(at), cut.runs[run]
+    # The best set of any size is a beginning of the values in this order.
+    tables = tables[:, :, :-1]
+    order = np.argsort(np.where(_has_rows(tables), -tables[0] / tables[2], np.inf), kind="stable")
+    order = order[:, :_MOST_IN_A_SET]
+    sets = _squared_z(np.take_along_axis(tables, order[None], axis=2).cumsum(axis=2))
+    merits = sets - [_chance(cut, size + 1) for size in range(order.shape[1])]
+    alone = _squared_z(tables) - _chance(cut, 1)  # that order may begin with a few odd rows
+    if alone.max() >= merits.max() - 1e-9:
+        at, cell = np.unravel_index(alone.argmax(), alone.shape)
+        return alone.max(), int(at), [int(cell)]
+    at, last = np.unravel_index(merits.argmax(), merits.shape)
+    return merits.max(), int(at), sorted(order[at, : last + 1].tolist())
 
 
-def _z(confidence: float) -> float:
-    return float(normal_quantile(np.array([confidence]))[0])
+def _has_rows(sums: Floats) -> Flags:
+    """Rows that were set aside leave their rounding behind."""
+    has_rows: Flags = sums[2] > 1e-12
+    return has_rows
+
+
+def _squared_z(sums: Floats) -> Floats:
+    excess, variance, share = sums
+    is_weak = (excess > 0) & _has_rows(sums) & (variance > 0) & (share < _MOST_SHARE)
+    # A segment is itself a part of what it is compared with.
+    return np.where(is_weak, excess * excess / (variance * (1 - share)), 0.0)
+
+
+def _chance(cut: Cut, size: int) -> float:
+    choices = len(cut.runs)
+    return _log_choices(choices, 1 if cut.axis.key.bins else size)
+
+
+@cache
+def _log_choices(among: int, size: int) -> float:
+    return 2 * math.log(math.comb(among, min(size, among // 2)))

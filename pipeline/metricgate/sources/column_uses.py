@@ -88,8 +88,8 @@ def _uses(evaluation: Evaluation) -> Iterator[tuple[str | None, Use]]:
         for key in slicing:
             is_number = key.bins or key.quantiles
             yield key.column, "number" if is_number else "time" if key.every else "label"
-    if evaluation.weak_segments:
-        yield from ((column, "any") for column in evaluation.weak_segments.columns)
+    if search := evaluation.weak_segments:
+        yield from ((column, "key" if search.as_written else "any") for column in search.columns)
 
 
 def meant_by(

@@ -69,7 +69,7 @@ class Series:
             return Incomparable(f"truth was {before} in version {run.version}, not {after}", run)
         stored, own = self._read_run(run.run_id), pl.col("evaluation") == evaluation.name
         rows = stored.metrics.filter(own, pl.col("metric").is_in(list(metrics)))
-        rows = _without_segments(rows, chosen["weak_segments"] or [])
+        rows = declared_slices(rows, chosen["weak_segments"] or [])
         cells = stored.confusion.filter(own, slice=OVERALL).filter(model=pl.col("model").first())
         classes = (
             cells.drop_nulls("truth").group_by("truth", maintain_order=True).agg(pl.sum("count"))
@@ -108,7 +108,7 @@ class Series:
         if slices is not None:
             return rows
         found = runs.select("run_id", "weak_segments").rows()
-        return pl.concat(_without_segments(rows.filter(run_id=run), s or []) for run, s in found)
+        return pl.concat(declared_slices(rows.filter(run_id=run), s or []) for run, s in found)
 
     def latest_violations(
         self, evaluation: Evaluation, rule: str, runs: int
@@ -284,7 +284,7 @@ def _last_with_rows(
     return rows.sort("as_of").unique(["model", "slice", "metric"], keep="last").drop("as_of")
 
 
-def _without_segments(metrics: pl.DataFrame, segments: list[str]) -> pl.DataFrame:
+def declared_slices(metrics: pl.DataFrame, segments: list[str]) -> pl.DataFrame:
     """A weak segment is none of a column's slices if the others hold all rows without it."""
     is_found, rows = pl.col("slice").is_in(segments), pl.col("rows")
     others = (

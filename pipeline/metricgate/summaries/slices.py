@@ -139,6 +139,18 @@ class Rollup:
     count: int
 
 
+def slices_of_rows(slicing: Slicing, rows: pl.DataFrame) -> pl.Series:
+    """The name of each row's slice."""
+    keys, index = (
+        [key_values(key, rows[key.column]) for key in slicing],
+        CellIndex(slicing, "", MAX_SLICES),
+    )
+    of_row, examples = distinct_rows(keys)
+    cells = index.numbers([key.gather(examples) for key in keys])
+    rollup, names = name_slices(slicing, [index])
+    return names["slice"].gather(rollup.slice_of_cell[cells][of_row])
+
+
 def name_slices(slicing: Slicing, indexes: Sequence[CellIndex]) -> tuple[Rollup, pl.DataFrame]:
     """The slicing's slices in display order, rolled up from the smallest cross that has them."""
     cross = min(
@@ -151,8 +163,8 @@ def name_slices(slicing: Slicing, indexes: Sequence[CellIndex]) -> tuple[Rollup,
         names = pl.DataFrame({"slice": [OVERALL], "slice_keys": no_parts, "slice_values": no_parts})
         return Rollup(cross, np.zeros(len(index), np.int64), 1), names
     columns = [index.cells.to_series(index.cross.index(key)) for key in slicing]
-    texts = [_slice_text(key, column) for key, column in zip(slicing, columns, strict=True)]
-    slice_of_cell, examples = distinct_rows(list(map(_display_rank, columns, texts)))
+    texts = [slice_text(key, column) for key, column in zip(slicing, columns, strict=True)]
+    slice_of_cell, examples = distinct_rows(list(map(display_rank, columns, texts)))
     values = [pl.lit(text.gather(examples)) for text in texts]
     pairs = (key.column + "=" + _unambiguous(v) for key, v in zip(slicing, values, strict=True))
     names = pl.select(
@@ -163,7 +175,7 @@ def name_slices(slicing: Slicing, indexes: Sequence[CellIndex]) -> tuple[Rollup,
     return Rollup(cross, slice_of_cell, len(examples)), names
 
 
-def _slice_text(key: SliceKey, values: pl.Series) -> pl.Series:
+def slice_text(key: SliceKey, values: pl.Series) -> pl.Series:
     if key.quantiles:
         return pl.Series(quantile_names(key) or [None], dtype=pl.String).gather(values)
     if key.bins:
@@ -182,7 +194,7 @@ def _plain_numbers(numbers: pl.Series) -> pl.Series:
     return numbers.cast(pl.String).str.strip_suffix(".0").replace("-0", "0")
 
 
-def _display_rank(values: pl.Series, text: pl.Series) -> pl.Series:
+def display_rank(values: pl.Series, text: pl.Series) -> pl.Series:
     """Numbers and times in their own order, text alphabetically, and the missing last."""
     if values.dtype.is_numeric() or values.dtype.is_temporal():
         order = [values]

@@ -45,7 +45,7 @@ class Orderings:
         return sum(run.__sizeof__() for runs in self.runs.values() for run in runs)
 
 
-class _Pile:
+class Pile:
     """Frames that are merged whenever they have doubled. Threads may share it."""
 
     def __init__(self, merge: Callable[[pl.DataFrame], pl.DataFrame], patience: int) -> None:
@@ -80,18 +80,18 @@ class Summariser:
     def __init__(self, evaluation: Evaluation, terms: Terms, space: Space) -> None:
         self._evaluation, self._terms = evaluation, terms
         self._indexes = cell_indexes(evaluation)
-        self._sums = [_Pile(partial(sums.merge, terms), 300_000) for _ in self._indexes]
+        self._sums = [Pile(partial(sums.merge, terms), 300_000) for _ in self._indexes]
         self._counts = {
-            name: [_Pile(counts.merge, _ROWS_BEFORE_MERGING) for _ in self._indexes]
+            name: [Pile(counts.merge, _ROWS_BEFORE_MERGING) for _ in self._indexes]
             for name in terms.counts
         }
         self._overall: dict[Sum, list[Floats]] = {term: [] for term in terms.overall_sums}
         self._writers = {name: RunWriter(space) for name in terms.orderings}
         self._sampler = Sampler()
-        self._sample = _Pile(self._sampler.merge, SAMPLE_ROWS)
+        self._sample = Pile(self._sampler.merge, SAMPLE_ROWS)
         self._first = Sampler(first_rows=True)
-        self._first_rows = [_Pile(self._first.merge, SAMPLE_ROWS) for _ in self._indexes]
-        self._furthest = {name: _Pile(furthest, 0) for name in terms.furthest}
+        self._first_rows = [Pile(self._first.merge, SAMPLE_ROWS) for _ in self._indexes]
+        self._furthest = {name: Pile(furthest, 0) for name in terms.furthest}
 
     def add(self, batch: pl.DataFrame) -> None:
         terms, weight = self._terms, self._evaluation.weight
@@ -101,7 +101,7 @@ class Summariser:
             return
         weights = batch[weight].cast(pl.Float64).to_numpy() if weight else None
         buckets = buckets_of(batch, self._evaluation) if terms.with_replicates else None
-        frame = self._row_columns(batch)
+        frame = terms.row_columns(batch)
         labels = {name for each in terms.counts.values() for name in (each.truth, each.prediction)}
         columns = {column.name: column.to_numpy() for column in frame if column.name not in labels}
 
@@ -144,12 +144,6 @@ class Summariser:
         )
         runs = {name: writer.runs for name, writer in self._writers.items()}
         return summary, Orderings(summary.cells, runs)
-
-    def _row_columns(self, batch: pl.DataFrame) -> pl.DataFrame:
-        rows, wanted = batch.lazy(), self._terms.columns.expressions
-        for name, expression in self._terms.shared.expressions.items():
-            rows = rows.with_columns(expression.alias(name))
-        return rows.with_columns(**wanted).select(list(wanted)).collect(engine="in-memory")
 
     def _count(
         self,

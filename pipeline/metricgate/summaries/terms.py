@@ -225,6 +225,17 @@ class Terms:
     def buckets(self) -> int:
         return BUCKETS if self.with_replicates else 1
 
+    def row_columns(self, batch: pl.DataFrame) -> pl.DataFrame:
+        rows, wanted = batch.lazy(), self.columns.expressions
+        for name, expression in self.shared.expressions.items():
+            rows = rows.with_columns(expression.alias(name))
+        return rows.with_columns(**wanted).select(list(wanted)).collect(engine="in-memory")
+
+    def with_derived(self, totals: pl.DataFrame) -> pl.DataFrame:
+        for name, expression in self.derived.expressions.items():
+            totals = totals.with_columns(expression.alias(name))
+        return totals
+
     def share(self, expression: pl.Expr) -> pl.Expr:
         """A row column that is computed once, however many expressions use it."""
         return pl.col(self.shared.add(expression))

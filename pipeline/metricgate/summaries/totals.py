@@ -22,7 +22,7 @@ from metricgate.summaries.ordering.bands import (
 )
 from metricgate.summaries.ordering.runs import Run, Space
 from metricgate.summaries.ordering.walk import cell_column
-from metricgate.summaries.sample import Sampler, furthest
+from metricgate.summaries.sample import DRAW, Sampler, furthest
 from metricgate.summaries.serial import is_serial
 from metricgate.summaries.slices import Rollup, cell_indexes, name_slices
 from metricgate.summaries.summariser import Orderings, Summary
@@ -124,13 +124,11 @@ def totals_of(
         found["is_replicate"] = np.tile(np.arange(laid_out.per_slice) > 0, laid_out.slices)
     rows = np.concatenate([each.rows for each in replicates])
     by_slice = pl.DataFrame({n: np.concatenate([each[n] for each in columns]) for n in columns[0]})
-    for name, expression in terms.derived.expressions.items():
-        by_slice = by_slice.with_columns(expression.alias(name))
     return Totals(
         slices=pl.concat(names).with_columns(rows=rows.sum(axis=1).astype(np.int64)),
         slicing_sizes=[rollup.count for rollup in rollups],
         buckets=np.count_nonzero(rows, axis=1),
-        terms=by_slice,
+        terms=terms.with_derived(by_slice),
         classes=classes,
         counts=counted,
         drawn=drawn,
@@ -154,7 +152,7 @@ def _add_serial(
     columns: Sequence[dict[str, Floats]],
 ) -> None:
     """The first rows decide. A slice that goes on beyond them is also judged by all of them."""
-    first_rows = [Sampler().merge(each).sort("draw") for each in first_rows]
+    first_rows = [Sampler().merge(each).sort(DRAW) for each in first_rows]
     for name in terms.serial:
         overall = False
         for rollup, laid_out, found in zip(rollups, replicates, columns, strict=True):

@@ -81,7 +81,12 @@ class Checker:
 
     @cached_property
     def slice_columns(self) -> list[str]:
-        named = (name for each in self.evaluations for name in each.slice_columns)
+        checked = (
+            replace(each, weak_segments=None) if search and search.as_written else each
+            for each in self.evaluations
+            for search in [each.weak_segments]
+        )
+        named = (name for each in checked for name in each.slice_columns)
         return [name for name in dict.fromkeys(named) if name in self.columns]
 
     @cached_property

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import polars as pl
 
@@ -16,7 +16,7 @@ from metricgate.core.errors import DataError
 from metricgate.core.job import ReadOptions
 from metricgate.core.wording import quote
 from metricgate.sources.cells.conversion import Conversion
-from metricgate.sources.column_uses import ColumnUse, find
+from metricgate.sources.column_uses import ColumnUse, Use, find
 from metricgate.sources.failures import reading
 from metricgate.sources.formats.readers import Columnar
 from metricgate.sources.locations.file import scan_options
@@ -72,10 +72,16 @@ class Copy(RawTable):
     def file_names(self) -> list[str]:
         return list(self.files)
 
+    def _column_for(self, need: ColumnUse) -> str:
+        """A search takes a column as whatever the run read it as."""
+        uses = [need.use, *(get_args(Use) if need.use in ("key", "any") else ())]
+        for column in (ColumnUse(need.name, use).column for use in uses):
+            if column in self._schema:
+                return column
+        raise DataError(f"{self.label}: it does not hold {quote(need.name)} for this use.")
+
     def conversion(self, need: ColumnUse) -> Conversion:
-        if need.column not in self._schema:
-            raise DataError(f"{self.label}: it does not hold {quote(need.name)} for this use.")
-        dtype = self._schema[need.column]
+        dtype = self._schema[self._column_for(need)]
         is_label = need.use == "label" and dtype == pl.String
         return Conversion(need, pl.Categorical() if is_label else dtype)
 
@@ -83,9 +89,13 @@ class Copy(RawTable):
         self, piece: Piece, conversions: Sequence[Conversion], batch_rows: int
     ) -> Iterator[pl.DataFrame]:
         assert isinstance(piece.reader, Columnar)
-        values = [pl.col(each.need.column).cast(each.dtype) for each in conversions]
-        texts = [unparsed_column(each.need.column) for each in conversions]
-        scan = piece.reader.rows.lazy().slice(*piece.span or (0, None)).select(*values, ROW, *texts)
+        values, texts = {}, {}
+        for each in conversions:
+            wanted, held = each.need.column, self._column_for(each.need)
+            values[wanted] = pl.col(held).cast(each.dtype)
+            texts[unparsed_column(wanted)] = unparsed_column(held)
+        rows = piece.reader.rows.lazy().slice(*piece.span or (0, None))
+        scan = rows.select(ROW, **values, **texts)
         with reading(self.label, "Parquet"):
             for batch in stream(scan, batch_rows):
                 yield batch.drop(name for name in texts if batch[name].null_count() == batch.height)

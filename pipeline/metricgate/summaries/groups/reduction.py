@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -100,31 +101,45 @@ class GroupSummariser:
             return self._summarisers[0][1].add(batch)
         within = [batch[name] for name in groups_of(self._evaluation).within(self._evaluation)]
         ids, examples = distinct_rows([batch[GROUP], *within])
-        whole = self._reduced(batch, ids, examples)
+        reduced = partial(_reduced, self._evaluation, self._terms, batch)
+        whole = reduced(ids, examples)
         for slicings, summariser in self._summarisers:
             values = [key_values(key, batch[key.column]) for each in slicings for key in each]
             parts, firsts = distinct_rows([pl.Series(ids), *values]) if values else (ids, examples)
             is_split = len(firsts) > len(examples)
-            summariser.add(self._reduced(batch, parts, firsts) if is_split else whole)
+            summariser.add(reduced(parts, firsts) if is_split else whole)
         return None
 
     def finish(self) -> list[tuple[Summary, Orderings]]:
         return [summariser.finish() for _, summariser in self._summarisers]
 
-    def _reduced(self, rows: pl.DataFrame, ids: Ints, examples: Ints) -> pl.DataFrame:
-        groups, numbers = groups_of(self._evaluation), pl.Series(ids, dtype=pl.UInt32)
-        if numbers.is_sorted():
-            numbers = numbers.set_sorted()
-        found = _aggregated(rows, numbers, self._terms.of_groups[OWN_ROWS], len(examples))
-        if GROUP_NAME in rows.columns and (within := groups.within(self._evaluation)):
-            names = _joined(rows[[GROUP_NAME, *within]][examples].get_columns())
-            found = found.with_columns(names.alias(GROUP_NAME))
-        if not groups.keeps_rows:
-            return rows[examples].with_columns(found)
-        found = found.with_columns(pl.Series(SHARE_OF_GROUP, 1 / np.bincount(ids)))
-        is_head = np.zeros(rows.height, np.bool_)
-        is_head[examples] = True
-        return rows.with_columns(*found[numbers], pl.Series(IS_GROUP_HEAD, is_head))
+
+def _reduced(
+    evaluation: Evaluation, terms: Terms, rows: pl.DataFrame, ids: Ints, examples: Ints
+) -> pl.DataFrame:
+    groups, numbers = groups_of(evaluation), pl.Series(ids, dtype=pl.UInt32)
+    if numbers.is_sorted():
+        numbers = numbers.set_sorted()
+    found = _aggregated(rows, numbers, terms.of_groups[OWN_ROWS], len(examples))
+    if GROUP_NAME in rows.columns and (within := groups.within(evaluation)):
+        names = _joined(rows[[GROUP_NAME, *within]][examples].get_columns())
+        found = found.with_columns(names.alias(GROUP_NAME))
+    if not groups.keeps_rows:
+        return rows[examples].with_columns(found)
+    found = found.with_columns(pl.Series(SHARE_OF_GROUP, 1 / np.bincount(ids)))
+    is_head = np.zeros(rows.height, np.bool_)
+    is_head[examples] = True
+    return rows.with_columns(*found[numbers], pl.Series(IS_GROUP_HEAD, is_head))
+
+
+def finest_rows(
+    evaluation: Evaluation, terms: Terms, columns: Sequence[str], rows: pl.DataFrame
+) -> pl.DataFrame:
+    """The rows that metrics would see in slices by all of these columns at once."""
+    if OWN_ROWS not in terms.of_groups or rows.is_empty():
+        return rows
+    keys = rows[list(dict.fromkeys([GROUP, *groups_of(evaluation).within(evaluation), *columns]))]
+    return _reduced(evaluation, terms, rows, *distinct_rows(keys.get_columns()))
 
 
 def side_by_side(apart: Sequence[Totals]) -> Totals:

@@ -1,0 +1,80 @@
+"""How often `explain` finds a planted cause, finds one where there is none, and names the mix."""
+
+import json
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import polars as pl
+
+import metricgate
+from metricgate.explain import ask, explain
+from metricgate.store import open_store
+
+COUNTRIES = ["AT", "BE", "CH", "DE", "DK", "ES", "FR", "IT", "NL", "NO", "PL", "SE"]
+COUNTRIES += ["CZ", "FI", "GB", "GR", "IE", "PT", "RO", "SK"]
+# The app has a fifth of the rows, and three countries 15%: together 3%.
+CAUSE = (pl.col("channel") == "app") & pl.col("country").is_in(["DE", "ES", "FR"])
+CAUSE_NAME = {"channel=app", "country={DE, ES, FR}"}
+KEYS = {"task": "binary", "truth": "y", "score": "p", "metrics": ["recall"]}
+
+
+def orders(seed, rows, *, broken=None, new_share=0.1):
+    """Ten columns to search. New customers are harder on any night, and so are the young."""
+    rng = np.random.default_rng(seed)
+    frame = pl.DataFrame(
+        {
+            "order_id": np.arange(rows),
+            "channel": rng.choice(["app", "web", "shop", "phone", "mail"], rows),
+            "country": rng.choice(COUNTRIES, rows),
+            "customer": np.where(rng.random(rows) < new_share, "new", "known"),
+            "device": rng.choice(["ios", "android", "desktop"], rows),
+            "product": rng.choice([f"p{at}" for at in range(40)], rows),
+            "age": rng.integers(18, 90, rows),
+            "amount": rng.lognormal(3, 1, rows).round(2),
+            "hour": rng.integers(0, 24, rows),
+            "weekday": rng.integers(1, 8, rows),
+            "coupon": rng.random(rows) < 0.3,
+            "y": (rng.random(rows) < 0.2).astype(np.int8),
+            "noise": rng.normal(size=rows),
+        }
+    )
+    skill = 1.5 - 1.2 * (pl.col("customer") == "new") - 0.3 * (pl.col("age") < 30)
+    logit = (2 * pl.col("y") - 1) * skill + pl.col("noise")
+    if broken is not None:
+        logit = pl.when(broken).then(pl.col("noise") - 2).otherwise(logit)
+    return frame.with_columns(p=1 / (1 + (-logit).exp())).drop("noise")
+
+
+def explained(before, after, **asked):
+    """What `explain` says of two nights."""
+    with TemporaryDirectory() as scratch:
+        config = Path(scratch, "gate.yaml")
+        keys = {"datasets": {"scored": "${as_of}.parquet"}, "evaluations": {"gate": KEYS}}
+        config.write_text(json.dumps(keys))
+        for day, rows in (("2025-03-01", before), ("2025-03-02", after)):
+            rows.write_parquet(Path(scratch, f"{day}.parquet"))
+            run = metricgate.run(config, as_of=day)
+        store = open_store(str(Path(scratch, "results")))
+        return explain(store, ask(store, run, **asked))
+
+
+def is_the_cause(name):
+    return name.count("=") == len(CAUSE_NAME) and all(part in name for part in CAUSE_NAME)
+
+
+def rates(trials, rows=100_000, seed=0):
+    counts = dict.fromkeys(("cause first", "segment without change", "mix", "segment in mix"), 0)
+    for trial in range(trials):
+        before = orders([seed, trial, 0], rows)
+        broken = explained(before, orders([seed, trial, 1], rows, broken=CAUSE))
+        same = explained(before, orders([seed, trial, 2], rows))
+        shifted = explained(before, orders([seed, trial, 3], rows, new_share=0.3))
+        counts["cause first"] += any(map(is_the_cause, broken.segments["slice"][:1]))
+        counts["segment without change"] += same.segments.height > 0
+        counts["cause without change"] = counts.get("cause without change", 0) + (
+            same.cause not in ("none", "chance")
+        )
+        counts["mix"] += shifted.cause == "mix"
+        counts["segment in mix"] += shifted.segments.height > 0
+    return {name: count / trials for name, count in counts.items()}

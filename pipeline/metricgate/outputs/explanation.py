@@ -1,0 +1,219 @@
+"""What `explain` found, in words and as JSON."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from metricgate.core.tables import OVERALL
+from metricgate.core.wording import in_prose, listed, percent
+from metricgate.explain import Explanation
+from metricgate.outputs.blocks import Block, Column, Heading, Paragraph, Table
+from metricgate.outputs.export import to_json
+from metricgate.outputs.text import moment, number, signed
+from metricgate.segments.split import Split
+
+_MOST_COLUMNS, _MOST_SLICES = 10, 8
+_PARTS = (
+    "Mix is the part of the change that comes from a column's values having become more or less "
+    "common. Within is the rest, which that column does not explain."
+)
+
+
+def explanation_json(found: Explanation) -> str:
+    question = found.question
+    columns = [
+        {
+            "column": name,
+            "mix": each.mix,
+            "within": each.within,
+            "slices": each.slices.select("slice", "before", "after", "rows").to_dicts(),
+        }
+        for name, each in _in_order(found)
+    ]
+    return to_json(
+        {
+            "evaluation": question.evaluation.name,
+            "model": question.after.model,
+            "slice": question.slice,
+            "metric": str(question.metric),
+            "version": question.after.run.version,
+            "against": "baseline" if question.is_paired else question.before.run.version,
+            **vars(found.change),
+            "cause": found.cause,
+            "summary": " ".join(_summary(found)),
+            "columns": columns,
+            "segments": found.segments,
+            "from_rows": found.is_from_rows,
+            "left_out": dict(found.left_out),
+            "notes": list(found.notes),
+        }
+    )
+
+
+def explanation_page(found: Explanation) -> Iterator[Block]:
+    question, change = found.question, found.change
+    metric, where = (
+        str(question.metric),
+        "" if question.slice == OVERALL else f" in {question.slice}",
+    )
+    verb = "rose" if change.size > 0 else "fell" if change.size else "went"
+    yield Heading(f"{metric}{where} {verb} {_from_to(found, change.before, change.after)}", level=1)
+    yield Paragraph(_compared(found))
+    yield Paragraph(" ".join(_summary(found)))
+    if found.segments.height:
+        yield _segments_table(found)
+    splits = _in_order(found)
+    if exact := [(name, each) for name, each in splits if each.is_exact]:
+        yield _columns_table(found, exact)
+    if rest := [(name, each) for name, each in splits if not each.is_exact]:
+        yield _slices_table(found, rest)
+    reasons = defaultdict(list)
+    for name, reason in found.left_out.items():
+        reasons[reason].append(name)
+    if reasons:
+        said = "; ".join(f"{listed(names, 5)} ({reason})" for reason, names in reasons.items())
+        yield Paragraph(f"Not searched: {said}. Choose columns with --columns.")
+    if found.notes:
+        yield Paragraph(" ".join(found.notes))
+
+
+def _from_to(found: Explanation, before: float, after: float) -> str:
+    metric = str(found.question.metric)
+    return f"from {number(before, metric)} to {number(after, metric)}"
+
+
+def _compared(found: Explanation) -> str:
+    question = found.question
+    before, after = (
+        f"version {each.run.version} ({moment(each.run.record['as_of'])})"
+        for each in (question.before, question.after)
+    )
+    whose = question.evaluation.name
+    if question.is_paired:
+        said = f"{whose}, {after}: {question.after.model} against {question.before.model}."
+    else:
+        whose += f", {question.after.model}" * (len(question.evaluation.models) > 1)
+        said = f"{whose}: {after} against {before}."
+    return said + (f' The rule is "{question.rule}".' if question.rule else "")
+
+
+def _in_order(found: Explanation) -> list[tuple[str, Split]]:
+    return sorted(found.columns.items(), key=lambda each: -abs(each[1].mix or 0))
+
+
+def _summary(found: Explanation) -> Iterator[str]:
+    is_paired = found.question.is_paired
+    same = (
+        "The model is worse on the same rows."
+        if is_paired
+        else "The model got worse on the same kinds of rows."
+    )
+    yield {
+        "none": "As a whole, it is no worse.",
+        "chance": "A change of this size can come by chance alone, on so many rows.",
+        "mix": "The rows changed, not the model: it does about as well as before on each kind.",
+        "both": "The rows changed, and the model also got worse on the same kinds of rows.",
+        "model": same,
+        "unknown": "Whether the rows changed or the model did cannot be told here.",
+    }[found.cause]
+    if found.cause in ("mix", "both"):
+        yield from _shifts(found)
+    for name, before, after, _, part in found.segments.head(1).rows():
+        yield f"Look first at {name}: there it went {_from_to(found, before, after)}."
+        if part and part > 0:
+            yield f"That is {percent(min(part, 1))} of the change."
+    if found.cause == "model" and found.segments.is_empty() and found.columns:
+        yield (
+            "No part of the data stands out, so look for a cause that touches all rows, such as a "
+            "new model, threshold or input."
+        )
+
+
+def _shifts(found: Explanation) -> Iterator[str]:
+    metric = str(found.question.metric)
+    splits = sorted(
+        (found.columns[name] for name in found.shifted), key=lambda each: -each.mix_share
+    )
+    telling = [each for each in splits[:2] if each.mix_share > 0.2]
+    for each in telling:
+        row = each.shifted().row(0, named=True)
+        tense, own = ("is", row["after"]) if row["before"] is None else ("was", row["before"])
+        yield (
+            f"{row['slice']} went from {percent(row['share_before'])} to "
+            f"{percent(row['share_after'])} of the rows that count, and its {metric} {tense} "
+            f"{number(own, metric)}."
+        )
+    if found.shifted and not telling:
+        yield f"The mix of {in_prose(found.shifted)} is another."
+
+
+def _segments_table(found: Explanation) -> Table:
+    metric = str(found.question.metric)
+    return Table(
+        [Column("segment", "text"), *map(Column, ("before", "after", "rows", "of the change"))],
+        [
+            [
+                name,
+                number(before, metric),
+                number(after, metric),
+                f"{rows:,}",
+                percent(part) if part and part > 0 else "",
+            ]
+            for name, before, after, rows, part in found.segments.rows()
+        ],
+        caption="Where it got worse"
+        + (", confirmed on rows that the search did not see" if found.is_from_rows else ""),
+    ).without_empty_columns()
+
+
+def _columns_table(found: Explanation, splits: list[tuple[str, Split]]) -> Table:
+    # Digits far below the change itself would only be noise.
+    digits = 2 - math.floor(math.log10(abs(found.change.size) or 1))
+    rows: list[Sequence[str] | str] = [
+        [
+            name,
+            *(
+                f"{round(part or 0, digits) + 0.0:+,.{max(digits, 0)}f}"
+                for part in (each.mix, each.within)
+            ),
+        ]
+        for name, each in splits[:_MOST_COLUMNS]
+    ]
+    if more := len(splits[_MOST_COLUMNS:]):
+        rows.append(f"{more:,} more, with less mix")
+    return Table(
+        [Column("column", "text"), Column("mix"), Column("within")],
+        rows,
+        caption=f"The change of {signed(found.change.size)}, by column",
+        notes=[_PARTS],
+    )
+
+
+def _slices_table(found: Explanation, splits: list[tuple[str, Split]]) -> Table:
+    metric, change = str(found.question.metric), pl.col("after") - pl.col("before")
+    slices = pl.concat(
+        each.slices.select("slice", "before", "after", "rows", "share_after") for _, each in splits
+    )
+    pull = change * pl.col("share_after").sqrt() * (1 if found.change.size < 0 else -1)
+    return Table(
+        [Column("slice", "text"), *map(Column, ("before", "after", "change", "rows"))],
+        [
+            [
+                name,
+                number(before, metric),
+                number(after, metric),
+                signed(after - before, metric),
+                f"{rows:,}",
+            ]
+            for name, before, after, rows, _ in slices.drop_nulls()
+            .sort(pull, "slice")
+            .head(_MOST_SLICES)
+            .rows()
+        ],
+        caption="The slices that changed most for their size",
+        notes=[
+            f"{metric} is no mean of its slices, so its change cannot be split into mix and within."
+        ],
+    )

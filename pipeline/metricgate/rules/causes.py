@@ -1,0 +1,85 @@
+"""Which declared slices lie behind a violation, beside an earlier run or the baseline."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from metricgate.core.history import Found
+from metricgate.core.wording import in_prose, percent
+from metricgate.language import references
+from metricgate.language.nodes import MetricUse
+from metricgate.rules.context import Context, run_scope
+from metricgate.segments.split import Split, concentration, split_by_slicing
+
+_MOST_EXPLAINED = 10  # checks of one rule
+_MOST = 0.5  # of a change
+
+
+def with_causes(context: Context, checks: pl.DataFrame) -> pl.DataFrame:
+    measured, compared = context.measured, _compared(context)
+    places = (checks["outcome"] == "violated").arg_true().head(_MOST_EXPLAINED)
+    if not (compared and len(places) and measured.evaluation.slicings) or context.rule.across:
+        return checks
+    columns = "model", "slice", "metric", "value", "denominator", "rows"
+    now = measured.values.select(columns).join(
+        measured.slices.drop("rows"), on="slice", maintain_order="left"
+    )
+    then, model, windows = now, context.model.name, set()
+    if any(scope.name == "baseline" for scope in compared.scopes):
+        model = str(measured.evaluation.baseline)
+    if scope := run_scope(compared):
+        if not isinstance(found := context.past[scope], Found):
+            return checks
+        then = found.metrics
+        windows = {key.column for each in measured.evaluation.slicings for key in each if key.every}
+    messages = []
+    for check in checks[places].iter_rows(named=True):
+        metric = context.class_names(compared).get(check["label"], str(compared.metric))
+        sides = (
+            then.filter(model=model, metric=metric),
+            now.filter(model=context.model.name, metric=metric),
+        )
+        messages.append(
+            check["message"] + _cause(split_by_slicing(*sides, check["slice"], windows))
+        )
+    return checks.with_columns(checks["message"].clone().scatter(places, messages))
+
+
+def _compared(context: Context) -> MetricUse | None:
+    """The first value that differs from one of the model's own only in its run or its model."""
+    named = references(context.rule.expect)
+    others = (
+        each
+        for each in named
+        if each.scopes
+        and MetricUse(each.metric, ()) in named
+        and not any(scope.name in ("overall", "slice") for scope in each.scopes)
+    )
+    return next(others, None)
+
+
+def _cause(splits: Mapping[str, Split]) -> str:
+    splits = {name: each for name, each in splits.items() if each.change.size}
+    if not splits:
+        return ""
+    if (mixed := max(splits.values(), key=lambda each: each.mix_share)).mix_share > _MOST:
+        name, before, after = mixed.shifted().select("slice", "share_before", "share_after").row(0)
+        return (
+            f" Most of the change comes from another mix of rows: {name} went from "
+            f"{percent(before)} to {percent(after)} of those that count."
+        )
+    leaders = [(each.is_exact, each.leaders()) for each in splits.values()]
+    is_exact, found = max(leaders, key=lambda each: concentration(each[1]))
+    named = [
+        f"{name} ({_figure(before)} to {_figure(after)})"
+        for name, before, after in found.select("slice", "before", "after").rows()
+    ]
+    if not named or (is_exact and found["part"].sum() < _MOST):
+        return f" No few slices of {in_prose(splits, 'or')} account for most of the change."
+    return (
+        f" {'Most of the change is in' if is_exact else 'It changed most in'} {'; '.join(named)}."
+    )
+
+
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"

@@ -1,0 +1,194 @@
+"""From a failed check to its cause, on synthetic orders."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from benchmarks.coverage.causes import CAUSE, KEYS, explained, is_the_cause, orders
+from sklearn import metrics
+
+from synthetic import KEYS as TASK_KEYS
+from synthetic import predictions
+
+ROWS = 30_000
+NO_WORSE = "recall >= previous.recall - 0.01"
+IS_FOUND = pl.col("p") >= 0.5
+
+
+@pytest.fixture
+def nights(metricgate, tmp_path, monkeypatch):
+    """Runs a config on one frame after another, and gives the last run."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*frames, keys=KEYS, options="", suffix="parquet", **more):
+        datasets = {"scored": f"${{as_of}}.{suffix}"}
+        config = {"datasets": datasets, "evaluations": {"gate": keys | more}}
+        Path("gate.yaml").write_text(json.dumps(config))
+        for day, frame in enumerate(frames, 1):
+            getattr(frame, f"write_{suffix}")(f"2025-03-0{day}.{suffix}")
+            ended = metricgate(f"run gate.yaml --as-of 2025-03-0{day} --json {options}")
+        return ended.json
+
+    return run
+
+
+@pytest.fixture
+def explain(metricgate):
+    return lambda options="": metricgate(f"explain gate.yaml --json {options}").json
+
+
+def recall(rows, *conditions):
+    return rows.filter(*conditions, y=1).select(IS_FOUND.mean()).item()
+
+
+def message(run):
+    return next(each["message"] for each in run["checks"] if each["status"] == "fail")
+
+
+def test_a_cause_in_a_cross_of_two_columns_comes_first(nights, explain, metricgate, snapshot):
+    before, after = orders(0, ROWS), orders(1, ROWS, broken=CAUSE)
+    run = nights(before, after, suffix="csv", rules=[NO_WORSE], slices=["channel", "customer"])
+    assert "Most of the change is in channel=app (0." in message(run)
+    found = explain("--rows worst.csv")
+    assert (found["metric"], found["cause"], found["against"]) == ("recall", "model", 1)
+    assert [found["before"], found["after"]] == pytest.approx([recall(before), recall(after)])
+    (segment,) = found["segments"]
+    assert is_the_cause(segment["slice"])
+    expected = [recall(before, CAUSE), recall(after, CAUSE), after.filter(CAUSE).height]
+    assert [segment[key] for key in ("before", "after", "rows")] == pytest.approx(expected)
+    missed = after.filter(CAUSE, ~IS_FOUND, y=1)["order_id"].to_list()
+    worst = pl.read_csv("worst.csv").drop_nulls("(segment)")
+    assert sorted(worst["order_id"]) == missed
+    assert worst["(place)"][0] == f"line {worst['order_id'][0] + 2}"
+    assert metricgate("explain gate.yaml --columns channel,country").out == snapshot
+
+
+def test_mix_and_within_follow_their_formulas(nights, explain):
+    before, after = orders(0, ROWS), orders(1, ROWS, new_share=0.4)
+    run = nights(before, after, rules=[NO_WORSE], slices=["channel", "customer"])
+    assert "another mix of rows: customer=new went from 10% to 40%" in message(run)
+    found = explain()
+    assert (found["cause"], found["segments"]) == ("mix", [])
+    kinds = [pl.col("customer") == kind for kind in ("new", "known")]
+    (w0, m0), (w1, m1) = (
+        np.array([[rows.filter(y=1).select(k.mean()).item(), recall(rows, k)] for k in kinds]).T
+        for rows in (before, after)
+    )
+    mix = (w1 - w0) @ ((m0 + m1) / 2 - (recall(before) + recall(after)) / 2)
+    first = found["columns"][0]
+    assert (first["column"], first["mix"]) == ("customer", pytest.approx(mix))
+    assert first["within"] == pytest.approx((w0 + w1) / 2 @ (m1 - m0))
+    assert len(found["columns"]) == 10
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_nothing_is_found_where_nothing_changed(seed):
+    found = explained(orders([seed, 0], 5_000), orders([seed, 1], 5_000))
+    assert found.segments.is_empty()
+    assert found.cause in ("none", "chance")
+
+
+def test_a_fall_everywhere_names_no_segment():
+    found = explained(
+        orders(0, ROWS), orders(1, ROWS).with_columns(pl.col("p") - 0.1 * pl.col("p"))
+    )
+    assert (found.cause, found.segments.height) == ("model", 0)
+
+
+def test_a_new_value_counts_as_mix_and_misleading_columns_are_left_out():
+    def night(day, **changed):
+        return orders(day, ROWS).with_columns(day=day, flagged=IS_FOUND, **changed)
+
+    is_new = pl.col("hour") < 3
+    after = night(1).with_columns(
+        device=pl.when(is_new).then(pl.lit("watch")).otherwise("device"),
+        p=pl.when(is_new).then(pl.col("p") / 2).otherwise("p"),
+    )
+    found = explained(night(0).drop("hour"), after.with_columns(flagged=IS_FOUND))
+    assert (found.cause, found.shifted) == ("mix", ["device"])
+    assert found.left_out.keys() == {"order_id", "hour", "day", "flagged"}
+
+
+def test_a_shift_of_one_slices_scores_is_found_in_the_auc(nights, explain):
+    """The slice's own AUC stays as it was."""
+    is_app = pl.col("channel") == "app"
+    before, after = orders(0, ROWS), orders(1, ROWS)
+    after = after.with_columns(p=pl.when(is_app).then(pl.col("p") ** 6).otherwise("p"))
+    nights(before, after)
+    for name, scale in (("roc_auc", 1), ("gini", 2)):
+        found = explain(f"--metric {name} --columns channel,device")
+        fall = metrics.roc_auc_score(after["y"], after["p"])
+        fall -= metrics.roc_auc_score(before["y"], before["p"])
+        assert found["segments"][0]["slice"] == "channel=app"
+        for column in found["columns"]:
+            assert column["mix"] + column["within"] == pytest.approx(scale * fall)
+            assert abs(column["mix"]) < abs(fall) / 10
+
+
+@pytest.mark.parametrize(
+    ("task", "metric", "is_split"),
+    [
+        ("regression", "rmse", True),
+        ("regression", "r2", False),
+        ("multiclass", "accuracy", True),
+        ("multiclass", "recall(label='bee')", True),
+        ("multiclass", "f1", False),
+        ("clustering", "bcubed_f1", False),
+    ],
+)
+def test_other_metrics_and_tasks(nights, explain, task, metric, is_split):
+    before, after = predictions(task, rows=8_000), predictions(task, rows=8_000, seed=1)
+    shuffled = after.select("^p(_.*)?$").sample(fraction=1, shuffle=True, seed=0)
+    after = after.with_columns(
+        pl.when(region="south").then(column).otherwise(column.name).alias(column.name)
+        for column in shuffled
+    )
+    nights(before, after, keys=TASK_KEYS[task])
+    found = explain(f"--metric {metric} --columns region,device")
+    assert found["segments"][0]["slice"] == "region=south"
+    assert all((each["mix"] is not None) == is_split for each in found["columns"])
+
+
+def test_a_model_is_explained_against_its_baseline_on_the_slice_that_failed(nights, explain):
+    rows = orders(0, ROWS).with_columns(new=orders(0, ROWS, broken=CAUSE)["p"])
+    keys = {"task": "binary", "truth": "y", "baseline": "old", "slices": [["channel", "country"]]}
+    models = {"old": {"score": "p"}, "new": {"score": "new"}}
+    rule = {"expect": "recall >= baseline.recall - 0.05", "for_each": "channel"}
+    run = nights(rows, keys=keys, models=models, rules=[rule])
+    assert message(run).count("channel=app, country=") == 3
+    found = explain()
+    assert (found["against"], found["slice"], found["model"]) == ("baseline", "channel=app", "new")
+    assert [each["slice"] for each in found["segments"]] == ["country={DE, ES, FR}"]
+
+
+@pytest.mark.parametrize("options", ["", "--keep-inputs"])
+def test_without_the_earlier_input_what_was_stored_is_used(nights, explain, metricgate, options):
+    frames = orders(0, ROWS), orders(1, ROWS, broken=CAUSE)
+    nights(*frames, options=options, rules=[NO_WORSE], slices=[["channel", "country"]])
+    Path("2025-03-01.parquet").unlink()
+    found = explain()
+    assert (found["from_rows"], found["cause"]) == (bool(options), "model")
+    names = " ".join(each["slice"] for each in found["segments"])
+    assert all(part in names for part in ("channel=app", "DE", "ES", "FR"))
+    assert metricgate("explain gate.yaml --rows rows.csv").code == (0 if options else 3)
+
+
+@pytest.mark.parametrize(
+    ("options", "code", "said"),
+    [
+        ("--run 1", 2, "no earlier run and no baseline"),
+        ("--against baseline", 2, "has no baseline"),
+        ("--against 2", 2, "the run to explain"),
+        ("--metric recal", 2, 'Did you mean "recall"?'),
+        ("--slice region=EU", 2, 'There is no slice "region=EU"'),
+        ("--columns chanel", 3, 'Did you mean "channel"?'),
+        ("--columns order_id", 3, "order_id looks like an id"),
+        ("--rows 2025-03-01.csv", 2, "may be an input"),
+    ],
+)
+def test_what_cannot_be_explained_is_said(nights, metricgate, options, code, said):
+    nights(orders(0, 300), orders(1, 300), suffix="csv")
+    ended = metricgate(f"explain gate.yaml {options}")
+    assert (ended.code, said in " ".join(ended.err.split())) == (code, True)
