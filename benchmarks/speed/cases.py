@@ -22,6 +22,8 @@ MULTILABEL = {"task": "multilabel", "truth": "y_{class}", "slices": []}
 SET_METRICS = [
     *("precision", "recall", "f1", "f1(average='micro')", "hamming_loss", "subset_accuracy")
 ]
+LISTS = {"task": "multiclass", "classes": list(range(200)), "baseline": "a"}
+SEEDS = {"a": 1, "b": 2}
 INTERVALS = {"confidence": 0.95}
 
 
@@ -57,6 +59,18 @@ def variation(title, suffix="parquet", keys=None, **options):
 
 def of_labels(task, slices):
     return {"task": task, "prediction": "p", "slices": slices}
+
+
+def in_own_files(shuffled):
+    """Labels, and a file for each of two models."""
+    files = {
+        name: Data(
+            "score_lists", MILLION, {"models": {"p": seed}, "truth": False, "shuffled": shuffled}
+        )
+        for name, seed in SEEDS.items()
+    }
+    keys = {"key": "id", "scores": "p", "models": {name: {"dataset": name} for name in files}}
+    return Ours(Data("score_lists", MILLION, {"models": {}}), LISTS | keys, others=files)
 
 
 def widths(printed):
@@ -205,6 +219,20 @@ CASES = {
                 ),
                 "2 GB",
             ),
+        },
+        most_repeats=1,
+    ),
+    "model-files": Case(
+        "two models, 1M rows, 200 classes in list columns",
+        {
+            "one wide file": Entry(
+                Ours(
+                    Data("score_lists", MILLION, {"models": SEEDS}),
+                    LISTS | {"models": {name: {"scores": name} for name in SEEDS}},
+                )
+            ),
+            "a file each": Entry(in_own_files(shuffled=False), "≤ 1.5, 2 GB", must_agree=True),
+            "a file each, shuffled": Entry(in_own_files(shuffled=True), "2 GB", must_agree=True),
         },
         most_repeats=1,
     ),

@@ -61,10 +61,12 @@ class Ours:
     arguments: tuple = ("run",)
     joined: Data | None = None
     earlier_runs: int = 0
+    others: dict = field(default_factory=dict)  # further datasets, by name
 
     @property
     def config(self):
-        return WORK / f"job-{fingerprint(self.data, self.evaluation, self.earlier_runs)}.yaml"
+        parts = self.data, self.evaluation, self.earlier_runs, *self.others.values()
+        return WORK / f"job-{fingerprint(*parts)}.yaml"
 
     @property
     def store(self):
@@ -72,6 +74,7 @@ class Ours:
 
     def prepare(self):
         datasets = {"scored": {"path": str(self.data.path())}}
+        datasets |= {name: str(data.path()) for name, data in self.others.items()}
         if self.joined:
             datasets["outcomes"] = str(self.joined.path())
             datasets["scored"]["join"] = [{"dataset": "outcomes", "key": "id"}]

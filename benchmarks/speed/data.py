@@ -64,8 +64,27 @@ def multilabel(random, rows, classes=50, scored=True):
     return {f"{side}_{at}": each for side, all_ in columns.items() for at, each in enumerate(all_)}
 
 
+def score_lists(path, rows, models, classes=200, truth=True, shuffled=False):
+    """`models` gives each list column its model's seed. All files have the same ids and truth."""
+    ids = np.random.default_rng(0).permutation(rows) + 10**9
+    y = np.random.default_rng(0).integers(0, classes, rows)
+    frame = pl.DataFrame({"id": ids, **({"y": y} if truth else {})})
+    for name, seed in models.items():
+        scores = np.random.default_rng(seed).standard_normal((rows, classes), np.float32)
+        scores[np.arange(rows), y] += 3
+        np.exp(scores, out=scores)
+        scores /= scores.sum(axis=1, keepdims=True)
+        frame = frame.with_columns(pl.Series(name, scores).arr.to_list())
+    if shuffled:
+        frame = frame.sample(fraction=1, shuffle=True, seed=sum(models.values()))
+    frame.write_parquet(path)
+
+
 def write(path, kind, rows, skewed=False, columns=None, **options):
     """One file or, above CHUNK_ROWS, a folder of them."""
+    if kind == "score_lists":
+        score_lists(path, rows, **options)
+        return
     make = {each.__name__: each for each in (binary, regression, labels, multiclass, multilabel)}
     for chunk, start in enumerate(range(0, rows, CHUNK_ROWS)):
         random, size = np.random.default_rng(chunk), min(CHUNK_ROWS, rows - start)
