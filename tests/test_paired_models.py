@@ -86,6 +86,8 @@ def test_a_models_dataset_has_its_own_keys_or_is_a_frame():
             {"labels": LABELS + "1,1,n\n"},
             r'labels.csv: the key id is repeated .*line 2: "1", line 6',
         ),
+        ({"new": "id,score\n01,0.5\n"}, r"no row has a match in new by id, but some would if"),
+        ({"new": "id,score\nx,0.5\n"}, r"new.csv: it has no row for 4 of the 4 keys"),
         ({"labels": LABELS + ",1,n\n"}, r"labels.csv: the key id is missing \(line 6"),
         ({"new": NEW.replace("score", "scor")}, r'new.csv: there is no column "score". Did you'),
         (
@@ -238,6 +240,7 @@ def synthetic_scores(classes, rows=300):
 @pytest.mark.parametrize("shuffled", [False, True])
 @pytest.mark.parametrize("is_long", [False, True])
 def test_any_order_and_width_gives_the_reference_value(classes, shuffled, is_long, monkeypatch):
+    monkeypatch.setattr(wide, "_FEWEST_ROWS", 1)
     monkeypatch.setattr(wide, "_BUCKET_BYTES", 30_000)
     labels, scores = synthetic_scores(classes)
     keys = {"task": "multiclass", "truth": "y", "scores": "p_{class}", "key": "id"}

@@ -203,3 +203,35 @@ def test_fill_does_not_hide_the_few_keys_that_lost_their_zeros(folder, ours, the
     for kind, expected in (("text", ["1", "0", "0"]), ("integer", ["1", "1", "0"])):
         types = {"types": {"id": kind}}
         assert folder.read(data | types, {"late": late | types})["y"] == expected
+
+
+@pytest.mark.parametrize(("which", "label"), [("first", "b"), ("last", "z")])
+def test_if_repeated_takes_one_row_in_file_order(folder, which, label):
+    assert joined(folder, right=OUTCOMES + "07,x\n07,z\n", if_repeated=which)["y"][1] == label
+    assert folder.provenance.joins[0]["used"] == 3 / 4
+
+
+def test_a_wide_side_may_be_repeated_unmatched_and_asked_for_twice(folder):
+    left = "id,p\n3,0.1\n9,0.2\n1,0.3\n3,0.4\n"
+    right = {"id": [1, 3, 1, 2], "y": [["old"], ["c"], ["a", "b"], ["unused"]]}
+    keys = {"task": "multilabel", "prediction": "id", "score": None}
+    found = joined(folder, left, right, None, keys, if_repeated="last", fill={"y": "[]"})
+    assert found["y"] == [["c"], [], ["a", "b"], ["c"]]
+
+
+def test_position_joins_rows_by_their_order(folder):
+    assert joined(folder, right="y\nc\na\nb\n", key="position")["y"] == ["c", "a", "b"]
+    with pytest.raises(DataError, match=r"scored\.csv has 3 rows and outcomes\.csv has 4"):
+        joined(folder, right="y\nc\na\nb\nd\n", key="position")
+    both = "position,p\n2,0.1\n1,0.2\n", "position,y\n1,a\n2,b\n"
+    assert joined(folder, *both, key="position")["y"] == ["b", "a"]
+    assert joined(folder, *both, key="row order")["y"] == ["a", "b"]
+
+
+def test_several_files_have_no_position(folder):
+    for n in (2, 10):
+        folder.write(f"part-{n}.csv", "y\na\n")
+    data = {"path": folder.write("scored.csv", "p\n0.1\n0.2\n")}
+    data["join"] = {"dataset": "outcomes", "key": "position"}
+    with pytest.raises(DataError, match="it is 2 files, whose rows have no sure order"):
+        folder.read(data, {"outcomes": str(folder.path / "part-*.csv")})

@@ -16,9 +16,17 @@ from metricgate.sources.cells.numbers import Notation
 from metricgate.sources.cells.times import iso_calendar
 from metricgate.sources.column_uses import ColumnUse, Use, find
 from metricgate.sources.failures import cause
+from metricgate.sources.joins.owners import lacks, owners_of
 from metricgate.sources.joins.tally import Asked, Tally
-from metricgate.sources.raw_table import Piece, RawTable, declared_use, no_column, unusable
-from metricgate.sources.rows import ROW, checksum, resize, unparsed_column, unparsed_columns
+from metricgate.sources.raw_table import Piece, RawTable, declared_use, unusable
+from metricgate.sources.rows import (
+    KEY_ROWS,
+    ROW,
+    checksum,
+    resize,
+    unparsed_column,
+    unparsed_columns,
+)
 from metricgate.sources.sql import expressions
 
 if TYPE_CHECKING:
@@ -26,10 +34,6 @@ if TYPE_CHECKING:
     from metricgate.sources.joins.wide import Feed
 
 _FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
-_NARROW_ROWS = 500_000
-
-# Who has a column: a join by its number, or None for the table; which of its holders; and as what.
-_Owner = tuple[int | None, int, str]
 
 
 @dataclass(frozen=True)
@@ -101,16 +105,16 @@ class Derivation:
         return [lookup for lookup in self.lookups if lookup.join.pairs]
 
     @property
-    def _joins(self) -> list["Lookup[Derivation]"]:
+    def joins(self) -> list["Lookup[Derivation]"]:
         return [lookup for lookup in self.lookups if not lookup.join.pairs]
 
     @property
     def names(self) -> list[str]:
-        joined = (name for lookup in self._joins for name in lookup.plan.names)
+        joined = (name for lookup in self.joins for name in lookup.plan.names)
         return list(dict.fromkeys([*self.table.names, *joined, *self._derived]))
 
     def has(self, name: str) -> bool:
-        return bool(find(name, list(self._derived)) or self._owners(name))
+        return bool(find(name, list(self._derived)) or owners_of(self, name))
 
     def joined(self, column: str) -> tuple["Lookup[Derivation]", int, str] | None:
         """The join that brings a batch's column, for which of its holders, and its name there."""
@@ -168,9 +172,9 @@ class Derivation:
         """See that batches have this column, and return its name in them."""
         if found := find(need.name, list(self._derived)):
             return self._provide_derived(list(self._derived)[found[0]], need)
-        owners = self._owners(need.name)
+        owners = owners_of(self, need.name)
         if not owners:
-            raise DataError(self.lacks(need.name))
+            raise DataError(lacks(self, need.name))
         if len(owners) > 1:
             names = [self.name if n is None else self.lookups[n].holders[h] for n, h, _ in owners]
             raise ConfigError(
@@ -187,36 +191,6 @@ class Derivation:
         column, conversion = self.lookups[number].provide(ColumnUse(name, use), holder)
         self.columns[column], self._joins_behind[column] = conversion, {number}
         return column
-
-    def lacks(self, name: str) -> str:
-        """That there is no such column, in the words of the dataset that should have it."""
-        for lookup in self.pairings:
-            for holder in sorted(lookup.holders, key=len, reverse=True):
-                if (own := name.removeprefix(f"{holder}.")) != name:
-                    return lookup.plan.lacks(own)
-        return no_column(self.label, name, self.names)
-
-    def _owners(self, name: str) -> list[_Owner]:
-        owners: list[_Owner] = [(None, 0, name)] if find(name, self.table.names) else []
-        if paired := self._holders_named_in(name, self.pairings):
-            return owners + paired
-        for lookup in self._joins:
-            if (lookup.by_position or not find(name, lookup.join.keys)) and lookup.plan.has(name):
-                owners.append((lookup.number, 0, name))
-        if owners:
-            return owners
-        own = name.removeprefix(f"{self.name}.")
-        if find(own, self.table.names):
-            return [(None, 0, own)]
-        return self._holders_named_in(name, self._joins)
-
-    def _holders_named_in(self, name: str, lookups: Sequence["Lookup[Derivation]"]) -> list[_Owner]:
-        return [
-            (lookup.number, at, bare)
-            for lookup in lookups
-            for at, holder in enumerate(lookup.holders)
-            if (bare := name.removeprefix(f"{holder}.")) != name and lookup.plan.has(bare)
-        ]
 
     def _add_joins(self, joins: Iterable[tuple[Join, "Derivation"]]) -> None:
         for join, other in joins:
@@ -294,7 +268,7 @@ class Derivation:
         def asked() -> Asked:
             assert self._bare
             tally = Tally(asked={})
-            deque(self._bare.batches(pieces, _NARROW_ROWS, tally), maxlen=0)
+            deque(self._bare.batches(pieces, KEY_ROWS, tally), maxlen=0)
             return tally.asked or {}
 
         rows = [(piece.index, piece.span) for piece in pieces]
@@ -337,7 +311,7 @@ class Derivation:
     ) -> pl.DataFrame:
         tally.rows += batch.height
         matches = []
-        for lookup in self._joins:
+        for lookup in self.joins:
             batch, keys, is_matched = lookup.attach(batch, tally, feeds.get(lookup.number))
             matches.append((keys, is_matched))
         for name, results in self._results_in_order():
@@ -357,7 +331,7 @@ class Derivation:
             tally.selection += checksum(batch[ROW].filter(wanted))
         if self._only:
             present = as_text(batch[self.model_column]).is_in(self._only.values).fill_null(False)
-        for lookup, (keys, is_matched) in zip(self._joins, matches, strict=True):
+        for lookup, (keys, is_matched) in zip(self.joins, matches, strict=True):
             # A `where` that reads the joined side cannot excuse a row that has no match there.
             is_involved = (
                 self._where and max(self._joins_in(self._where), default=-1) >= lookup.number

@@ -14,10 +14,9 @@ from metricgate.sources.column_uses import ColumnUse, fold
 from metricgate.sources.derivation import Derivation
 from metricgate.sources.joins.tally import Tally
 from metricgate.sources.plans import open_tables, plan_of
-from metricgate.sources.rows import ROW
+from metricgate.sources.rows import KEY_ROWS, ROW
 
 MOST_MODELS = 100
-_BATCH_ROWS = 500_000
 
 
 def with_found_models(
@@ -56,7 +55,7 @@ def _models(plan: Derivation, rows: ModelRows, evaluation: Evaluation) -> list[s
     """In order of name, after the baseline."""
     column = plan.provide(ColumnUse(rows.column, "key"))
     names = pl.Series(dtype=pl.String)
-    for batch in plan.batches(plan.table.pieces, _BATCH_ROWS, Tally()):
+    for batch in plan.batches(plan.table.pieces, KEY_ROWS, Tally()):
         cells = as_text(batch[column])
         if (is_blank := (cells == "").fill_null(True)).any():
             raise DataError(

@@ -6,6 +6,7 @@ import polars as pl
 
 ROW = "__row"
 POSITION_BITS = 40
+KEY_ROWS = 500_000  # in a batch of a few columns, such as a join's keys
 
 _UNPARSED = "__unparsed:"
 

@@ -13,6 +13,7 @@ from metricgate.core.placeholders import NO_SECRETS, Secrets
 from metricgate.sources.cells.conversion import Conversion
 from metricgate.sources.column_uses import ColumnUse, evaluation_uses, meant_by
 from metricgate.sources.derivation import Derivation
+from metricgate.sources.joins.owners import lacks
 from metricgate.sources.joins.tally import Tally
 from metricgate.sources.plans import (
     expect_agreement,
@@ -69,6 +70,12 @@ class Part:
                 columns = [batch[column].alias(name) for name, column in self.outputs.items()]
                 columns = [held[each.name].in_cells(each) for each in columns] if held else columns
                 yield pl.DataFrame([*columns, batch[ROW], *self._unparsed(batch)])
+            # Before validation speaks of the rows that remain, which may be none.
+            seen = (tally.coverage.get(lookup.id) for lookup in self.plan.pairings)
+            if any(each and each.matched < each.rows for each in seen):
+                from metricgate.sources.joins.matching import refuse_unpaired
+
+                refuse_unpaired(self.plan)
         self.tally = tally
 
     def _unparsed(self, batch: pl.DataFrame) -> list[pl.Series]:
@@ -182,7 +189,7 @@ def open_dataset(
         uses = evaluation_uses(job, name)
         plan = plan_of(job, name, tables)
         if absent := [column for column in uses if not plan.has(column)]:
-            raise DataError(*dict.fromkeys(map(plan.lacks, absent)))
+            raise DataError(*dict.fromkeys(lacks(plan, column) for column in absent))
         names = names_for_patterns(job, name, plan)
         wanted = {**uses, **evaluation_uses(job, name, names), **uses}
         if contract := job.datasets[name].contract:
@@ -263,4 +270,7 @@ def _parses(conversion: Conversion) -> bool:
 
 def _public_name(plan: Derivation, outputs: Mapping[str, str], column: str) -> str:
     names = (name for name, output in outputs.items() if output == column)
-    return next(names, plan.conversion_of(column)[0].need.name)
+    own, joined = plan.conversion_of(column)[0].need.name, plan.joined(column)
+    if joined and joined[0].join.pairs:
+        own = f"{joined[0].holders[joined[1]]}.{own}"
+    return next(names, own)

@@ -19,13 +19,12 @@ from metricgate.sources.joins.key_index import Index, build_index, common_type, 
 from metricgate.sources.joins.tally import EXCUSED, USED, Asked, Tally
 from metricgate.sources.joins.wide import Feed, Reordered
 from metricgate.sources.raw_table import RawTable
-from metricgate.sources.rows import ROW, stack, unparsed_column, unparsed_columns
+from metricgate.sources.rows import KEY_ROWS, ROW, stack, unparsed_column, unparsed_columns
 
 _building = threading.RLock()  # parts that are read side by side share one index
 
 _EMPTY_LIST = "[]"
 _MOST_COLUMNS_HELD = 32
-_BATCH_ROWS = 500_000
 
 
 class JoinedRows(Protocol):
@@ -130,7 +129,7 @@ class Lookup(Generic[Joined]):
             if self._built is None:
                 plan, tally, own = self.plan, Tally(), [*self._their_keys, *self._their_model]
                 columns = list(dict.fromkeys([*own, *self._brought]))
-                frames = plan.frames(columns, _BATCH_ROWS, tally)
+                frames = plan.frames(columns, KEY_ROWS, tally)
                 rows = stack([plan.no_rows(columns), *frames]).rechunk()
                 keys = self._comparable(rows, self._their_keys, plan.label)
                 if models := self.join.models:
@@ -178,9 +177,9 @@ class Lookup(Generic[Joined]):
         with _building:
             if self._reordered is None or self._reordered[0] != rows:
                 wanted = np.concatenate([np.zeros(0, np.uint32), *asked().get(self.id, ())])
-                frames = partial(self.plan.frames, columns, batch_rows, Tally())
+                frames = partial(self.plan.frames, columns, tally=Tally())
                 self._reordered = rows, Reordered(frames, wanted, batch_rows)
-            return Feed(self._reordered[1], self.plan.no_rows(columns))
+            return Feed(self._reordered[1].rows(batch_rows), self.plan.no_rows(columns))
 
     def attach(
         self, batch: pl.DataFrame, tally: Tally, feed: Feed | None

@@ -1,5 +1,6 @@
 """Whether a join matched enough of the rows on each side."""
 
+from collections import deque
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -14,7 +15,7 @@ from metricgate.sources.joins.key_index import EXAMPLES, Coverage, describe, spe
 from metricgate.sources.joins.lookups import Lookup
 from metricgate.sources.joins.pairing import refuse_repeated_keys
 from metricgate.sources.joins.tally import USED, Tally
-from metricgate.sources.rows import ROW
+from metricgate.sources.rows import KEY_ROWS, ROW
 
 _EACH_KEY = (
     'Every model needs a row for each key. Add the rows, leave those keys out with "where", or pick'
@@ -99,6 +100,14 @@ def judge_join(
     elif used < rows and not join.fill and not behind.isdisjoint(truths):
         unused = fact()
     return Matching(coverage, used / rows if rows else None, warnings, unused)
+
+
+def refuse_unpaired(plan: Derivation) -> None:
+    """Some rows lack a model. Reads the keys of all rows, since a part has seen only its own."""
+    bare, tally = plan.bare(), Tally()
+    deque(bare.batches(plan.table.pieces, KEY_ROWS, tally), maxlen=0)
+    for lookup in bare.pairings:
+        judge_join(bare, lookup, [tally], (), ())
 
 
 def _judge_lengths(plan: Derivation, lookup: Lookup[Derivation], tallies: Sequence[Tally]) -> None:

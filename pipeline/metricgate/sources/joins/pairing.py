@@ -15,12 +15,10 @@ from metricgate.sources.joins.key_index import build_index, spell_key
 from metricgate.sources.joins.lookups import Lookup
 from metricgate.sources.joins.tally import Tally
 from metricgate.sources.joins.wide import Feed
-from metricgate.sources.rows import ROW, unparsed_column
+from metricgate.sources.rows import KEY_ROWS, ROW, unparsed_column
 
 if TYPE_CHECKING:
     from metricgate.sources.derivation import Derivation
-
-_BATCH_ROWS = 500_000
 
 
 def is_by_position(join: Join, own: Derivation, other: Derivation) -> bool:
@@ -90,7 +88,7 @@ def _cell(row: pl.DataFrame, column: str) -> str:
 
 
 def _keys_alone(plan: Derivation) -> Iterator[pl.DataFrame]:
-    return plan.bare().batches(plan.table.pieces, _BATCH_ROWS, Tally())
+    return plan.bare().batches(plan.table.pieces, KEY_ROWS, Tally())
 
 
 def refuse_repeated_keys(plan: Derivation, lookup: Lookup[Derivation]) -> None:
