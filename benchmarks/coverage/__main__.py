@@ -10,7 +10,7 @@ import sys
 from dataclasses import replace
 
 import polars as pl
-from benchmarks.coverage import alarms, hard_errors, hard_labels
+from benchmarks.coverage import alarms, causes, hard_errors, hard_labels
 from benchmarks.coverage.formulas import formula_coverage
 from benchmarks.coverage.populations import REGULAR
 from benchmarks.coverage.promise import error_rates
@@ -121,6 +121,12 @@ def segments(scaled, seed):
     return pl.DataFrame(found), misses
 
 
+def explanations(scaled, seed):
+    """What `explain` says of two nights of 100,000 rows, with 10 columns to search."""
+    table = causes.rates(scaled(100), seed=seed)
+    return table, pl.concat([table[:2].filter(RATE < 0.9), table[2:].filter(RATE > 0.05)])
+
+
 def _ranges(table):
     return table.group_by("task", "design", "size", maintain_order=True).agg(
         metrics=pl.len(),
@@ -134,6 +140,7 @@ def _ranges(table):
 
 def main():
     parts = (promise, power, every_metric, widths, differences, formulas, rules, segments)
+    parts += (explanations,)
     named = {part.__name__: part for part in parts}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(named)}; default all")

@@ -64,17 +64,21 @@ def is_the_cause(name):
 
 
 def rates(trials, rows=100_000, seed=0):
-    counts = dict.fromkeys(("cause first", "segment without change", "mix", "segment in mix"), 0)
+    """Each trial compares one night with a broken one, a like one, and one of another mix."""
+    found = []
     for trial in range(trials):
         before = orders([seed, trial, 0], rows)
         broken = explained(before, orders([seed, trial, 1], rows, broken=CAUSE))
         same = explained(before, orders([seed, trial, 2], rows))
         shifted = explained(before, orders([seed, trial, 3], rows, new_share=0.3))
-        counts["cause first"] += any(map(is_the_cause, broken.segments["slice"][:1]))
-        counts["segment without change"] += same.segments.height > 0
-        counts["cause without change"] = counts.get("cause without change", 0) + (
-            same.cause not in ("none", "chance")
+        found.append(
+            {
+                "the cause comes first": any(map(is_the_cause, broken.segments["slice"][:1])),
+                "a shift of mix is called mix": shifted.cause == "mix",
+                "a segment in a shift of mix": shifted.segments.height > 0,
+                "a segment without a change": same.segments.height > 0,
+                "anything without a change": same.segments.height > 0
+                or same.cause not in ("none", "chance"),
+            }
         )
-        counts["mix"] += shifted.cause == "mix"
-        counts["segment in mix"] += shifted.segments.height > 0
-    return {name: count / trials for name, count in counts.items()}
+    return pl.DataFrame(found).mean().unpivot(variable_name="case", value_name="rate")
