@@ -216,6 +216,25 @@ def synthetic_sales(products=30, days=84):
     save("synthetic/sales_backtest.csv", pl.concat(backtests), 1)
 
 
+def synthetic_search(queries=60, items=40, shown=20):
+    random = np.random.default_rng(SEED)
+    query, item = np.divmod(np.arange(queries * items), items)
+    grade = random.choice(4, len(query), p=[0.8, 0.1, 0.06, 0.04])
+    kind = np.where(query % 3 == 0, "product code", "words")
+    pairs = pl.DataFrame({"query": query + 101, "item": random.permutation(len(item)) + 1000})
+    pairs = pairs.with_columns(query=pl.format("q{}", "query"), item=pl.format("p{}", "item"))
+    luck, is_judged = random.normal(size=len(query)), grade > 0
+    skills = {"keyword": 0.7, "semantic": np.where(kind == "words", 1.7, 0.35)}
+    for name, skill in skills.items():
+        score = skill * grade + 0.8 * luck + 0.6 * random.normal(size=len(query))
+        place = pl.Series(score).to_frame("s").select((-pl.col("s")).rank().over(pl.Series(query)))
+        place = place.to_series().to_numpy()
+        save(f"synthetic/search/{name}.csv", pairs.with_columns(score=score).filter(place <= shown))
+        is_judged |= place <= 5
+    judgments = pairs.with_columns(grade=grade, kind=kind).filter(is_judged)
+    save("synthetic/search/judgments.csv", judgments)
+
+
 if __name__ == "__main__":
     breast_cancer()
     digits()
@@ -226,5 +245,6 @@ if __name__ == "__main__":
     synthetic_churn()
     synthetic_deliveries()
     synthetic_seeds()
+    synthetic_search()
     synthetic_tickets()
     synthetic_sales()

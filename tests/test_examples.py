@@ -36,6 +36,7 @@ LESSONS = {
         for outcome in ("no_history", "undecided")
     },
     "promotion": {("finds more tumours than production", "candidate", "overall", "inconclusive")},
+    "ranking": {("no kind of query loses", "semantic", "kind=product code", "violated")},
     "seeds": {("better across seeds", "challenger", "overall", "inconclusive")},
     "train_test_gap": {("test error is near training error", "forest", "split=test", "violated")},
 }

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from contenders import WORK, Data, Ours, OursFromPython, OursOnACluster, Peer
+from rankings import OursOnRankings, PytrecEval, Rankings
 
 MILLION = 1_000_000
 SLICES = ["region", "device", ["region", "device"]]  # with the overall slice, 126
@@ -134,6 +135,18 @@ CASES = {
         MULTILABEL | {"prediction": "p_{class}", "metrics": SET_METRICS},
         {"scikit-learn": "≥ 6"},
         task="label_sets",
+    ),
+    "ranking": Case(
+        "100,000 queries by 100 items, text ids",
+        {
+            "metricgate": Entry(OursOnRankings(Rankings(100_000))),
+            "pytrec_eval": Entry(PytrecEval(Rankings(100_000)), "≥ 4, twice our memory", True),
+        },
+    ),
+    "ranking-shuffled": Case(
+        "100M ranked rows in shuffled order",
+        {"metricgate": Entry(OursOnRankings(Rankings(MILLION, "shuffled")), "2 GB")},
+        most_repeats=1,
     ),
     "unsliced": versus("binary, 1M rows", one_million, UNSLICED, {"Evidently": "≥ 8"}),
     "medium": versus(

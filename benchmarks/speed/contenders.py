@@ -15,6 +15,7 @@ WORK, CHECKOUT = HERE.parent / "work", HERE.parents[1]
 ENVIRONMENTS = {
     "metricgate": ["--editable", f"{CHECKOUT}[cluster]"],
     "peers": ["pandas", "pyarrow", "scikit-learn", "polars-ds", "rapidstats", "duckdb"],
+    "pytrec_eval": ["polars", "pytrec-eval-terrier"],
     "evidently": ["evidently", "pandas<3", "pyarrow"],
 }
 

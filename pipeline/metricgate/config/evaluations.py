@@ -17,6 +17,7 @@ from metricgate.config.task_keys import read_task, without_foreign_keys
 from metricgate.config.wanted_metrics import WantedMetrics
 from metricgate.core.errors import ConfigError
 from metricgate.core.job import Evaluation, SegmentSearch, SliceKey
+from metricgate.core.task import Task
 from metricgate.language import parse, references
 from metricgate.language.nodes import Call, MetricUse
 from metricgate.metrics import default_metrics
@@ -42,7 +43,7 @@ def read_evaluation(
     unit = None if section.unit is None else _unit(entry["unit"])
     evaluation = Evaluation(
         name=name,
-        dataset=_dataset(entry, section.dataset, datasets),
+        dataset=_dataset(entry, section.dataset or _of_models(section, task), datasets),
         task=task,
         truth=own.pop("truth", ""),
         classes=tuple(own.pop("classes", ())),
@@ -76,6 +77,15 @@ def read_evaluation(
         weak_segments=search,
     )
     return complete, own_guards
+
+
+def _of_models(section: EvaluationSection, task: Task) -> str | None:
+    """Models that are not paired need no dataset but their own. The first stands for all."""
+    own = [
+        each.get("dataset") if isinstance(each, dict) else None for each in section.models.values()
+    ]
+    is_enough = own and all(isinstance(name, str) for name in own)
+    return own[0] if is_enough and task.keys.pairs_by(dict(section)) is None else None
 
 
 def _dataset(entry: Entry, name: str | None, datasets: Collection[str]) -> str:

@@ -7,5 +7,13 @@ from metricgate.core.task import register
 # Importing a module registers its metrics, and help lists them in that order.
 for _module in ("general_metrics", "label_metrics", "score_metrics"):
     import_module(f"{__name__}.shared.{_module}")
-for _name in ("binary", "multiclass", "multilabel", "regression", "clustering", "forecast"):
+for _name in (
+    "binary",
+    "multiclass",
+    "multilabel",
+    "regression",
+    "clustering",
+    "ranking",
+    "forecast",
+):
     register(import_module(f"{__name__}.{_name}").TASK)

@@ -75,13 +75,14 @@ def hashes_in_group(rows: pl.DataFrame, columns: list[str]) -> Ints:
     """Equal for rows of one group that share these columns, and nearly always only for those."""
     hashes: Ints = rows[GROUP].to_numpy() * np.uint64(GOLDEN_RATIO)
     for name in columns:
-        hashes = hashes * 31 + rows[name].hash().to_numpy()
+        hashes *= 31
+        hashes += rows[name].hash().to_numpy()
     return hashes
 
 
-def repeats(rows: pl.DataFrame, columns: list[str]) -> pl.Series:
+def repeats(rows: pl.DataFrame, columns: list[str], hashes: Ints | None = None) -> pl.Series:
     """Which rows share these columns with another of their group. Sorted hashes clear most data."""
-    hashes = hashes_in_group(rows, columns)
+    hashes = hashes_in_group(rows, columns) if hashes is None else hashes
     ordered = np.sort(hashes)
     is_repeat = pl.repeat(False, rows.height, eager=True)
     if len(shared := ordered[1:][ordered[1:] == ordered[:-1]]):

@@ -1,0 +1,196 @@
+"""From whole queries to the tables that metrics aggregate: judgments, and each model's hits."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from metricgate.core.job import Evaluation, Model
+from metricgate.summaries.arrays import Ints
+from metricgate.summaries.groups import GROUP, Groups, Seen, Tables
+from metricgate.summaries.groups.spool import alike
+from metricgate.tasks.ranking import notes
+from metricgate.tasks.ranking.checks import RANK_ZERO
+from metricgate.tasks.ranking.places import Places, by_rank, by_score, spans
+from metricgate.tasks.ranking.query_columns import query_columns
+from metricgate.tasks.ranking.sides import (
+    HASH,
+    ITEM,
+    JUDGMENTS,
+    PLACE,
+    has_lists,
+    item_of,
+    listed_items,
+    run_of,
+)
+from metricgate.tasks.ranking.view import (
+    DISCOUNT,
+    GRADE,
+    IDEAL,
+    asked_for,
+    calls_of,
+    found_column,
+    length_column,
+    relevant_column,
+    table_name,
+)
+from metricgate.validation.whole_groups import hashes_in_group, repeats
+
+_FIRST, _LAST, _AT = "first", "last", "at"
+
+
+def _settle(evaluation: Evaluation, seen: Mapping[str, Seen]) -> Evaluation:
+    def settled(model: Model) -> Model:
+        tallies = seen[run_of(model, evaluation).name].tallies
+        top = 0 if tallies[model.settings.get("rank", ""), RANK_ZERO] else 1
+        return replace(model, settings={**model.settings, "top": top})
+
+    settings = {**evaluation.settings, "seen": {n: (s.side, s.label) for n, s in seen.items()}}
+    return replace(evaluation, models=tuple(map(settled, evaluation.models)), settings=settings)
+
+
+def _tables(
+    evaluation: Evaluation, keys: pl.DataFrame, frames: Mapping[str, pl.DataFrame]
+) -> Tables:
+    counts: Counter[str] = Counter()
+    sides = {name: side for name, (side, _) in evaluation.settings["seen"].items()}
+    judged = _judged(sides[JUDGMENTS], frames[JUDGMENTS], counts)
+    queries = frames[JUDGMENTS][GROUP].unique().sort()
+    ideal = judged.filter(pl.col(GRADE) > 0).select(GROUP, GRADE)
+    ideal = ideal.sort(GROUP, GRADE, descending=[False, True])
+    others = {IDEAL: _discounted(ideal.with_columns(pl.Series(PLACE, _nth(ideal[[GROUP]]))))}
+    relevant = {
+        level: np.bincount(ideal[GROUP].filter(ideal[GRADE] >= level), minlength=keys.height)
+        for level in _levels(evaluation)
+    }
+    columns = [queries, *query_columns(evaluation, queries, frames, counts)]
+    notes.count_judged(relevant[evaluation.settings["relevant_from"]][queries], counts)
+
+    for name in (name for name in sides if name != JUDGMENTS):
+        side, rows = sides[name], frames[name]
+        if has_lists(side):
+            rows = listed_items(rows, item_of(side))
+        items = rows[ITEM if has_lists(side) else item_of(side)]
+        bounds = rows[GROUP].to_numpy().searchsorted(np.arange(keys.height + 1, dtype=np.uint32))
+        lengths, matched = np.diff(bounds), _matched(rows, items, judged)
+        for model in (each for each in evaluation.models if run_of(each, evaluation).name == name):
+            notes.count_run(evaluation, model, lengths, queries, keys, counts)
+            notes.count_matches(model, matched.height, items, judged[ITEM], counts)
+            length = lengths[queries]
+            if rank := model.settings.get("rank"):  # places may be empty
+                last = np.zeros(keys.height, np.int64)
+                np.maximum.at(last, rows[GROUP].to_numpy(), rows[rank].cast(pl.Int64).to_numpy())
+                length = np.maximum(
+                    length, (last[queries] + 1 - model.settings["top"]) * (length > 0)
+                )
+            columns.append(pl.Series(length_column(model), length))
+            for kind, table in _of_model(evaluation, model, rows, items, matched):
+                is_of_hits = GRADE in table.columns
+                others[table_name(kind, model)] = _counted(table, relevant) if is_of_hits else table
+    return Tables(pl.DataFrame(columns), others, counts)
+
+
+def _levels(evaluation: Evaluation) -> set[float]:
+    asked = (asked_for("relevant_from", model, evaluation) for model in evaluation.models)
+    return {evaluation.settings["relevant_from"]}.union(*asked)
+
+
+def _nth(rows: pl.DataFrame) -> Ints:
+    """Each row's place among its equal neighbours, from 1."""
+    return np.arange(1, rows.height + 1) - spans(rows)[0]
+
+
+def _judged(side: Evaluation, rows: pl.DataFrame, counts: Counter[str]) -> pl.DataFrame:
+    """Each judged pair once, with its highest grade."""
+    if has_lists(side):
+        pairs = listed_items(rows, item_of(side)).drop_nulls().select(GROUP, ITEM)
+    else:
+        pairs = pl.DataFrame({GROUP: rows[GROUP], ITEM: rows[item_of(side)]})
+    grades = rows[side.truth] if side.truth else pl.lit(1.0)
+    pairs = pairs.with_columns(grades.cast(pl.Float64).alias(GRADE))
+    if not (is_repeat := repeats(pairs, [ITEM])).any():
+        return pairs
+    grade = pl.col(GRADE)
+    once = pairs.filter(is_repeat).group_by(GROUP, ITEM).agg(grade.max(), least=grade.min())
+    counts[notes.REGRADED] += int((once["least"] != once[GRADE]).sum())
+    return pl.concat([pairs.filter(~is_repeat), once.drop("least")], rechunk=True)
+
+
+def _matched(rows: pl.DataFrame, items: pl.Series, judged: pl.DataFrame) -> pl.DataFrame:
+    """The position and grade of each of the run's rows that is judged, in the run's order."""
+    ids, judged_ids = alike([items, judged[ITEM]])
+    ranked, judged = pl.DataFrame({GROUP: rows[GROUP], ITEM: ids}), judged.with_columns(judged_ids)
+    is_hashed = HASH in rows.columns and ids.dtype == items.dtype
+    hashes = rows[HASH].to_numpy() if is_hashed else hashes_in_group(ranked, [ITEM])
+    # A table of hashes rules out most other rows, several times faster than a join by two columns.
+    dropped = 64 - min(judged.height.bit_length() + 5, 24)
+    is_judged = np.zeros(1 << 64 - dropped, np.bool_)
+    is_judged[(hashes_in_group(judged, [ITEM]) >> dropped).view(np.int64)] = True
+    at = np.flatnonzero(is_judged.take((hashes >> dropped).view(np.int64)))
+    likely = ranked[at].with_columns(pl.Series(_AT, at))
+    return likely.join(judged, on=[GROUP, ITEM], maintain_order="left").select(GROUP, GRADE, _AT)
+
+
+def _of_model(
+    evaluation: Evaluation,
+    model: Model,
+    rows: pl.DataFrame,
+    items: pl.Series,
+    matched: pl.DataFrame,
+) -> Iterator[tuple[str, pl.DataFrame]]:
+    def places(wanted: Ints) -> Places:
+        groups = rows[GROUP].to_numpy()
+        if not len(wanted):
+            return Places(*np.zeros((3, 0), np.int64))
+        if model.score:
+            return by_score(groups, rows[model.score], items, wanted)
+        if rank := model.settings.get("rank"):
+            return by_rank(groups, rows[rank], items, wanted, model.settings["top"])
+        return Places(*[rows[PLACE].to_numpy().take(wanted)] * 3)
+
+    names = {call.name for call in calls_of(model, evaluation)}
+    hits = matched.filter(pl.col(GRADE) >= 0 if "unjudged" in names else pl.col(GRADE) > 0)
+    found = places(hits[_AT].to_numpy())
+    hits = hits.with_columns(map(pl.Series, (PLACE, _FIRST, _LAST), found)).sort(GROUP, PLACE)
+    yield "hits", hits
+    # The same for queries with ties, had those been broken by grade, for or against the model.
+    tied = hits[GROUP].filter(hits[_FIRST] < hits[_LAST])
+    tied_hits = hits.filter(hits[GROUP].is_in(tied.implode()))
+    for kind, is_best in (("best", True), ("worst", False)):
+        table = tied_hits.sort(GROUP, _FIRST, GRADE, descending=[False, False, is_best])
+        start, end = spans(table[[GROUP, _FIRST]])
+        moved = np.arange(table.height) - (start if is_best else end - 1)
+        yield kind, table.with_columns((table[_FIRST if is_best else _LAST] + moved).alias(PLACE))
+    if "distinct_items" in names:
+        every = places(np.arange(rows.height)).own
+        yield "items", pl.DataFrame({GROUP: rows[GROUP], ITEM: items, PLACE: every})
+
+
+def _counted(hits: pl.DataFrame, relevant: Mapping[float, Ints]) -> pl.DataFrame:
+    """With, at each level, the query's relevant items: in all, and found down to each hit."""
+    starts, columns = spans(hits[[GROUP]])[0], []
+    for level, totals in relevant.items():
+        so_far = np.append(0, (hits[GRADE] >= level).to_numpy().cumsum())
+        columns.append(pl.Series(found_column(level), so_far[1:] - so_far.take(starts)))
+        columns.append(pl.Series(relevant_column(level), totals.take(hits[GROUP].to_numpy())))
+    return _discounted(hits.with_columns(columns))
+
+
+def _discounted(rows: pl.DataFrame) -> pl.DataFrame:
+    """Polars aggregates many small groups faster if it does not know that they are sorted."""
+    discounts = 1 / np.log2(rows[PLACE].to_numpy() + 1)
+    return rows.with_columns(
+        pl.Series(DISCOUNT, discounts), pl.Series(GROUP, rows[GROUP].to_numpy())
+    )
+
+
+GROUPS = Groups(
+    noun="query",
+    keys=lambda evaluation: [evaluation.settings["query"]],
+    tables=_tables,
+    constant=lambda side: side.slice_columns,
+    settle=_settle,
+    notes=notes.notes,
+)
