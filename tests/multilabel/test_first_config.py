@@ -80,8 +80,8 @@ def test_each_form_gets_a_config_that_measures_it(columns, file, options):
 def test_several_outputs_become_models():
     columns = {"truth": sets(Y, "|".join), "old": sets(~Y, "|".join), "new": sets(SAID, "|".join)}
     assert init(columns)["models"] == {"old": {"prediction": "old"}, "new": {"prediction": "new"}}
-    checks = metricgate.run("data.yaml").checks.filter(rule="youden_j > 0")
-    assert dict(checks.select("model", "outcome").rows()) == {"old": "violated", "new": "met"}
+    found = metricgate.run("data.yaml").metrics.filter(metric="youden_j", slice="overall")
+    assert found.filter(model="old")["value"].item() == -1
 
 
 def test_a_file_may_have_over_a_thousand_columns():
@@ -119,10 +119,15 @@ ONE_HOT = family("y_{}", np.eye(3, dtype=bool)[ONE]) | family("p_{}", P)
 @pytest.mark.parametrize(
     ("columns", "options", "task"),
     [
-        (BINARY | family("has_{}", Y) | family("mean_{}", P), [], "binary"),
-        (BINARY | family("{}", Y) | family("p_{}", P), [], "binary"),
-        (BINARY | {"tags": sets(Y), "pred_tags": sets(SAID)}, [], "binary"),
+        (BINARY | family("has_{}", Y) | family("mean_{}", P), ["--truth", "label"], "binary"),
+        (
+            BINARY | family("{}", Y) | family("p_{}", P),
+            ["--truth=label", "--score=score"],
+            "binary",
+        ),
+        (BINARY | {"tags": sets(Y), "pred_tags": sets(SAID)}, ["--truth", "label"], "binary"),
         (WIDE | family("p_{}", P), ["--truth", "y_cat"], "binary"),
+        ({"kind": np.take(CLASSES, ONE), "best": sets(Y)} | family("p_{}", P), [], "multiclass"),
         (ONE_HOT | {"label": np.take(CLASSES, ONE)}, [], "multiclass"),
     ],
 )
@@ -137,7 +142,6 @@ def test_files_of_other_tasks_stay_theirs(columns, options, task):
         ({"label": Y.astype(int).tolist(), "pred": P.tolist()}, [], "a column each"),
         ({"label": sets(Y), "age": ONE}, [], "no scores or predictions"),
         (WIDE, ["--truth", "t_{class}"], "must match a column of 0 and 1"),
-        ({"kind": np.take(CLASSES, ONE), "best": sets(Y)} | family("p_{}", P), [], "Give --truth"),
         (BINARY, ["--task", "multilabel"], "Give --truth"),
         (
             family("a_{}", Y) | family("b_{}", SAID),

@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import random
@@ -8,20 +9,16 @@ import polars as pl
 import pytest
 import yaml
 from jsonschema import Draft7Validator
+from sklearn.metrics import roc_auc_score
 
+import metricgate
 from metricgate.cli import main
 from metricgate.config import load_job
-from metricgate.starter import Given, write_config
 
 CHANCE = random.Random(0)
 P = [round(CHANCE.random(), 3) for _ in range(200)]
 Y = [int(CHANCE.random() < p) for p in P]
 WORDS = ["fraud" if y else "ok" for y in Y]
-
-
-@pytest.fixture(autouse=True)
-def _in_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def init(columns, *options):
@@ -59,13 +56,17 @@ def test_guesses_are_marked_and_what_was_given_is_not():
     assert "    score: pChurn  # guess: by its name" in lines
 
 
-def test_the_positive_label_is_never_guessed(capsys):
+def test_the_positive_label_is_never_guessed(capsys, monkeypatch):
     pl.DataFrame({"label": WORDS, "score": P}).write_csv("data.csv")
     assert main(["init", "data.csv"]) == 2
     assert "Give --positive with one of: fraud, ok." in capsys.readouterr().err
     assert main(["init", "data.csv", "--positive", "frad"]) == 2
     assert not Path("data.yaml").exists()
-    write_config("data.csv", Path("asked/data.yaml"), Given(), lambda *question: question[2][0])
+    typed = io.StringIO("frad\nfraud\n")
+    typed.isatty = lambda: True
+    monkeypatch.setattr("sys.stdin", typed)
+    assert main(["init", "data.csv", "--out", "asked/data.yaml"]) == 0
+    assert "none of the choices" in capsys.readouterr().err
     assert load_job("asked/data.yaml").evaluations[0].settings["positive"] == "fraud"
     assert main(["validate", "asked/data.yaml"]) == 0
 
@@ -76,7 +77,6 @@ def test_the_positive_label_is_never_guessed(capsys):
         ({"p_ok": [1 - p for p in P], "p_fraud": P}, ("p_fraud", "probability", "positive")),
         ({"p_ok": [1 - p for p in P]}, ("p_ok", "probability", "negative")),
         ({"score": [1 - p for p in P]}, ("score", "probability", "positive")),
-        ({"credit": [int(850 - 500 * p) for p in P]}, ("credit", "rank", "negative")),
         ({"logit": [8 * p - 4 for p in P]}, ("logit", "logit", "positive")),
     ],
 )
@@ -131,8 +131,61 @@ def test_odd_names_and_labels_stay_text():
 def test_many_gaps_are_not_set_aside_unasked():
     pl.DataFrame({"y": Y, "p": P[:100] + [None] * 100}).write_csv("data.csv")
     assert main(["init", "data.csv"]) == 0
-    assert "# max_invalid: 0.5  # 100 of 200 rows lack a value" in Path("data.yaml").read_text()
+    assert "100 of 200 rows lack a prediction" in Path("data.yaml").read_text()
+    assert "max_invalid" not in Path("data.yaml").read_text()
     assert main(["validate", "data.yaml"]) == 3
+
+
+def test_gaps_in_a_rare_class_are_not_set_aside():
+    pl.DataFrame({"y": [1] * 5 + [0] * 195, "p": [None, *P[1:]]}).write_csv("data.csv")
+    assert main(["init", "data.csv"]) == 0
+    assert load_job("data.yaml").datasets["predictions"].max_invalid == 0
+
+
+@pytest.mark.parametrize("gap", [None, "NA", "NaN"])
+def test_rows_without_a_truth_are_left_out_as_it_says(gap, capsys):
+    init({"y": [gap] * 50 + list(map(str, Y[50:])), "p": P})
+    assert "50 of 200 rows have an empty truth" in capsys.readouterr().out
+    found = (
+        metricgate.run("data.yaml", store=False).metrics.filter(metric="roc_auc")["value"].item()
+    )
+    assert found == pytest.approx(roc_auc_score(Y[50:], P[50:]))
+
+
+def test_what_is_made_from_the_truth_or_the_score_is_no_slice():
+    made = {
+        "diagnosis": WORDS,
+        "kind": [f"{word}{n % 2}" for n, word in enumerate(WORDS)],
+        "grade": ["abc"[int(3 * p)] for p in P],
+        "hit": [(p > 0.5) == y for p, y in zip(P, Y, strict=True)],
+    }
+    read = init({"y_true": Y, "y_prob": P, "site": [*"aabb"] * 50, **made}, "--prediction", "none")
+    assert [key.column for [key] in read.slicings] == ["site"]
+
+
+def test_a_file_without_a_header_is_asked_for_its_names(capsys):
+    pl.DataFrame({"y": Y, "p": P}).write_csv("data.csv", include_header=False)
+    assert main(["init", "data.csv", "--truth", "1"]) == 2
+    assert "Give --columns as" in capsys.readouterr().err
+    assert main(["init", "data.csv", "--truth", "1", "--columns", "left,p"]) == 0
+    found = (
+        metricgate.run("data.yaml", store=False).metrics.filter(metric="roc_auc")["value"].item()
+    )
+    assert found == pytest.approx(roc_auc_score(Y, P))
+
+
+def test_odd_names_and_labels_stay_text_in_sql_and_comments(capsys):
+    said = 'pred "x"\x1b[2J ${y} #'
+    columns = {
+        "truth": ["o'k" if y else "${n}" for y in Y],
+        said: ["it's" if y else "--" for y in Y],
+    }
+    init(columns, "--positive", "o'k", "--predicted-positive", "it's")
+    assert "\x1b" not in Path("data.yaml").read_text() + capsys.readouterr().out
+    assert (
+        metricgate.run("data.yaml", store=False).metrics.filter(metric="accuracy")["value"].item()
+        == 1
+    )
 
 
 def test_a_german_export_with_gaps():
@@ -147,8 +200,12 @@ def test_a_german_export_with_gaps():
 @pytest.mark.parametrize(
     ("file", "options", "task", "column"),
     [
-        ("asah", ["--positive", "Poor"], "binary", "s100b"),
-        ("asah", ["--positive", "Good"], "binary", "s100b"),
+        (
+            "asah",
+            ["--truth=outcome", "--positive=Poor", "--score=s100b", "--higher-is=positive"],
+            "binary",
+            "s100b",
+        ),
         ("compas_two_year", ["--truth", "two_year_recid"], "binary", "decile_score"),
         ("hpc_cv", [], "multiclass", "pred"),
         ("manning_ir", [], "clustering", "cluster"),

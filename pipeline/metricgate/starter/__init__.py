@@ -1,6 +1,1 @@
-"""A first config: guessed from a data file, or an example with synthetic data."""
-
-from metricgate.starter.guesses import Ask, Given
-from metricgate.starter.saving import write_config, write_example
-
-__all__ = ["Ask", "Given", "write_config", "write_example"]
+"""A first config: guessed from data files, or an example with synthetic data."""

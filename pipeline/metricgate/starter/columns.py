@@ -1,72 +1,99 @@
-"""What a column's name and values say about the part that it plays."""
+"""A sampled column, and what its values show."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from metricgate.core.labels import binary_key, binary_keys
+from metricgate.core.labels import binary_key, binary_keys, spell
+from metricgate.starter.names import Name
 
-# Matched against whole words of the name, in lower case and joined by "_".
-_ROLES = {
-    "truth": "truth|true|actual|obs|observed|outcome|target|label|gold|class|^y$",
-    "prediction": "pred|preds|predicted|predictions?|fitted|y_?hat|estimate|forecast|decision",
-    "cluster": "clusters?|kmeans|dbscan",
-    "score": "scores?|p|prob|proba|probability|logits?|risk|confidence",
-    "logit": "logits?|log_odds",
-    "weight": "weights?|exposure",
-    "id": "id|uuid|index|row|unnamed|^$",
-}
+Numbers = NDArray[np.float64]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Candidate:
     values: pl.Series
+    items: pl.DataFrame | None = None  # by position or label, if each cell is a list of numbers
+    called: str | None = None  # what says more than its name, as the file of an array does
 
     @property
     def name(self) -> str:
         return self.values.name
 
     @cached_property
-    def words(self) -> str:
-        parted = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", self.name)
-        return "_".join(re.findall(r"[^\W_]+", parted.casefold()))
-
-    def is_named(self, *roles: str) -> bool:
-        return any(re.search(rf"(^|_)({_ROLES[role]})(_|$)", self.words) for role in roles)
+    def title(self) -> Name:
+        return Name(self.called or self.name)
 
     @cached_property
-    def spellings(self) -> list[str]:
-        """Its different values as text, the most frequent first."""
-        return list(self.counts.to_series())
+    def vectors(self) -> Numbers | None:
+        return None if self.items is None else self.items.to_numpy()
+
+    @property
+    def is_single(self) -> bool:
+        """Whether it holds anything, and one value in a cell."""
+        return self.vectors is None and not self.values.dtype.is_nested() and self.distinct > 0
 
     @cached_property
-    def counts(self) -> pl.DataFrame:
-        text = self.values.drop_nulls().cast(pl.String).rename("text")
-        return text.value_counts().sort("count", "text", descending=[True, False])
+    def text(self) -> pl.Series:
+        """Each cell as the label that a run takes it for."""
+        return spell(self.values)
 
     @cached_property
-    def distinct(self) -> int:
-        return self.values.drop_nulls().n_unique()
+    def keys(self) -> pl.Series:
+        """Each cell in a form that other spellings of its label share."""
+        return binary_keys(self.text)
+
+    @cached_property
+    def spellings(self) -> dict[str, str]:
+        """Each label's spelling by its key, in natural order."""
+        texts = self.text.drop_nulls().unique().sort()
+        if not (numbers := texts.cast(pl.Float64, strict=False)).has_nulls():
+            texts = texts[numbers.arg_sort()]
+        return dict(zip(binary_keys(texts), texts, strict=True))
 
     @cached_property
     def labels(self) -> frozenset[str]:
-        return frozenset(binary_keys(pl.Series(self.spellings, dtype=pl.String)).fill_null(""))
+        return frozenset(self.spellings)
+
+    @cached_property
+    def distinct(self) -> int:
+        if self.values.dtype.is_nested():  # slow to compare, and never a few groups
+            return self.values.count()
+        values = self.values.fill_nan(None) if self.values.dtype.is_float() else self.values
+        return values.drop_nulls().n_unique()
+
+    @property
+    def is_unique(self) -> bool:
+        return self.distinct == len(self.values)
 
     @property
     def is_number(self) -> bool:
         return self.values.dtype.is_numeric()
 
     @cached_property
+    def numbers(self) -> Numbers:
+        """With NaN for an empty cell."""
+        return self.values.cast(pl.Float64).to_numpy()
+
+    @cached_property
     def is_continuous(self) -> bool:
-        numbers = self.values.cast(pl.Float64).drop_nans() if self.is_number else None
-        return numbers is not None and bool((numbers != numbers.round()).any())
+        return self.is_number and bool((np.abs(self.numbers - self.numbers.round()) > 0).any())
+
+    @property
+    def is_discrete(self) -> bool:
+        return self.is_single and not self.is_continuous and not self.values.dtype.is_temporal()
 
     @cached_property
     def is_share(self) -> bool:
-        return self.is_continuous and self.values.drop_nans().is_between(0, 1).all()
+        return self.is_continuous and are_shares(self.numbers)
 
 
-def as_label(text: str) -> str:
+def are_shares(numbers: Numbers) -> bool:
+    return not ((numbers < 0) | (numbers > 1)).any()
+
+
+def label_key(text: str) -> str:
     return binary_key(text) or ""

@@ -1,129 +1,119 @@
-"""The text of a first config: the guessed keys, slices and starter rules, each guess marked."""
+"""The text of a first config. What comes from the data stays text, in values and in comments."""
 
 import math
 import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
 import polars as pl
 import yaml
 
-from metricgate.core.job import ReadOptions
+from metricgate.starter import names
 from metricgate.starter.columns import Candidate
-from metricgate.starter.guesses import Guesses, Keys, used_columns
+from metricgate.starter.guesses import Choice, Draft, File, Keys
+from metricgate.starter.slices import groups_among, window_among
 
-_MOST_SLICINGS = 3
-_MOST_GROUPS, _MOST_NUMBERED_GROUPS = 30, 5
 _MIN_ROWS = 30
-_MOST_SET_ASIDE = 0.05  # leaving out more could flatter the model, so the user decides
 _USUAL_READING = {"separator": ",", "decimal": "."}
 
 
-def draft(
-    name: str, path: str, read: ReadOptions, columns: list[Candidate], guesses: Guesses, keys: Keys
-) -> str:
-    used = used_columns(keys).union(*(choice.beside for choice in keys.values()))
-    spare = [c for c in columns if c.name not in used and not c.values.dtype.is_nested()]
-    needed = used_columns({key: each for key, each in keys.items() if not each.may_be_empty})
+def config_text(name: str, files: Sequence[File], task: Choice, draft: Draft) -> str:
+    taken = {*draft.judged, *draft.beside}
+    spare = [column for column in draft.file.columns if column not in taken]
+    groups = groups_among(spare, draft.judged)
+    slices = [*(column.name for column in groups), *window_among(spare)]
+    datasets = {file.name: Choice(_dataset(file, draft)) for file in files}
+    own = {"dataset": Choice(draft.file.name)} if len(files) > 1 else {}
+    weights = [column for column in spare if column.is_number and column.title.has(names.WEIGHT)]
+    sliced = {"slices": Choice(slices, "columns that form a few groups")} if slices else {}
     lines = [
         '# Check each line marked "guess", and set your own limits under rules.',
-        "datasets:",
-        "  predictions:",
-        f"    path: {scalar(path)}",
-        *_reading(read),
-        *_gaps([column for column in columns if column.name in needed]),
+        *(f"# {_one_line(note)}" for note in draft.notes),
+        *_block({"datasets": Choice(datasets)}, ""),
         "",
         "evaluations:",
         f"  {scalar(name, is_key=True)}:",
-        *(_noted(f"    {key}: {_value(c.value)}", c.guess) for key, c in keys.items()),
-        *(f"    # weight: {scalar(c.name)}" for c in spare if c.is_number and c.is_named("weight")),
+        *_block(own | {"task": task} | draft.keys, "    "),
+        *(f"    # weight: {scalar(column.name)}" for column in weights),
         "    # confidence: 0.95  # puts an interval on every value",
+        *_block(sliced, "    "),
+        "    rules:",
+        *_rules(draft, groups),
     ]
-    groups = [column for column in spare if _makes_groups(column)]
-    groups = sorted(groups, key=lambda column: column.is_number)[:_MOST_SLICINGS]
-    windows = [_window(column) for column in spare if _spans_days(column)][:1]
-    if slices := [scalar(column.name) for column in groups] + windows:
-        lines.append(_noted(f"    slices: [{', '.join(slices)}]", "columns that form a few groups"))
-    return "\n".join([*lines, *_rules(*guesses.gate(keys), groups), ""])
+    return "\n".join([*lines, ""])
 
 
-def _reading(read: ReadOptions) -> list[str]:
+def _dataset(file: File, draft: Draft) -> Keys:
     unusual = {
         key: value
-        for key, value in asdict(read).items()
-        if key != "format" and value not in (None, _USUAL_READING.get(key))
+        for key, value in asdict(file.read).items()
+        if key != "format" and value and value != _USUAL_READING.get(key)
     }
-    return [_noted(f"    read: {_value(unusual)}", "from the file's content")] if unusual else []
+    read = {"read": Choice(unusual, "from the file's content")} if unusual else {}
+    return {"path": Choice(file.path)} | read | draft.datasets.get(file.name, {})
 
 
-def _gaps(used: list[Candidate]) -> list[str]:
-    cells = pl.DataFrame([column.values for column in used]).fill_nan(None)
-    if not (empty := cells.height - cells.drop_nulls().height):
-        return []
-    share = min(math.ceil(100 * empty / cells.height) / 100, 0.99)
-    gaps = f"{empty:,} of {cells.height:,} rows lack a value"
-    if share > _MOST_SET_ASIDE:
-        return [f"    # max_invalid: {share}  # {gaps}: mend them, or let this set them aside"]
-    return [_noted(f"    max_invalid: {share}", f"{gaps}, and are set aside")]
+def _rules(draft: Draft, groups: Sequence[Candidate]) -> Iterator[str]:
+    rules, metric = list(draft.rules), draft.metric
+    if metric and (large := [column for column in groups if _can_be_judged(column, draft)]):
+        expect = f"{metric} >= overall.{metric} - 0.1"
+        rule = {"expect": expect, "for_each": large[0].name, "min_rows": _MIN_ROWS}
+        rules.append(Choice(rule | {"severity": "warn"}, "no group is far behind"))
+    for each in rules:
+        if isinstance(each.value, str):
+            yield _noted(f"      - {scalar(each.value)}", each.guess)
+        else:
+            first, *rest = _block({key: Choice(item) for key, item in each.value.items()}, " " * 8)
+            yield from (_noted(f"      - {first.lstrip()}", each.guess), *rest)
+    if metric:
+        yield f"      # - {metric} >= previous.{metric} - 0.02  # once there is an earlier run"
 
 
-def _makes_groups(column: Candidate) -> bool:
-    if column.values.dtype.is_temporal() or column.is_continuous:
-        return False
-    most = _MOST_NUMBERED_GROUPS if column.is_number else _MOST_GROUPS
-    is_output = column.is_named("prediction", "score", "cluster", "weight")
-    return not is_output and 2 <= column.distinct <= min(most, len(column.values) / 5)
+def _can_be_judged(column: Candidate, draft: Draft) -> bool:
+    """Some groups are large, and none of those has one truth, for which metrics are undefined."""
+    truth = next(iter(draft.judged), column).values
+    rows = pl.DataFrame({"group": column.values, "truth": truth})
+    groups = rows.group_by("group").agg(pl.len(), pl.col("truth").drop_nulls().n_unique())
+    large = groups.filter(pl.col("len") >= _MIN_ROWS)
+    return bool(large.height and (large["truth"] > 1).all())
 
 
-def _days(column: Candidate) -> int:
-    days = column.values.cast(pl.Date).to_physical().drop_nulls()
-    return int((days - days.min()).sort()[-1]) if len(days) else 0
-
-
-def _spans_days(column: Candidate) -> bool:
-    return column.values.dtype in (pl.Date, pl.Datetime) and _days(column) > 0
-
-
-def _window(column: Candidate) -> str:
-    days = _days(column)
-    every = "1d" if days <= 21 else "1w" if days <= 180 else "1mo" if days <= 1000 else "1y"
-    return f"{{column: {scalar(column.name)}, every: {every}}}"
-
-
-def _rules(metric: str, chance: float, groups: list[Candidate]) -> list[str]:
-    lines = [
-        "    rules:",
-        _noted(
-            f"      - {metric} > {chance}", "only better than chance; raise it to what you need"
-        ),
-        f"      # - {metric} >= previous.{metric} - 0.02  # once there is an earlier run",
-    ]
-    if large := [column for column in groups if column.counts["count"][0] >= _MIN_ROWS]:
-        lines += [
-            _noted(f"      - expect: {metric} >= overall.{metric} - 0.1", "no group is far behind"),
-            f"        for_each: {scalar(large[0].name)}",
-            f"        min_rows: {_MIN_ROWS}",
-            "        severity: warn",
-        ]
-    return lines
+def _block(keys: Keys, indent: str) -> Iterator[str]:
+    for key, choice in keys.items():
+        start, value = f"{indent}{scalar(key, is_key=True)}:", choice.value
+        if isinstance(value, dict) and any(isinstance(item, Choice) for item in value.values()):
+            yield _noted(start, choice.guess)
+            yield from _block(value, indent + "  ")
+        else:
+            yield _noted(f"{start} {_inline(value)}", choice.guess)
 
 
 def _noted(line: str, guess: str | None) -> str:
-    return f"{line}  # guess: {guess}" if guess else line
+    return f"{line}  # guess: {_one_line(guess)}" if guess else line
 
 
-def _value(value: str | list[str] | dict[str, Any]) -> str:
+def _one_line(text: str) -> str:
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
+def _inline(value: Any) -> str:
     if isinstance(value, str):
         return scalar(value)
-    if isinstance(value, list):
-        return f"[{', '.join(map(scalar, value))}]"
-    pairs = (f"{scalar(key, is_key=True)}: {_value(item)}" for key, item in value.items())
-    return f"{{{', '.join(pairs)}}}"
+    if isinstance(value, Mapping):
+        pairs = (f"{scalar(key, is_key=True)}: {_inline(item)}" for key, item in value.items())
+        return f"{{{', '.join(pairs)}}}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_inline, value))}]"
+    return str(value).lower()
 
 
 def scalar(text: str, *, is_key: bool = False) -> str:
     """Text from the data, spelt so that the config reads it back as the same text."""
-    if re.fullmatch(r"[\w./][\w./-]*", text) and text != "null" and text.strip("."):
+    is_plain = re.fullmatch(r"[\w./][\w./-]*( [\w./<>=()-]+)*", text) and text.strip(".")
+    if is_plain and text.casefold() != "null":
         return text
     literal = text if is_key else text.replace("${", "$${")
-    return yaml.safe_dump(literal, default_style='"', allow_unicode=True, width=math.inf).strip()
+    # SQL is full of double quotes. YAML falls back to those for what cannot be printed.
+    style = "'" if '"' in text and text.isprintable() else '"'
+    return yaml.safe_dump(literal, default_style=style, allow_unicode=True, width=math.inf).strip()

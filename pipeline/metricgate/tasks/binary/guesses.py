@@ -1,112 +1,79 @@
 """A first config for two classes. The positive label is asked for, never guessed."""
 
-import polars as pl
+from collections.abc import Sequence
 
 from metricgate.core.errors import ConfigError
-from metricgate.starter.columns import Candidate, as_label
-from metricgate.starter.guesses import Ask, Choice, Claim, Guesses, Keys, Sample, first
-from metricgate.tasks.shared.guesses import shares_labels
+from metricgate.core.wording import quote, shown
+from metricgate.starter.columns import Candidate, label_key
+from metricgate.starter.guesses import Choice, Draft, Guesses, Keys, Option, Question, Sample
+from metricgate.tasks.binary.guessed_models import find_models
+from metricgate.tasks.shared.guessing import evidence, families, outputs
+from metricgate.tasks.shared.guessing.comparison import compare, searches
+from metricgate.tasks.shared.guessing.truth import find_truth
 
-_MOST_SPELLINGS = 10_000
-
-
-def _claim(sample: Sample) -> Claim | None:
-    truth = sample.truth
-    has_two = truth.distinct <= _MOST_SPELLINGS and len(truth.labels) <= 2
-    return Claim(3, "the truth has two labels") if has_two else None
-
-
-def _keys(sample: Sample) -> Sample:
-    truth = sample.truth
-    sample = sample.adding(_positive(truth, sample.given.positive, sample.ask))
-    sample = sample.adding(_model(sample))
-    is_needed = "score" not in sample.keys
-    return sample.with_prediction(lambda column: shares_labels(column, truth), is_needed=is_needed)
+_OPTIONS = (
+    Option("positive", "LABEL", "The positive label of a binary task."),
+    Option("predicted-positive", "CODE", "The predicted code that means the positive label."),
+    Option("higher-is", "SIDE", "positive or negative: where a higher score points."),
+)
 
 
-def _positive(truth: Candidate, given: str | None, ask: Ask) -> Keys:
-    if len(truth.labels) > 2:
-        raise ConfigError(
-            f'a binary truth has two labels, but "{truth.name}" has {len(truth.labels):,}: '
-            f"{', '.join(truth.spellings[:5])}."
-        )
-    if given is None and truth.labels <= {"0", "1"}:
-        return {}
-    spellings = sorted({as_label(text): text for text in reversed(truth.spellings)}.values())
-    label = given or ask("--positive", f'Which label of "{truth.name}" is positive?', spellings)
-    if as_label(label) not in truth.labels and len(truth.labels) == 2:
-        raise ConfigError(f'"{label}" is no label of "{truth.name}": {", ".join(spellings)}.')
-    return {"positive": Choice(label)}
-
-
-def _model(sample: Sample) -> Keys:
-    truth, keys = sample.truth, sample.keys
-    positive = as_label(str(keys["positive"].value)) if "positive" in keys else "1"
-    if "score" in keys:
-        score, why = sample.column(str(keys["score"].value)), None
-    elif found := _score(truth, positive, sample.unused, "prediction" in keys):
-        score, why = found
-    else:
-        return {}
-    if not score.is_number:
-        raise ConfigError(f'the column "{score.name}" is not numbers, so it cannot be the score.')
-    model = {"score": Choice(score.name, why)}
-    if score.is_named("logit"):
-        model["score_type"] = Choice("logit", "by its name")
-    elif not score.is_share:
-        model["score_type"] = Choice("rank", "it is no probability, so it has no default threshold")
-    if any(_is_named_for(score, label) for label in truth.labels - {positive}):
-        model["higher_is"] = Choice("negative", "the score is named for the other label")
-    # A probability that points the wrong way is a fault to show; a rank has no set direction.
-    elif not (score.is_share or score.is_named("logit")) and _falls(score, truth, positive):
-        model["higher_is"] = Choice("negative", "positive rows have lower scores")
-    return model
-
-
-def _score(
-    truth: Candidate, positive: str, columns: list[Candidate], has_prediction: bool
-) -> tuple[Candidate, str] | None:
-    numbers = [
-        column
-        for column in columns
-        if column.is_number
-        and not column.is_named("id", "weight")
-        and not shares_labels(column, truth)
-    ]
-    shares = [column for column in numbers if column.is_share]
-    if named := first(
-        (column for column in shares if _is_named_for(column, positive)),
-        (
-            column
-            for column in shares
-            if any(_is_named_for(column, label) for label in truth.labels)
-        ),
-        (column for column in [*shares, *numbers] if column.is_named("score", "prediction")),
-    ):
-        return named, "by its name"
-    if has_prediction or any(c.is_named("prediction") and shares_labels(c, truth) for c in columns):
+def _claim(sample: Sample) -> str | None:
+    found = find_truth(sample)
+    truth, is_one_hot = found.column, found.column not in found.made_from
+    if is_one_hot or not evidence.has_two_labels(truth) or truth.distinct < 2:
         return None
-    if score := first(shares, (column for column in numbers if column.is_continuous), numbers):
-        return score, "the first column that could be one"
-    return None
+    for search in searches(sample):
+        scored = families.named_for_classes(search.columns, truth)
+        scored += [each for each in families.lists_among(search.columns) if each.is_named]
+        if any(len(each.parts) > 2 and (each.sums_to_one or each.is_logit) for each in scored):
+            return None
+        named = (c for c in search.columns if c.title.is_output and c.is_discrete)
+        if any(c.distinct > 2 and truth.labels <= c.labels and c.distinct < 6 for c in named):
+            return None
+    return "the truth has two labels"
 
 
-def _is_named_for(column: Candidate, label: str) -> bool:
-    """Whether it is called `cat` or `p_cat`. A number needs more: `p_1` may be a first model."""
-    name = column.name.casefold()
-    if name == label:
-        return True
-    is_marked = not label.isdigit() or "class" in name or "prob" in name
-    return is_marked and name.endswith(label) and not name[-len(label) - 1].isalnum()
+def _draft(sample: Sample) -> Draft:
+    keys = _positive(find_truth(sample).column, sample.told("positive"))
+    positive = label_key(keys["positive"].value) if keys else "1"
+    return compare(sample, lambda search: find_models(search, positive), _gate, keys)
 
 
-def _falls(score: Candidate, truth: Candidate, positive: str) -> bool:
-    spellings = [text for text in truth.spellings if as_label(text) == positive]
-    is_positive = truth.values.cast(pl.String).is_in(spellings).cast(pl.Float64)
-    trend = pl.select(pl.corr(pl.lit(score.values.rank()), pl.lit(is_positive))).item()
-    return trend is not None and bool(trend < 0)
+def _positive(truth: Candidate, given: str | None) -> Keys:
+    if not evidence.has_two_labels(truth):
+        raise ConfigError(
+            f"a binary truth has two labels, but {quote(truth.name)} has {truth.distinct:,}."
+        )
+    labels = {key: truth.spellings[key] for key in sorted(evidence.real_labels(truth))}
+    if given is None and labels.keys() <= {"0", "1"}:
+        return {}
+    if given is None:
+        raise Question(
+            "positive", f"Which label of {quote(truth.name)} is positive?", labels.values()
+        )
+    if label_key(given) not in labels and len(labels) == 2:
+        raise ConfigError(
+            f"{quote(given)} is no label of {quote(truth.name)}: {shown(labels.values())}."
+        )
+    return {"positive": Choice(given)}
+
+
+def _gate(models: Sequence[outputs.Model]) -> tuple[str, float]:
+    are_scored = all(model.keys.keys() & {"score", "scores"} for model in models)
+    return ("roc_auc", 0.5) if are_scored else ("mcc", 0)
 
 
 GUESSES = Guesses(
-    claim=_claim, keys=_keys, gate=lambda keys: ("roc_auc", 0.5) if "score" in keys else ("mcc", 0)
+    claim=_claim,
+    turn=70,
+    draft=_draft,
+    options=(
+        *outputs.COMPARING,
+        outputs.SCORE,
+        *_OPTIONS,
+        outputs.SCORE_TYPE,
+        outputs.CLASSES,
+        outputs.UNLABELLED,
+    ),
 )

@@ -11,7 +11,8 @@ import polars as pl
 from metricgate.core.labels import as_text, distinct, spell
 from metricgate.sources.column_uses import CLASS
 from metricgate.starter.columns import Candidate
-from metricgate.starter.guesses import Choice
+from metricgate.starter.names import Name
+from metricgate.tasks.shared.guessing.families import is_one_hot
 from metricgate.tasks.shared.label_lists import SEPARATORS, Labels, labels_in
 from metricgate.tasks.shared.labels import flags
 
@@ -25,8 +26,8 @@ class Family:
     separator = None
 
     @property
-    def title(self) -> Candidate:
-        return Candidate(pl.Series(self.written.replace(CLASS, "")))
+    def title(self) -> Name:
+        return Name(self.written.replace(CLASS, " "))
 
     @property
     def labels(self) -> set[str]:
@@ -41,13 +42,14 @@ class Family:
     def only(self, labels: set[str]) -> "Family":
         return replace(self, members={k: v for k, v in self.members.items() if k in labels})
 
-    def choice(self, why: str | None) -> Choice:
-        return Choice(self.written, why, [each.name for each in self.members.values()])
+    @property
+    def columns(self) -> list[Candidate]:
+        return list(self.members.values())
 
 
 @dataclass(frozen=True)
 class SetColumn:
-    title: Candidate
+    column: Candidate
     separator: str | None
 
     @classmethod
@@ -60,11 +62,11 @@ class SetColumn:
 
     @property
     def written(self) -> str:
-        return self.title.name
+        return self.column.name
 
     @cached_property
     def cells(self) -> pl.Series:
-        return self.title.values.drop_nulls().unique()
+        return self.column.values.drop_nulls().unique()
 
     @cached_property
     def found(self) -> Labels:
@@ -95,8 +97,13 @@ class SetColumn:
         also_lead = later.is_in(labels.filter(leads).implode()).sum()
         return not is_ranges and 2 * also_lead >= len(later) > 0
 
-    def choice(self, why: str | None) -> Choice:
-        return Choice(self.written, why, may_be_empty=bool(self.separator))
+    @property
+    def columns(self) -> list[Candidate]:
+        return [self.column]
+
+    @property
+    def title(self) -> Name:
+        return self.column.title
 
 
 Form = Family | SetColumn
@@ -111,7 +118,15 @@ def is_flag(column: Candidate) -> bool:
 
 def may_hold_sets(column: Candidate) -> bool:
     dtype = column.values.dtype
-    return bool(column.values.count()) and (dtype.is_nested() or dtype == pl.String)
+    items = getattr(dtype, "inner", pl.Null())
+    are_scores = items.is_float() or items.is_nested()
+    if column.vectors is not None:
+        are_scores = (
+            are_scores or is_one_hot(column.vectors) or bool((column.vectors % 1 > 0).any())
+        )
+    return (
+        bool(column.values.count()) and not are_scores and (dtype.is_nested() or dtype == pl.String)
+    )
 
 
 def families_among(columns: Iterable[Candidate]) -> list[Family]:

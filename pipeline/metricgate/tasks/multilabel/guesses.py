@@ -1,13 +1,14 @@
 """A first config for sets of labels: a family of flag columns, or one column of sets."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import TypeVar
 
 from metricgate.core.errors import ConfigError
 from metricgate.core.wording import show, shown
 from metricgate.sources.column_uses import CLASS, classes_in
-from metricgate.starter.guesses import Choice, Guesses, Keys, Sample, is_named_truth
+from metricgate.starter import names
+from metricgate.starter.guesses import Choice, Draft, File, Guesses, Keys, Question, Sample
+from metricgate.starter.names import Name
 from metricgate.tasks.multilabel.forms import (
     Family,
     Form,
@@ -16,37 +17,50 @@ from metricgate.tasks.multilabel.forms import (
     is_flag,
     may_hold_sets,
 )
+from metricgate.tasks.shared.guessing import outputs
+from metricgate.tasks.shared.guessing.comparison import baseline, starter_rules
 
 _T = TypeVar("_T")
 
 
-def _named(sample: Sample, written: str) -> Form:
+def _named(file: File, written: str) -> Form:
     if CLASS not in written:
-        return SetColumn.of(sample.column(written))
-    found = classes_in(written, [each.name for each in sample.columns if is_flag(each)])
+        return SetColumn.of(file.column(written))
+    found = classes_in(written, [each.name for each in file.columns if is_flag(each)])
     if len(found) < 2:
         raise ConfigError(f"{show(written)} must match a column of 0 and 1 for each class.")
-    return Family(written, {label: sample.column(name) for name, label in found.items()})
+    return Family(written, {label: file.column(name) for name, label in found.items()})
 
 
 def _is_output(sets: Form) -> bool:
-    return sets.title.is_named("prediction", "score", "cluster")
+    return sets.title.has(
+        names.PREDICTION, names.PROBABILITY, names.LOGIT, names.SCORE, names.CLUSTER
+    )
+
+
+def _is_truth(name: Name) -> bool:
+    return name.is_truth or (
+        name.has(names.MAY_BE_TRUTH)
+        and not name.subject
+        and not name.is_output
+        and not name.has(names.SCORE)
+    )
 
 
 class _File:
     """The columns of a file that could hold sets of labels, or their scores."""
 
     def __init__(self, sample: Sample) -> None:
-        self.sample = sample
-        self.flags = families_among(filter(is_flag, sample.columns))
-        numbers = families_among(column for column in sample.columns if column.is_number)
+        self.file, self.told = sample.files[0], sample.told("prediction")
+        self.flags = families_among(filter(is_flag, self.file.columns))
+        numbers = families_among(column for column in self.file.columns if column.is_number)
         self.scores = [f for f in numbers if any(c.is_continuous for c in f.members.values())]
-        self.texts = [each for each in sample.columns if may_hold_sets(each)]
+        self.texts = [each for each in self.file.columns if may_hold_sets(each)]
 
     def outputs(self, truth: Form) -> tuple[Form, list[Family], list[Form]]:
         """The truth without what only looks like a class, and the scores and labels that fit it."""
-        told = self.sample.given.prediction
-        flagged = [_named(self.sample, told)] if told else self.flags
+        told = self.told
+        flagged = [_named(self.file, told)] if told else self.flags
         families = [f for f in flagged if isinstance(f, Family) and f.written != truth.written]
         if isinstance(truth, Family):
             others = (each for each in (*self.scores, *families) if each.written != truth.written)
@@ -68,31 +82,30 @@ class _File:
         if told:
             return truth, scores if len(scores) == 1 else [], [*(fitting(families) or flagged)]
         said: list[Form] = [*fitting(families), *self._sharing_labels(truth)]
-        named = [each for each in said if each.title.is_named("prediction")]
+        named = [each for each in said if each.title.has(names.PREDICTION)]
         return truth, scores, named if named or scores else said
 
     def truth(self, *, is_sure: bool) -> Form | None:
         """Unless the task is sure, only what could not be the truth of another task."""
-        told = self.sample.given.prediction
-        has_truth = not is_sure and any(map(is_named_truth, self.sample.columns))
-        texts = filter(is_named_truth, self.texts) if has_truth else self.texts
-        flagged = [each for each in self.flags if is_named_truth(each.title) or not has_truth]
+        told = self.told
+        has_truth = not is_sure and any(_is_truth(c.title) for c in self.file.columns)
+        texts = [each for each in self.texts if _is_truth(each.title) or not has_truth]
+        flagged = [each for each in self.flags if _is_truth(each.title) or not has_truth]
         every: list[Form] = [*flagged, *map(SetColumn.of, texts)]
         every = [each for each in every if not _is_output(each) and each.written != told]
         found = [truth for each in every if (truth := self._if_truth(each, is_sure=is_sure))]
-        found = _preferring(found, lambda each: each.title.is_named("truth"))
+        found = _preferring(found, lambda each: _is_truth(each.title))
         found = _preferring(found, lambda each: each.is_plainly_sets)
         if found and all(isinstance(each, Family) for each in found):
             most = max(len(each.labels) for each in found)
             found = [each for each in found if len(each.labels) == most]
         if len(found) == 1 or not (found or is_sure):
             return next(iter(found), None)
-        names = [each.written for each in found or every] or [c.name for c in self.sample.columns]
-        answer = self.sample.ask("--truth", "Which columns hold the true labels?", names)
-        return _named(self.sample, answer)
+        choices = [each.written for each in found or every] or [c.name for c in self.file.columns]
+        raise Question("truth", "Which columns hold the true labels?", choices)
 
     def _if_truth(self, form: Form, *, is_sure: bool) -> Form | None:
-        is_named = form.title.is_named("truth")
+        is_named = _is_truth(form.title)
         if not (is_sure or (form.is_plainly_sets and (is_named or self._has_no_rival(form)))):
             return None
         if not form.labels:
@@ -116,81 +129,94 @@ def _preferring(found: list[_T], is_better: Callable[[_T], bool]) -> list[_T]:
     return list(filter(is_better, found)) or found
 
 
-def _recognise(sample: Sample) -> Keys | None:
-    given = sample.given
-    is_sure = bool(given.task) or any(
-        CLASS in (each or "") for each in (given.truth, given.prediction)
-    )
-    if given.truth and not is_sure:
-        column = sample.column(given.truth)
-        if not (may_hold_sets(column) and SetColumn.of(column).is_plainly_sets):
-            return None
-    file = _File(sample)
-    if not (truth := _named(sample, given.truth) if given.truth else file.truth(is_sure=is_sure)):
-        return None
-    if isinstance(truth, SetColumn) and truth.labels <= {"0", "1"}:
+def _truth(sample: Sample, file: _File, *, is_sure: bool) -> Form | None:
+    if not (told := sample.told("truth")):
+        return file.truth(is_sure=is_sure)
+    if is_sure or CLASS in told:
+        truth = _named(file.file, told)
+        return truth if is_sure or truth.is_plainly_sets else None
+    column = file.file.get(told)
+    is_sets = column and may_hold_sets(column) and SetColumn.of(column).is_plainly_sets
+    return SetColumn.of(column) if column and is_sets else None
+
+
+def _is_sure(sample: Sample) -> bool:
+    return bool(sample.told("task")) or CLASS in (sample.told("prediction") or "")
+
+
+def _claim(sample: Sample) -> str | None:
+    truth = _truth(sample, _File(sample), is_sure=_is_sure(sample))
+    return "the truth has several labels in a row" if truth else None
+
+
+def _draft(sample: Sample) -> Draft:
+    if len(sample.files) > 1:
         raise ConfigError(
-            f'"{truth.written}" must name each row\'s classes. If it holds a flag for each class, '
-            'give flags a column each, as in "y_{class}".'
+            "for sets of labels, init reads one file. Write the config for one model's file with "
+            "the truth in it, or give each model its dataset by hand."
+        )
+    file = _File(sample)
+    truth = _truth(sample, file, is_sure=_is_sure(sample)) or file.truth(is_sure=True)
+    if truth is None or (isinstance(truth, SetColumn) and truth.labels <= {"0", "1"}):
+        raise ConfigError(
+            f"{show(truth.written) if truth else 'the truth'} must name each row's classes. If it "
+            'holds a flag for each class, give flags a column each, as in "y_{class}".'
         )
     truth, scores, said = file.outputs(truth)
     if not scores and not said:
-        names = [each.written for each in file.flags] + [each.name for each in file.texts]
-        if not (names := [name for name in names if name not in (truth.written, CLASS)]):
+        choices = [each.written for each in file.flags] + [each.name for each in file.texts]
+        if not (choices := [name for name in choices if name not in (truth.written, CLASS)]):
             raise ConfigError(
                 f"the file has no scores or predictions for {shown(sorted(truth.labels))}."
             )
-        said = [
-            _named(sample, sample.ask("--prediction", "Which columns hold the predictions?", names))
-        ]
-    why = "by its name" if truth.title.is_named("truth") else "the model's columns have its labels"
-    alike = [
-        c.name
-        for each in file.flags
-        if each.labels >= truth.labels
-        for c in each.only(truth.labels).members.values()
-    ]
-    keys = {"truth": replace(truth.choice(None if given.truth else why), beside=alike)}
+        raise Question("prediction", "Which columns hold the predictions?", choices)
+    why = "by its name" if _is_truth(truth.title) else "the model's columns have its labels"
+    keys = {"truth": Choice(truth.written, None if sample.told("truth") else why)}
     if separator := next(filter(None, (each.separator for each in (truth, *said))), None):
         keys["separator"] = Choice(separator, "it stands between the labels in a cell")
-    return keys | _classes(sample, [truth, *scores, *said]) | _models(sample, scores, said)
+    models = _models(sample, scores, said)
+    keys |= _classes(file.file, [truth, *scores, *said])
+    first, *others = models.values()
+    keys |= {"models": Choice({k: Choice(v) for k, v in models.items()})} if others else first
+    keys |= baseline(sample, list(models))
+    alike = [each.only(truth.labels) for each in file.flags if each.labels >= truth.labels]
+    metric, chance = ("roc_auc", 0.5) if "scores" in first else ("youden_j", 0)
+    return Draft(
+        keys=keys,
+        rules=starter_rules(metric, chance, "baseline" in keys),
+        file=file.file,
+        beside=[column for each in (truth, *scores, *said, *alike) for column in each.columns],
+        metric=metric,
+    )
 
 
-def _classes(sample: Sample, used: list[Form]) -> Keys:
+def _classes(file: File, used: list[Form]) -> Keys:
     """They are listed only where a pattern would find other columns too."""
     families = [each for each in used if isinstance(each, Family)]
-    names = [column.name for column in sample.columns]
-    found = {name for each in families for name in classes_in(each.written, names)}
+    every = [column.name for column in file.columns]
+    found = {name for each in families for name in classes_in(each.written, every)}
     if not (others := found - {c.name for each in families for c in each.members.values()}):
         return {}
     why = f"this leaves out {shown(sorted(others))}"
-    return {"classes": Choice(list(families[0].members), " ".join(why.split()))}
+    return {"classes": Choice(list(families[0].members), why)}
 
 
-def _models(sample: Sample, scores: list[Family], said: list[Form]) -> Keys:
-    why = None if sample.given.prediction else "it has the truth's labels"
+def _models(sample: Sample, scores: list[Family], said: list[Form]) -> dict[str, Keys]:
+    why = None if sample.told("prediction") else "it has the truth's labels"
     scoring = [_scoring(each) for each in scores]
-    labelling = [{"prediction": each.choice(why)} for each in said]
+    labelling = [{"prediction": Choice(each.written, why)} for each in said]
     if len(scores) < 2 and len(said) < 2:
-        return {key: choice for keys in (*labelling, *scoring) for key, choice in keys.items()}
+        return {"model": {key: c for keys in (*labelling, *scoring) for key, c in keys.items()}}
     sets, models = (scores, scoring) if len(scores) > 1 else (said, labelling)
-    names = [each.title.words or "model" for each in sets]
-    if len(set(names)) < len(names):
-        names = [f"{name}_{n}" for n, name in enumerate(names, 1)]
-    written = {
-        name: {key: choice.value for key, choice in keys.items()}
-        for name, keys in zip(names, models, strict=True)
-    }
-    columns = [name for each in sets for name in each.choice(None).columns or [each.written]]
-    may_be_empty = any(each.separator for each in sets)
-    return {
-        "models": Choice(written, "each has the truth's labels", columns, may_be_empty=may_be_empty)
-    }
+    titles = ["_".join(each.title.words) or "model" for each in sets]
+    if len(set(titles)) < len(titles):
+        titles = [f"{title}_{n}" for n, title in enumerate(titles, 1)]
+    return dict(zip(titles, models, strict=True))
 
 
 def _scoring(family: Family) -> Keys:
-    keys = {"scores": family.choice("each is named for a class")}
-    if family.title.is_named("logit"):
+    keys = {"scores": Choice(family.written, "each is named for a class")}
+    if family.title.has(names.LOGIT):
         keys["score_type"] = Choice("logit", "by their names")
     elif not all(c.values.drop_nans().is_between(0, 1).all() for c in family.members.values()):
         keys["score_type"] = Choice(
@@ -199,10 +225,9 @@ def _scoring(family: Family) -> Keys:
     return keys
 
 
-def _gate(keys: Keys) -> tuple[str, float]:
-    models = keys["models"].value if "models" in keys else None
-    model = next(iter(models.values())) if isinstance(models, dict) else keys
-    return ("roc_auc", 0.5) if "scores" in model else ("youden_j", 0)
-
-
-GUESSES = Guesses(recognise=_recognise, gate=_gate)
+GUESSES = Guesses(
+    claim=_claim,
+    turn=40,
+    draft=_draft,
+    options=(outputs.TRUTH, outputs.PREDICTION, outputs.BASELINE),
+)

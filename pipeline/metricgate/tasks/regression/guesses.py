@@ -1,25 +1,112 @@
 """A first config for a truth that is measured."""
 
-from metricgate.starter.guesses import Claim, Guesses, Sample, first
-from metricgate.tasks.shared.guesses import class_scores
+from collections.abc import Sequence
 
-_MOST_NUMBERED_CLASSES = 20
+from metricgate.core.errors import ConfigError
+from metricgate.core.wording import quote
+from metricgate.starter import names
+from metricgate.starter.columns import Candidate
+from metricgate.starter.guesses import Draft, Guesses, Sample
+from metricgate.tasks.shared.guessing import evidence, families, outputs
+from metricgate.tasks.shared.guessing.comparison import compare, searches
+from metricgate.tasks.shared.guessing.outputs import Model, Search, predicting
+from metricgate.tasks.shared.guessing.truth import find_truth
+
+_MOST_COMPARED = 30
 
 
-def _claim(sample: Sample) -> Claim | None:
-    truth, others = sample.truth, sample.candidates
+def _claim(sample: Sample) -> str | None:
+    truth = find_truth(sample).column
     if truth.is_continuous:
-        return Claim(5, "the truth has fractions")
-    named = first(column for column in others if column.is_named("prediction"))
-    many = truth.distinct > _MOST_NUMBERED_CLASSES or truth.distinct == len(truth.values)
-    looks_measured = many or (named is not None and named.is_continuous)
-    if truth.is_number and looks_measured and not class_scores(truth, others):
-        return Claim(2, "the truth is a number with many values")
+        return "the truth has fractions"
+    if not truth.is_number or truth.distinct < 3:
+        return None
+    said: list[Candidate] = []
+    for search in searches(sample):
+        columns = search.columns
+        scored = [*families.summing_to_one(columns), *families.lists_among(columns)]
+        scored += families.named_for_classes(columns, truth)
+        if any(
+            len(f.parts) >= len(evidence.real_labels(truth)) and (f.sums_to_one or f.is_named)
+            for f in scored
+        ):
+            return None
+        named = [c for c in columns if c.title.has(names.PREDICTION)]
+        said += search.told("prediction") or named or (columns if len(columns) == 1 else [])
+    if said and all(each.is_continuous and not each.is_share for each in said):
+        return "the predictions have fractions"
+    if said and all(each.is_number and _are_spread(each, truth) for each in said):
+        return "the values lie far apart, and few predictions are among the truth's"
     return None
 
 
-def _keys(sample: Sample) -> Sample:
-    return sample.with_prediction(lambda c: c.is_number and not c.is_named("id", "weight"))
+def _are_spread(said: Candidate, truth: Candidate) -> bool:
+    """Unlike the ids of classes, which lie close together or come again among the predictions."""
+    values = {*said.values.drop_nulls(), *truth.values.drop_nulls()}
+    is_sparse = max(values) - min(values) > 3 * len(values)
+    return bool(is_sparse) and 2 * len(said.labels & truth.labels) < said.distinct
 
 
-GUESSES = Guesses(claim=_claim, keys=_keys, gate=lambda _: ("r2", 0))
+def _find(search: Search) -> list[Model]:
+    if told := search.told("prediction"):
+        for column in (each for each in told if not each.is_number):
+            raise ConfigError(
+                f"{quote(column.name)} is not numbers, so it cannot be the prediction."
+            )
+        return [predicting(column, None) for column in told]
+    numbers = [column for column in search.columns if column.is_number]
+    bounds = [column for column in numbers if column.title.has(names.BOUND)]
+    points = [c for c in numbers if c not in bounds and not c.title.has("log|scaled")]
+    named = search.named_predictions(points)
+    # Names may not tell bounds from models, as in pred_5, pred_50 and pred_95.
+    for group in (
+        named,
+        named + bounds if named else [],
+        [
+            c
+            for c in numbers
+            if c in bounds or c.title.has(names.MAY_BE_PREDICTION, "mean|median|point")
+        ],
+    ):
+        if between := _between(group[:_MOST_COMPARED]):
+            point, low, high = between
+            is_point = point not in bounds or point.title.has("50|5|median")
+            if len(named) > 1 and len(group) > 3 and group is not named:
+                break
+            if is_point and (point in named or not named):
+                why = f"it lies between {quote(low.name)} and {quote(high.name)} on every row"
+                return [predicting(point, why)]
+    if any(
+        evidence.lies_below(a, b)
+        for a in named
+        for b in named
+        if a.title.has(r"\d+") and len(a.values) > 20
+    ):
+        raise search.ask("prediction", "Some columns may be bounds. Which are predictions", named)
+    if named:
+        return [predicting(column, "by its name") for column in named]
+    return [search.only_prediction(points, "no other column could be")]
+
+
+def _between(columns: Sequence[Candidate]) -> tuple[Candidate, Candidate, Candidate] | None:
+    """The middle one and its neighbours, if all are in one order on every row."""
+    ordered = sorted(columns, key=lambda column: float(column.values.fill_nan(None).mean() or 0))  # type: ignore[arg-type]
+    if (
+        len(ordered) < 3
+        or len(ordered) % 2 == 0
+        or not all(map(evidence.lies_below, ordered, ordered[1:]))
+    ):
+        return None
+    middle = len(ordered) // 2
+    return ordered[middle], ordered[middle - 1], ordered[middle + 1]
+
+
+def _draft(sample: Sample) -> Draft:
+    if not (truth := find_truth(sample).column).is_number:
+        raise ConfigError(
+            f"{quote(truth.name)} is not numbers, so it is no truth for a regression."
+        )
+    return compare(sample, _find, lambda _: ("r2", 0), has_labels=False)
+
+
+GUESSES = Guesses(claim=_claim, turn=80, draft=_draft, options=outputs.COMPARING)
