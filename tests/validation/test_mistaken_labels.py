@@ -71,6 +71,12 @@ def test_labels_one_too_high_from_a_model_that_skips_a_class(refusal):
     assert "columns: {guess: guess - 1}" in problem
 
 
+def test_a_shift_is_seen_where_the_last_label_comes_late(refusal):
+    truth = np.append(np.arange(9_000) % 2 + 1, 3)
+    [problem] = refusal({"y": truth, "guess": truth - 1}, batch_rows=10_000, **LABELS)
+    assert "3 is in y but is never predicted" in problem
+
+
 def test_a_model_may_have_a_class_that_the_truth_lacks(validate):
     data = {"y": [1, 1, 2, 2, 3], "guess": [0, 1, 2, 2, 1]}
     assert len(validate(data, **LABELS).accepted.warnings) == 1

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -78,6 +79,10 @@ def binary_key(value: object) -> str | None:
 def distinct(values: pl.Series) -> pl.Series:
     """Each value but null once, in no fixed order."""
     values = values.drop_nulls()
+    if values.dtype.is_integer() and len(values) > _FIRST_ROWS:
+        first = values.head(_FIRST_ROWS).unique()
+        if len(first) > cast(int, values.max()) - cast(int, values.min()):  # there is no other
+            return first
     if not isinstance(values.dtype, pl.Categorical | pl.Enum):
         return values.unique()
     # Counting the codes is several times quicker than hashing them.

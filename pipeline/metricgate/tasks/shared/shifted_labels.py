@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from metricgate.core.job import Evaluation
-from metricgate.core.labels import distinct, recode, spell
+from metricgate.core.labels import distinct, spell, substitute
 from metricgate.core.wording import show
 from metricgate.tasks.shared.labels import label_columns
 from metricgate.validation.findings import Findings, Review
@@ -34,9 +34,11 @@ def _numbers(labels: pl.Series) -> tuple[pl.Series, pl.Series] | None:
     def whole(values: pl.Series) -> pl.Series:
         return (values if values.dtype.is_integer() else spell(values)).cast(pl.Int32, strict=False)
 
-    if (found := whole(distinct(labels)).drop_nulls()).is_empty():
+    found = whole(spellings := distinct(labels))
+    if not found.count():
         return None
-    return whole(labels) if labels.dtype.is_integer() else recode(labels, whole), found
+    each = whole(labels) if labels.dtype.is_integer() else substitute(labels, spellings, found)
+    return each, found.drop_nulls()
 
 
 def _key(evaluation: Evaluation, column: str) -> str:
