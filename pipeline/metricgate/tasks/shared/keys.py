@@ -1,6 +1,8 @@
 """The keys of tasks that hold predictions against a truth."""
 
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field, ValidatorFunctionWrapHandler, WrapValidator
 
 from metricgate.config.entry import Entry
 from metricgate.config.keys import Text, key, required
@@ -16,11 +18,15 @@ class WithTruth(EvaluationSection):
     truth: Text = required("The column of true labels or values.")
 
 
+def _list_or_file(given: object, as_list: ValidatorFunctionWrapHandler) -> object:
+    """Unlike a union, this leaves a faulty list one error, and not one for each form."""
+    return given if isinstance(given, str) else as_list(given)
+
+
 class WithClasses(WithTruth):
-    classes: list[Text] = key(
+    classes: Annotated[list[Text], Field(min_length=2), WrapValidator(_list_or_file)] = key(
         "All classes, in order: a list, or a text file with one on each line.",
         [],
-        min_length=2,
         json_schema_extra={"or_one": True},
     )
 
