@@ -168,6 +168,28 @@ def synthetic_seeds(rows=1500):
     save("synthetic/seeds.csv", pl.concat(map(pl.DataFrame, runs)))
 
 
+def synthetic_answers(questions=200, samples=4):
+    random, rows = np.random.default_rng(SEED), questions * samples
+    question, sample = np.divmod(np.arange(rows), samples)
+    topic = random.choice(["algebra", "geometry", "logic"], questions)[question]
+    ease = random.beta(1.2, 0.8, questions)[question]
+    is_checked = (random.random(questions) < 0.2)[question]
+    answers = []
+    for model, lenience in (("old", 0.05), ("new", 0.3)):
+        is_right, is_lost = random.random(rows) < ease, random.random(rows) < 0.01
+        is_passed = is_right | (random.random(rows) < lenience)
+        columns = {
+            "judged_right": np.where(is_lost, np.nan, is_passed),
+            "really_right": np.where(is_checked, is_right & ~is_lost, np.nan),
+        }
+        answers.append(
+            pl.DataFrame({"question": question, "topic": topic, "model": model, "sample": sample})
+            .hstack(pl.DataFrame(columns, nan_to_null=True).cast(pl.Int8))
+            .with_columns(seconds=np.where(is_lost, 30, random.lognormal(0.8, 0.6, rows)))
+        )
+    save("synthetic/answers.csv", pl.concat(answers), 2)
+
+
 def synthetic_tickets(rows=1500):
     random = np.random.default_rng(SEED)
     # How common each tag is, and how far the model sets its tickets apart.
@@ -246,5 +268,6 @@ if __name__ == "__main__":
     synthetic_deliveries()
     synthetic_seeds()
     synthetic_search()
+    synthetic_answers()
     synthetic_tickets()
     synthetic_sales()

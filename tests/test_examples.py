@@ -37,6 +37,7 @@ LESSONS = {
     },
     "promotion": {("finds more tumours than production", "candidate", "overall", "inconclusive")},
     "ranking": {("no kind of query loses", "semantic", "kind=product code", "violated")},
+    "scored": {("better by the trusted scores too", "new", "overall", "inconclusive")},
     "seeds": {("better across seeds", "challenger", "overall", "inconclusive")},
     "train_test_gap": {("test error is near training error", "forest", "split=test", "violated")},
 }

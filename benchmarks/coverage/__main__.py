@@ -10,7 +10,7 @@ import sys
 from dataclasses import replace
 
 import polars as pl
-from benchmarks.coverage import alarms, causes, hard_errors, hard_labels, hard_rankings
+from benchmarks.coverage import alarms, causes, hard_errors, hard_labels, hard_rankings, hard_scores
 from benchmarks.coverage.formulas import formula_coverage
 from benchmarks.coverage.populations import REGULAR
 from benchmarks.coverage.promise import error_rates
@@ -19,7 +19,9 @@ from benchmarks.coverage.trials import Study, coverage
 DESIGNS = ("plain", "weight", "unit")
 COVERED, RATE = pl.col("covered"), pl.col("rate")
 
-FAMILIES = hard_labels.FAMILIES | hard_errors.FAMILIES | hard_rankings.FAMILIES
+FAMILIES = (
+    hard_labels.FAMILIES | hard_errors.FAMILIES | hard_rankings.FAMILIES | hard_scores.FAMILIES
+)
 
 
 def promise(scaled, seed):

@@ -41,7 +41,8 @@ class Case:
         return pl.DataFrame({k: np.broadcast_to(v, shape).ravel() for k, v in columns.items()})
 
     def run(self, frame, rules, history=None):
-        evaluation = {"dataset": "rows", "truth": "y", "guards": False, "metrics": ["rows"]}
+        evaluation = {"dataset": "rows", "guards": False, "metrics": ["rows"]}
+        evaluation |= {"truth": "y"} if "y" in frame.columns else {}
         config = {
             "name": "case",
             "evaluations": {"case": evaluation | self.keys | {"rules": rules}},

@@ -80,12 +80,20 @@ def score_lists(path, rows, models, classes=200, truth=True, shuffled=False):
     frame.write_parquet(path)
 
 
+def scored(random, rows, samples=10):
+    item = np.arange(rows) // samples
+    ease = random.beta(2, 1, item[-1] + 1)[item]
+    models = {"old": 0.9 * ease, "new": ease}
+    return {"item": item, **{n: 1.0 * (random.random(rows) < p) for n, p in models.items()}}
+
+
 def write(path, kind, rows, skewed=False, columns=None, **options):
     """One file or, above CHUNK_ROWS, a folder of them."""
     if kind == "score_lists":
         score_lists(path, rows, **options)
         return
-    make = {each.__name__: each for each in (binary, regression, labels, multiclass, multilabel)}
+    kinds = (binary, regression, labels, multiclass, multilabel, scored)
+    make = {each.__name__: each for each in kinds}
     for chunk, start in enumerate(range(0, rows, CHUNK_ROWS)):
         random, size = np.random.default_rng(chunk), min(CHUNK_ROWS, rows - start)
         shares = 1 / np.arange(1, 21) ** (1.5 * skewed)

@@ -47,6 +47,11 @@ def _with_bounds(values: pl.DataFrame, confidence: float | None) -> pl.DataFrame
     if confidence is None:  # only rules ask; those of later runs will need the shape
         return values
     below, above = shapes.arms(normal_quantile(np.array([confidence])).repeat(values.height))
+    # An arm that fills its room reaches a hair further, which would show as -1e-15 for 0.
+    below, above = (
+        np.where(np.isclose(arm, room, rtol=1e-12, atol=0), room, arm)
+        for arm, room in ((below, shapes.room_below), (above, shapes.room_above))
+    )
     low = pl.Series(np.minimum(shapes.centre - below, found.value), nan_to_null=True)
     high = pl.Series(np.maximum(shapes.centre + above, found.value), nan_to_null=True)
     return values.with_columns(

@@ -40,6 +40,7 @@ def furthest(changes: pl.DataFrame) -> pl.DataFrame:
     change = pl.first().round_sig_figs(10)  # the order of a sum's rows must break no tie
     sides = (
         changes.filter(change.is_finite(), way * change < 0)
+        .filter(way * change <= (way * change).bottom_k(FURTHEST_GROUPS).max())  # names sort slowly
         .bottom_k(FURTHEST_GROUPS, by=[way * change, GROUP_NAME])
         .sort(way * change, GROUP_NAME)
         for way in (1, -1)

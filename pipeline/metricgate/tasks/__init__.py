@@ -15,5 +15,6 @@ for _name in (
     "clustering",
     "ranking",
     "forecast",
+    "scored",
 ):
     register(import_module(f"{__name__}.{_name}").TASK)

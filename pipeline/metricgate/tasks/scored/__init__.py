@@ -1,0 +1,34 @@
+"""Rows that have their score already, as a benchmark's samples do. There is no truth."""
+
+from metricgate.core.job import Evaluation
+from metricgate.core.task import Task
+from metricgate.tasks.scored import checks, details, guards, items, keys, metrics, view
+
+__all__ = ["TASK", "metrics"]
+
+
+_USUAL = ("mean_score", "corrected_mean", "items")
+
+
+def _definition(evaluation: Evaluation) -> str | None:
+    item, if_missing = sorted(keys.item_columns(evaluation)), evaluation.settings["if_missing"]
+    parts = [f"item {' and '.join(item)}"] if item else []
+    return (
+        ", ".join(parts if if_missing is None else [*parts, f"if_missing {if_missing:g}"]) or None
+    )
+
+
+TASK = Task(
+    name="scored",
+    keys=keys.KEYS,
+    columns=keys.COLUMNS,
+    checks=checks.CHECKS,
+    rows=view.ScoredRows,
+    default_metrics=lambda _: _USUAL,
+    guards=guards.GUARDS,
+    details=details.DETAILS,
+    guesses=None,
+    sides=items.sides,
+    groups=items.GROUPS,
+    definition=_definition,
+)
