@@ -43,7 +43,7 @@ def read_evaluation(
     unit = None if section.unit is None else _unit(entry["unit"])
     evaluation = Evaluation(
         name=name,
-        dataset=_dataset(entry, section.dataset or _of_models(section, task), datasets),
+        dataset=_dataset(entry, section.dataset or dataset_of_models(section, task), datasets),
         task=task,
         truth=own.pop("truth", ""),
         classes=tuple(own.pop("classes", ())),
@@ -79,13 +79,14 @@ def read_evaluation(
     return complete, own_guards
 
 
-def _of_models(section: EvaluationSection, task: Task) -> str | None:
-    """Models that are not paired need no dataset but their own. The first stands for all."""
+def dataset_of_models(section: EvaluationSection, task: Task) -> str | None:
+    """Models that are paired with no truth need no dataset but their own. The first serves."""
     own = [
         each.get("dataset") if isinstance(each, dict) else None for each in section.models.values()
     ]
     is_enough = own and all(isinstance(name, str) for name in own)
-    return own[0] if is_enough and task.keys.pairs_by(dict(section)) is None else None
+    needs_truth = "truth" in dict(section) and task.keys.pairs_by(dict(section)) is not None
+    return own[0] if is_enough and not needs_truth else None
 
 
 def _dataset(entry: Entry, name: str | None, datasets: Collection[str]) -> str:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from metricgate.config.entry import STAND_IN, Entry, unknown
-from metricgate.config.evaluations import read_evaluation
+from metricgate.config.evaluations import dataset_of_models, read_evaluation
 from metricgate.config.guards import GuardSettings
 from metricgate.config.named_files import Files
 from metricgate.config.sections import EvaluationSection
@@ -34,6 +34,8 @@ def read_evaluations(
         if not (section := without_foreign_keys(entry, task).read(task.keys.evaluation)):
             continue
         key = task.keys.pairs_by(dict(section))
+        if key and not section.dataset and (first := dataset_of_models(section, task)):
+            entry, section.dataset = entry.holding({**entry.value, "dataset": first}), first
         own = written.get(section.dataset or next(iter(written), ""))
         rows = _model_rows(entry, section, found.get(name))
         if rows and own:
