@@ -32,7 +32,7 @@ def _numbers(labels: pl.Series) -> tuple[pl.Series, pl.Series] | None:
     """Each row's label as a whole number, and the distinct ones. None if there is none."""
 
     def whole(values: pl.Series) -> pl.Series:
-        return (values if values.dtype.is_integer() else spell(values)).cast(pl.Int32, strict=False)
+        return (values if values.dtype.is_integer() else spell(values)).cast(pl.Int64, strict=False)
 
     found = whole(spellings := distinct(labels))
     if not found.count():
