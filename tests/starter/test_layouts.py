@@ -11,7 +11,7 @@ from sklearn import metrics as sk
 
 import metricgate
 from metricgate.core.job import ReadOptions
-from metricgate.starter.saving import write_config
+from metricgate.starter.saving import SCHEMA_FILE, write_config
 
 RANDOM, ROWS = np.random.default_rng(3), 150
 P, OTHER, SHARE = RANDOM.uniform(0.02, 0.98, (3, ROWS))
@@ -109,6 +109,19 @@ LAYOUTS = {
         PROBABLE,
         {"positive": "2", "score": "p1", "higher-is": "positive"},
     ),
+    "confidence in percent": Layout(
+        {"actual": Y, "pred": SAID, "confidence": 100 * SURE},
+        PROBABLE,
+        {"score-type": "confidence"},
+    ),
+    "a feature like a confidence": Layout(
+        {"actual": Y, "pred": SAID, "rain_prob": 0.5 + SHARE / 2},
+        {"roc_auc": None},
+        {"score": "none"},
+    ),
+    "a feature named target": Layout(
+        {"label": Y, "target": FLAG, "pred": SAID}, LABELLED, {"truth": "label"}
+    ),
     "codes": Layout(
         {"actual": YES[Y], "prediction": 1 - SAID},
         LABELLED,
@@ -196,6 +209,7 @@ LAYOUTS = {
         CLASSES,
     ),
     "one apart": Layout({"y_true": K + 1, "y_pred": TOP}, ACCURATE, {"classes": "0=1,1=2,2=3,3=4"}),
+    "capitals": Layout({"truth": PETS[K], "pred": np.char.upper(PETS[TOP])}, ACCURATE),
     "class codes": Layout({"truth": PETS[K], "pred": TOP}, ACCURATE, {"classes": ",".join(PETS)}),
     "a class's confidence": Layout(
         {"kind": PETS[K], "label": PETS[TOP], "score": SOFT.max(axis=1)},
@@ -261,6 +275,7 @@ def written(layout, table):
         return [answer]
 
     getattr(table, f"write_{layout.form}")("data")
+    Path(SCHEMA_FILE).touch()  # it is slow to make
     Path("first.yaml").unlink(missing_ok=True)
     write_config(["data"], Path("first.yaml"), ReadOptions(), {}, ask)
     assert asked == list(layout.answers)

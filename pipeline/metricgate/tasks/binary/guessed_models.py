@@ -125,7 +125,11 @@ def _score_behind(
             if fits[each] == 1 and (each.title.has(names.SCORE) or each.is_share)
         ]
         or [each for each in named if fits[each] >= evidence.NEARLY]
-        or [each for each in named if each.may_be_confidence and (models == 1 or own)]
+        or [
+            each
+            for each in named
+            if each.may_be_confidence and (own or (models == 1 and not each.title.subject))
+        ]
     )
     if len(found := _one_for_each_model(found)) > 1:
         text = f"Which is the score behind {quote(said.column.name)}"

@@ -12,7 +12,7 @@ from metricgate.starter.guesses import Choice, Question
 from metricgate.starter.names import Name
 from metricgate.tasks.shared.guessing import class_order, evidence, families
 from metricgate.tasks.shared.guessing.families import Family
-from metricgate.tasks.shared.guessing.outputs import Model, Search
+from metricgate.tasks.shared.guessing.outputs import Model, Search, sql_name, unused_name
 
 _NO, _YES = "0|no|not|non|neg|negative|false", "1|yes|pos|positive|true"
 _TYPES = ("probability", "logit", "rank", "confidence")
@@ -88,7 +88,9 @@ class Score:
 
     @property
     def may_be_confidence(self) -> bool:
-        return isinstance(self.source, Candidate) and evidence.may_be_confidence(self.numbers)
+        """Also in percent."""
+        scales = (1, 100) if isinstance(self.source, Candidate) else ()
+        return any(evidence.may_be_confidence(self.numbers / scale) for scale in scales)
 
     def follows(self, labels: Candidate, label: str) -> float:
         return evidence.follows(self.numbers, labels, label)
@@ -212,7 +214,11 @@ def scoring(search: Search, score: Score, said: Said | None, sides: Sides, is_lo
     if kind.value != "confidence":
         side = _direction(search, score, kind.value, rises, sides, is_lone)
         keys |= {"higher_is": side} if side.value == "negative" else {}
-    return Model(column.title, keys, [column])
+    if kind.value != "confidence" or column.is_share:
+        return Model(column.title, keys, [column])
+    name = unused_name(search, column, "share")
+    derived = {name: Choice(f"{sql_name(column.name)} / 100", "it is in percent")}
+    return Model(column.title, keys | {"score": Choice(name)}, [column], derived)
 
 
 def _kind(
@@ -226,37 +232,20 @@ def _kind(
     if score.title.has(names.LOGIT):
         text = f"{quote(name)} is named as a logit, but lies between 0 and 1. Which is it"
         return Choice(search.settle("score-type", name, text, _TYPES[:2], is_lone=is_lone))
-    if score.may_be_confidence and said and rises is None and said.column.distinct == 2:
-        why = f"it is never under 0.5, and no threshold on it gives {quote(said.column.name)}"
-        return Choice("confidence", why)
-    if score.may_be_confidence and said:
-        text = (
-            f"{quote(name)} is never under 0.5. Is it one class's probability, or the "
-            f"confidence in {quote(said.column.name)}"
-        )
-        return Choice(
-            search.settle("score-type", name, text, ("probability", "confidence"), is_lone=is_lone)
-        )
-    if score.may_be_confidence or (
-        said
-        and rises is None
-        and not score.is_share
-        and not (score.numbers < 50).any()
-        and not (score.numbers > 100).any()
-    ):
-        text = (
-            f"{quote(name)} may be a confidence, which is judged only beside predicted labels "
-            "and from 0 to 1. If it speaks for one class, what is it"
-        )
-        return Choice(
-            search.settle(
-                "score-type",
-                name,
-                text,
-                ("probability", "rank")[not score.is_share :],
-                is_lone=is_lone,
+    if score.may_be_confidence:
+        plain = "probability" if score.is_share else "rank"
+        if not said:
+            text = (
+                f"{quote(name)} may be a confidence, which says nothing without the predicted "
+                "labels. If it speaks for one class, what is it"
             )
-        )
+            return Choice(search.settle("score-type", name, text, [plain], is_lone=is_lone))
+        labels = quote(said.column.name)
+        if score.is_share and rises is None and said.column.distinct == 2:
+            return Choice("confidence", f"it is never under 0.5, and no threshold gives {labels}")
+        text = f"Does {quote(name)} speak for one class, or is it the confidence in {labels}"
+        choices = (plain, "confidence")
+        return Choice(search.settle("score-type", name, text, choices, is_lone=is_lone))
     if score.is_share:
         return Choice("probability")
     return Choice("rank", "it is no probability, so it has no default threshold")

@@ -68,12 +68,5 @@ GUESSES = Guesses(
     claim=_claim,
     turn=70,
     draft=_draft,
-    options=(
-        *outputs.COMPARING,
-        outputs.SCORE,
-        *_OPTIONS,
-        outputs.SCORE_TYPE,
-        outputs.CLASSES,
-        outputs.UNLABELLED,
-    ),
+    options=(*outputs.CLASSIFYING, *_OPTIONS),
 )

@@ -147,12 +147,17 @@ def _predicting(search: Search, column: Candidate, why: str | None, codes: dict[
         {str(int(each) + step) for each in column.labels} == truth.labels for step in (1, -1)
     )
     if not is_shifted and _has_truths_labels(column, truth):
-        return outputs.predicting(column, why)
-    if (labels := class_order.told_labels(search, parts)) == parts:
+        own = truth.spellings
+        if all(own.get(key, text) == text for key, text in column.spellings.items()):
+            return outputs.predicting(column, why)
+        labels = [own.get(key, text) for key, text in column.spellings.items()]
+        codes = dict(zip(parts, labels, strict=True))
+        return outputs.translated(search, column, codes, "the labels differ only in spelling")
+    if (told := class_order.told_labels(search, parts)) == parts:
         classes = Choice(sorted({*parts, *truth.spellings.values()}, key=float))
         return replace(outputs.predicting(column, why), classes=classes)
-    if labels:
-        return outputs.translated(search, column, dict(zip(parts, labels, strict=True)), None)
+    if told:
+        return outputs.translated(search, column, dict(zip(parts, told, strict=True)), None)
     what = f"each value of {quote(column.name)}"
     if not is_shifted:
         raise class_order.ask_labels(search, parts, what)
@@ -189,15 +194,4 @@ def _draft(sample: Sample) -> Draft:
     )
 
 
-GUESSES = Guesses(
-    claim=_claim,
-    turn=90,
-    draft=_draft,
-    options=(
-        *outputs.COMPARING,
-        outputs.SCORE,
-        outputs.SCORE_TYPE,
-        outputs.CLASSES,
-        outputs.UNLABELLED,
-    ),
-)
+GUESSES = Guesses(claim=_claim, turn=90, draft=_draft, options=outputs.CLASSIFYING)

@@ -25,6 +25,7 @@ COMPARING = (
     Option("model-column", "COLUMN", "In long data, the column that names each row's model."),
     BASELINE,
 )
+CLASSIFYING = (*COMPARING, SCORE, SCORE_TYPE, CLASSES, UNLABELLED)
 
 
 @dataclass(frozen=True)
@@ -129,13 +130,19 @@ def predicting(column: Candidate, why: str | None) -> Model:
 
 def translated(search: Search, column: Candidate, labels: dict[str, str], why: str | None) -> Model:
     """With its codes put into the truth's labels. Any other code becomes an empty cell."""
-    name = "_".join((*column.title.words, "as_label"))
-    while search.file.get(name):
-        name += "_"
+    name = unused_name(search, column, "label")
     cases = (f"WHEN {is_among(column, [code])} THEN {sql_text(labels[code])}" for code in labels)
     derived = {name: Choice(f"CASE {' '.join(cases)} END", why)}
     chosen = Choice(name, f"{quote(column.name)} in the truth's labels")
     return Model(column.title, {"prediction": chosen}, [column], derived)
+
+
+def unused_name(search: Search, column: Candidate, form: str) -> str:
+    """For a column that is derived from this one."""
+    name = "_".join((*column.title.words, "as", form))
+    while search.file.get(name):
+        name += "_"
+    return name
 
 
 def is_among(column: Candidate, labels: Sequence[str]) -> str:

@@ -12,6 +12,7 @@ from metricgate.core.wording import in_prose, quote
 from metricgate.starter import names
 from metricgate.starter.columns import Candidate
 from metricgate.starter.guesses import NONE, Choice, File, Keys, Question, Sample
+from metricgate.tasks.shared.guessing.outputs import sql_name
 
 POSITION = "position"
 _MODEL = "models?|method|algorithm|algo|estimator|classifier|learner|system|variant|wflow"
@@ -138,7 +139,7 @@ def renamed_keys(sample: Sample, file: File) -> Keys:
     key = keys_by_file(sample)
     pairs = zip(key[sample.files[0]], key[file], strict=True)
     return {
-        wanted.name: Choice('"' + own.name.replace('"', '""') + '"', "it has the key's values")
+        wanted.name: Choice(sql_name(own.name), "it has the key's values")
         for wanted, own in pairs
         if not file.get(wanted.name)
     }

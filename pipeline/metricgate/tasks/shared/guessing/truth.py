@@ -87,6 +87,18 @@ def _guess(
     if any(not c.is_continuous for c in outputs) or not outputs:
         free, outputs = [c for c in free if c not in scores], outputs or scores
     sure = [c for c in free if c.title.is_truth and not _is_coordinate(c, file)]
+    if (
+        len(sure) == 1
+        and not sure[0].title.has(names.TRUTH)
+        and any(c.is_discrete for c in outputs)
+    ):
+        # Beside the model's own labels, `label` is as likely a truth as `target` is.
+        labelled = [c for c in free if c.title.words == ("label",)]
+        sure += [
+            c
+            for c in labelled
+            if evidence.shares_labels(c, sure[0]) and not evidence.is_renamed(c, sure[0])
+        ]
     if len(sure) == 1 and not _is_doubtful(sure[0]):
         return sure[0], "by its name"
     # Each flag and count among the features fits some few of very many classes.
