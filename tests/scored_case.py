@@ -1,4 +1,6 @@
-"""Synthetic samples of two models, for the properties of tasks with groups."""
+"""Synthetic samples of two models, and synthetic sample logs."""
+
+import json
 
 import numpy as np
 import polars as pl
@@ -24,3 +26,27 @@ def frames(items=240, seed=0):
         columns[name] = np.where(rng.random(size) < 0.02, np.nan, score)
         columns[f"{name}_checked"] = np.where(question % 4, np.nan, human)
     return {"data": pl.DataFrame(columns, nan_to_null=True)}
+
+
+def write_log(folder, subtask, scores, day=1, name=None):
+    """As lm-evaluation-harness lays one out. `scores` has a list for each filter."""
+    lines = [
+        {
+            "doc_id": at,
+            "doc": {"question": f"{subtask} {at}"},
+            "target": "4",
+            "arguments": {"gen_args_0": {"arg_0": "Q:", "arg_1": {"until": ["\n"]}}},
+            "resps": [["4"]],
+            "filtered_resps": ["4"],
+            **({"filter": each} if each else {}),
+            "doc_hash": f"{subtask}{at}",
+            "exact_match": float(score),
+            "word_perplexity": [-12.5, 7],
+        }
+        for each, of_filter in scores.items()
+        for at, score in enumerate(of_filter)
+    ]
+    folder.mkdir(exist_ok=True)
+    name = name or f"samples_{subtask}_2026-03-0{day}T10-00-00.123456.jsonl"
+    with (folder / name).open("a") as file:
+        file.writelines(json.dumps(line) + "\n" for line in lines)

@@ -10,6 +10,7 @@ import metricgate
 import scored_case
 from harness import evaluate
 from metricgate.core.errors import ConfigError, DataError
+from scored_case import write_log
 
 SCORED = {"task": "scored", "score": "s"}
 APART = {"models": {name: {"dataset": name} for name in ("old", "new")}, "baseline": "old"}
@@ -144,30 +145,6 @@ def test_history_does_not_compare_across_a_changed_setting(run, tmp_path):
     checks = run({"a": "a.csv"}, **keys, if_missing=1).checks.filter(guard=False)
     assert checks["status"].item() == "fail"
     assert "had item q, if_missing 0, not item q, if_missing 1" in checks["message"].item()
-
-
-def write_log(folder, subtask, scores, day=1, name=None):
-    """As lm-evaluation-harness lays one out. `scores` has a list for each filter."""
-    lines = [
-        {
-            "doc_id": at,
-            "doc": {"question": f"{subtask} {at}"},
-            "target": "4",
-            "arguments": {"gen_args_0": {"arg_0": "Q:", "arg_1": {"until": ["\n"]}}},
-            "resps": [["4"]],
-            "filtered_resps": ["4"],
-            **({"filter": each} if each else {}),
-            "doc_hash": f"{subtask}{at}",
-            "exact_match": float(score),
-            "word_perplexity": [-12.5, 7],
-        }
-        for each, of_filter in scores.items()
-        for at, score in enumerate(of_filter)
-    ]
-    folder.mkdir(exist_ok=True)
-    name = name or f"samples_{subtask}_2026-03-0{day}T10-00-00.123456.jsonl"
-    with (folder / name).open("a") as file:
-        file.writelines(json.dumps(line) + "\n" for line in lines)
 
 
 @pytest.mark.parametrize("keys", [{}, {"item": "doc_id"}])

@@ -2,7 +2,7 @@
 
 from metricgate.core.job import Evaluation
 from metricgate.core.task import Task
-from metricgate.tasks.scored import checks, details, guards, items, keys, metrics, view
+from metricgate.tasks.scored import checks, details, guards, guesses, items, keys, metrics, view
 
 __all__ = ["TASK", "metrics"]
 
@@ -27,7 +27,7 @@ TASK = Task(
     default_metrics=lambda _: _USUAL,
     guards=guards.GUARDS,
     details=details.DETAILS,
-    guesses=None,
+    guesses=guesses.GUESSES,
     sides=items.sides,
     groups=items.GROUPS,
     definition=_definition,

@@ -5,7 +5,7 @@ its own file, in which `doc_id` starts at 0 again.
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 import polars as pl
@@ -25,10 +25,13 @@ ORIGIN = "__origin"  # lines that differ in it are of different documents
 _FILE = pl.col(ROW) // 2**POSITION_BITS
 
 
+def is_log(columns: Collection[str]) -> bool:
+    return DOCUMENT in columns and (HASH in columns or "filtered_resps" in columns)
+
+
 def settle(evaluation: Evaluation, dataset: Dataset, source: Source) -> Evaluation:
-    names = set(source.plan.names)
-    is_log = DOCUMENT in names and bool(names & {HASH, "filtered_resps"})
-    return replace(evaluation, settings={**evaluation.settings, "is_log": is_log})
+    found = {"is_log": is_log(source.plan.names)}
+    return replace(evaluation, settings={**evaluation.settings, **found})
 
 
 def derive(evaluation: Evaluation, batch: pl.DataFrame) -> Iterator[pl.Series]:
