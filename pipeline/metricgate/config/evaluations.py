@@ -86,7 +86,7 @@ def dataset_of_models(section: EvaluationSection, task: Task) -> str | None:
     ]
     is_enough = own and all(isinstance(name, str) for name in own)
     needs_truth = "truth" in dict(section) and task.keys.pairs_by(dict(section)) is not None
-    return own[0] if is_enough and not needs_truth else None
+    return own[0] if is_enough and not (needs_truth or section.model_column) else None
 
 
 def _dataset(entry: Entry, name: str | None, datasets: Collection[str]) -> str:
