@@ -130,6 +130,7 @@ def test_faulty_data_is_refused(run, keys, message):
         ({"judgments": None, "truth": None}, "nothing says which items are relevant"),
         ({"judgments": None, "truth": "s"}, "the order would be that of the grades"),
         ({"truth": None, "relevant_from": 2}, "relevant_from needs truth"),
+        ({"judgments": None, "models": {"a": {}, "b": {"dataset": "qrels"}}}, "one run's grades"),
         ({"judgments": "qrel"}, 'unknown dataset "qrel". Did you mean "qrels"'),
     ],
 )
@@ -154,6 +155,18 @@ def test_several_runs_need_no_dataset_of_the_evaluation():
     run = metricgate.run({"name": "t", "evaluations": {"t": keys}}, data=data, store=False)
     assert run.metrics.filter(metric="mrr")["value"].to_list() == pytest.approx([MRR, 1.5 / 3])
     assert run.status == "fail"
+
+
+def test_a_ranked_row_without_its_grade_is_never_set_aside():
+    run = RUN.with_columns(y=pl.Series([None, 1, 0, 1, 0]))
+    keys = COLUMNS | {"score": "s", "truth": "y"}
+    config = {"name": "t", "datasets": {"run": {"max_invalid": 0.5}}, "evaluations": {"t": keys}}
+    with pytest.raises(DataError, match="y must be filled in"):
+        metricgate.run(config, data={"run": run}, store=False)
+
+
+def test_grades_that_the_config_does_not_read_are_pointed_out():
+    assert "write truth: grade." in measured(truth=None).record["warnings"][-1]
 
 
 def test_runs_with_another_least_relevant_grade_are_not_compared(tmp_path):

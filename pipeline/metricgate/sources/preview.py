@@ -11,11 +11,13 @@ from metricgate.core.job import ReadOptions
 from metricgate.sources.cells import lists
 from metricgate.sources.cells.conversion import Conversion, convert, infer_use, says_no_value
 from metricgate.sources.column_uses import ColumnUse, Use, is_pattern
+from metricgate.sources.formats import trec
 from metricgate.sources.formats.delimited import Delimited
+from metricgate.sources.formats.text import HEAD_BYTES, unpacked
 from metricgate.sources.formats.workbook import Workbook
 from metricgate.sources.raw_table import RawTable, learn_notations
 from metricgate.sources.rows import stack
-from metricgate.sources.small_table import open_table
+from metricgate.sources.small_table import open_table, origin_of
 
 _MOST_ROWS, _LEAST_ROWS = 100_000, 2_000
 _MOST_CELLS = 4_000_000
@@ -36,7 +38,7 @@ def preview(
     Beside them, how the file is written.
     A column with a cell that is ambiguous, or does not fit the others, stays text.
     """
-    options = options or ReadOptions()
+    options = _with_format(path, options or ReadOptions())
     table = open_table(path, options, {})
     conversions = _conversions(table)
     if not conversions:
@@ -49,6 +51,15 @@ def preview(
     )
     frame = pl.DataFrame(list(map(_unwrapped, columns)))
     return frame, _as_written(table, frame, options)
+
+
+def _with_format(path: str | Path, options: ReadOptions) -> ReadOptions:
+    """TREC's files have neither a header nor an ending of their own."""
+    files = origin_of(path, options).files
+    if options.format or options.columns or not files or not files[0].size:
+        return options
+    with unpacked(files[0]) as stream:
+        return replace(options, format=trec.recognised(stream.read(HEAD_BYTES)))
 
 
 def count_rows(path: str | Path, options: ReadOptions) -> int:

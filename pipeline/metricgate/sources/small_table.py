@@ -10,7 +10,7 @@ from metricgate.core.errors import DataError
 from metricgate.core.job import Dataset, ReadOptions
 from metricgate.core.wording import quote
 from metricgate.sources.column_uses import ColumnUse, Use, fold
-from metricgate.sources.provenance.inputs import find_origin
+from metricgate.sources.provenance.inputs import Origin, find_origin
 from metricgate.sources.raw_table import RawTable
 from metricgate.sources.rows import ROW, stack, unparsed_columns
 from metricgate.system.s3 import is_remote
@@ -40,9 +40,12 @@ def read_small_table(
 
 def open_table(path: str | Path, options: ReadOptions, names: Mapping[str, Use]) -> RawTable:
     """A file that no dataset describes."""
+    return origin_of(path, options).table({fold(name) for name in names})
+
+
+def origin_of(path: str | Path, options: ReadOptions) -> Origin:
     pattern = str(path)
     if not is_remote(pattern):
         local = Path(path).absolute()
         pattern = glob.escape(str(local)) if local.exists() else str(local)
-    origin = find_origin(Dataset("", pattern, read=options), "", {})
-    return origin.table({fold(name) for name in names})
+    return find_origin(Dataset("", pattern, read=options), "", {})

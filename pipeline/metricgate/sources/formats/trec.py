@@ -1,5 +1,6 @@
 """TREC's run and judgment files: no header, no quotes, and any spaces or tabs between cells."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -16,6 +17,7 @@ class Layout(NamedTuple):
     written: str  # a line's cells
     columns: dict[str, int]  # the place of each in a line
     may_have_more: bool  # trec_eval passes over what follows a run's tag
+    usual_line: bytes  # a pattern that no table with a header fits
 
 
 LAYOUTS = {
@@ -23,10 +25,27 @@ LAYOUTS = {
         "query Q0 item rank score tag",
         {"query": 0, "item": 2, "score": 4, "rank": 3, "tag": 5},
         True,
+        rb"\S+[ \t]+Q0[ \t]+\S+[ \t]+\d+[ \t]+[-+.\deE]+[ \t]+\S.*",
     ),
-    "trec_qrels": Layout("query iteration item grade", {"query": 0, "item": 2, "grade": 3}, False),
+    "trec_qrels": Layout(
+        "query iteration item grade",
+        {"query": 0, "item": 2, "grade": 3},
+        False,
+        rb"[^\s,;]+[ \t]+Q?0[ \t]+\S+[ \t]+-?\d+",
+    ),
 }
+_TELLING_LINES = 20
 _AS_SPACES = bytes.maketrans(b"\t\r", b"  ")
+
+
+def recognised(head: bytes) -> str | None:
+    """The layout that a file's first lines all have, for a first config to suggest."""
+    lines = [line.strip() for line in head.splitlines()[:_TELLING_LINES]]
+    rows = [line for line in lines if line and not line.startswith(b"#")]
+    for name, layout in LAYOUTS.items():
+        if rows and all(re.fullmatch(layout.usual_line, row) for row in rows):
+            return name
+    return None
 
 
 class Trec(Reader):

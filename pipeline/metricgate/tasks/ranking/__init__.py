@@ -1,7 +1,17 @@
 """Items in order for each query, as from search and recommenders, held against judgments."""
 
 from metricgate.core.task import Task
-from metricgate.tasks.ranking import checks, details, groups, guards, keys, metrics, sides, view
+from metricgate.tasks.ranking import (
+    checks,
+    details,
+    groups,
+    guards,
+    guesses,
+    keys,
+    metrics,
+    sides,
+    view,
+)
 
 __all__ = ["TASK", "metrics"]
 
@@ -16,7 +26,7 @@ TASK = Task(
     default_metrics=lambda _: _USUAL,
     guards=guards.GUARDS,
     details=details.DETAILS,
-    guesses=None,
+    guesses=guesses.GUESSES,
     sides=sides.sides,
     groups=groups.GROUPS,
     definition=keys.definition,

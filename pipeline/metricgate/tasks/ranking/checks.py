@@ -68,11 +68,12 @@ def _requirements(side: Evaluation) -> Iterator[Requirement]:
     must_be = 'a list such as ["a", "b"]' if has_lists(side) else FILLED_IN
     hint = "With a row for each item, name the column that orders them as score or rank."
     is_run_of_lists = side.models and has_lists(side)
-    yield Requirement(
-        Fault(item, must_be), ~pl.col(_no_item(side)), item, hint if is_run_of_lists else ""
-    )
-    if side.truth:
-        yield replace(bounded(side.truth), hint="A negative grade marks an item as unjudged.")
+    # Setting a ranked row aside would move the items below it up, which flatters the model.
+    fault = Fault(item, must_be, is_fatal=bool(side.models) and not is_run_of_lists)
+    yield Requirement(fault, ~pl.col(_no_item(side)), item, hint if is_run_of_lists else "")
+    if truth := side.truth:
+        grade = bounded(truth)
+        yield replace(grade, fault=grade.fault._replace(is_fatal=not side.settings["judgments"]))
     for score in {model.score for model in side.models if model.score}:
         yield Requirement(Fault(score, "a number"), ~pl.col(score).cast(pl.Float64).is_nan(), score)
     for rank in _ranks(side):

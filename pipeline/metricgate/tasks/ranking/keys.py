@@ -50,8 +50,11 @@ def _check_judgments(entry: Entry, evaluation: Given) -> None:
     judgments, dataset, truth = (evaluation[key] for key in ("judgments", "dataset", "truth"))
     models = [each for each in evaluation["models"].values() if isinstance(each, dict)] or [{}]
     runs = {str(each.get("dataset") or dataset or judgments) for each in models}
-    if not judgments and not dataset and all(each.get("dataset") for each in models):
-        entry.report("models with their own datasets need judgments, the dataset that judges all.")
+    if not judgments and len(runs) > 1 and (not dataset or dataset in runs):
+        entry.report(
+            "one run's grades do not judge the items of another. Name the dataset that judges "
+            "all of them as judgments."
+        )
     elif not truth and (not judgments or judgments in runs):
         entry.report(
             "nothing says which items are relevant. Give judgments, another dataset with the "

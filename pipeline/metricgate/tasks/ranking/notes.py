@@ -8,7 +8,7 @@ import polars as pl
 from metricgate.core.errors import DataError
 from metricgate.core.job import Evaluation, Model
 from metricgate.core.labels import spell
-from metricgate.core.wording import counted, shown
+from metricgate.core.wording import counted, in_prose, shown
 from metricgate.summaries.arrays import Ints
 from metricgate.tasks.ranking.sides import JUDGMENTS, item_of, run_of
 from metricgate.tasks.ranking.view import asked_for
@@ -79,8 +79,10 @@ def notes(evaluation: Evaluation, counts: Counter[str]) -> Iterator[str]:
         yield f"{count:,} of {judged} {verbs[0]} no relevant item, and {verbs[1]} 0."
     if count := counts[REGRADED]:
         yield f"the judgments give {counted(count, 'item')} several grades. The highest counts."
-    for model in evaluation.models:
-        run = f"the run of {model.name}" if len(evaluation.models) > 1 else "the run"
+    runs = [side for side in evaluation.sides if side.models]
+    for side in runs:
+        model, whose = side.models[0], in_prose(each.name for each in side.models)
+        run = f"the run of {whose}" if len(runs) > 1 else "the run"
         if count := counts["judged"] - counts[_key("answered", model)]:
             yield f"{run} lacks {count:,} of {judged}. A query that is missing scores 0."
         if count := counts[_key("unjudged", model)]:
