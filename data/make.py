@@ -257,6 +257,24 @@ def synthetic_search(queries=60, items=40, shown=20):
     save("synthetic/search/judgments.csv", judgments)
 
 
+def synthetic_animals(rows=300):
+    """Labels, and a file for each of two models. The challenger's rows are in another order."""
+    random, names = np.random.default_rng(SEED), ["cat", "dog", "fox"]
+    ids, truth = np.arange(1, rows + 1), random.integers(0, 3, rows)
+
+    def scores(gap):
+        odds = np.exp(gap * (random.normal(size=(rows, 3)) + gap * np.eye(3)[truth]))
+        return (odds / odds.sum(axis=1, keepdims=True)).round(4)
+
+    light = random.choice(["day", "night"], rows)
+    labels = {"id": ids, "animal": np.array(names)[truth], "light": light}
+    save("synthetic/animals/labels.csv", labels)
+    columns = {f"p_{name}": each for name, each in zip(names, scores(1.3).T, strict=True)}
+    save("synthetic/animals/champion.csv", {"id": ids, **columns}, 4)
+    challenger = pl.DataFrame({"id": ids, "probs": scores(2)})[random.permutation(rows)]
+    challenger.write_ndjson(FOLDER / "synthetic/animals/challenger.jsonl")
+
+
 if __name__ == "__main__":
     breast_cancer()
     digits()
@@ -271,3 +289,4 @@ if __name__ == "__main__":
     synthetic_answers()
     synthetic_tickets()
     synthetic_sales()
+    synthetic_animals()

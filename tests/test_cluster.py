@@ -82,6 +82,17 @@ def test_a_join_is_the_same(client, tmp_path):
     assert_same_run(job, client.scheduler.address)
 
 
+def test_paired_models_are_the_same(client, tmp_path):
+    frame = predictions("binary", 3_000).with_row_index("id")
+    lists = frame.select("id", both=pl.concat_list(1 - pl.col("p") ** 2, pl.col("p") ** 2))
+    lists.reverse().write_parquet(tmp_path / "new.parquet")
+    job = config(tmp_path, frame.with_columns(model=pl.lit("a")), "binary")
+    job["datasets"]["new"] = str(tmp_path / "new.parquet")
+    models = {"a": {"score": "p"}, "b": {"dataset": "new", "scores": "both"}}
+    job["evaluations"]["job"] |= {"key": "id", "model_column": "model", "models": models}
+    assert_same_run(job, client.scheduler.address)
+
+
 def test_bad_data_gets_the_same_errors(client, tmp_path):
     bad = pl.int_range(pl.len()) % 700 == 5
     frame = predictions("binary", 3_000).with_columns(p=pl.when(bad).then(1.5).otherwise("p"))

@@ -1,5 +1,7 @@
 """Models in their own datasets and in long data, against the same rows in one wide table."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -9,7 +11,9 @@ from sklearn.metrics import log_loss, roc_auc_score
 import metricgate
 from metricgate.config import load_job
 from metricgate.core.errors import ConfigError, DataError
+from metricgate.core.task import known_tasks
 from metricgate.engine.runner import run_job
+from metricgate.sources import open_dataset, with_found_models
 from metricgate.sources.joins import wide
 
 LABELS = "id,y,region\n1,1,n\n2,0,n\n3,1,s\n4,0,s\n"
@@ -298,3 +302,22 @@ def test_paired_intervals_are_those_of_one_wide_table():
         metrics(one, models={name: {"score": name} for name in "ab"}),
         metrics(three, models={name: {"dataset": name} for name in "ab"}, score="p_1", key="id"),
     )
+
+
+def test_a_task_may_keep_its_models_apart(monkeypatch):
+    binary = known_tasks()["binary"]
+    keys = replace(binary.keys, pairs_by=lambda given: None)
+    monkeypatch.setitem(known_tasks(), "binary", replace(binary, keys=keys))
+    job = load_job(apart(key=None))
+    models = job.evaluations[0].models
+    assert [(each.dataset, each.score) for each in models] == [("old", "score"), ("new", "score")]
+    assert job.datasets["labels"].joins == ()
+
+    job = with_found_models(load_job(long(key=None)), {}, {})
+    [evaluation] = job.evaluations
+    rows = {}
+    for model in evaluation.models:
+        side = replace(evaluation, dataset=model.dataset, models=(model,))
+        [part] = open_dataset(replace(job, evaluations=(side,)), model.dataset).parts()
+        rows[model.name] = pl.concat(part.batches(100))["score"].to_list()
+    assert rows == {"new": [0.6, 0.7, 0.3, 0.8], "old": [0.9, 0.1, 0.4, 0.6]}
