@@ -8,6 +8,7 @@ import pytest
 import metricgate
 from harness import evaluate
 from metricgate.core.errors import ConfigError, DataError
+from metricgate.outputs.summary import terminal_page
 from ranking_case import COLUMNS, JUDGED, KEYS, frames
 
 RUN = pl.DataFrame({"query": [1, 1, 1, 2, 2], "item": [7, 8, 9, 7, 8], "s": [3, 2, 1, 2, 1]})
@@ -87,6 +88,16 @@ def test_a_missing_query_stays_in_its_slice():
 def test_a_slice_column_may_be_in_a_run_that_has_all_queries():
     run = RUN.with_columns(lang=pl.Series(["de", "de", "de", "en", "en"]))
     assert measured(run, QRELS.head(2), slices="lang").value("mrr", "lang=de") == 1 / 2
+
+
+def test_outputs_count_queries_and_not_rows():
+    rules = [{"expect": "mrr > 0", "min_rows": 5}]
+    data = frames(queries=4)
+    found = measured(data["data"], data["qrels"], score="a", slices="region", rules=rules)
+    assert "Only 3 queries, and the rule needs 5." in found.checks["message"]
+    heading, _, by_slice = terminal_page(found)[1:4]
+    assert heading.detail.startswith("ranking, 3 queries")
+    assert "queries" in [column.header for column in by_slice.columns]
 
 
 def test_no_hit_among_known_items_is_a_score_of_0():

@@ -6,6 +6,7 @@ from typing import TypeGuard
 
 import polars as pl
 
+from metricgate.core import wording
 from metricgate.language import references, render, to_polars, walk
 from metricgate.language.nodes import (
     Aggregate,
@@ -113,8 +114,9 @@ def lay_out(context: Context) -> tuple[Operands, Operands | None]:
     too_few = NO_TEXT
     if rule.min_rows:
         size, whose = context.size(checks.frame), " of this class" if rule.per_class else ""
+        noun = context.measured.evaluation.task.row_noun
         shortfall = (
-            "Only " + counted(size, "row") + f"{whose}, and the rule needs {rule.min_rows:,}."
+            "Only " + counted(size, noun) + f"{whose}, and the rule needs {rule.min_rows:,}."
         )
         too_few = pl.when(size < rule.min_rows).then(shortfall)
     return Operands(checks.frame.with_columns(too_few=too_few), checks.read), None
@@ -150,7 +152,8 @@ def _with_aggregates(context: Context, checks: pl.DataFrame) -> tuple[pl.DataFra
     if len(averaged := {each.operand for each in statistics if not is_extreme(each)}) == 1:
         own = evaluate(averaged.pop())
         name += (" (" + fixed(own, decimals_for(own, own)) + ")").fill_null("")
-    sized = pl.format("{} ({})", "group", counted(pl.col("size"), "row"))
+    noun = context.measured.evaluation.task.row_noun
+    sized = pl.format("{} ({})", "group", counted(pl.col("size"), noun))
     named = [
         members.frame.select("check", kept=name).group_by("check").agg("kept"),
         found.filter(~large).select("check", left_out=sized).group_by("check").agg("left_out"),
@@ -159,8 +162,8 @@ def _with_aggregates(context: Context, checks: pl.DataFrame) -> tuple[pl.DataFra
         checks = checks.join(summary, on="check", how="left", maintain_order="left")
 
     kept, left_out = (pl.col(name).list.len().fill_null(0) for name in ("kept", "left_out"))
-    omitted = f" Left out for having under {rule.min_rows:,} rows: " + _listed("left_out") + "."
-    omitted = pl.when(left_out > 0).then(omitted).otherwise(pl.lit(""))
+    why = f" Left out for having under {wording.counted(rule.min_rows, noun)}: "
+    omitted = pl.when(left_out > 0).then(why + _listed("left_out") + ".").otherwise(pl.lit(""))
     alone = "There are no two groups to compare"
     alone_text = (
         pl.when(kept == 1)

@@ -78,18 +78,20 @@ def _tables(
         for model in (each for each in evaluation.models if run_of(each, evaluation).name == name):
             notes.count_run(evaluation, model, lengths, queries, keys, counts)
             notes.count_matches(model, matched.height, items, judged[ITEM], counts)
-            length = lengths[queries]
-            if rank := model.settings.get("rank"):  # places may be empty
-                last = np.zeros(keys.height, np.int64)
-                np.maximum.at(last, rows[GROUP].to_numpy(), rows[rank].cast(pl.Int64).to_numpy())
-                length = np.maximum(
-                    length, (last[queries] + 1 - model.settings["top"]) * (length > 0)
-                )
-            columns.append(pl.Series(length_column(model), length))
+            columns.append(pl.Series(length_column(model), _depths(model, rows, lengths)[queries]))
             for kind, table in _of_model(evaluation, model, rows, items, matched):
                 is_of_hits = GRADE in table.columns
                 others[table_name(kind, model)] = _counted(table, relevant) if is_of_hits else table
     return Tables(pl.DataFrame(columns), others, counts)
+
+
+def _depths(model: Model, rows: pl.DataFrame, lengths: Ints) -> Ints:
+    """How many places each query's ranking has. Ranks may leave some of them empty."""
+    if not (rank := model.settings.get("rank")):
+        return lengths
+    depths, places = lengths.copy(), rows[rank].cast(pl.Int64) + (1 - model.settings["top"])
+    np.maximum.at(depths, rows[GROUP].to_numpy(), places.to_numpy())
+    return depths
 
 
 def _levels(evaluation: Evaluation) -> set[float]:
