@@ -40,6 +40,8 @@ def test_a_check_holds_its_figures():
             "operator": ">=",
             "limit": 0.85,
             "referenced_runs": [],
+            "owner": None,
+            "runbook": None,
             "slice_keys": [],
             "slice_values": [],
         }

@@ -164,6 +164,8 @@ def _assemble(
         datasets=paired,
         evaluations=tuple(evaluation for evaluation, _ in complete),
         name_given=section.name is not None,
+        owner=section.owner,
+        runbook=section.runbook,
         compare_since=compare_since,
         input_guards=input_guards(guards, [own for _, own in complete]),
         record=json.dumps(record, ensure_ascii=False),

@@ -98,6 +98,8 @@ def _rule(entry: Entry, section: RuleSection, plan: WantedMetrics, files: Files)
         if_undefined=section.if_undefined,
         if_inconclusive=section.if_inconclusive,
         models=tuple(model.name for model in models),
+        owner=section.owner,
+        runbook=section.runbook,
     )
 
 

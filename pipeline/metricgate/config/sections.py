@@ -112,6 +112,8 @@ class RuleSection(Section):
     models: OneOrMore[Text] = key(
         "The models to judge. Default: all but the baseline.", [], min_length=1
     )
+    owner: Text | None = key("Who answers for a violation. Default: the config's owner.")
+    runbook: Text | None = key("What to do about a violation: a web address, or a few words.")
 
 
 class SegmentsSection(Section):
@@ -158,6 +160,8 @@ class EvaluationSection(Section):
 class ConfigSection(Section):
     name: Text | None = key("The name that runs are stored under. Default: this file's stem.")
     store: Text = key("The folder or s3:// address of the results.", "results")
+    owner: Text | None = key("Who answers for refused data, and for rules that name no owner.")
+    runbook: Text | None = key("What to do about refused data, and where a rule has no runbook.")
     compare_since: Text | None = key("A date or time. Rules do not compare with earlier runs.")
     params: dict[str, str | None] = key("Defaults for ${name}; --param overrides them.", {})
     datasets: dict[str, Later[str | DatasetSection | None]] = key("The inputs, by name.", {})

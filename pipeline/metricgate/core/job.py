@@ -139,6 +139,8 @@ class Rule:
     if_inconclusive: Status | None = None
     models: tuple[str, ...] = ()  # those that it judges
     guard: bool = False
+    owner: str | None = None
+    runbook: str | None = None
 
 
 @dataclass(frozen=True)
@@ -212,6 +214,8 @@ class Job:
     datasets: Mapping[str, Dataset]
     evaluations: tuple[Evaluation, ...]
     name_given: bool = True  # else it is the file's, which other configs may have too
+    owner: str | None = None
+    runbook: str | None = None
     compare_since: datetime | None = None
     record: str = ""  # JSON that rebuilds this job without its files; it holds no secret
     secrets: Secrets = field(default_factory=Secrets, repr=False)

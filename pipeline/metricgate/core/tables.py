@@ -63,6 +63,8 @@ RUNS = pl.Schema(
         "started_at": _TIME,
         "status": _TEXT,  # pass, warn, fail or error
         "params": _TEXT,  # JSON with sorted keys
+        "owner": _TEXT,
+        "runbook": _TEXT,
         "config": _TEXT,  # JSON
         "data_hash": _TEXT,  # over the content of all inputs
         "inputs": pl.List(INPUT),
@@ -124,6 +126,8 @@ CHECKS = pl.Schema(
         "message": _TEXT,
         "label": _TEXT,  # the class, for a `per_class` rule
         "guard": pl.Boolean(),
+        "owner": _TEXT,  # the rule's, else the run's
+        "runbook": _TEXT,
         "metric": _TEXT,  # set where the deciding comparison has one metric on a side
         "value": _NUMBER,
         "operator": _TEXT,

@@ -59,8 +59,11 @@ def as_run(
     checks: Sequence[pl.DataFrame] = (),
     seen_version: int | None = None,
 ) -> tables.Run:
+    contact = {"owner": job.owner, "runbook": job.runbook}
+    defaults = [pl.col(key).fill_null(pl.lit(text, pl.String)) for key, text in contact.items()]
     record = {
         **vars(evidence),
+        **contact,
         "name": job.name,
         "as_of": job.as_of,
         "started_at": job.started_at,
@@ -94,7 +97,7 @@ def as_run(
     rows = {
         "runs": [pl.DataFrame([record], schema=tables.RUNS)],
         "metrics": named(values),
-        "checks": list(checks),
+        "checks": [each.with_columns(defaults) for each in checks],
         "confusion": named([each.confusion for each in measured]),
         "curves": named([each.curves for each in measured]),
     }

@@ -23,6 +23,8 @@ class Item(NamedTuple):
     status: str
     title: str
     details: Sequence[str] = ()
+    owner: str | None = None
+    runbook: str | None = None
 
 
 class Verdict(NamedTuple):

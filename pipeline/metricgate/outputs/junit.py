@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, SubElement
 from metricgate.core.tables import Run
 from metricgate.core.wording import counted
 from metricgate.outputs.blocks import Verdict
-from metricgate.outputs.text import printable
+from metricgate.outputs.text import contact, printable
 from metricgate.outputs.verdict import models_by_evaluation, subject, worst_first
 
 # Of one rule and status. One further case counts the rest.
@@ -48,6 +48,8 @@ def _cases(run: Run, strict: bool) -> Iterator[Element]:
                 about = ", ".join(filter(None, (about, f"class {check['label']}")))
             name = f"{rule} [{about}]" if about else rule
             message = ("Warning: " if status == "warn" else "") + (check["message"] or "")
+            if status in ("fail", "warn"):
+                message = " | ".join([message, *contact(check["owner"], check["runbook"])])
             yield _case(group, name, tag, check["outcome"], message)
         if checks.height > MOST_CASES:
             rest = f"{counted(checks.height - MOST_CASES, 'more check')} with the status {status}."

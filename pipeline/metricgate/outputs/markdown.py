@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from metricgate.outputs.blocks import Block, Facts, Heading, Item, Paragraph, Table, Verdict
-from metricgate.outputs.text import printable
+from metricgate.outputs.text import is_link, printable
 
 # GitHub refuses a comment of more than 65,536 characters.
 LONGEST_PAGE = 60_000
@@ -51,9 +51,13 @@ def _lines(block: Block) -> Iterator[str]:
                 yield f"\n{escape(detail)}"
         case Paragraph(text):
             yield escape(text)
-        case Item(status, title, details):
+        case Item(status, title, details, owner, runbook):
             yield f"- {status if status == 'pass' else f'**{status}**'}: {escape(title)}"
             yield from (f"  - {escape(detail)}" for detail in details)
+            if owner:
+                yield f"  - Owner: {escape(owner)}"
+            if runbook:
+                yield f"  - Runbook: {f'<{runbook}>' if is_link(runbook) else escape(runbook)}"
         case Verdict(status, text):
             yield f"**{status.upper()}** {escape(text)}"
         case Facts(pairs):

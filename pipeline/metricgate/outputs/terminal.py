@@ -7,7 +7,7 @@ from typing import NamedTuple
 import click
 
 from metricgate.outputs.blocks import Block, Facts, Heading, Item, Paragraph, Table, Verdict
-from metricgate.outputs.text import printable
+from metricgate.outputs.text import contact, printable
 
 _COLOURS = {"pass": "green", "warn": "yellow", "fail": "red", "error": "red"}
 _COLOURS |= {"valid": "green", "reproduced": "green", "note": "cyan"}
@@ -71,7 +71,7 @@ def _lines(block: Block, screen: Screen) -> Iterator[str]:
                 yield _quiet(screen.rule(min(screen.width, _WIDEST_PROSE)))
         case Paragraph(text):
             yield from screen.wrap(text)
-        case Item(status, title, details):
+        case Item(status, title, details, owner, runbook):
             tag = _status(status) + _GAP
             margin = len(status + _GAP)
             titles = screen.wrap(title, margin)
@@ -80,6 +80,8 @@ def _lines(block: Block, screen: Screen) -> Iterator[str]:
             yield from _hang(tag, margin, titles)
             for detail in details:
                 yield from (" " * margin + line for line in screen.wrap(detail, margin))
+            # Not wrapped, so that a terminal can follow a link.
+            yield from (" " * margin + screen.show(line) for line in contact(owner, runbook))
         case Verdict(status, text):
             tag = click.style(status.upper(), fg=_COLOURS.get(status, "red"), bold=True) + _GAP
             margin = len(status + _GAP)

@@ -8,11 +8,22 @@ from functools import cache
 
 # Controls, line separators, direction overrides, and what XML or UTF-8 cannot hold.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_LINK = re.compile(r'https?://[^\s<>"`|\\]{1,1000}', re.IGNORECASE | re.ASCII)
 
 
 def printable(text: str) -> str:
     """The text with each control character spelt out, so that no reader acts on it."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def is_link(runbook: str) -> bool:
+    """Whether it is a web address that no markup around it can end early."""
+    return runbook.isprintable() and bool(_LINK.fullmatch(runbook))
+
+
+def contact(owner: str | None, runbook: str | None) -> list[str]:
+    named = {"Owner": owner, "Runbook": runbook}
+    return [f"{term}: {text}" for term, text in named.items() if text]
 
 
 def number(value: float | None, metric: str = "") -> str:

@@ -63,7 +63,7 @@ def check_items(run: Run, everything: bool = False) -> Iterator[Item]:
         .group_by("evaluation", "rule", "status", maintain_order=True)
         .agg(
             pl.len(),
-            pl.col("total").first(),
+            pl.col("total", "owner", "runbook").first(),
             pl.col("position").min(),
             examples=example if everything else example.head(_MOST_CHECKS_OF_A_RULE),
         )
@@ -94,7 +94,9 @@ def _item(rule: Mapping[str, Any], prefix: str, several_models: bool) -> Item:
     details = [explain(check, several_models) for check in examples]
     if count > len(details):
         details.append(f"... and {count - len(details):,} more")
-    return Item(status, title, details)
+    if status == "skip":
+        return Item(status, title, details)
+    return Item(status, title, details, rule["owner"], rule["runbook"])
 
 
 def models_by_evaluation(run: Run) -> dict[str, list[str]]:

@@ -38,7 +38,8 @@ def judge(measured: Measured, history: History) -> pl.DataFrame:
             checks = _checks(context := Context(measured, rule, model, past))
             status = falls_short(context, checks) if context.earlier_runs(rule.expect) else None
             checks = spared(checks, measured.evaluation, rule, history)
-            found.append(checks.with_columns(falls_short=pl.lit(status, pl.String)))
+            texts = {"owner": rule.owner, "runbook": rule.runbook, "falls_short": status}
+            found.append(checks.with_columns(**{k: pl.lit(v, pl.String) for k, v in texts.items()}))
     return pl.concat(found, rechunk=True)
 
 

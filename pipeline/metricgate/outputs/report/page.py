@@ -19,7 +19,7 @@ from metricgate.outputs.report.parts import MOST_ROWS, Chart, Section
 from metricgate.outputs.report.slices import slice_sections
 from metricgate.outputs.report.trends import Past, read_past, trend_section
 from metricgate.outputs.summary import title
-from metricgate.outputs.text import printable
+from metricgate.outputs.text import is_link, printable
 from metricgate.outputs.verdict import tally
 from metricgate.store import Store
 
@@ -95,7 +95,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(counted=counted, zip=zip)
+    environment.globals.update(counted=counted, is_link=is_link, zip=zip)
     return environment
 
 
