@@ -128,6 +128,9 @@ def _number(codes: Ints, span: int) -> tuple[Ints, Ints]:
 
 def group_sums(groups: Ints, values: Array | None, count: int) -> Floats:
     """The sum of the values in each of `count` groups. Without values, the number of rows."""
+    if count == 1:  # ten times as fast
+        with np.errstate(invalid="ignore", over="ignore"):
+            return np.array([len(groups) if values is None else values.sum(dtype=float)], float)
     return np.bincount(groups, values, count).astype(np.float64, copy=False)
 
 

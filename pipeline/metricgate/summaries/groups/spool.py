@@ -1,6 +1,7 @@
 """Rows kept by the hash of their keys, on disk when memory runs short, and loaded as whole groups.
 
 Neighbouring rows tend to share their keys, so keys are kept and hashed once for each run of rows.
+A run's rows follow each other in the input, so it needs only the ROW of its first.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,6 +13,7 @@ import polars as pl
 
 from metricgate.core.errors import ConfigError, DataError
 from metricgate.core.labels import is_text, spell
+from metricgate.sources import ROW
 from metricgate.summaries.arrays import Ints, sort_order
 from metricgate.summaries.ordering.runs import OnDisk, Space, spilling
 
@@ -57,7 +59,7 @@ class _Spilled:
 
 @dataclass(frozen=True)
 class _Block:
-    runs: _Held | _Spilled  # the keys of each run of rows, and its length
+    runs: _Held | _Spilled  # the keys of each run of rows, its first ROW and its length
     rows: _Held | _Spilled
 
     def __sizeof__(self) -> int:
@@ -123,7 +125,10 @@ def is_new(columns: pl.DataFrame) -> pl.Series:
 
 
 def _partitioned(keys: pl.DataFrame, rows: pl.DataFrame) -> _Block:
-    starts = is_new(keys).arg_true().to_numpy()
+    is_start, places = is_new(keys), rows[ROW].to_numpy()
+    if (skips := places[1:] != places[:-1] + 1).any():
+        is_start |= pl.Series(np.append(True, skips))
+    starts = is_start.arg_true().to_numpy()
     lengths = np.diff(starts, append=np.uint32(keys.height))
     runs = keys if len(starts) == keys.height else keys[starts]
     partition: Ints = np.zeros(runs.height, np.uint64)
@@ -133,11 +138,12 @@ def _partitioned(keys: pl.DataFrame, rows: pl.DataFrame) -> _Block:
     order = small.argsort(kind="stable").astype(np.uint32)
     bounds = np.append(0, np.bincount(small, minlength=PARTITIONS).cumsum())
     starts, lengths = starts.take(order), lengths.take(order)
+    runs = runs[order].with_columns(
+        pl.Series(ROW, places.take(starts)), pl.Series(_LENGTH, lengths)
+    )
+    rows = rows.drop(ROW)[_positions(starts, lengths)]
     return _Block(
-        _Held(runs[order].with_columns(pl.Series(_LENGTH, lengths)), bounds),
-        _Held(
-            rows[_positions(starts, lengths)], np.append(0, lengths.cumsum())[bounds].astype(int)
-        ),
+        _Held(runs, bounds), _Held(rows, np.append(0, lengths.cumsum())[bounds].astype(int))
     )
 
 
@@ -225,7 +231,7 @@ def _numbered(
     """Groups are numbered as they turn up in the longest side, which then hardly has to move."""
     names = sorted(sides, key=lambda name: -sum(each.rows.bounds[-1] for each in sides[name]))
     runs = [_stacked([block.runs for block in sides[name]], space) for name in names]
-    columns = runs[0].drop(_LENGTH).columns
+    columns = runs[0].drop(ROW, _LENGTH).columns
     keys = pl.DataFrame([pl.concat(alike([each[name] for each in runs])) for name in columns])
     first = keys.with_row_index().select(pl.col("index").min().over(columns)).to_series().to_numpy()
     is_first = first == np.arange(len(first))
@@ -237,10 +243,13 @@ def _numbered(
             _stacked([each.rows for each in sides[name]], space),
             own[_LENGTH].to_numpy(),
         )
+        places = own[ROW].to_numpy()
         if (groups[1:] < groups[:-1]).any():
             order, groups = sort_order(groups.astype(np.int64))
             starts, lengths = lengths.cumsum(dtype=np.uint32) - lengths, lengths.take(order)
-            rows = rows[_positions(starts.take(order), lengths)]
+            rows, places = rows[_positions(starts.take(order), lengths)], places.take(order)
         of_row = pl.Series(GROUP, groups.astype(np.uint32).repeat(lengths))
-        frames[name] = rows.with_columns(of_row.set_sorted())
+        frames[name] = rows.hstack(
+            [pl.Series(ROW, _positions(places, lengths)), of_row.set_sorted()]
+        )
     return keys.filter(is_first), {name: frames[name] for name in sides}
