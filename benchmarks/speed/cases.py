@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from contenders import WORK, Data, Ours, OursFromPython, OursOnACluster, Peer
+from forecasts import FORECAST, OursOnSeries, Series, Utilsforecast
 from rankings import OursOnRankings, PytrecEval, Rankings
 
 MILLION = 1_000_000
@@ -149,6 +150,13 @@ CASES = {
         most_repeats=1,
     ),
     "unsliced": versus("binary, 1M rows", one_million, UNSLICED, {"Evidently": "≥ 8"}),
+    "forecast": Case(
+        "150,000 series, 200 past steps, 28 horizons, 3 models",
+        {
+            "metricgate": Entry(OursOnSeries(Series(150_000), FORECAST)),
+            "utilsforecast": Entry(Utilsforecast(Series(150_000)), "≥ 2, twice our memory", True),
+        },
+    ),
     "medium": versus(
         "binary, 50,000 rows, 126 slices", Data("binary", 50_000), BINARY, {"scikit-learn": "≥ 2.5"}
     ),

@@ -16,6 +16,7 @@ ENVIRONMENTS = {
     "metricgate": ["--editable", f"{CHECKOUT}[cluster]"],
     "peers": ["pandas", "pyarrow", "scikit-learn", "polars-ds", "rapidstats", "duckdb"],
     "pytrec_eval": ["polars", "pytrec-eval-terrier"],
+    "utilsforecast": ["polars", "utilsforecast"],
     "evidently": ["evidently", "pandas<3", "pyarrow"],
 }
 
@@ -93,10 +94,12 @@ class Ours:
         command, *options = self.arguments
         return [python("metricgate").with_name("metricgate"), command, self.config, *options]
 
-    def values(self, printed):
+    def stored_rows(self):
         show = [python("metricgate"), "-m", "metricgate", "show", self.config, "--json"]
-        rows = json.loads(subprocess.run(show, capture_output=True, check=True).stdout)["metrics"]
-        return {f"{row['slice']}: {row['metric']}": row["value"] for row in rows}
+        return json.loads(subprocess.run(show, capture_output=True, check=True).stdout)["metrics"]
+
+    def values(self, printed):
+        return {f"{row['slice']}: {row['metric']}": row["value"] for row in self.stored_rows()}
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,7 @@ class Utilsforecast:
     data: Series
 
     def command(self):
-        return [python("peers"), HERE / "peers/with_utilsforecast.py", self.data.path()]
+        return [python("utilsforecast"), HERE / "peers/with_utilsforecast.py", self.data.path()]
 
     def values(self, printed):
         return json.loads(printed)

@@ -13,7 +13,7 @@ from metricgate.core.wording import counted
 from metricgate.summaries.arrays import Ints, distinct_rows
 from metricgate.summaries.groups import GROUP, Groups, Seen, Tables
 from metricgate.tasks.forecast.checks import kind_of, times_key
-from metricgate.tasks.forecast.past import Past, scales
+from metricgate.tasks.forecast.past import Past
 from metricgate.tasks.forecast.sides import FORECASTS, HORIZON, PAST, origin_of, series_of
 from metricgate.tasks.forecast.steps import Step, UnclearStepError, clock_of, step_of, ticks
 
@@ -113,7 +113,7 @@ def _from_past(
     all_numbers = [each for each in (earlier, limits, numbers) if len(each)]
     least = min(int(each.min()) for each in all_numbers)
     span = 2 * (max(int(each.max()) for each in all_numbers) - least + season + 1)
-    if span * (len(series) + rows[GROUP].n_unique() + 1) > 2**62:
+    if span * (len(series) + rows.height + 1) > 2**62:
         raise DataError(f"{evaluation.name}: {given['time']} spans too many steps. Set step.")
 
     def keys_of(groups: Ints, steps: Ints | int) -> Ints:
@@ -127,12 +127,13 @@ def _from_past(
     counts += _gaps(gaps, within=span // 2)
     past, limits = everything.known(), keys_of(series, limits)
     starts, ends = past.keys.searchsorted(keys_of(series, least)), past.ends(limits, cutoffs)
-    scale = scales(past.changes(season), starts, ends, series)
+    scale = past.scales(season, starts, ends, series)
 
     wanted = keys_of(series, 0).take(origin) + numbers
-    last = np.where(ends > starts, np.append(past.keys, 0).take(ends - 1), limits - span // 2)
-    back = (last.take(origin) - wanted) % season  # from the last known step to the same phase
-    naive = past.at(last.take(origin) - back, (ends - 1).take(origin) - back)
+    last = past.keys.take(ends - 1) if len(past.keys) else limits
+    latest = last.take(origin)
+    back = (latest - wanted) % season  # from the last known step to the same place in the season
+    naive = past.at(latest - back, (ends - 1).take(origin) - back)
     naive[(ends <= starts).take(origin)] = np.nan
 
     counts["forecasts"] = len(series)

@@ -94,9 +94,9 @@ def relative_mase(rows: ForecastRows) -> pl.Expr:
 
     mase / the mase of the seasonal naive forecast, on the same rows
     """
-    weight = pl.when(rows.naive.is_not_null()).then(rows.share / rows.scale())
-    own, naive = (weight * miss for miss in (rows.miss, (rows.naive - rows.truth).abs()))
-    return rows.loss(own.fill_null(0)) / rows.sum(naive.fill_null(0))
+    weight = pl.when(rows.naive.is_not_null()).then(rows.share / rows.scale()).fill_null(0)
+    weight, naive_miss = rows.terms.share(weight), (rows.naive - rows.truth).abs().fill_null(0)
+    return rows.loss(weight * rows.error.abs()) / rows.sum(weight * naive_miss)
 
 
 @forecast(

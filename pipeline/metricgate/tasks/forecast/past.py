@@ -1,11 +1,9 @@
 """What the past of some series tells each of their forecasts: a scale, and the naive forecast."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from metricgate.summaries.arrays import Floats, Ints
 
@@ -56,41 +54,34 @@ class Past:
         ends -= (self.keys.take(ends - 1) == keys) & (self.ticks.take(ends - 1) > ticks)
         return ends
 
-    def changes(self, season: int) -> Floats:
-        """Each value less that of a season before, or NaN. One more NaN ends them."""
+    def scales(self, season: int, starts: Ints, ends: Ints, series: Ints) -> pl.DataFrame:
+        """The mean absolute and mean squared change in a season, or null if it is not above 0.
+
+        Each is over a series' rows from its start to one of its ends, which come in order. Series
+        are summed apart, or a large one would drown a small one.
+        """
+        sizes, unpaired = self._changes(season)
+        starts = np.maximum(starts, np.append(0, ends[:-1]))
+        edges = np.column_stack([starts, ends]).ravel()
+        since_last = {"pairs": ends - starts - np.diff(unpaired.searchsorted(edges))[::2]}
+        for name, of_change in (("absolute", np.abs), ("squared", np.square)):
+            sums = np.add.reduceat(of_change(sizes, out=sizes), edges)[::2]
+            since_last[name] = np.where(ends > starts, sums, 0)
+        totals = pl.DataFrame(since_last)
+        if not np.diff(series).all():
+            totals = totals.select(pl.all().cum_sum().over(pl.Series(series)))
+        return totals.select(
+            pl.when(pl.col(name) > 0).then(pl.col(name) / pl.col("pairs"))
+            for name in ("absolute", "squared")
+        )
+
+    def _changes(self, season: int) -> tuple[Floats, Ints]:
+        """Each value less that of a season before, and then a 0. Where there is none, it is 0."""
         keys, values = self.keys, self.values
-        changes = np.full(len(keys) + 1, np.nan)
+        changes, is_apart = np.empty(len(keys) + 1), np.ones(len(keys), np.bool_)
         np.subtract(values[season:], values[:-season], out=changes[season:-1])
-        is_apart = np.ones(len(keys), np.bool_)
         np.not_equal(keys[season:] - keys[:-season], season, out=is_apart[season:])
         apart = np.flatnonzero(is_apart)
-        changes[apart] = values.take(apart) - self._searched(keys.take(apart) - season)
-        return changes
-
-
-def scales(changes: Floats, starts: Ints, ends: Ints, series: Ints) -> pl.DataFrame:
-    """The mean absolute and the mean squared change before each end, or null if it is not above 0.
-
-    Cutoffs come in order, each with its series' start. Each series is summed on its own, or a
-    large one would drown a small one.
-    """
-    starts = np.maximum(starts, np.append(0, ends[:-1]))
-    edges = np.column_stack([starts, ends]).ravel()
-
-    def since_last_cutoff(values: NDArray[Any]) -> Floats:
-        return np.where(ends > starts, np.add.reduceat(values, edges, dtype=float)[::2], 0)
-
-    sizes = np.fmax(abs(changes), 0)
-    sums = pl.DataFrame(
-        {
-            "pairs": since_last_cutoff(~np.isnan(changes)),
-            "absolute": since_last_cutoff(sizes),
-            "squared": since_last_cutoff(np.square(sizes, out=sizes)),
-        }
-    )
-    if not np.diff(series).all():
-        sums = sums.select(pl.all().cum_sum().over(pl.Series(series)))
-    return sums.select(
-        pl.when(pl.col(name) > 0).then(pl.col(name) / pl.col("pairs"))
-        for name in ("absolute", "squared")
-    )
+        searched = values.take(apart) - self._searched(keys.take(apart) - season)
+        changes[apart], changes[-1] = np.nan_to_num(searched), 0
+        return changes, apart[np.isnan(searched)]

@@ -108,7 +108,7 @@ class ForecastRows(Rows):
                 self, name, lambda rows: pl.when(IS_GROUP_HEAD).then(loss(rows)), "lower"
             )
         if self.model.prediction:
-            yield horizon_curves(self, self.miss, "mae")
+            yield horizon_curves(self, self.error.abs(), "mae")
         elif name == "wis":
             yield horizon_curves(self, self.quantile_loss, name)
         if intervals := intervals_of(self.model):
