@@ -10,7 +10,15 @@ import sys
 from dataclasses import replace
 
 import polars as pl
-from benchmarks.coverage import alarms, causes, hard_errors, hard_labels, hard_rankings, hard_scores
+from benchmarks.coverage import (
+    alarms,
+    causes,
+    hard_errors,
+    hard_forecasts,
+    hard_labels,
+    hard_rankings,
+    hard_scores,
+)
 from benchmarks.coverage.formulas import formula_coverage
 from benchmarks.coverage.populations import REGULAR
 from benchmarks.coverage.promise import error_rates
@@ -20,7 +28,11 @@ DESIGNS = ("plain", "weight", "unit")
 COVERED, RATE = pl.col("covered"), pl.col("rate")
 
 FAMILIES = (
-    hard_labels.FAMILIES | hard_errors.FAMILIES | hard_rankings.FAMILIES | hard_scores.FAMILIES
+    hard_labels.FAMILIES
+    | hard_errors.FAMILIES
+    | hard_forecasts.FAMILIES
+    | hard_rankings.FAMILIES
+    | hard_scores.FAMILIES
 )
 
 

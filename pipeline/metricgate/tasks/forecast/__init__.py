@@ -1,7 +1,17 @@
 """Numbers predicted ahead in time, for one series or many."""
 
 from metricgate.core.task import Task
-from metricgate.tasks.forecast import checks, details, groups, guards, keys, metrics, sides, view
+from metricgate.tasks.forecast import (
+    checks,
+    details,
+    groups,
+    guards,
+    guesses,
+    keys,
+    metrics,
+    sides,
+    view,
+)
 
 TASK = Task(
     name="forecast",
@@ -12,7 +22,7 @@ TASK = Task(
     default_metrics=metrics.usual,
     guards=guards.GUARDS,
     details=details.DETAILS,
-    guesses=None,
+    guesses=guesses.GUESSES,
     sides=sides.sides,
     groups=groups.GROUPS,
     definition=metrics.definition,

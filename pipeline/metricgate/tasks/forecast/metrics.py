@@ -10,8 +10,6 @@ from metricgate.core.job import Evaluation
 from metricgate.metrics.calls import calls_within
 from metricgate.metrics.parameters import SHARE, Accepts
 from metricgate.metrics.registry import EXACT, metric
-from metricgate.metrics.views import Estimate
-from metricgate.metrics.views.estimate import proportion
 from metricgate.metrics.views.rows import total_weight
 from metricgate.tasks.forecast.keys import intervals_of, quantiles_of
 from metricgate.tasks.forecast.view import ForecastRows
@@ -81,7 +79,8 @@ def msis(rows: ForecastRows, level: Level) -> pl.Expr:
 
     The mean over series and cutoffs of interval_score / the scale of mase
     """
-    return rows.scaled_mean(_interval_loss(rows, level))
+    # Series that stay inside their intervals hide how steeply the score rises outside them.
+    return rows.scaled_mean(_interval_loss(rows, level), reach=2)
 
 
 @forecast(
@@ -101,14 +100,16 @@ def relative_mase(rows: ForecastRows) -> pl.Expr:
 
 @forecast(
     range=(0, 1),
+    denominator=total_weight,
     misleads="Wider intervals always raise it. Limit it on both sides, or judge by interval_score.",
 )
-def coverage(rows: ForecastRows, level: Level) -> Estimate:
+def coverage(rows: ForecastRows, level: Level) -> pl.Expr:
     """How often the central interval of this level holds the truth. It should be near the level.
 
     mean(low <= truth <= high), for the quantiles (1 - level) / 2 and (1 + level) / 2
     """
-    return proportion(rows.sum(rows.truth.is_between(*rows.interval(level))), rows.weight)
+    is_held = rows.truth.is_between(*rows.interval(level)).cast(pl.Float64)
+    return rows.loss(is_held, at_most=lambda: pl.lit(1.0)) / rows.weight
 
 
 @mean_loss(misleads="An interval that never holds the truth can be narrow. See coverage.")

@@ -84,8 +84,11 @@ class ForecastRows(Rows):
         """Of the series and cutoffs that a scaled metric is over. Each has its rows' mean."""
         return self.sum(self.share * self.scale().is_not_null() if self._skips else self.share)
 
-    def scaled_mean(self, loss: pl.Expr, *, squared: bool = False) -> pl.Expr:
-        """The mean over series and cutoffs of their mean loss, each over its own scale."""
+    def scaled_mean(self, loss: pl.Expr, *, squared: bool = False, reach: int = 1) -> pl.Expr:
+        """The mean over series and cutoffs of their mean loss, each over its own scale.
+
+        Its interval allows for an unseen series that lies `reach` times as far out as usual.
+        """
         value = self._scaled(loss, squared=squared)
         if self.evaluation.unit not in (None, GROUP_SEED, *self.evaluation.settings["series"]):
             # Units may cut through a series, so each row needs its own part in the series' value.
@@ -93,7 +96,7 @@ class ForecastRows(Rows):
             value = ((value + own / value) / 2).fill_nan(0) if squared else own
         value = self.terms.share(value.fill_null(0) if self._skips else value)
         mean = self.sum(self.share * value) / self.series_weight
-        return self.loss(value, instead=mean * self.weight) / self.weight
+        return self.loss(reach * value, instead=mean * self.weight) / self.weight
 
     def curves(self) -> Iterator[Curves]:
         models, has_past = self.evaluation.models, bool(self.evaluation.settings["past"])
