@@ -12,7 +12,7 @@ from metricgate.sources.column_uses import fold
 from metricgate.summaries.groups import GROUP
 from metricgate.tasks.ranking.places import MOST_RANK
 from metricgate.tasks.ranking.sides import HASH, ITEM, JUDGMENTS, has_lists, item_of, listed_items
-from metricgate.tasks.shared.label_lists import labels_in
+from metricgate.tasks.shared.label_lists import holds_no_list
 from metricgate.validation.findings import Fault, Findings, Review
 from metricgate.validation.requirements import FILLED_IN, Checks, Requirement, blanks, bounded
 from metricgate.validation.whole_groups import hashes_in_group, repeats
@@ -55,12 +55,7 @@ def _no_item(side: Evaluation) -> str:
 
 def _derive(side: Evaluation, batch: pl.DataFrame) -> Iterator[pl.Series]:
     cells = batch[item_of(side)]
-    if not has_lists(side):
-        yield blanks(cells).alias(_no_item(side))
-    elif cells.dtype.is_nested():
-        yield pl.repeat(False, len(cells), eager=True).alias(_no_item(side))
-    else:
-        yield labels_in(cells, None).unreadable.is_not_null().alias(_no_item(side))
+    yield (holds_no_list(cells) if has_lists(side) else blanks(cells)).alias(_no_item(side))
 
 
 def _requirements(side: Evaluation) -> Iterator[Requirement]:

@@ -3,13 +3,14 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from metricgate.core.job import Evaluation, Model
-from metricgate.core.labels import as_text
+from metricgate.core.labels import as_text, is_text
 from metricgate.sources.column_uses import Columns, Use
 from metricgate.summaries.groups import GROUP
-from metricgate.tasks.shared.label_lists import labels_in
+from metricgate.tasks.shared.label_lists import ids_in
 
 JUDGMENTS = "judgments"
 ITEM, PLACE = "__item", "__place"
@@ -75,9 +76,10 @@ def has_lists(side: Evaluation) -> bool:
 
 def listed_items(rows: pl.DataFrame, column: str) -> pl.DataFrame:
     """A row for each member of the lists, with its GROUP and its PLACE in the list, from 1."""
-    owners, items, _ = labels_in(rows[column], None)
-    places = pl.int_range(1, len(items) + 1, eager=True) - owners.searchsorted(owners)
-    items = as_text(items) if items.dtype in (pl.Categorical, pl.Null) else items
+    owners, items = ids_in(rows[column])
+    starts = owners.searchsorted(np.arange(rows.height))
+    places = np.arange(1, len(items) + 1) - starts.take(owners)
+    items = as_text(items) if is_text(items) or items.dtype == pl.Null else items
     return pl.DataFrame({GROUP: rows[GROUP].gather(owners), ITEM: items, PLACE: places})
 
 

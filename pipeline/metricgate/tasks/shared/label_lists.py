@@ -30,8 +30,36 @@ class Labels(NamedTuple):
 
 
 def labels_in(cells: pl.Series, separator: str | None) -> Labels:
+    """Text becomes Categorical, as labels are few."""
+    found = _members(cells, separator)
+    if found.labels.dtype != pl.String:
+        return found
+    if cells.dtype.is_nested() or separator:
+        return found._replace(labels=found.labels.cast(pl.Categorical))
+    return found._replace(labels=recode(found.labels, lambda x: _unquoted(x).cast(pl.Categorical)))
+
+
+def ids_in(cells: pl.Series) -> tuple[Ints, pl.Series]:
+    """The row of each id, and the ids, which may all differ."""
+    rows, ids, _ = _members(cells, None)
+    return rows, ids if cells.dtype.is_nested() else _unquoted(ids)
+
+
+def holds_no_list(cells: pl.Series) -> pl.Series:
+    if cells.dtype.is_nested():
+        return pl.repeat(False, len(cells), eager=True)
+    return _written(cells)[1]
+
+
+def _written(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """The cells as text, and which of them are neither a list nor empty."""
+    text = _without_types(as_text(cells).str.strip_chars())
+    return text, ~text.str.contains(_WRITTEN_LIST).fill_null(True)
+
+
+def _members(cells: pl.Series, separator: str | None) -> Labels:
+    """Those of a written list still have their quotes."""
     unreadable = pl.Series(cells.name, dtype=pl.String).extend_constant(None, len(cells))
-    is_written = False
     if isinstance(cells.dtype, pl.Array):
         lists = cells.arr.to_list()
     elif isinstance(cells.dtype, pl.List):
@@ -39,14 +67,10 @@ def labels_in(cells: pl.Series, separator: str | None) -> Labels:
     elif separator:
         lists = as_text(cells).str.split(separator)
     else:
-        text, is_written = _without_types(as_text(cells).str.strip_chars()), True
-        is_list = text.str.contains(_WRITTEN_LIST).fill_null(True)
-        unreadable, lists = text.set(is_list, None), _items(text.set(~is_list, None))
+        text, is_other = _written(cells)
+        unreadable, lists = text.set(~is_other, None), _items(text.set(is_other, None))
     rows = np.arange(len(cells)).repeat(lists.list.len().fill_null(0).to_numpy())
-    labels = lists.explode(empty_as_null=False, keep_nulls=False)
-    if labels.dtype == pl.String:
-        labels = recode(labels, _unquoted) if is_written else labels.cast(pl.Categorical)
-    return Labels(rows, labels, unreadable)
+    return Labels(rows, lists.explode(empty_as_null=False, keep_nulls=False), unreadable)
 
 
 def _without_types(text: pl.Series) -> pl.Series:
@@ -64,11 +88,12 @@ def _items(lists: pl.Series) -> pl.Series:
 
 
 def _unquoted(items: pl.Series) -> pl.Series:
-    plain = items.str.extract(r"""(?s)^['"](.*)['"]$""").fill_null(items)
-    escaped = (items.str.contains(r"""(?s)^['"].*\\""")).arg_true()
+    is_quoted = items.str.starts_with('"') | items.str.starts_with("'")
+    plain = items.str.slice(1).str.head(-1).zip_with(is_quoted, items)
+    escaped = (is_quoted & items.str.contains("\\", literal=True)).arg_true()
     if len(escaped):
         plain = plain.scatter(escaped, [_unescaped(each) for each in items.gather(escaped)])
-    return plain.cast(pl.Categorical)
+    return plain
 
 
 def _unescaped(quoted: str) -> str:
