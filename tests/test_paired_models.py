@@ -321,3 +321,22 @@ def test_a_task_may_keep_its_models_apart(monkeypatch):
         [part] = open_dataset(replace(job, evaluations=(side,)), model.dataset).parts()
         rows[model.name] = pl.concat(part.batches(100))["score"].to_list()
     assert rows == {"new": [0.6, 0.7, 0.3, 0.8], "old": [0.9, 0.1, 0.4, 0.6]}
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (
+            lambda: apart(old=OLD.replace("0.6", "1.6")),
+            "old.csv: score must be between 0 and 1, but 1 of 4 rows is not (line 2: 1.6).",
+        ),
+        (
+            lambda: long(LONG.replace("0.9", "high")),
+            'long.csv: score must be a number, but 1 of 4 rows is not (line 2: "high").',
+        ),
+    ],
+)
+def test_a_bad_cell_is_placed_in_the_models_own_file(make, message):
+    with pytest.raises(DataError) as refused:
+        accuracies(make())
+    assert list(refused.value.problems) == [message]

@@ -1,7 +1,8 @@
 """A dataset opened for a job: its columns, its parts, and what goes on the record."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ from metricgate.sources.plans import (
 from metricgate.sources.provenance.copies import write_copy
 from metricgate.sources.provenance.inputs import Origin, Submit, find_origin
 from metricgate.sources.raw_table import Piece, RawTable
-from metricgate.sources.rows import ROW, unparsed_column, unparsed_columns
+from metricgate.sources.rows import KEY_ROWS, ROW, unparsed_column, unparsed_columns
 
 
 @dataclass(frozen=True)
@@ -122,12 +123,38 @@ class Source:
         with self.secrets.hidden():
             return self.plan.table.locate(row)
 
+    def about(self, subject: str) -> tuple[str, str, Callable[[int], str]]:
+        """The file with the column that some words name, those in its terms, and its `locate`."""
+        holders = [
+            (holder, lookup, lookup.ours(ROW, at))
+            for lookup in self.plan.pairings
+            for at, holder in enumerate(lookup.holders)
+            if f" {holder}." in f" {subject}" and subject not in self.plan.names
+        ]
+        if not holders:
+            return self.label, subject, self.locate
+        holder, lookup, column = max(holders, key=lambda each: len(each[0]))
+
+        def locate(row: int) -> str:
+            with self.secrets.hidden():
+                theirs = self._paired_rows.filter(pl.col(ROW) == row)[column].item()
+                return lookup.plan.table.locate(theirs)
+
+        return lookup.plan.label, f" {subject}".replace(f" {holder}.", " ")[1:], locate
+
+    @cached_property
+    def _paired_rows(self) -> pl.DataFrame:
+        """Each row's ROW, and that of its match for each model. Only messages need them."""
+        batches = self.plan.bare().batches(self.plan.table.pieces, KEY_ROWS, Tally())
+        return pl.concat(batch.select(pl.selectors.ends_with(ROW)) for batch in batches)
+
     def expected(self, column: str) -> str:
         """What the unparsed cells of a column should have been."""
         for inner in _all_columns(self.plan):
             conversion, plan = self.plan.conversion_of(inner)
             if _parses(conversion) and _public_name(self.plan, self.outputs, inner) == column:
-                whose = "" if plan is self.plan else f" in the matching row of {plan.label}"
+                is_own = plan in (self.plan, *(each.plan for each in self.plan.pairings))
+                whose = "" if is_own else f" in the matching row of {plan.label}"
                 return conversion.expected + whose
         return "a number"
 

@@ -76,9 +76,18 @@ def _retyped(labels: pl.Series) -> pl.Series:
     return spell(labels.str.normalize("NFKC").str.strip_suffix("."))
 
 
+class _InFile(str):
+    """A sentence about the file `label`, which may be a paired model's."""
+
+    label: str
+
+
 def _placed(sentences: list[str], source: Source) -> list[str]:
-    safe = map(source.secrets.in_quotation, sentences)
-    return [f"{source.label}: {sentence}" for sentence in dict.fromkeys(safe)]
+    placed = (
+        f"{getattr(each, 'label', source.label)}: {source.secrets.in_quotation(each)}"
+        for each in sentences
+    )
+    return list(dict.fromkeys(placed))
 
 
 def _describe(
@@ -91,20 +100,23 @@ def _describe(
             requirements += of_groups.requirements(side)
     hints = {each.fault: each.hint for each in requirements if each.hint}
     faults = sorted(faults, key=lambda fault: (findings.faults[fault].examples[0][0], fault))
-    sentences = []
+    sentences: list[str] = []
     for fault in faults[:MOST_FAULTS_TOLD]:
         rows, examples = findings.faults[fault]
+        label, subject, locate = source.about(fault.subject)
+        worded = _worded(fault, source).replace(fault.subject, subject, 1)
         places = [
-            source.locate(row) + ("" if fault.must_be == FILLED_IN else f": {value}")
+            locate(row) + ("" if fault.must_be == FILLED_IN else f": {value}")
             for row, value in examples
         ]
         sentence = (
-            f"{_worded(fault, source)}, but {rows:,} of {findings.rows_read:,} rows"
+            f"{worded}, but {rows:,} of {findings.rows_read:,} rows"
             f" {'is' if rows == 1 else 'are'} not ({', '.join(places)})."
         )
         if fault in hints and 2 * rows > findings.rows_read:
             sentence += f" {hints[fault]}"
-        sentences.append(sentence)
+        sentences.append(placed := _InFile(sentence))
+        placed.label = label
     if untold := len(faults[MOST_FAULTS_TOLD:]):
         sentences.append(f"and {counted(untold, 'more fault')}.")
     return sentences
