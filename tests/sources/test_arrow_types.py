@@ -13,6 +13,9 @@ import pytest
 from metricgate.core.errors import DataError
 from metricgate.engine.runner import run_job
 from metricgate.sources import unparsed_column
+from metricgate.sources.formats.arrow import open_columnar
+from metricgate.sources.formats.readers import Request
+from metricgate.sources.locations.file import File
 from metricgate.sources.provenance.digest import digest_rows
 from servers import s3, s3_endpoint  # noqa: F401
 
@@ -154,3 +157,20 @@ def test_a_map_is_hashed_by_its_entries():
     maps = [[[("a", 1)], []], [[("a", 2)], []], [[], [("a", 1)]], [[("a", 1)], None]]
     frames = [pl.DataFrame(pa.table({"m": pa.array(each, kind)})).lazy() for each in maps]
     assert len({digest_rows(frame) for frame in frames}) == len(maps)
+
+
+@pytest.mark.parametrize("compression", ["zstd", "snappy", "gzip", "brotli", "lz4"])
+def test_wide_parquet_is_read_page_by_page_to_the_same_cells(tmp_path, compression):
+    rows = pl.DataFrame(
+        {
+            "label": pl.Series(["a", None, "b"], dtype=pl.Categorical),
+            "unused": [1, 2, 3],
+            "scores": [[0.25, 0.75], None, [None, 1.0]],
+            "fixed": pl.Series([[1, 2], [3, 4], [5, 6]], dtype=pl.Array(pl.Float32, 2)),
+        }
+    )
+    rows.write_parquet(path := tmp_path / "wide.parquet", compression=compression)
+    reader = open_columnar(File(str(path), "wide.parquet", 0, None), "Parquet")
+    batches = list(reader.batches(Request([0, 2, 3], 2)))
+    assert [len(each) for each in batches] == [2, 1]
+    assert pl.concat(batches).rows() == rows.drop("unused").rows()

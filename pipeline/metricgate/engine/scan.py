@@ -20,6 +20,7 @@ from metricgate.validation import Accepted, Checker, Findings, conclude, merge_f
 # Larger batches no longer fit the CPU's cache, and smaller ones spend their time in Python.
 BATCH_ROWS = 524_288
 _CELLS_PER_BATCH, _MOST_CELLS = 3_000_000, 16_000_000
+_BYTES_PER_CELL = 45  # with its copies, in all the batches that are under way
 PARTS_PER_WORKER = 4
 
 Progress = Callable[[str, int], None]
@@ -76,13 +77,16 @@ def scan_dataset(
     reshape: Reshape | None = None,
 ) -> tuple[Accepted, list[Tally], Collected]:
     """Validate a dataset. What each collector made of each part stays where it was made."""
-    batch_rows = min(engine.batch_rows, _rows_per_batch(source, checker))
+    columns = _width(source, checker)
+    batch_rows = min(engine.batch_rows, _rows_per_batch(columns))
     task, workers = _Task(checker, collectors, reshape, batch_rows), engine.workers
     outcomes: list[Pending[_Outcome]]
     if isinstance(workers, Threads):
         (part,) = source.parts()
         progress = engine.progress and partial(engine.progress, source.name)
-        outcome = _scan(part, task, workers, progress)
+        extra_cells = max(batch_rows * columns - _CELLS_PER_BATCH, 0)
+        with engine.space.lent(extra_cells * _BYTES_PER_CELL):
+            outcome = _scan(part, task, workers, progress)
         outcomes = [workers.submit(lambda: outcome)]
     else:
         parts = source.parts(PARTS_PER_WORKER * workers.count)
@@ -95,12 +99,15 @@ def scan_dataset(
     return accepted, list(tallies), results
 
 
-def _rows_per_batch(source: Source, checker: Checker) -> int:
-    """Each column of each batch costs time in Python, so wide data gets more cells at once."""
-    # A list of scores is spread into a column for each class.
+def _width(source: Source, checker: Checker) -> int:
+    """A list of scores is spread into a column for each class."""
     scores = (model.scores for each in checker.evaluations for model in each.models)
     spread = (name for each in scores if isinstance(each, Mapping) for name in each.values())
-    columns = len({*source.columns, *spread})
+    return max(len({*source.columns, *spread}), 1)
+
+
+def _rows_per_batch(columns: int) -> int:
+    """Each column of each batch costs time in Python, so wide data gets more cells at once."""
     return max(_CELLS_PER_BATCH // columns, min(_MOST_CELLS // columns, 2**17), 2**14)
 
 

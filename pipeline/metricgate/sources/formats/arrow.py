@@ -15,7 +15,7 @@ import polars as pl
 from metricgate.core.errors import DataError
 from metricgate.sources.failures import reading
 from metricgate.sources.formats.extensions import unreadable
-from metricgate.sources.formats.readers import Columnar
+from metricgate.sources.formats.readers import Columnar, Request
 from metricgate.sources.locations.file import File, scan_options
 from metricgate.system.s3 import is_remote
 
@@ -24,6 +24,7 @@ _FOREIGN = re.compile(
     r'\b(?:Interval|Decimal256|Union|RunEndEncoded|(?:Large)?ListView)\(|s, "[-+]\d\d:?[1-5]\d"\)'
 )
 _BATCH_ROWS = 65_536
+_WIDE, _FEW_UNUSED = 64, 8  # columns
 
 
 def open_columnar(file: File, form: str) -> Columnar:
@@ -31,12 +32,61 @@ def open_columnar(file: File, form: str) -> Columnar:
     if is_remote(file.path) or not _has_foreign_types(file, form):
         scan = pl.scan_parquet if form == "Parquet" else pl.scan_ipc
         try:
-            return Columnar(file.label, scan(file.path, **scan_options(file.path)), form)
+            rows = scan(file.path, **scan_options(file.path))
+            is_paged = form == "Parquet" and not is_remote(file.path)
+            return _LocalParquet(file, rows) if is_paged else Columnar(file.label, rows, form)
         except DataError as refusal:
             with suppress(DataError):
                 return _open_foreign(file, form)
             raise refusal
     return _open_foreign(file, form)
+
+
+class _LocalParquet(Columnar):
+    """Polars holds several whole row groups, which is gigabytes where rows are wide.
+
+    arro3 holds a page of each column. It cannot leave one out, so it reads where most are wanted.
+    """
+
+    def __init__(self, file: File, rows: pl.LazyFrame) -> None:
+        super().__init__(file.label, rows, "Parquet")
+        self._file = file
+
+    def batches(self, request: Request) -> Iterator[pl.DataFrame]:
+        schema = self.rows.collect_schema()
+        names, dtypes = schema.names(), schema.dtypes()
+        used = {self._fields[n].positions[0] for n in request.columns}
+        unused = [dtype for at, dtype in enumerate(dtypes) if at not in used]
+        if (
+            request.span
+            or not (len(used) >= _WIDE or any(_is_list(dtypes[at]) for at in used))
+            or not all(_is_plain(dtypes[at]) for at in used)
+            or len(unused) > _FEW_UNUSED + len(used) / 2
+            or any(dtype.is_nested() for dtype in unused)
+        ):
+            yield from super().batches(request)
+            return
+        wanted = [self._column(n, request) for n in request.columns]
+        with reading(self.label, "Parquet"):
+            for batch in _record_batches(self._file, "Parquet", request.batch_rows):
+                yield pl.DataFrame(
+                    {
+                        name: _series(batch, at).cast(dtypes[at])
+                        if at in used
+                        else pl.repeat(None, batch.num_rows, eager=True)
+                        for at, name in enumerate(names)
+                    }
+                ).select(wanted)
+
+
+def _is_list(dtype: pl.DataType) -> bool:
+    return isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_float()
+
+
+def _is_plain(dtype: pl.DataType) -> bool:
+    """Of a type that both libraries read alike."""
+    is_single = dtype.is_integer() or dtype.is_float() or dtype in (pl.String, pl.Boolean, pl.Date)
+    return is_single or _is_list(dtype) or isinstance(dtype, pl.Categorical)
 
 
 def read_stream(content: bytes) -> pl.DataFrame:
@@ -80,7 +130,7 @@ def _series(table: Any, n: int) -> pl.Series:
     return unreadable(field.name, table.num_rows, f"its type is {kind}. Save it as text or numbers")
 
 
-def _record_batches(file: File, form: str) -> Any:
+def _record_batches(file: File, form: str, rows: int = _BATCH_ROWS) -> Any:
     from arro3.io import read_ipc, read_parquet
 
     with file.open() as stream:
@@ -92,7 +142,7 @@ def _record_batches(file: File, form: str) -> Any:
     opened: Any = source if is_remote(file.path) else file.path
     try:
         if form == "Parquet":
-            return read_parquet(opened, batch_size=_BATCH_ROWS)
+            return read_parquet(opened, batch_size=min(rows, _BATCH_ROWS))
         return read_ipc(opened)
     except BaseException as error:
         if type(error).__name__ == "PanicException":  # each Rust library has a class of its own

@@ -84,6 +84,17 @@ class Space:
         if self._file:
             self._file.close()
 
+    @contextmanager
+    def lent(self, size: int) -> Iterator[None]:
+        """So much of the memory is needed for something else meanwhile."""
+        with self.lock:
+            self.held += size
+        try:
+            yield
+        finally:
+            with self.lock:
+                self.held -= size
+
     def is_worth_spilling(self, held: int) -> bool:
         """Whether memory is short, and a writer that holds so much has a fair part of it."""
         memory = self.memory
