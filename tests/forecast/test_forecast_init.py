@@ -79,3 +79,10 @@ def test_a_date_beside_predictions_is_a_forecast_only_if_told():
     assert load_job("plain.yaml").evaluations[0].task.name == "regression"
     keys, _ = init("--task", "forecast", told=rows)
     assert keys == {"task": "forecast", "truth": "actual", "series": ["shop"], "time": "day"}
+
+
+def test_the_past_tells_the_truth_and_bounds_without_a_level_get_a_note(capsys):
+    keys, models = init(backtest=DATA.drop("w"), sales=PAST)
+    assert (keys["truth"], keys["series"], keys["cutoff"]) == ("sold", ["sku"], "origin")
+    assert models == {"a": ("a", None), "b": ("b", None)}
+    assert "a_hi, a_lo, b_hi and b_lo may be the ends of intervals" in capsys.readouterr().out

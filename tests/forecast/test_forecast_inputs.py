@@ -79,6 +79,12 @@ def test_days_that_are_always_closed_are_gaps_in_a_season_of_7():
     assert on_times(BUSINESS, 7).value("mase") == pytest.approx(1 / 5)
 
 
+def test_one_missing_weekend_is_a_gap():
+    past = {"t": BUSINESS.head(7), "y": [0, 1, 2, 3, 4, 50, 51]}
+    data = {"t": [BUSINESS[7]], "y": [52], "p": [55]}
+    assert evaluate(data, others={"past": past}, season=1, **PLAIN).value("mase") == 3
+
+
 HOURS = every("1h", SPRING)
 STRAY = HOURS.clone().scatter(20, HOURS[20] + timedelta(minutes=30))
 

@@ -74,7 +74,8 @@ def models_among(sample: Sample, numbers: Sequence[Candidate], are_all: bool) ->
         points = [sample.files[0].get(name) or sample.files[-1].column(name) for name in told]
     else:
         free = [c for c in rest if not c.title.has(names.BOUND, names.REMARK)]
-        points = [c for c in rest if c.name in families or c.name == _PROPHET]
+        bounded = {fit[1] for c in numbers if (fit := _INTERVAL.fullmatch(c.name))}
+        points = [c for c in rest if c.name in (*families, *bounded, _PROPHET)]
         if not any(c.name == _PROPHET for c in points):
             points += [
                 c

@@ -6,6 +6,7 @@ from itertools import combinations, permutations
 import polars as pl
 
 from metricgate.core.errors import ConfigError
+from metricgate.core.wording import in_prose
 from metricgate.starter import names
 from metricgate.starter.columns import Candidate
 from metricgate.starter.guesses import (
@@ -79,14 +80,21 @@ def _claim(sample: Sample) -> str | None:
         return "its columns are named as Nixtla's libraries and Prophet name them"
     if quantile_families(own.columns):
         return "it has times, and quantiles that rise"
+    if other and _is_past_of(other, own):
+        return f"{other.path} has earlier times of the same columns, without forecasts"
     if not any(c.is_number and c.title.is_truth and c.distinct > 2 for c in own.columns):
         return None
     if any(a.title.has(_CUTOFF) and _lies_before(a, b) for a, b in permutations(moments, 2)):
         return "each row's time lies after a cutoff"
-    is_past = other and all(own.get(c.name) for c in other.columns)
-    if other and is_past and any(c.title.is_truth for c in other.columns) and _moments(other):
-        return f"{other.path} has the same series without forecasts"
     return None
+
+
+def _is_past_of(file: File, forecasts: File) -> bool:
+    """It has no column of its own, and some of its times are earlier than any forecast."""
+    if not all(forecasts.get(column.name) for column in file.columns):
+        return False
+    pairs = ((each.values, forecasts.column(each.name).values) for each in _moments(file))
+    return any(a.dtype == b.dtype and (a < b.min()).any() for a, b in pairs)
 
 
 def _time_and_cutoff(sample: Sample, file: File) -> tuple[Candidate, Candidate | None]:
@@ -171,6 +179,18 @@ def _rules(models: Iterable[Guessed], has_past: bool) -> Iterator[Choice]:
         yield Choice({"expect": expect, "severity": "warn"}, "intervals hold what they claim")
 
 
+def _notes(unused: Sequence[Candidate], has_past: bool) -> Iterator[str]:
+    if not has_past:
+        yield "For mase and rmsse, give the series' past as a second file."
+    if bounds := [column.name for column in unused if column.title.has(names.BOUND)]:
+        yield (
+            f"{in_prose(bounds)} may be the ends of intervals, whose level only you know. Add them "
+            "to their model, as in quantiles: {0.1: low, 0.9: high} for 80%."
+        )
+    if others := [c.name for c in unused if c.is_continuous and c.name not in bounds]:
+        yield f"Not judged: {in_prose(others)}. To judge a column, name it with --prediction."
+
+
 def _draft(sample: Sample) -> Draft:
     if len(sample.files) > 2:
         raise ConfigError("give one file with all forecasts and, if you have it, one of the past.")
@@ -191,7 +211,9 @@ def _draft(sample: Sample) -> Draft:
     keys = choice("series", ids[0] if len(ids) == 1 else ids, "it tells the rows of a time apart")
     keys |= choice("time", time.name, "it holds the latest times")
     keys |= choice("cutoff", cutoff and cutoff.name, "it lies before the time on every row")
-    keys |= choice("truth", truth.name, "by its name")
+    keys |= choice(
+        "truth", truth.name, "by its name" if truth.title.is_truth else "the past has it"
+    )
     judged = [truth, *(c for model in models.values() for c in model.columns)]
     judged = [c for c in judged if c in own.columns]
     rest = [c for c in spare if c not in judged and not c.title.has(_AHEAD)]
@@ -222,7 +244,7 @@ def _draft(sample: Sample) -> Draft:
         judged=judged,
         beside=own.columns,
         datasets=datasets,
-        notes=[] if other else ["For mase and rmsse, give the series' past as a second file."],
+        notes=list(_notes([c for c in numbers if c not in judged], bool(other))),
     )
 
 

@@ -10,6 +10,7 @@ from metricgate.core.job import Evaluation
 from metricgate.metrics.calls import calls_within
 from metricgate.metrics.parameters import SHARE, Accepts
 from metricgate.metrics.registry import EXACT, metric
+from metricgate.metrics.views import Estimate
 from metricgate.metrics.views.rows import total_weight
 from metricgate.tasks.forecast.keys import intervals_of, quantiles_of
 from metricgate.tasks.forecast.view import ForecastRows
@@ -103,13 +104,12 @@ def relative_mase(rows: ForecastRows) -> pl.Expr:
     denominator=total_weight,
     misleads="Wider intervals always raise it. Limit it on both sides, or judge by interval_score.",
 )
-def coverage(rows: ForecastRows, level: Level) -> pl.Expr:
+def coverage(rows: ForecastRows, level: Level) -> Estimate:
     """How often the central interval of this level holds the truth. It should be near the level.
 
     mean(low <= truth <= high), for the quantiles (1 - level) / 2 and (1 + level) / 2
     """
-    is_held = rows.truth.is_between(*rows.interval(level)).cast(pl.Float64)
-    return rows.loss(is_held, at_most=lambda: pl.lit(1.0)) / rows.weight
+    return rows.share_where(rows.truth.is_between(*rows.interval(level)))
 
 
 @mean_loss(misleads="An interval that never holds the truth can be narrow. See coverage.")

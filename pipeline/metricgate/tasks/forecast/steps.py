@@ -181,7 +181,8 @@ def _business_days(days: Ints) -> tuple[bool, ...]:
 def _in_days(by_day: Step, days: Ints, season: int | None) -> Step:
     """Days that no week has are either no steps or gaps. Mostly the season tells which."""
     seen = _seen_weekdays(days)
-    if days[-1] - days[0] < 7 or season == 7 or not (_has_weekend(seen) or sum(seen) == 6):
+    weeks = 1 if season == sum(seen) else 2  # one missing weekend may be a mere gap
+    if days[-1] - days[0] < 7 * weeks or season == 7 or not (_has_weekend(seen) or sum(seen) == 6):
         return replace(by_day, count=_common(days))
     if season and season > 7 and (season % 7 == 0 or season == 365) and _has_weekend(seen):
         raise UnclearStepError(

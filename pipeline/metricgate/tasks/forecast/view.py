@@ -6,7 +6,9 @@ import polars as pl
 
 from metricgate.core.errors import ConfigError
 from metricgate.core.wording import in_prose
-from metricgate.metrics.views import Rows
+from metricgate.metrics.views import Estimate, Rows
+from metricgate.metrics.views.estimate import Size, proportion
+from metricgate.metrics.views.losses import Loss
 from metricgate.metrics.views.rows import Curves, column
 from metricgate.summaries.buckets import GROUP_SEED
 from metricgate.summaries.terms import IS_GROUP_HEAD, SHARE_OF_GROUP
@@ -15,6 +17,8 @@ from metricgate.tasks.forecast.groups import ABSOLUTE_SCALE, NAIVE, SQUARED_SCAL
 from metricgate.tasks.forecast.keys import intervals_of, level, quantiles_of
 from metricgate.tasks.shared.error_metrics import pinball_loss
 from metricgate.tasks.shared.movers import mover_curves
+
+_SPELLS = 3  # set by benchmarks/coverage
 
 
 def _number(name: str) -> pl.Expr:
@@ -97,6 +101,17 @@ class ForecastRows(Rows):
         value = self.terms.share(value.fill_null(0) if self._skips else value)
         mean = self.sum(self.share * value) / self.series_weight
         return self.loss(reach * value, instead=mean * self.weight) / self.weight
+
+    def share_where(self, holds: pl.Expr) -> Estimate:
+        hits = self.sum(holds)
+        if not (self.terms.with_replicates and self.evaluation.unit_window):
+            return proportion(hits, self.weight)
+        # Misses come in spells, and the days that flatter a model lack the longest of them.
+        as_if = (
+            Loss(holds.cast(pl.Float64), None, False, False).size(self.terms, is_dependent=True)
+            / _SPELLS
+        )
+        return Estimate(hits / self.weight, size=Size(as_if, as_if))
 
     def curves(self) -> Iterator[Curves]:
         models, has_past = self.evaluation.models, bool(self.evaluation.settings["past"])
