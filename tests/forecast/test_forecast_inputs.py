@@ -64,7 +64,7 @@ def on_times(times, season, with_cutoff=False, missing=(9, 30, 31), **keys):
     rows = pl.DataFrame({"t": times.head(COUNT), "y": np.arange(COUNT)})
     data = rows.tail(AHEAD).with_columns(p=pl.col("y") + 1, c=rows["t"].gather([-AHEAD - 1] * 4))
     past = rows.filter(~pl.col("y").is_in(missing)).reverse()
-    keys |= {"cutoff": "c"} if with_cutoff else {}
+    keys |= {"metrics": "mase", "guards": False} | ({"cutoff": "c"} if with_cutoff else {})
     return evaluate(data, others={"past": past}, season=season, slices="horizon", **PLAIN, **keys)
 
 
@@ -77,6 +77,13 @@ def test_a_gap_never_shifts_the_season(kind, with_cutoff):
 
 def test_days_that_are_always_closed_are_gaps_in_a_season_of_7():
     assert on_times(BUSINESS, 7).value("mase") == pytest.approx(1 / 5)
+
+
+def test_a_cutoff_that_is_a_date_starts_its_day_even_where_the_clocks_skip_midnight():
+    hours = every("1h", datetime(2024, 9, 7, 21), "America/Santiago")  # 23:00, then 01:00
+    past = {"t": hours.head(5), "y": [0, 1, 3, 6, 900]}
+    data = {"t": hours[4:5], "c": [date(2024, 9, 8)], "y": [900], "p": [906]}
+    assert evaluate(data, others={"past": past}, cutoff="c", season=1, **PLAIN).value("mase") == 3
 
 
 def test_one_missing_weekend_is_a_gap():
@@ -118,7 +125,8 @@ def test_a_month_that_ends_after_the_cutoff_is_not_in_the_scale():
 
 def run(data=lambda rows: rows, earlier=lambda rows: rows, **keys):
     given = frames(series=6, gaps=0)
-    keys = {key: value for key, value in {**KEYS, **keys}.items() if value is not None}
+    keys = {**KEYS, "metrics": ["mase", "rmsse"], "guards": False, **keys}
+    keys = {key: value for key, value in keys.items() if value is not None}
     return evaluate(data(given["data"]), others={"past": earlier(given["past"])}, **keys)
 
 

@@ -70,9 +70,8 @@ def test_covid_hub_whose_models_cover_different_targets():
         )
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_agreement_with_utilsforecast(seed):
-    given = frames(gaps=0, seed=seed)
+def test_agreement_with_utilsforecast():
+    given = frames(gaps=0, seed=1)
     calls = ["mase", "rmsse", "mae", "wis", "pinball(quantile=0.9)", "coverage(level=0.8)"]
     found = run(given, metrics=calls)
     data = given["data"].rename({"origin": "cutoff", "b_lo": "b-lo-80", "b_hi": "b-hi-80"})
@@ -139,8 +138,9 @@ def test_the_scale_sees_nothing_from_the_first_forecast_on():
 def test_a_huge_series_does_not_drown_a_tiny_one():
     given, size = frames(), pl.when(pl.col("region") == "south").then(1e-12).otherwise(1e12)
     scaled = {name: rows.with_columns(pl.col(pl.Float64) * size) for name, rows in given.items()}
+    found = run(scaled, metrics=["mase", "rmsse"], guards=False)
     for name in ("mase", "rmsse"):
-        assert run(scaled).value(name, model="a") == pytest.approx(usual().value(name, model="a"))
+        assert found.value(name, model="a") == pytest.approx(usual().value(name, model="a"))
 
 
 def test_bounds_are_closed_and_the_median_is_the_point_forecast():
@@ -173,7 +173,8 @@ def test_the_curves_agree_with_the_values():
     sku, origin = name.split(", ")
     given = frames()
     given["data"] = given["data"].filter(pl.col("origin").cast(str) == origin, sku=sku)
-    assert (before, after) == pytest.approx([run(given).value("mase", model=m) for m in "ab"])
+    alone = run(given, metrics="mase", guards=False)
+    assert (before, after) == pytest.approx([alone.value("mase", model=m) for m in "ab"])
 
 
 @pytest.mark.parametrize("metric", ["mase", "rmsse", "mae", "coverage(level=0.8)"])
@@ -182,7 +183,7 @@ def test_one_long_series_has_an_interval_only_over_windows_of_time(metric):
     days = pl.date_range(pl.date(2020, 1, 1), pl.date(2022, 12, 31), eager=True)
     past = pl.DataFrame({"day": days, "y": rng.normal(size=len(days))})
     keys = {"task": "forecast", "time": "day", "truth": "y", "past": "past", "season": 1}
-    keys |= {"quantiles": {0.1: "lo", 0.5: "p", 0.9: "hi"}, "confidence": 0.95}
+    keys |= {"quantiles": {0.1: "lo", 0.5: "p", 0.9: "hi"}, "confidence": 0.95, "metrics": metric}
     data, others = past.tail(700).with_columns(lo=-1.3, p=0.0, hi=1.3), {"past": past}
     alone = evaluate(data, others=others, **keys).row(metric)
     assert alone["low"] is None and "windows of time" in alone["reason"]

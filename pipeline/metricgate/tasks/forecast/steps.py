@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from datetime import timedelta
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -18,6 +20,7 @@ _DAYS, _MONTHS = {"w": 7, "d": 1, "b": 1}, {"y": 12, "q": 3, "mo": 1}
 _MONTH_START, _MONTH_END = 4, 25
 _PLACES_IN_MONTH = _MONTH_END - _MONTH_START + 1
 _SHORTEST_MONTH = 26
+_NAIVE = pl.Datetime("us")
 _EVERY_DAY, _MONDAY_TO_FRIDAY = (True,) * 7, (True,) * 5 + (False,) * 2
 
 
@@ -36,17 +39,20 @@ def clock_of(dtypes: Iterable[pl.DataType]) -> pl.DataType | None:
     return pl.Datetime("us", min(zones, key=lambda zone: zone == "UTC")) if zones else pl.Date()
 
 
+def _in_zone(midnights: pl.Series, zone: str | None, hour: int) -> pl.Series:
+    local = (midnights + timedelta(hours=hour)).dt
+    return local.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
+
+
 def ticks(times: pl.Series, clock: pl.DataType) -> Ints:
     """Whole numbers, days or microseconds, in the order of time. A date is its midnight."""
     if isinstance(clock, pl.Datetime) and times.dtype == pl.Date:
-        midnights = times.cast(pl.Datetime("us")).dt
-        zoned = midnights.replace_time_zone(
-            clock.time_zone, ambiguous="earliest", non_existent="null"
-        )
-        times = zoned.fill_null(strategy="zero") if zoned.has_nulls() else zoned
+        zoned = partial(_in_zone, times.cast(_NAIVE), clock.time_zone)
+        times = zoned(0).fill_null(zoned(1))  # where the clocks skip midnight
     elif isinstance(clock, pl.Datetime):
         times = times.dt.cast_time_unit("us")
-    return times.to_physical().cast(pl.Int64, strict=False).fill_null(0).to_numpy()
+    counts = times.to_physical().cast(pl.Int64, strict=False)
+    return (counts.fill_null(0) if counts.has_nulls() else counts).to_numpy()
 
 
 @dataclass(frozen=True)
@@ -96,9 +102,6 @@ class Step:
 
     def numbers(self, places: Ints) -> Ints:
         return places if self.stride == 1 else places // self.stride
-
-
-_NAIVE = pl.Datetime("us")
 
 
 def _weeks_and_weekdays(days: Ints) -> tuple[Ints, Ints]:
