@@ -6,7 +6,9 @@ A run's rows follow each other in the input, so it needs only the ROW of its fir
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import pairwise
+from operator import or_
 
 import numpy as np
 import polars as pl
@@ -118,10 +120,9 @@ class Spool:
 
 def is_new(columns: pl.DataFrame) -> pl.Series:
     """Which rows differ from the one before. The first does."""
-    differs = pl.repeat(False, max(columns.height - 1, 0), eager=True)
-    for column in columns:
-        differs |= column.slice(1).ne_missing(column.slice(0, len(differs)))
-    return pl.concat([pl.Series([True]).head(columns.height), differs])
+    others = max(columns.height - 1, 0)
+    differs = reduce(or_, (each.slice(1).ne_missing(each.slice(0, others)) for each in columns))
+    return pl.Series([True]).head(columns.height).append(differs).rechunk()
 
 
 def _partitioned(keys: pl.DataFrame, rows: pl.DataFrame) -> _Block:

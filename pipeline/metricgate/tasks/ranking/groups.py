@@ -126,13 +126,16 @@ def _matched(rows: pl.DataFrame, items: pl.Series, judged: pl.DataFrame) -> pl.D
     ranked, judged = pl.DataFrame({GROUP: rows[GROUP], ITEM: ids}), judged.with_columns(judged_ids)
     is_hashed = HASH in rows.columns and ids.dtype == items.dtype
     hashes = rows[HASH].to_numpy() if is_hashed else hashes_in_group(ranked, [ITEM])
-    # A table of hashes rules out most other rows, several times faster than a join by two columns.
+    judged = judged.with_columns(pl.Series(HASH, hashes_in_group(judged, [ITEM])))
+    # Hashes rule out the other rows several times faster than a join by two columns would.
     dropped = 64 - min(judged.height.bit_length() + 5, 24)
     is_judged = np.zeros(1 << 64 - dropped, np.bool_)
-    is_judged[(hashes_in_group(judged, [ITEM]) >> dropped).view(np.int64)] = True
+    is_judged[(judged[HASH].to_numpy() >> dropped).view(np.int64)] = True
     at = np.flatnonzero(is_judged.take((hashes >> dropped).view(np.int64)))
-    likely = ranked[at].with_columns(pl.Series(_AT, at))
-    return likely.join(judged, on=[GROUP, ITEM], maintain_order="left").select(GROUP, GRADE, _AT)
+    likely = ranked[at].hstack([pl.Series(_AT, at), pl.Series(HASH, hashes.take(at))])
+    pairs = likely.join(judged, on=HASH, maintain_order="left", suffix=" judged")
+    is_same = (pairs[GROUP] == pairs[f"{GROUP} judged"]) & (pairs[ITEM] == pairs[f"{ITEM} judged"])
+    return pairs[[GROUP, GRADE, _AT]].filter(is_same)
 
 
 def _of_model(
