@@ -189,3 +189,26 @@ def test_runs_with_another_least_relevant_grade_are_not_compared(tmp_path):
     (check,) = run.checks.filter(guard=False).to_dicts()
     assert check["status"] != "pass"
     assert "had relevant_from: 2" in check["message"]
+
+
+def test_batches_in_which_a_side_has_no_rows_change_nothing():
+    data = frames(queries=14)
+    run = (
+        data["data"]
+        .sort("b", descending=True)
+        .with_columns(place=pl.col("b").cum_count().over("query"))
+    )
+    others = {"qrels": data["qrels"], "lists": run.group_by("query").agg("item")}
+    models = {"scores": {"score": "b"}, "ranks": {"rank": "place"}, "lists": {"dataset": "lists"}}
+    keys = JUDGED | {"models": models, "metrics": ["map", "distinct_items(k=2)"], "guards": False}
+    whole = evaluate(run, others=others, **keys)
+    parts = evaluate(run, others=others, engine={"batch_rows": 16}, **keys)
+    assert parts.record["warnings"] == whole.record["warnings"]
+    assert parts.metrics["value"].to_list() == pytest.approx(list(whole.metrics["value"][:2]) * 3)
+
+
+def test_runs_must_agree_on_a_slice_that_the_judgments_lack():
+    others = {"qrels": QRELS.head(2), "other": RUN.with_columns(tag=pl.lit("b"))}
+    keys = JUDGED | {"score": "s", "models": {"a": {}, "b": {"dataset": "other"}}, "slices": "tag"}
+    with pytest.raises(DataError, match="the runs differ in the tag of 2 queries"):
+        evaluate(RUN.with_columns(tag=pl.lit("a")), others=others, **keys)
