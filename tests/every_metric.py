@@ -31,7 +31,7 @@ def _values(parameter):
 def calls(task, weighted=False):
     """Each metric of the task, plain and with each value of each argument that it takes."""
     scores = dict.fromkeys(CLASSES, "p") if task == "multiclass" else None
-    model = Model("model", "p", score="p" if task == "binary" else None, scores=scores)
+    model = Model("model", prediction="p", score="p" if task == "binary" else None, scores=scores)
     evaluation = Evaluation(
         "test",
         "data",
