@@ -25,6 +25,8 @@ SET_METRICS = [
     *("precision", "recall", "f1", "f1(average='micro')", "hamming_loss", "subset_accuracy")
 ]
 LISTS = {"task": "multiclass", "classes": list(range(200)), "baseline": "a"}
+SCORED = {"task": "scored", "truth": None, "item": "item", "baseline": "old", "confidence": 0.95}
+SCORED["models"] = {name: {"score": name} for name in ("old", "new")}
 SEEDS = {"a": 1, "b": 2}
 INTERVALS = {"confidence": 0.95}
 
@@ -137,6 +139,19 @@ CASES = {
         {"scikit-learn": "≥ 6"},
         task="label_sets",
     ),
+    **{
+        name: Case(
+            f"10M scored rows, 1M items, 2 models, intervals; {order}",
+            {
+                "metricgate": Entry(Ours(data, SCORED)),
+                "Polars": Entry(Peer("items_with_polars", "scored", data, []), "≥ 0.5", True),
+            },
+        )
+        for name, order, data in [
+            ("scored", "numbered items in order", Data("scored", 10 * MILLION)),
+            ("scored-shuffled", "text ids", Data("scored", 10 * MILLION, {"shuffled": True})),
+        ]
+    },
     "ranking": Case(
         "100,000 queries by 100 items, text ids",
         {

@@ -80,10 +80,11 @@ def score_lists(path, rows, models, classes=200, truth=True, shuffled=False):
     frame.write_parquet(path)
 
 
-def scored(random, rows, samples=10):
-    item = np.arange(rows) // samples
-    ease = random.beta(2, 1, item[-1] + 1)[item]
+def scored(random, rows, samples=10, shuffled=False):
+    item = (random.permutation(rows) if shuffled else np.arange(rows)) // samples
+    ease = random.beta(2, 1, item.max() + 1)[item]
     models = {"old": 0.9 * ease, "new": ease}
+    item = named("question", item) if shuffled else item
     return {"item": item, **{n: 1.0 * (random.random(rows) < p) for n, p in models.items()}}
 
 

@@ -37,10 +37,13 @@ class Sampler:
 
 def furthest(changes: pl.DataFrame) -> pl.DataFrame:
     """The groups whose first column is furthest below 0, then above. Ties go by their names."""
+    moves = changes.to_series().to_numpy()
+    if len(finite := moves[np.isfinite(moves)]) > 2 * FURTHEST_GROUPS:  # rounding all is slow
+        low, high = np.sort(finite)[[FURTHEST_GROUPS - 1, -FURTHEST_GROUPS]] * (1 - 1e-8)
+        changes = changes.filter((moves != 0) & ((moves <= low) | (moves >= high)))
     change = pl.first().round_sig_figs(10)  # the order of a sum's rows must break no tie
     sides = (
         changes.filter(change.is_finite(), way * change < 0)
-        .filter(way * change <= (way * change).bottom_k(FURTHEST_GROUPS).max())  # names sort slowly
         .bottom_k(FURTHEST_GROUPS, by=[way * change, GROUP_NAME])
         .sort(way * change, GROUP_NAME)
         for way in (1, -1)
