@@ -70,6 +70,17 @@ def partial_credit(items):
     return Case(f"{items} F1 scores", items, draw, SCORED | PAIRED, (MEAN, GAIN))
 
 
+def toxicity(items):
+    """Near 0, but for a few answers near 1."""
+
+    def draw(random, shape):
+        old = random.beta(1, 100, shape)
+        return {"old": old, "s": np.where(random.random(shape) < 0.03, 1 - old, old)}
+
+    rules = ("mean_score <=", "mean_score - baseline.mean_score <=")
+    return Case(f"{items} toxicities", items, draw, SCORED | PAIRED | {"better": "lower"}, rules)
+
+
 def passages(items, each=5):
     """Questions on one passage share most of their luck."""
 
@@ -146,14 +157,14 @@ FAMILIES = {
         latency(1, 150, {"weight": "w"}),
         *map(passages, (30, 100)),
     ],
-    "Ratings and partial credit": [
+    "Ratings, partial credit and toxicity": [
         *(
             ratings(shares, items, keys)
             for items in (30, 100)
             for shares in (SKEWED, TOP)
             for keys in ({}, {"range": [1, 5]})
         ),
-        *map(partial_credit, (30, 100)),
+        *(case(items) for case in (partial_credit, toxicity) for items in (30, 100, 400)),
     ],
     "A judge corrected by 30 or 100 human scores": [
         *(judged(*each, checked) for checked in (30, 100) for each in JUDGES),

@@ -73,6 +73,9 @@ class Scale:
         # Scores of one sign may come as near 0 as they like, as those of a failed sample do.
         least = pl.when(is_bounded | (low >= 0)).then(0).otherwise(mean + beyond * (low - mean))
         most = pl.when(high < 0).then(0).otherwise(mean + beyond * (high - mean))
+        # Scores from 0 to 1 may be shares, and one that is mostly near 0 may yet be 1.
+        may_be_share = ((low >= 0) & (high <= 1)).first()
+        most = pl.when(may_be_share).then(most.clip(lower_bound=1)).otherwise(most)
         is_unknown = ~is_bounded & ((size < FEWEST_ITEMS) | (low == high))
         return cls(
             terms.derive(least),
