@@ -180,3 +180,26 @@ def test_lower_is_better_everywhere():
     assert run.record["evaluations"][0]["weak_segments"] == ["kind=1"]
     lost = run.curves.filter(curve="lost")
     assert lost.height and (lost["y"] > lost["x"]).all()
+
+
+@pytest.mark.parametrize(
+    ("keys", "column", "metric"),
+    [
+        ({"task": "scored"}, "score", "mean_score"),
+        ({"task": "binary", "truth": "y"}, "prediction", "accuracy"),
+    ],
+)
+def test_a_model_that_only_ever_loses_passes_at_most_4_times_in_100(keys, column, metric):
+    """Each number of lost rows has a binomial chance, and is tried in 20 slices."""
+    trial, row = np.divmod(np.arange(20 * 20 * 100), 100)
+    data = {"trial": trial, "y": row >= 0, "old": row < 50 + trial // 20, "new": row < 50}
+    keys = keys | {"models": {name: {column: name} for name in ("old", "new")}, "baseline": "old"}
+    run = evaluate(data, **keys, metrics=metric, slices="trial", confidence=0.95)
+    found = dict(run.metrics.filter(model="new", metric=metric)["slice", "difference_low"].rows())
+    lows = np.reshape([found[f"trial={n}"] for n in range(400)], (20, 20))
+    for loss in np.arange(1, 18, 0.1) / 100:
+        assert stats.binom.pmf(range(20), 100, loss) @ (lows >= -loss).mean(axis=1) <= 0.04
+
+
+def test_an_interval_ends_at_0_exactly():
+    assert scored({"s": [1, 1] + [0] * 28}).row("mean_score")["low"] == 0

@@ -22,6 +22,8 @@ Formula = Callable[[Sequence[pl.Expr]], pl.Expr]
 
 _LARGEST_Z = 8.0  # so the least p-value is 1.2e-15
 _SMALLEST_Z = 1e-6
+# With 1, a model that only ever loses to its baseline, on a few rows, passes 6 times in 100.
+_UNSEEN_DISAGREEMENTS = 2.5
 _UNBOUNDED = "no interval: the formula divides by a value that may be 0"
 
 
@@ -198,12 +200,14 @@ def _direction(frame: pl.DataFrame, found: Estimates) -> Floats:
 def _trust(frame: pl.DataFrame, found: Estimates) -> Floats:
     """A little short of 1: values that agree on every row or unit so far may differ on the next.
 
-    For two proportions that adds a disagreement each way, as Bonett and Price do. The lopsided
-    intervals of losses see to it by themselves.
+    That adds a disagreement each way, as Bonett and Price do, and more for a mean or a ratio. The
+    lopsided intervals of losses see to it by themselves.
     """
     shapes = found.shapes
     by_unit = np.fmax(shapes.room_below, shapes.room_above) / shapes.units
-    by_one = has_worst_row(frame) * np.fmax(shapes.step_below + shapes.step_above, by_unit)
+    unseen = np.where(np.isnan(numbers(frame, "denominator")), 1, _UNSEEN_DISAGREEMENTS)
+    by_row = (shapes.step_below + shapes.step_above) * np.sqrt(unseen)
+    by_one = has_worst_row(frame) * np.fmax(by_row, by_unit)
     doubt = np.fmax(1 / numbers(frame, "rows"), (by_one / shapes.error) ** 2)
     trust: Floats = np.sqrt(1 - np.fmin(doubt, 1))
     return trust

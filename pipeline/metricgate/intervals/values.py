@@ -10,7 +10,7 @@ import polars as pl
 
 from metricgate.intervals.estimates import estimate
 from metricgate.intervals.formulas import spread
-from metricgate.intervals.quantiles import normal_quantile
+from metricgate.intervals.quantiles import Floats, normal_quantile
 
 if TYPE_CHECKING:
     from metricgate.metrics import Measured
@@ -47,18 +47,19 @@ def _with_bounds(values: pl.DataFrame, confidence: float | None) -> pl.DataFrame
     if confidence is None:  # only rules ask; those of later runs will need the shape
         return values
     below, above = shapes.arms(normal_quantile(np.array([confidence])).repeat(values.height))
-    # An arm that fills its room reaches a hair further, which would show as -1e-15 for 0.
-    below, above = (
-        np.where(np.isclose(arm, room, rtol=1e-12, atol=0), room, arm)
-        for arm, room in ((below, shapes.room_below), (above, shapes.room_above))
-    )
-    low = pl.Series(np.minimum(shapes.centre - below, found.value), nan_to_null=True)
-    high = pl.Series(np.maximum(shapes.centre + above, found.value), nan_to_null=True)
+    low = pl.Series(np.minimum(_end(shapes.centre, -below), found.value), nan_to_null=True)
+    high = pl.Series(np.maximum(_end(shapes.centre, above), found.value), nan_to_null=True)
     return values.with_columns(
         low=pl.when(_IS_ESTIMATE).then(low).clip("least", "most"),
         high=pl.when(_IS_ESTIMATE).then(high).clip("least", "most"),
         reason=pl.coalesce(found.reason, "no_interval"),
     )
+
+
+def _end(centre: Floats, arm: Floats) -> Floats:
+    """An arm that fills its room reaches a hair further, which would show as -1e-15 for 0."""
+    end = centre + arm
+    return np.where(abs(end - end.round()) < 1e-12 * abs(arm), end.round() + 0.0, end)
 
 
 def _with_differences(values: pl.DataFrame, confidence: float | None) -> pl.DataFrame:
