@@ -275,6 +275,17 @@ def synthetic_animals(rows=300):
     challenger.write_ndjson(FOLDER / "synthetic/animals/challenger.jsonl")
 
 
+def synthetic_branches(branches=40, rows=100):
+    random = np.random.default_rng(SEED)
+    branch = np.repeat(np.arange(1, branches + 1), rows)
+    channel = random.choice(["online", "counter", "test"], len(branch), p=[0.48, 0.48, 0.04])
+    risk = random.normal(-0.5, 3, len(branch))
+    defaulted = random.random(len(branch)) < expit(risk)
+    score = expit(risk + (branch == 13) * random.normal(0, 6, len(branch)))
+    columns = {"branch": branch, "channel": channel, "defaulted": defaulted.astype(int)}
+    save("synthetic/branches.csv", {**columns, "p_default": score}, 2)
+
+
 if __name__ == "__main__":
     breast_cancer()
     digits()
@@ -290,3 +301,4 @@ if __name__ == "__main__":
     synthetic_tickets()
     synthetic_sales()
     synthetic_animals()
+    synthetic_branches()

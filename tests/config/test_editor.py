@@ -42,7 +42,7 @@ def test_each_key_has_hover_help_and_is_in_the_manual():
 
 
 def test_metric_names_complete():
-    keys = SCHEMA["properties"]["evaluations"]["additionalProperties"]["properties"]
+    keys = SCHEMA["$defs"]["Evaluation"]["properties"]
     assert "#/$defs/Metric" in json.dumps(keys["metrics"])
     assert "roc_auc" in [choice.get("const") for choice in SCHEMA["$defs"]["Metric"]["anyOf"]]
 

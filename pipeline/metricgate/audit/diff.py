@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from metricgate.config.loader import AS_WRITTEN
 from metricgate.core.tables import Run
 
 TOLERANCE = 1e-9  # relative, or absolute below 1: float sums differ in their last bits between runs
@@ -158,9 +159,10 @@ def _data_identities(run: Run) -> dict[str, tuple[str, str]]:
 
 
 def _settings(run: Run) -> dict[str, str]:
-    """The config as written, the files that it names and the params: not where or when it ran."""
+    """The merged config, the files that it names and the params: not where or when it ran."""
     record = json.loads(run.record["config"])
-    parts = {"": record.get("config"), "files": record.get("files")}
+    files = {key: each for key, each in (record.get("files") or {}).items() if key != AS_WRITTEN}
+    parts = {"": record.get("config"), "files": files}
     parts["--param"] = json.loads(run.record["params"])
     return dict(pair for key, part in parts.items() for pair in _flatten(key, part or {}))
 

@@ -7,10 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from metricgate.audit.moved import NOWHERE, OtherContent, Places, find_moved
 from metricgate.config import restore_job
 from metricgate.core.errors import ConfigError, DataError
 from metricgate.core.job import Job
 from metricgate.core.tables import Run
+from metricgate.core.wording import in_prose
 from metricgate.store import Store
 from metricgate.store.identity import Inputs
 
@@ -33,19 +35,29 @@ class Lost:
 
 
 def find_evidence(
-    store: Store, run: Run, config_dir: Path | None, scratch: Path
+    store: Store, run: Run, config_dir: Path | None, scratch: Path, places: Places = NOWHERE
 ) -> Evidence | Lost:
-    losses = []
+    """A dataset with `places` is looked for only there: it is those files that are in question."""
+    losses, paths, notes = [], {}, []
+    for name, where in places.items():
+        if inputs := [entry for entry in run.record["inputs"] if entry["dataset"] == name]:
+            try:
+                paths[name] = find_moved(inputs, where, scratch)
+            except DataError as error:
+                is_other = isinstance(error, OtherContent)
+                return Lost("input_changed" if is_other else "input_missing", error.problems)
+            notes.append(f"The input {name} was found by its hash in {in_prose(where)}.")
     recorded = Path(json.loads(run.record["config"])["folder"])
     for folder in dict.fromkeys([recorded, (config_dir or recorded).resolve()]):
-        found = _originals(run, folder)
+        found = _originals(run, folder, paths)
         if isinstance(found, Job):
             moved = () if folder == recorded else (f"The inputs were found from {folder}.",)
-            return Evidence(found, notes=moved)
+            return Evidence(found, notes=(*notes, *moved))
         losses.append(found)
     # A file that is there with other content says more than a folder that is gone.
     lost = min(reversed(losses), key=lambda loss: loss.outcome == "input_missing")
-    return _kept_copies(store, run, lost, scratch) if run.record["kept_inputs"] else lost
+    has_copies = run.record["kept_inputs"] and not paths
+    return _kept_copies(store, run, lost, scratch) if has_copies else lost
 
 
 def compare_inputs(stored: Inputs, current: Inputs) -> Lost | None:
@@ -82,13 +94,13 @@ def repartitioned(stored: Inputs, current: Inputs) -> tuple[str, ...]:
     )[:EXAMPLES]
 
 
-def _originals(run: Run, folder: Path) -> Job | Lost:
+def _originals(run: Run, folder: Path, paths: Mapping[str, str]) -> Job | Lost:
     from metricgate.sources.formats.delta import at_versions
 
     if frames := json.loads(run.record["config"])["frames"]:
         return Lost("input_missing", (f"{', '.join(frames)} came from a frame in memory.",))
     try:
-        job = restore_job(run.record["config"], folder=folder)
+        job = restore_job(run.record["config"], folder=folder, paths=paths)
     except ConfigError as error:
         restore_job(run.record["config"], inputs_kept=True)  # raises, unless only a secret lacks
         return Lost("input_missing", error.problems)

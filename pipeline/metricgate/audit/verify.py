@@ -1,5 +1,6 @@
 """Proves a stored run again, from its stored config and the past as its rules saw it."""
 
+import json
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,6 +20,8 @@ from metricgate.audit.diff import (
     moved_values,
 )
 from metricgate.audit.evidence import Evidence, Lost, compare_inputs, find_evidence, repartitioned
+from metricgate.audit.moved import NOWHERE, Places, check_names
+from metricgate.config.loader import REPLACED
 from metricgate.core.errors import ConfigError, DataError
 from metricgate.core.tables import METRICS, Run
 from metricgate.core.wording import counted
@@ -53,12 +56,15 @@ class Verification:
         return self.outcome == "reproduced"
 
 
-def verify(store: Store, run: Run, *, config_dir: Path | None = None) -> Verification:
+def verify(
+    store: Store, run: Run, *, config_dir: Path | None = None, places: Places = NOWHERE
+) -> Verification:
     """`config_dir` is where the config lies now: a project that moved has its data near it."""
+    check_names(places, [run])
     edits = _edits(store, run)
     try:
         with TemporaryDirectory() as scratch:
-            evidence = find_evidence(store, run, config_dir, Path(scratch))
+            evidence = find_evidence(store, run, config_dir, Path(scratch), places)
             if isinstance(evidence, Lost):
                 result = Verification(run, evidence.outcome, evidence.problems)
             else:
@@ -98,7 +104,8 @@ def _edits(store: Store, run: Run) -> tuple[str, ...]:
 def _recompute(store: Store, run: Run, evidence: Evidence) -> Verification:
     from metricgate.engine.runner import run_job
 
-    record, notes = run.record, evidence.notes
+    record = run.record
+    notes = (*evidence.notes, *json.loads(record["config"])["files"].get(REPLACED, ()))
     history = store.history(
         evidence.job, record["inputs"], until_version=record["seen_version"] or 0
     )

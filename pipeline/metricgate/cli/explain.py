@@ -25,6 +25,7 @@ from metricgate.outputs.blocks import Paragraph
 @click.option("--rows", metavar="FILE", type=options.PATH, help="Write the worst rows as CSV.")
 @options.series
 @options.store
+@options.inputs
 @options.as_json
 def explain(
     config: Path,
@@ -33,6 +34,7 @@ def explain(
     rows: Path | None,
     params: Sequence[str],
     store: str | None,
+    inputs: Sequence[str],
     as_json: bool,
     **chosen: str | None,
 ) -> None:
@@ -56,6 +58,7 @@ def explain(
             stored.store,
             question,
             config_dir=config.parent,
+            places=options.parse_inputs(inputs),
             columns=[name.strip() for name in (columns or "").split(",") if name.strip()],
             with_rows=rows is not None,
         )

@@ -26,7 +26,24 @@ as_of = click.option(
 which = click.option(
     "--run", "which", metavar="RUN", help="A version or run id (default: the series' latest)."
 )
+inputs = click.option(
+    "--input",
+    "inputs",
+    metavar="NAME=PATH",
+    multiple=True,
+    help="Find a dataset that has moved, by its hash, in this file, folder or glob.",
+)
 everything = click.option("--all", "everything", is_flag=True, help="Leave no rows out.")
+
+
+def parse_inputs(pairs: Sequence[str]) -> dict[str, list[str]]:
+    places: dict[str, list[str]] = {}
+    for pair in pairs:
+        name, _, place = pair.partition("=")
+        if not (name and place):
+            raise ConfigError(f'--input takes NAME=PATH, such as scored=archive/, not "{pair}".')
+        places.setdefault(name, []).append(place)
+    return places
 
 
 def parse_params(pairs: Sequence[str]) -> dict[str, str]:

@@ -13,6 +13,7 @@ from metricgate.cli.exits import Exit, judged, report_failure
 from metricgate.cli.folders import find_configs
 from metricgate.core.errors import ConfigError
 from metricgate.outputs.blocks import Verdict
+from metricgate.outputs.text import printable
 from metricgate.system import interrupts
 
 if TYPE_CHECKING:
@@ -53,7 +54,12 @@ def run(
     A folder stands for the configs in it and below it. Of several configs, all are run, and the
     highest exit code stands.
     """
-    configs = find_configs(configs)
+    given = options.parse_params(params)
+    named, (configs, standards) = configs, find_configs(configs, given)
+    if not configs:
+        raise ConfigError(
+            f"{named[0]}: there are only standards here. Run a config that extends one."
+        )
     outputs = output_files.RunFiles(configs, strict, junit, markdown, report)
     if report and len(configs) > 1:
         raise ConfigError("--report writes the page of one run: give one config.")
@@ -66,10 +72,10 @@ def run(
     from metricgate.outputs.summary import terminal_page, verdicts_page
     from metricgate.store import open_store
 
-    codes, pages = [], 0
+    codes, pages = _check_standards(standards, given, as_json), 0
     owners: dict[tuple[str, str, str], Path] = {}
     try:
-        given, budget = options.parse_params(params), memory_bytes(memory)
+        budget = memory_bytes(memory)
         for position, config in enumerate(configs):
             try:
                 job = _load(config, given, as_of, store)
@@ -117,22 +123,39 @@ def run(
 @options.as_of
 @options.as_json
 @click.option("--no-data", is_flag=True, help="Check only the config.")
+@click.option("--resolved", is_flag=True, help="Print the config, merged with its standards.")
 def validate(
-    configs: Sequence[Path], params: Sequence[str], as_of: str | None, as_json: bool, no_data: bool
+    configs: Sequence[Path],
+    params: Sequence[str],
+    as_of: str | None,
+    as_json: bool,
+    no_data: bool,
+    resolved: bool,
 ) -> Exit:
     """Check each CONFIG and every row of its data, report all faults, and store nothing."""
     from dataclasses import asdict
 
     from polars.exceptions import PanicException
 
+    from metricgate.config.resolved import resolved_config, resolved_yaml
     from metricgate.engine.runner import validate_job
     from metricgate.outputs.export import failure_json, to_json
     from metricgate.outputs.summary import validation_page
 
-    given, codes, pages = options.parse_params(params), [Exit.PASSED], 0
-    for config in find_configs(configs):
+    given, pages = options.parse_params(params), 0
+    configs, standards = find_configs(configs, given)
+    codes = [Exit.PASSED, *_check_standards(standards, given, as_json)]
+    if resolved and not configs:
+        raise ConfigError("--resolved prints a config, and a standard is only a part of one.")
+    for config in configs:
         try:
             job = _load(config, given, as_of, None)
+            if resolved:
+                heading = f"--- # {printable(str(config))}\n" * (len(configs) > 1)
+                console.emit(
+                    to_json(resolved_config(job)) if as_json else heading + resolved_yaml(job)
+                )
+                continue
             with console.progress(job.name) as progress:
                 reports = [] if no_data else validate_job(job, progress=progress)
         except (Exception, PanicException) as error:
@@ -149,6 +172,25 @@ def validate(
             console.show(validation_page(str(config), datasets), gap=pages > 0)
             pages += 1
     return max(codes)
+
+
+def _check_standards(
+    standards: Sequence[Path], params: dict[str, str], as_json: bool
+) -> list[Exit]:
+    """No job shows the faults of a standard that none extends."""
+    from metricgate.config.loader import check_standard
+    from metricgate.outputs.export import failure_json
+
+    codes = []
+    for standard in standards:
+        try:
+            check_standard(standard, params)
+        except ConfigError as error:
+            code, problems = report_failure(error)
+            codes.append(code)
+            if as_json:
+                console.emit(failure_json(standard, problems, error))
+    return codes
 
 
 def _load(config: Path, params: dict[str, str], as_of: str | None, store: str | None) -> Job:

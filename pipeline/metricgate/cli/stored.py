@@ -168,9 +168,15 @@ def diff(
 @options.which
 @options.series
 @options.store
+@options.inputs
 @options.as_json
 def verify(
-    config: Path, which: str | None, params: Sequence[str], store: str | None, as_json: bool
+    config: Path,
+    which: str | None,
+    params: Sequence[str],
+    store: str | None,
+    inputs: Sequence[str],
+    as_json: bool,
 ) -> Exit:
     """Recompute a run of CONFIG from its stored config. Exits 1 unless it is reproduced."""
     from metricgate import audit
@@ -182,7 +188,8 @@ def verify(
     with suppress(ConfigError):  # verify says what is wrong with it
         console.hide(restore_job(run.record["config"], config.parent).secrets)
     with console.progress(stored.name):
-        found = audit.verify(stored.store, run, config_dir=config.parent)
+        places = options.parse_inputs(inputs)
+        found = audit.verify(stored.store, run, config_dir=config.parent, places=places)
     if as_json:
         console.emit(verification_json(found))
     else:

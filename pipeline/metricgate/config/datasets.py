@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from metricgate.config.entry import Entry, unknown
-from metricgate.config.named_files import Files, locate, open_document
+from metricgate.config.named_files import SQLITE, Files, locate, open_document
 from metricgate.config.parameters import PASSWORD
 from metricgate.config.read_options import read_options
 from metricgate.config.sections import DatasetSection, JoinSection
@@ -74,13 +74,13 @@ def _dataset(
     path = None
     if section.path:
         with entry["path"].reporting():
-            path = locate(section.path, glob.escape(str(files.folder)))
+            path = locate(section.path, glob.escape(str(files.folder / entry["path"].folder)))
     joins = (_join(item, names) for item in entry["join"].each(section.join))
     return Dataset(
         name=name,
         path=path,
         query=section.query,
-        connection=_connection(section.connection, files.folder),
+        connection=_connection(section.connection, files.folder / entry["connection"].folder),
         read=ReadOptions() if section.read is None else read_options(entry["read"]),
         types=section.types,
         contract=None if section.schema_ is None else _contract(entry["schema"], files),
@@ -93,9 +93,8 @@ def _dataset(
 
 def _connection(url: str | None, folder: Path) -> str | None:
     """`sqlite:///scores.db` names a file, which like every path is relative to the config."""
-    prefix = "sqlite:///"
-    if url and url.startswith(prefix):
-        return prefix + str(folder / url.removeprefix(prefix))
+    if url and url.startswith(SQLITE):
+        return SQLITE + str(folder / url.removeprefix(SQLITE))
     return url
 
 

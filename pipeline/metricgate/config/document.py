@@ -20,7 +20,7 @@ MAX_DEPTH = 20
 KeyPath = tuple[str | int, ...]
 
 _LOADER = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
-_NULLS = ("", "~", "null")
+NULLS = ("", "~", "null")
 _CUT = 'a "(" is not closed. If YAML cut the value at a comma, put all of it in double quotes.'
 _TOO_DEEP = f"it is nested more than {MAX_DEPTH} deep."
 _TOO_MANY = f"it holds more than {MAX_VALUES:,} values, counting each use of an alias."
@@ -32,6 +32,13 @@ class Document:
     name: str
     data: Any  # dicts, lists, str and None
     lines: Mapping[KeyPath, int] = field(default_factory=dict)
+    # Of one that was merged: where each value was written, and where its paths start anew.
+    sources: Mapping[KeyPath, "Source"] = field(default_factory=dict)
+    folders: Mapping[KeyPath, str] = field(default_factory=dict)
+
+    def source(self, path: KeyPath) -> "Source":
+        steps = (path[:n] for n in range(len(path), -1, -1))
+        return next(filter(None, map(self.sources.get, steps)), Source(self, path))
 
     def place(self, path: KeyPath) -> str:
         """`churn.yaml:14`, or `config: evaluations.churn.rules[0]` where there are no lines."""
@@ -39,6 +46,20 @@ class Document:
             return f"{self.name}:{self.lines[path]}"
         steps = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
         return f"{self.name}: {steps[1:]}" if steps else self.name
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a value was written."""
+
+    document: Document
+    path: KeyPath = ()
+    folder: str = ""  # the file's, as seen from the config's
+    file: str = ""  # as the run's record calls it
+
+    @property
+    def place(self) -> str:
+        return self.document.place(self.path)
 
 
 class _Placed(NamedTuple):
@@ -162,7 +183,7 @@ class _Builder:
             value = [self.node(item, depth + 1, event) for item in self.items()]
         elif event.style:
             value = event.value
-        elif event.value in _NULLS:
+        elif event.value in NULLS:
             value = None
         elif within and within.flow_style:
             value = self.whole_call(event, within)

@@ -25,6 +25,7 @@ def json_schema() -> dict[str, Any]:
     _add_keys(keys["models"]["additionalProperties"], [task.keys.model for task in tasks.values()])
     names = {"enum": list(tasks), "type": "string"}
     keys["task"] = {"anyOf": [names, _PLACEHOLDER], "description": keys["task"]["description"]}
+    _add_standards(schema, evaluation)
     metrics = [
         {"const": name, "description": " ".join(metric.doc.split("\n\n")[0].split())}
         for name, metric in sorted(registry().items())
@@ -42,6 +43,22 @@ def json_schema() -> dict[str, Any]:
     schema["$defs"]["Metric"] = {"anyOf": [*metrics, {"type": "string"}]}
     schema["$defs"]["Guards"] = {"anyOf": [*switches, by_name]}
     return {"$schema": "http://json-schema.org/draft-07/schema#", "title": "metricgate", **schema}
+
+
+def _add_standards(schema: dict[str, Any], evaluation: dict[str, Any]) -> None:
+    """Any key may come from another file, and a standard needs no evaluations."""
+    keys, shared = schema["properties"], {"$ref": "#/$defs/Evaluation"}
+    schema["$defs"]["Evaluation"] = evaluation
+    keys["evaluations"]["additionalProperties"] = {"anyOf": [shared, {"type": "null"}]}
+    keys["defaults"] = {"anyOf": [shared], "description": keys["defaults"]["description"]}
+    complete = {"additionalProperties": {"type": "object", "required": evaluation.pop("required")}}
+    del schema["required"]
+    schema["if"] = {"anyOf": [{"required": ["extends"]}, {"required": ["defaults"]}]}
+    schema["else"] = {
+        "dependencies": {"datasets": ["evaluations"]},
+        "minProperties": 1,
+        "patternProperties": {"^evaluations$": complete},
+    }
 
 
 def _add_keys(schema: dict[str, Any], sections: list[Any]) -> None:

@@ -48,6 +48,7 @@ class Problems:
     places: set[tuple[str, KeyPath]] = field(default_factory=set)
     unfilled: set[tuple[str, KeyPath]] = field(default_factory=set)
     slips: dict[tuple[KeyPath, str | int], str] = field(default_factory=dict)  # meant to typed
+    takers: dict[tuple[str, KeyPath], KeyPath] = field(default_factory=dict)  # of faulty defaults
 
     def add(self, *messages: str) -> None:
         for message in messages:
@@ -103,11 +104,30 @@ class Entry:
             self.problems.places.update(
                 (place[0], self.path[:n]) for n in range(len(self.path) + 1)
             )
-            self.problems.add(f"{self.document.place(self.path)}: {message}")
+            source = self.document.source(self.path)
+            if source.path[:1] == ("defaults",) and self.path[0] == "evaluations":
+                written, taker = (source.document.name, source.path), self.path[:2]
+                if self.problems.takers.setdefault(written, taker) != taker:
+                    return  # once is enough
+                if len(self.document.data["evaluations"]) > 1:
+                    message += f' (Found in the evaluation "{taker[1]}".)'
+            self.problems.add(f"{source.place}: {message}")
+
+    def report_empty(self, key: str) -> None:
+        """A Python dict says None for a key that it does not give, but a file leaves it out."""
+        is_typed = self.document.source(self.path).document.lines
+        if is_typed and key not in ("params", "rules", "slices"):
+            self.report(f'"{key}" has no value. Give it one, or remove the key.')
 
     def report_unfilled(self, message: str) -> None:
         self.report(message)
         self.problems.unfilled.add((self.document.name, self.path))
+
+    @property
+    def folder(self) -> str:
+        """Where a path that is written here starts, as seen from the config's folder."""
+        folders, steps = self.document.folders, range(len(self.path), 0, -1)
+        return next((folders[self.path[:n]] for n in steps if self.path[:n] in folders), "")
 
     @property
     def is_faulty(self) -> bool:
@@ -135,7 +155,7 @@ class Entry:
         if short_for and not isinstance(given, dict | None):
             given = {short_for: given}
         if isinstance(given, dict):
-            given = self._with_known_keys(given, section.model_fields)
+            given = self.with_known_keys(given, section.model_fields)
         if (read := self.validate(section, given)) or not isinstance(given, dict):
             return read
         return _mended(section, given)
@@ -154,15 +174,15 @@ class Entry:
                 entry.report(_in_plain_words(detail, key, section))
         return None
 
-    def _with_known_keys(self, given: dict[str, Any], known: Collection[str]) -> dict[str, Any]:
+    def with_known_keys(self, given: dict[str, Any], known: Collection[str]) -> dict[str, Any]:
         known = [key.rstrip("_") for key in known]
         kept = {}
         for key, value in given.items():
             if key in known:
                 if value is not None:
                     kept[key] = value
-                elif self.document.lines and key not in ("params", "rules", "slices"):
-                    self[key].report(f'"{key}" has no value. Give it one, or remove the key.')
+                else:
+                    self[key].report_empty(key)
                 continue
             self[key].report(unknown("key", key, known))
             if (meant := nearest(key[:80], known)) and meant not in given and value is not None:

@@ -24,6 +24,8 @@ from metricgate.metrics import default_metrics
 from metricgate.metrics.availability import refuse_unfit_for_segments
 from metricgate.metrics.registry import is_taken
 
+USUAL_METRICS = "(usual)"  # in `metrics`, for the task's default set
+
 _MOST_SEARCHED_COLUMNS = 20
 
 
@@ -137,15 +139,16 @@ def _check_formulas(entry: Entry, plan: WantedMetrics) -> None:
 
 def _plan_metrics(entry: Entry, listed: list[str] | None, plan: WantedMetrics) -> None:
     models = plan.evaluation.models
-    for item in entry.each(listed or []):
+    for item in entry.each([USUAL_METRICS] if listed is None else listed):
         with item.reporting():
+            if item.value == USUAL_METRICS:
+                for model in models:
+                    for call in default_metrics(plan.evaluation, model):
+                        plan.compute({model.name: call})
+                continue
             plan.compute(plan.canonical(_metric_call(item.value), models, for_all=False))
     if listed == []:
         entry.report("metrics is empty. List some, or remove the key to get the default set.")
-    if listed is None:
-        for model in models:
-            for call in default_metrics(plan.evaluation, model):
-                plan.compute({model.name: call})
 
 
 def _metric_call(text: object) -> Call:

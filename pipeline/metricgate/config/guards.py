@@ -37,7 +37,7 @@ def guard_section(name: str) -> type[Section]:
 def read_guards(entry: Entry, given: object, task: Task | None) -> GuardSettings:
     if given is None:
         return {}
-    if (switch := _switch(given)) is not None:
+    if (switch := as_switch(given)) is not None:
         return {name: {} if switch else None for name in guard_docs()}
     if not isinstance(given, dict):
         entry.report("guards must be false, or a mapping such as {inverted_scores: false}.")
@@ -46,7 +46,7 @@ def read_guards(entry: Entry, given: object, task: Task | None) -> GuardSettings
     for name, value in given.items():
         if name not in guard_docs():
             entry[name].report(unknown("guard", name, guard_docs()))
-        elif (switch := _switch(value)) is not None:
+        elif (switch := as_switch(value)) is not None:
             settings[name] = {} if switch else None
         elif task and name not in (*INPUT_GUARDS, *(guard.name for guard in task.guards)):
             entry[name].report(f"the guard {name} does not apply to {task} evaluations.")
@@ -94,7 +94,7 @@ def _in_force(name: str, shared: GuardSettings, own: GuardSettings) -> dict[str,
     return None if (settings := own[name]) is None else (inherited or {}) | settings
 
 
-def _switch(given: object) -> bool | None:
+def as_switch(given: object) -> bool | None:
     with suppress(ValidationError):
         return TypeAdapter(bool).validate_python(given)
     return None

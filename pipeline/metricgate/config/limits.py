@@ -12,7 +12,7 @@ from metricgate.config.keys import Later, Section, Text, key, required
 from metricgate.config.named_files import Files
 from metricgate.config.read_options import ReadSection, read_options
 from metricgate.core.errors import ConfigError, DataError
-from metricgate.core.job import ReadOptions
+from metricgate.core.job import ANY_OTHER, ReadOptions
 from metricgate.core.tables import MISSING
 from metricgate.core.wording import in_prose
 from metricgate.language import render
@@ -80,9 +80,10 @@ def _flattened(entry: Entry, keys: list[str]) -> Iterator[tuple[tuple[str, ...],
             entry.report(f'the limit of "{entry.path[-1]}" must be a number, such as 0.8 or 80%.')
         yield (), limit
     elif isinstance(entry.value, dict):
-        for value in entry.value:
-            for rest, limit in _flattened(entry[value], keys[1:]):
-                yield (value, *rest), limit
+        for value, below in entry.value.items():
+            is_for_all = value in ANY_OTHER and not isinstance(below, dict)
+            for rest, limit in _flattened(entry[value], [] if is_for_all else keys[1:]):
+                yield (value,) * (len(keys) - len(rest)) + rest, limit
     else:
         entry.report(f"limits needs a mapping by {', then by '.join(keys)} here.")
 

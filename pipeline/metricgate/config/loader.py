@@ -11,18 +11,23 @@ from pathlib import Path
 from typing import Any
 
 from metricgate.config.datasets import read_datasets, without_passwords
-from metricgate.config.document import as_document, as_text
+from metricgate.config.document import Document, Source, as_document, as_text
 from metricgate.config.entry import Entry, Problems, unknown
 from metricgate.config.guards import input_guards, read_guards
-from metricgate.config.named_files import Files, locate, open_document
+from metricgate.config.merging import merge
+from metricgate.config.named_files import Files, beside, locate, open_document
 from metricgate.config.pairing import read_evaluations
 from metricgate.config.parameters import NAME, Parameters, named_parameters, read_as_of
 from metricgate.config.sections import ConfigSection
+from metricgate.config.standards import Lineage, check_keys
 from metricgate.core.errors import ConfigError
 from metricgate.core.job import Dataset, Job, Resolved
 from metricgate.core.placeholders import Secrets
 
 Config = str | Path | Mapping[str, Any]
+
+# Among a record's `files`, where the config has `extends` or `defaults`.
+AS_WRITTEN, EXTENDS, REPLACED = "as written", "extends ", "replaced"
 
 _SOURCE_KEYS = ("path", "query", "connection")
 
@@ -32,6 +37,8 @@ class _Origin:
     root: Entry
     files: Files
     default_name: str
+    standards: Collection[Path | None] = ()
+    unread: Sequence[str] = ()  # why some standards are missing from it
 
 
 def load_job(
@@ -47,18 +54,30 @@ def load_job(
     `frames` names datasets that are given in memory, which need no path or even an entry.
     """
     moment = None if as_of is None else read_as_of(as_of)
-    return _assemble(_open(config), params, moment, store, frames)
+    origin = _open(config, params, moment)
+    _check_params_are_known(origin.root, params)
+    return _assemble(origin, params, moment, store, frames)
 
 
-def restore_job(record: str, folder: Path | None = None, *, inputs_kept: bool = False) -> Job:
+def restore_job(
+    record: str,
+    folder: Path | None = None,
+    *,
+    inputs_kept: bool = False,
+    paths: Mapping[str, str] = {},
+) -> Job:
     """The job of a stored run, from `Job.record` alone.
 
     Relative paths start at `folder`, else where they did. With `inputs_kept` the datasets have no
-    source, so the secrets that opened it are not needed.
+    source, so the secrets that opened it are not needed. `paths` replace those of datasets.
     """
     try:
         stored = json.loads(record)
-        document = as_document(stored["config"], "the stored config")
+        for name, path in paths.items():
+            datasets = stored["config"]["datasets"]
+            keys = datasets[name] if isinstance(datasets[name], dict) else {}
+            datasets[name] = {**keys, "path": path.replace("${", "$${")}
+        document = stored_document(stored)
         files = Files((folder or Path(stored["folder"])).resolve(), dict(stored["files"]))
         origin = _Origin(Entry(document, document.data, Problems()), files, stored["name"])
         frames = [*stored["frames"], *(document.data.get("datasets") or () if inputs_kept else ())]
@@ -69,11 +88,32 @@ def restore_job(record: str, folder: Path | None = None, *, inputs_kept: bool = 
     return replace(_assemble(origin, *settings), as_of_given=as_of_given, record=record)
 
 
+def stored_document(stored: Mapping[str, Any]) -> Document:
+    folders = {tuple(path): folder for path, folder in stored.get("starts", ())}
+    return replace(as_document(stored["config"], "the stored config"), folders=folders)
+
+
+def outline(config: Path, params: Mapping[str, object]) -> tuple[dict[str, Any], set[Path | None]]:
+    """A file's merged keys, with `defaults` only if it has its own, and the files it extends."""
+    origin = _open(config, params)
+    keys = dict(origin.root.value)
+    if "defaults" not in origin.files.inlined.get(AS_WRITTEN, ()):
+        keys.pop("defaults", None)
+    return keys, set(origin.standards)
+
+
+def check_standard(standard: Path, params: Mapping[str, object]) -> None:
+    root = _open(standard, params).root
+    _excuse_placeholders(root)
+    check_keys(root)
+    root.problems.raise_any()
+
+
 def locate_store(
     config: Config, *, params: Mapping[str, object] = {}, store: str | Path | None = None
 ) -> tuple[str, str, dict[str, str], Secrets]:
     """The name, store, params and store's secrets of a config whose other parts may be broken."""
-    origin = _open(config)
+    origin = _open(config, params, is_lenient=True)
     root = origin.root
     root.problems.messages.clear()
     parameters = _parameters(root, params, datetime.now(UTC))
@@ -86,11 +126,19 @@ def locate_store(
     assert section
     location = _store(origin, section, store)
     root.problems.raise_any()
+    if origin.unread and store is None and "store" not in head and not Path(location).is_dir():
+        raise ConfigError(*origin.unread, "If the standard named the store, give it with --store.")
     secrets = _secrets(parameters, origin.files.folder, None)
     return section.name or origin.default_name, location, _series_params(parameters), secrets
 
 
-def _open(config: Config) -> _Origin:
+def _open(
+    config: Config,
+    params: Mapping[str, object],
+    as_of: datetime | None = None,
+    *,
+    is_lenient: bool = False,
+) -> _Origin:
     problems = Problems()
     if isinstance(config, Mapping):
         document = as_document(config, "config")
@@ -104,7 +152,55 @@ def _open(config: Config) -> _Origin:
             f"{origin.root.document.place(())}: this is no config, which has the keys datasets and "
             "evaluations. To get one for a data file, run: metricgate init FILE"
         )
-    return origin
+    if not origin.root.value.keys() & {"extends", "defaults"}:
+        return origin
+    own = None if isinstance(config, Mapping) else Path(config)
+    return _merged(origin, own, params, as_of or datetime.now(UTC), is_lenient)
+
+
+def _merged(
+    origin: _Origin,
+    file: Path | None,
+    params: Mapping[str, object],
+    as_of: datetime,
+    is_lenient: bool,
+) -> _Origin:
+    root, problems, used = origin.root, origin.root.problems, {}
+
+    def fill(entry: Entry, declared: Mapping[str, Any]) -> str:
+        used.update({name: declared.get(name) for name in named_parameters(entry.value)})
+        return str(Parameters(_given(declared, params), as_of).fill(entry))
+
+    lineage, name = Lineage(origin.files, fill), root.document.name
+    own = Source(root.document, file=file.name if file else name)
+    lineage.follow(root, own, {file and Path(realpath(file)): name})
+    if (unread := problems.in_order()) and not is_lenient:
+        problems.raise_any()  # with a standard missing, all else would be guesswork
+    *standards, _ = layers = list(lineage.found.values())
+    document, replaced = merge(layers, problems)
+    if used:  # they are parameters of the merged config too, which has no `extends`
+        document.data["params"] = (document.data.get("params") or {}) | used
+    written = {AS_WRITTEN: own, **{EXTENDS + each.file: each for each in standards}}
+    for title, source in written.items():
+        origin.files.inlined[title] = _for_the_record(source.document.data)
+    if replaced:
+        origin.files.inlined[REPLACED] = replaced
+    root = Entry(document, document.data, problems)
+    return replace(origin, root=root, standards=list(lineage.found)[:-1], unread=unread)
+
+
+def _for_the_record(config: dict[str, Any]) -> Any:
+    is_sound = isinstance(config.get("datasets"), dict)
+    return without_passwords(config, ())[0] if is_sound else config
+
+
+def _excuse_placeholders(entry: Entry) -> None:
+    """Their values come from the configs that extend a standard."""
+    if isinstance(entry.value, dict | list):
+        for step in entry.value if isinstance(entry.value, dict) else range(len(entry.value)):
+            _excuse_placeholders(entry[step])
+    elif "${" in (entry.value or ""):
+        entry.problems.unfilled.add((entry.document.name, entry.path))
 
 
 def _assemble(
@@ -119,7 +215,6 @@ def _assemble(
     parameters = _parameters(written, params, as_of or started_at)
     needed = _without_overridden(written.value, store, frames)
     root = written.holding(parameters.fill(written.holding(needed)))
-    _check_params_are_known(written, params)
     section = root.read(ConfigSection) or _without_evaluations(root)
     datasets = read_datasets(root["datasets"], section.datasets, frames, origin.files)
     datasets = {name: _with_written_path(each, written) for name, each in datasets.items()}
@@ -147,6 +242,7 @@ def _assemble(
         "folder_id": _folder_id(origin.files.folder),
         "store": location if secrets.as_written(location) == location else "results",
         "frames": sorted(frames),
+        **({"starts": list(folders.items())} if (folders := written.document.folders) else {}),
     }
 
     def with_models(found: Mapping[str, Sequence[str]]) -> Resolved:
@@ -237,16 +333,20 @@ def _without_overridden(
 
 def _parameters(root: Entry, overrides: Mapping[str, object], as_of: datetime) -> Parameters:
     declared = root.value.get("params")
-    given: dict[str, str | None] = {}
-    for name, value in declared.items() if isinstance(declared, dict) else ():
+    declared = declared if isinstance(declared, dict) else {}
+    for name, value in declared.items():
         entry = root["params"][name]
         if not NAME.fullmatch(name) or name == "as_of":
             entry.report(f'"{name}" cannot name a parameter: use letters, digits and _, not as_of.')
         elif isinstance(value, str) and "${" in value:
             entry.report_unfilled("a parameter is plain text: write ${...} where it is needed.")
-        given[name] = value if isinstance(value, str) else None
+    return Parameters(_given(declared, overrides), as_of)
+
+
+def _given(declared: Mapping[str, Any], overrides: Mapping[str, object]) -> dict[str, str | None]:
+    given = {name: value if isinstance(value, str) else None for name, value in declared.items()}
     texts = as_document({str(name): as_text(value) for name, value in overrides.items()}, "params")
-    return Parameters(given | texts.data, as_of)
+    return {**given, **texts.data}
 
 
 def _check_params_are_known(root: Entry, overrides: Mapping[str, object]) -> None:
@@ -269,5 +369,5 @@ def _store(origin: _Origin, section: ConfigSection, override: str | Path | None)
     if override is not None:
         return locate(str(override), str(Path.cwd()))
     with origin.root["store"].reporting():
-        return locate(section.store, str(origin.files.folder))
+        return locate(beside(origin.root["store"].folder, section.store), str(origin.files.folder))
     return ""

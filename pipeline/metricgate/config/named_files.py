@@ -11,6 +11,8 @@ from metricgate.config.document import read_document
 from metricgate.config.entry import Entry, Problems
 from metricgate.core.errors import ConfigError
 
+SQLITE = "sqlite:///"
+
 
 @dataclass(frozen=True)
 class Files:
@@ -24,8 +26,9 @@ class Files:
         if key not in self.inlined:
             if "://" in entry.value:
                 raise ConfigError("this must be a local file.")
-            file = Path(locate(entry.value, str(self.folder)))
-            self.inlined[key] = read(file, locate(entry.value, str(self.shown_as)))
+            path = beside(entry.folder, entry.value)
+            file = Path(locate(path, str(self.folder)))
+            self.inlined[key] = read(file, locate(path, str(self.shown_as)))
         return self.inlined[key]
 
 
@@ -33,6 +36,12 @@ def open_document(file: Path, name: str, problems: Problems) -> Entry:
     document, repeats = read_document(file, name)
     problems.add(*repeats)
     return Entry(document, document.data, problems)
+
+
+def beside(folder: str, path: str) -> str:
+    """A path that a file in this folder holds, as seen from where the folder is seen from."""
+    is_whole = not folder or "://" in path or path.startswith("~")
+    return path if is_whole else os.path.join(folder, path)  # noqa: PTH118
 
 
 def locate(path: str, folder: str) -> str:

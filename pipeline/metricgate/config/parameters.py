@@ -13,6 +13,7 @@ from urllib.parse import quote
 
 from metricgate.config.document import MAX_BYTES, KeyPath
 from metricgate.config.entry import Entry
+from metricgate.config.named_files import beside
 from metricgate.core.errors import ConfigError, did_you_mean
 from metricgate.language.parser import QUOTED
 
@@ -62,12 +63,12 @@ class Parameters:
         if entry.value is None or "${" not in entry.value:
             return entry.value
         try:
-            return self._fill_text(entry.value, entry.path)
+            return self._fill_text(entry.value, entry.path, entry.folder)
         except ConfigError as error:
             entry.report_unfilled(str(error))
             return entry.value
 
-    def _fill_text(self, text: str, path: KeyPath) -> str:
+    def _fill_text(self, text: str, path: KeyPath, start: str) -> str:
         embed, takes_secrets = _kind_of_place(path)
         blanked, count = _PLACEHOLDER.subn(lambda found: "0" * len(found[0]), text)
         if count > MAX_PLACEHOLDERS:
@@ -112,10 +113,10 @@ class Parameters:
 
         filled = _PLACEHOLDER.sub(replacement, text)
         if embed in (_in_path, _as_it_is):
-            self._note_folder(text, blanked)
+            self._note_folder(text, blanked, start)
         return filled
 
-    def _note_folder(self, path: str, blanked: str) -> None:
+    def _note_folder(self, path: str, blanked: str, start: str) -> None:
         def plain(found: re.Match[str]) -> str:
             if not (name := (found[1] or "").strip()):
                 return "${"
@@ -126,7 +127,7 @@ class Parameters:
 
         if ends := [found.end() for found in _PLACEHOLDER.finditer(path) if is_secret(found)]:
             folder = path[: ends[-1] + len(re.split(r"[/\\]", blanked[ends[-1] :])[0])]
-            self.folders[_PLACEHOLDER.sub(plain, folder)] = folder
+            self.folders[beside(start, _PLACEHOLDER.sub(plain, folder))] = folder
 
     def _secret(self, name: str) -> str:
         if not (value := os.environ.get(name)):

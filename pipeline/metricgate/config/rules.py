@@ -13,7 +13,7 @@ from metricgate.config.ranges import futile_limit
 from metricgate.config.scopes import SCOPES, checked_scopes
 from metricgate.config.sections import RuleSection
 from metricgate.config.wanted_metrics import WantedMetrics
-from metricgate.core.errors import ConfigError
+from metricgate.core.errors import ConfigError, did_you_mean
 from metricgate.core.job import Model, Rule
 from metricgate.core.task import known_tasks
 from metricgate.core.wording import in_prose
@@ -90,6 +90,7 @@ def _rule(entry: Entry, section: RuleSection, plan: WantedMetrics, files: Files)
         slice=section.slice,
         for_each=for_each,
         across=across,
+        left_out={column: tuple(values) for column, values in section.except_.items()},
         per_class=section.per_class,
         limits=None if limits is None else {key: limit.value for key, limit in limits.items()},
         min_rows=section.min_rows,
@@ -229,6 +230,12 @@ def _mismatches(
     for key in ("slice", "for_each", "across") if elsewhere and all(elsewhere) else ():
         if getattr(section, key):
             yield key, f"{key} has no effect, as expect reads no value of the slice it judges."
+    for column, values in section.except_.items():
+        if column not in (free := [*section.for_each, *section.across]):
+            hint = did_you_mean(column[:80], free)
+            yield "except", f'except names "{column}", which is not in for_each or across.{hint}'
+        elif not values:
+            yield "except", f"except lists no value of {column}."
     if has_limit and section.limits is None:
         yield "expect", "limit needs limits: a mapping or a file with one for each slice."
     if section.limits is not None and not has_limit:

@@ -94,9 +94,15 @@ class RuleSection(Section):
     across: OneOrMore[Text] = key(
         "The slices that min, max, mean, median and std are over.", [], min_length=1
     )
+    except_: dict[str, OneOrMore[Text]] = key(
+        "The slices to leave out of for_each or across, such as {region: [test]}.",
+        {},
+        min_length=1,
+        alias="except",
+    )
     per_class: bool = key("Judge each class against the rest.", False)
     limits: Later[str | dict[str, Any]] | None = key(
-        "The value of `limit` for each slice or class: a mapping, a file, or {path, read}."
+        "The `limit` of each slice or class, and a default: a mapping, a file, or {path, read}."
     )
     min_rows: int = key("Skip slices with fewer rows.", 0, ge=0, lt=2**63)
     confidence: Confidence | None = key("Judge by an interval at this level, such as 0.95.")
@@ -158,6 +164,12 @@ class EvaluationSection(Section):
 
 
 class ConfigSection(Section):
+    extends: OneOrMore[Text] = key(
+        "The standards that this file builds on: YAML files, relative to this one.",
+        [],
+        min_length=1,
+    )
+    defaults: Later[dict[str, Any]] = key("Keys that every evaluation takes.", {})
     name: Text | None = key("The name that runs are stored under. Default: this file's stem.")
     store: Text = key("The folder or s3:// address of the results.", "results")
     owner: Text | None = key("Who answers for refused data, and for rules that name no owner.")

@@ -122,6 +122,10 @@ class CustomMetric:
     better: Direction | None = None
 
 
+# In `limits`, for all that have no entry. The second does so even where a slice is called default.
+ANY_OTHER = ("default", "(default)")
+
+
 @dataclass(frozen=True)
 class Rule:
     name: str  # the user's name for it, else its expression
@@ -130,6 +134,7 @@ class Rule:
     slice: Mapping[str, str] = field(default_factory=dict)
     for_each: tuple[str, ...] = ()  # the columns of one of the evaluation's slicings
     across: tuple[str, ...] = ()
+    left_out: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # of those, by column
     per_class: bool = False
     limits: Mapping[tuple[str, ...], float] | None = None  # by slice values, or by class
     min_rows: int = 0

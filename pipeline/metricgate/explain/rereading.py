@@ -6,6 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from metricgate.audit.evidence import Evidence, Lost, find_evidence
+from metricgate.audit.moved import NOWHERE, Places, check_names
 from metricgate.core.job import Job, SegmentSearch
 from metricgate.engine.datasets import measure_datasets
 from metricgate.engine.runner import working
@@ -28,9 +29,11 @@ def explain(
     question: Question,
     *,
     config_dir: Path | None = None,
+    places: Places = NOWHERE,
     columns: Sequence[str] = (),
     with_rows: bool = False,
 ) -> Explanation:
+    check_names(places, [question.before.run, question.after.run])
     evaluation = question.evaluation
     if evaluation.sides[0].side and not evaluation.task.groups:
         return from_stored_slices(
@@ -41,7 +44,10 @@ def explain(
     with TemporaryDirectory() as scratch, working() as engine:
         evidence = []
         for subjects in sides:
-            found = find_evidence(store, subjects[0].run, config_dir, Path(scratch))
+            found = find_evidence(store, subjects[0].run, config_dir, Path(scratch), places)
+            if places and isinstance(found, Lost):  # only one side's input may have moved
+                in_place = find_evidence(store, subjects[0].run, config_dir, Path(scratch))
+                found = found if isinstance(in_place, Lost) else in_place
             if isinstance(found, Lost):
                 gone = f"The input of version {subjects[0].run.version} cannot be read again."
                 return from_stored_slices(question, [gone, *found.problems])

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 
 from metricgate.core.errors import did_you_mean
-from metricgate.core.job import Rule, SliceKey
+from metricgate.core.job import ANY_OTHER, Rule, SliceKey
 from metricgate.core.labels import spell
 from metricgate.core.tables import MISSING, OVERALL
 from metricgate.metrics import Measured
@@ -25,8 +25,11 @@ def rows_to_check(measured: Measured, rule: Rule) -> pl.DataFrame:
     found = slices(measured, rule.slice, rule.for_each).with_columns(
         absent=_why_uncut(measured, rule)
     )
+    there, found = found.height, without_left_out(found, rule)
     if found.is_empty():
         found = _absent_slice(measured, rule)
+        if there:
+            found = found.with_columns(absent=pl.lit("except leaves no slice to judge."))
     if rule.per_class:
         found = found.join(_classes(measured), how="cross", maintain_order="left_right")
     else:
@@ -38,7 +41,7 @@ def rows_to_check(measured: Measured, rule: Rule) -> pl.DataFrame:
 
 def groups(measured: Measured, rule: Rule, checks: pl.DataFrame) -> pl.DataFrame:
     """The slices that `across` names within each check's own."""
-    found = slices(measured, rule.slice, (*rule.for_each, *rule.across))
+    found = without_left_out(slices(measured, rule.slice, (*rule.for_each, *rule.across)), rule)
     found = found.with_columns(group=_spelt(rule.across))
     shared = [key_column(column) for column in rule.for_each]
     owners = checks.select("check", "label", *shared)
@@ -64,6 +67,15 @@ def slices(measured: Measured, fixed: Mapping[str, str], free: Sequence[str] = (
         for column, text in fixed.items()
     )
     return found.filter(True, *matches)
+
+
+def without_left_out(found: pl.DataFrame, rule: Rule) -> pl.DataFrame:
+    """Without the slices that `except` names, by any of their columns."""
+    for column, values in rule.left_out.items():
+        if (key := key_column(column)) in found.columns:
+            named = _as_in_data(pl.Series(values), found[key])
+            found = found.filter(~pl.col(key).is_in(named.implode()).fill_null(False))
+    return found
 
 
 def slice_text(measured: Measured, values: Mapping[str, str]) -> str:
@@ -158,8 +170,8 @@ def _with_limits(
         orient="col",
     )
     table = table.with_columns(_as_in_data(table[key], found[key]) for key in keys)
-    found = found.join(table, on=keys, how="left", maintain_order="left")
-    unused = table.join(found, on=keys, how="anti", maintain_order="left")
+    found, unused = _matched(found, table, keys)
+    unused = without_left_out(unused, rule)
     if unused.is_empty():
         return found
 
@@ -188,6 +200,34 @@ def _with_limits(
         absent=pl.format('There is a limit for "{}", but no row has that value.{}', entry, hint),
     )
     return pl.concat([found, unused], how="diagonal_relaxed")
+
+
+def _matched(
+    found: pl.DataFrame, table: pl.DataFrame, keys: list[str]
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Checks with their limits, and the entries that fit none. Earlier keys count for more."""
+    short, explicit = ANY_OTHER
+    is_default, remark = [], ""
+    for key in keys:
+        is_taken = short in found[key]  # as it is in lending, where default is a class
+        is_default.append(
+            pl.col(key) == (explicit if is_taken or explicit in table[key] else short)
+        )
+        if is_taken and short in table[key]:
+            remark = f' "{short}" is a value in the data: for all others, write {explicit}.'
+    kinds = table.with_columns(each.name.prefix("any ") for each in is_default).partition_by(
+        [f"any {key}" for key in keys], include_key=False, as_dict=True
+    )
+    found = found.with_columns(limit=pl.lit(None, pl.Float64), on_default=pl.lit(remark))
+    unused = [table.clear()]
+    for kind, entries in sorted(kinds.items()):
+        own = entries["limit"][0]
+        if named := [key for key, is_any in zip(keys, kind, strict=True) if not is_any]:
+            joined = found.select(named).join(entries, on=named, how="left", maintain_order="left")
+            own = joined["limit"]
+            unused.append(entries.join(found, on=named, how="anti", maintain_order="left"))
+        found = found.with_columns(pl.col("limit").fill_null(own))
+    return found, pl.concat(unused)
 
 
 def _in_slicing_order(measured: Measured, columns: Sequence[str]) -> list[str]:

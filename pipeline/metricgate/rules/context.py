@@ -12,7 +12,7 @@ from metricgate.core.tables import METRICS, OVERALL
 from metricgate.language import references
 from metricgate.language.nodes import Call, MetricUse, Node
 from metricgate.metrics import Measured
-from metricgate.rules.check_rows import explain_absence, slice_text, slices
+from metricgate.rules.check_rows import explain_absence, slice_text, slices, without_left_out
 from metricgate.rules.numbers import NO_TEXT
 
 Past = Mapping[Call, Found | NoneYet | Incomparable]
@@ -46,7 +46,7 @@ def _with_enough_rows(found: Found, measured: Measured, rule: Rule) -> Found:
     """A value that `min_rows` would have skipped is no level for a slice that is judged now."""
     if not (found.before and (rule.min_rows or found.median_of)):
         return found
-    now = slices(measured, rule.slice, (*rule.for_each, *rule.across))
+    now = without_left_out(slices(measured, rule.slice, (*rule.for_each, *rule.across)), rule)
     judged = now.filter(pl.col("rows") >= rule.min_rows)["slice"]
     if found.median_of:  # each slice has first runs of its own
         named = (_scope(reference, "slice") for reference in references(rule.expect))

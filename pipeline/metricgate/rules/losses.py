@@ -10,7 +10,7 @@ import polars as pl
 
 from metricgate.core.history import Found, Incomparable
 from metricgate.core.tables import OVERALL
-from metricgate.rules.check_rows import key_column, slices
+from metricgate.rules.check_rows import key_column, slices, without_left_out
 from metricgate.rules.context import Context
 from metricgate.rules.numbers import counted
 
@@ -91,7 +91,7 @@ def _judged_then(context: Context, found: Found) -> pl.DataFrame:
     if not (rule.for_each or rule.across or rule.slice):
         return then.filter(slice=OVERALL)
     covered = slices(replace(context.measured, slices=then), rule.slice, _free(context))
-    return covered.filter(pl.col("rows") >= rule.min_rows)
+    return without_left_out(covered, rule).filter(pl.col("rows") >= rule.min_rows)
 
 
 def _absent(context: Context, found: Found) -> pl.DataFrame:
@@ -102,7 +102,7 @@ def _absent(context: Context, found: Found) -> pl.DataFrame:
         return then.join(measured.slices, on="slice", how="anti")
     if not (lasting := [key_column(name) for name in _free(context) if name not in windows]):
         return then.clear()
-    now = slices(measured, context.rule.slice, _free(context))
+    now = without_left_out(slices(measured, context.rule.slice, _free(context)), context.rule)
     return then.join(now, on=lasting, how="anti").unique(lasting, keep="last", maintain_order=True)
 
 

@@ -127,7 +127,9 @@ def _table(context: Context, frame: pl.DataFrame, named: list[Leaf]) -> Operands
     reasons = [pl.lit(rows["undefined"]) for rows in read.values()]
     if Limit() in named:
         owner = "class" if context.rule.per_class and not context.rule.for_each else "slice"
-        no_limit = pl.lit(f"The rule's limits have no entry for this {owner}.")
+        no_limit = pl.lit(f"The rule's limits have no entry for this {owner}.") + pl.col(
+            "on_default"
+        )
         reasons.append(pl.when(pl.col("limit").is_null()).then(no_limit))
     frame = frame.with_columns(
         *(rows["value"].alias(value_column(leaf)) for leaf, rows in read.items()),

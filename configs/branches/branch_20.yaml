@@ -1,0 +1,2 @@
+extends: standard.yaml
+params: {branch: 20}

@@ -1,0 +1,91 @@
+"""Standards from the command line: folders, `validate`, and audits after a standard has changed."""
+
+import json
+import shutil
+from pathlib import Path
+
+import polars as pl
+import pytest
+from sklearn.metrics import roc_auc_score
+
+ROOT = Path(__file__).parents[2]
+STANDARD = """\
+store: ../store
+defaults:
+  task: binary
+  truth: label
+  metrics: recall
+  rules: [{name: finds, expect: recall >= limit, for_each: region, limits: limits.csv}]
+"""
+JOB = "extends: std/base.yaml\ndatasets: {d: ../scored.csv}\nevaluations: {e: {score: p}}\n"
+
+
+@pytest.fixture
+def models(project):
+    Path("models/std").mkdir(parents=True)
+    Path("models/std/base.yaml").write_text(STANDARD)
+    Path("models/std/limits.csv").write_text("region,limit\nEU,0.9\ndefault,0.5")
+    Path("models/a.yaml").write_text(JOB)
+
+
+def test_forty_configs_on_one_standard(metricgate, tmp_path):
+    ended = metricgate(f"run {ROOT / 'configs/branches'} --json --store {tmp_path}")
+    runs = [json.loads(line) for line in ended.out.splitlines()]
+    assert (ended.code, ended.err.count("passed over")) == (0, 1)
+    assert [run["name"] for run in runs] == [f"branch_{n:02}" for n in range(1, 41)]
+    loans = pl.read_csv(ROOT / "data/synthetic/branches.csv")
+    for branch, run in enumerate(runs, 1):
+        own = loans.filter(branch=branch)
+        [check] = (each for each in run["checks"] if each["rule"] == "ranks well")
+        assert check["value"] == pytest.approx(roc_auc_score(own["defaulted"], own["p_default"]))
+        assert (run["version"], check["limit"]) == (1, 0.55 if branch == 13 else 0.75)
+
+
+def test_a_run_is_audited_after_its_standard_has_changed_and_gone(models, metricgate, project):
+    assert metricgate("run models/a.yaml").code == 0
+    Path("models/std/base.yaml").write_text(STANDARD.replace(">=", ">"))
+    assert metricgate("run models/a.yaml").code == 1
+    assert metricgate("verify models/a.yaml --run 1").code == 0
+    shutil.rmtree("models/std")
+    assert "give it with --store" in metricgate("verify models/a.yaml").err
+    stored = "models/a.yaml --store models/store"
+    assert metricgate(f"verify {stored}").code == 0
+    assert "extends std/base.yaml" in metricgate(f"diff {stored}").out
+    assert metricgate(f"explain {stored} --against 1 --metric recall").code == 0
+
+
+def test_an_auditor_sees_a_replaced_rule(models, metricgate):
+    Path("models/a.yaml").write_text(JOB + "defaults: {rules: {name: finds, expect: recall > 0}}")
+    metricgate("run models/a.yaml")
+    said = 'In defaults, a.yaml replaces the rule "finds" of std/base.yaml.'
+    assert said in metricgate("verify models/a.yaml").out
+    assert said in metricgate("validate models/a.yaml --resolved").out
+
+
+@pytest.mark.parametrize(
+    ("text", "code", "jobs"),
+    [
+        ("extends: a.yaml", 0, 2),  # and a.yaml, which is a whole job, is still one
+        ("defaults: {rules: 'mcc > ${floor}'}", 0, 1),
+        ("defaults: {ruls: mcc > 0}", 2, 1),
+        ("defaults: {rules: {expect: mcc > 0, for_ech: g}}", 2, 1),
+        ("defaults: {task: binary}\nrules: mcc > 0", 2, 1),
+        ("extends: gone.yaml", 2, 1),
+        ("extends: std/base.yaml\ndatasets: {d: ../scored.csv}", 2, 1),
+        ("extend: a.yaml\nparams: {}", 2, 1),
+    ],
+)
+def test_a_folder_passes_over_nothing_but_sound_standards(models, metricgate, text, code, jobs):
+    Path("models/b.yaml").write_text(text)
+    ended = metricgate("validate models --no-data")
+    assert (ended.code, ended.out.count("VALID")) == (code, jobs)
+
+
+def test_a_config_that_is_cut_short_is_no_standard(models, metricgate):
+    Path("models/b.yaml").write_text("extends: std/base.yaml")
+    assert metricgate("validate models --no-data").code == 2
+
+
+def test_a_standard_alone_is_checked_but_not_run(models, metricgate):
+    assert metricgate("validate models/std/base.yaml").code == 0
+    assert metricgate("run models/std").code == 2
