@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -9,10 +10,11 @@ import polars as pl
 from metricgate.core.history import EarlierRun, Found, History
 from metricgate.core.job import Job
 from metricgate.core.tables import OVERALL
+from metricgate.core.task import Task
 from metricgate.core.wording import shown
 from metricgate.language.nodes import Call
 from metricgate.metrics import Measured
-from metricgate.metrics.registry import declared_as
+from metricgate.metrics.registry import find
 from metricgate.rules.guards import STALE_INPUT, UNUSED_LABELS
 from metricgate.rules.judging import ON_ALL_ROWS, SCHEMA
 from metricgate.sources import Provenance
@@ -78,7 +80,9 @@ def _repeated_values(measured: Measured, history: History) -> Iterator[tuple[str
         pl.col("rows") >= _TELLING_ROWS,
         slice=OVERALL,
     ).drop_nulls("value")
-    tells = pl.Series(map(_tells, now["metric"], now["value"]), dtype=pl.Boolean)
+    tells = pl.Series(
+        map(partial(_tells, evaluation.task), now["metric"], now["value"]), dtype=pl.Boolean
+    )
     if not tells.any():
         return
     found = history.look_up(Call("previous"), evaluation, set(now["metric"]))
@@ -92,9 +96,9 @@ def _repeated_values(measured: Measured, history: History) -> Iterator[tuple[str
         yield f"Every value{whose} is, to the last digits, that", found.run
 
 
-def _tells(metric: str, value: float) -> bool:
+def _tells(task: Task, metric: str, value: float) -> bool:
     """Whether the value depends on more than a few counts, which a new night may well repeat."""
-    declared = declared_as(metric)
+    declared = find(metric.partition("(")[0], task)
     if not declared or not declared.better or declared.family == "labels":
         return False
     return abs(Fraction(value).limit_denominator(_PLAIN_DENOMINATOR) - value) > _ROUNDING
