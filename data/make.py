@@ -286,6 +286,30 @@ def synthetic_branches(branches=40, rows=100):
     save("synthetic/branches.csv", {**columns, "p_default": score}, 2)
 
 
+def synthetic_credit(rows=3000):
+    """A scorecard's development sample, and half a year in which ever more loans came by app."""
+    random = np.random.default_rng(SEED)
+    for name, growth in (("development", 0), ("recent", 0.55)):
+        days = np.sort(random.integers(181, size=rows))
+        is_app = random.random(rows) < 0.15 + growth * days / 181
+        age = np.rint(18 + random.gamma(4, np.where(is_app, 4.5, 6.5))).astype(int)
+        income, debt = random.lognormal(10.5, 0.45, rows), random.beta(2, 5, rows)
+        risk = expit(-3.4 + 5 * debt - 0.02 * (age - 40) - 0.8 * (np.log(income) - 10.5))
+        loans = {
+            "opened": [date(2025 if growth else 2023, 1, 1) + timedelta(int(n)) for n in days],
+            "channel": np.where(is_app, "app", random.choice(["branch", "broker"], rows)),
+            "group": random.choice(["A", "B"], rows),
+            "age": age,
+            "income": pl.Series(income.round(-2).astype(int)).set(
+                pl.Series(random.random(rows) < 0.04), None
+            ),
+            "debt_ratio": debt,
+            "pd": risk,
+            "defaulted": (random.random(rows) < risk).astype(int),
+        }
+        save(f"synthetic/credit/{name}.csv", loans, 3)
+
+
 if __name__ == "__main__":
     breast_cancer()
     digits()
@@ -302,3 +326,4 @@ if __name__ == "__main__":
     synthetic_sales()
     synthetic_animals()
     synthetic_branches()
+    synthetic_credit()

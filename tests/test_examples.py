@@ -24,6 +24,9 @@ LESSONS = {
         ("no country is far behind", "model", "country=LU", "too_few_rows"),
         ("no country is far behind", "model", "country=ES", "violated"),
     },
+    "credit_audit": {
+        ("no population shift", "model", "overall", "violated"),
+    },
     "fairness": {
         ("four-fifths rule", "model", "overall", "violated"),
         ("those who would repay have an equal chance", "model", "overall", "violated"),

@@ -13,6 +13,7 @@ import polars as pl
 from benchmarks.coverage import (
     alarms,
     causes,
+    drift,
     hard_errors,
     hard_forecasts,
     hard_labels,
@@ -141,6 +142,23 @@ def explanations(scaled, seed):
     return table, pl.concat([table[:2].filter(RATE < 0.9), table[2:].filter(RATE > 0.05)])
 
 
+def drift_alarms(scaled, seed):
+    """With no drift: runs of 50 columns that violate a usual limit, by values and by intervals."""
+    table = pl.concat(drift.false_alarms(scaled(400), sizes, seed) for sizes in drift.SIZES)
+    return table, table.filter(RATE > 0.05)
+
+
+def drift_limits(scaled, seed):
+    """Rules on drift whose true value is at the limit: the worst of ten kinds of column."""
+    table = pl.concat(
+        drift.at_the_limit(scaled(2_000), sizes, moved, seed, is_weighted)
+        for sizes in drift.SIZES
+        for moved, is_weighted in ((1, False), (3, False), (1, True))
+    )
+    worst = table.group_by("name", maintain_order=True).agg(pl.max("passes", "violations"))
+    return worst, table.filter((pl.col("passes") > 0.04) | (pl.col("violations") > 0.065))
+
+
 def _ranges(table):
     return table.group_by("task", "design", "size", maintain_order=True).agg(
         metrics=pl.len(),
@@ -154,7 +172,7 @@ def _ranges(table):
 
 def main():
     parts = (promise, power, every_metric, widths, differences, formulas, rules, segments)
-    parts += (explanations,)
+    parts += (explanations, drift_alarms, drift_limits)
     named = {part.__name__: part for part in parts}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(named)}; default all")

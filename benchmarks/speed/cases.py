@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from contenders import WORK, Data, Ours, OursFromPython, OursOnACluster, Peer
+from drifts import DRIFT, Features, OursOnFeatures, PeerOnFeatures
 from forecasts import FORECAST, OursOnSeries, Series, Utilsforecast
 from rankings import OursOnRankings, PytrecEval, Rankings
 
@@ -170,6 +171,17 @@ CASES = {
         {
             "metricgate": Entry(OursOnSeries(Series(150_000), FORECAST)),
             "utilsforecast": Entry(Utilsforecast(Series(150_000)), "≥ 2, twice our memory", True),
+        },
+    ),
+    "drift": Case(
+        "two sets of 2M rows by 20 columns",
+        {
+            "metricgate": Entry(OursOnFeatures(Features(2 * MILLION), DRIFT)),
+            "metricgate, spilling": Entry(
+                OursOnFeatures(Features(2 * MILLION), DRIFT, ("run", "--memory", "100MB")), "", True
+            ),
+            "SciPy": Entry(PeerOnFeatures("scipy", Features(2 * MILLION)), "≥ 5", True),
+            "Evidently": Entry(PeerOnFeatures("evidently", Features(2 * MILLION)), "≥ 10", True),
         },
     ),
     "medium": versus(

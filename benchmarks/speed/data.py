@@ -88,12 +88,18 @@ def scored(random, rows, samples=10, shuffled=False):
     return {"item": item, **{n: 1.0 * (random.random(rows) < p) for n, p in models.items()}}
 
 
+def features(random, rows, shift):
+    """Normal and skewed columns in turn, which have moved more and more."""
+    draws = random.spawn(2)[bool(shift)].normal(size=(20, rows)) + shift * np.arange(20)[:, None]
+    return {f"x{at}": np.exp(each) if at % 2 else each for at, each in enumerate(draws)}
+
+
 def write(path, kind, rows, skewed=False, columns=None, **options):
     """One file or, above CHUNK_ROWS, a folder of them."""
     if kind == "score_lists":
         score_lists(path, rows, **options)
         return
-    kinds = (binary, regression, labels, multiclass, multilabel, scored)
+    kinds = (binary, regression, labels, multiclass, multilabel, scored, features)
     make = {each.__name__: each for each in kinds}
     for chunk, start in enumerate(range(0, rows, CHUNK_ROWS)):
         random, size = np.random.default_rng(chunk), min(CHUNK_ROWS, rows - start)

@@ -7,6 +7,7 @@ import pytest
 from scipy.stats import binomtest
 
 from metricgate.core.history import Found, NoneYet
+from metricgate.core.job import PER_CLASS
 from metricgate.rules import certainty
 from rules import made
 
@@ -321,7 +322,7 @@ def test_a_group_without_an_interval(expect, bare, outcome):
 def test_among_classes_an_unproved_check_warns_and_a_dead_one_fails():
     hits = {"cat": share(81, 100)["x"], "dog": 0.0}
     values = {"overall": {f"recall(label='{label}')": each for label, each in hits.items()}}
-    found = checks("recall >= 0.8", values, classes=tuple(hits), per_class=True)
+    found = checks("recall >= 0.8", values, classes=tuple(hits), each=PER_CLASS)
     assert found["outcome", "status"].rows() == [("inconclusive", "warn"), ("violated", "fail")]
 
 

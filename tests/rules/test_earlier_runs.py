@@ -1,6 +1,7 @@
 import pytest
 
 from metricgate.core.history import Incomparable, NoneYet
+from metricgate.core.job import PER_CLASS
 from metricgate.rules import verdict
 from rules.made import Past, checks, earlier, judged, only
 
@@ -56,7 +57,7 @@ def test_each_class_meets_its_own_past():
         {"previous": earlier({"overall": {"recall(label='a')": 0.4, "recall(label='b')": 0.6}})}
     )
     found = checks(
-        "recall >= previous.recall", now, history=past, classes=("a", "b"), per_class=True
+        "recall >= previous.recall", now, history=past, classes=("a", "b"), each=PER_CLASS
     )
     assert found["outcome"].to_list() == ["met", "violated"]
 
@@ -113,7 +114,7 @@ def test_a_slice_that_has_gone_is_named_unless_it_was_too_small(expect, keys):
 def test_a_class_that_has_gone_is_named_unless_it_was_too_small():
     now = {"overall": {"recall(label='a')": (0.5, 40)}}
     past = Past({"previous": earlier(now, classes={"a": 40, "b": 30, "c": 29})})
-    keys = {"classes": ("a",), "per_class": True, "min_rows": 30}
+    keys = {"classes": ("a",), "each": PER_CLASS, "min_rows": 30}
     found = judged("recall >= previous.recall", now, history=past, **keys)
     assert found["label", "outcome"].rows() == [("a", "met"), ("b", "undefined")]
     assert set(found["falls_short"]) == {"fail"}

@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from metricgate.core.job import PER_CLASS
 from metricgate.core.tables import CHECKS
 from metricgate.rules import verdict
 from rules.made import checks, only, outcomes
@@ -181,7 +182,7 @@ PETS = {
     "site=a": {"rows": 50, "recall(label='cat')": (0.95, 40), "recall(label='dog')": (0.5, 10)},
     "site=b": {"rows": 40, "recall(label='cat')": (0.7, 40), "recall(label='dog')": ("no dog", 0)},
 }
-BY_CLASS = {"classes": ("cat", "dog"), "per_class": True}
+BY_CLASS = {"classes": ("cat", "dog"), "each": PER_CLASS}
 
 
 def test_per_class():

@@ -111,4 +111,4 @@ def _has_metrics(expect: Node, model: Model, plan: WantedMetrics) -> bool:
 
 
 def _planned(expect: Node, models: list[Model], plan: WantedMetrics) -> Node:
-    return map_references(expect, lambda r: plan_reference(r, models, plan, per_class=False)[0])
+    return map_references(expect, lambda r: plan_reference(r, models, plan, each=None)[0])

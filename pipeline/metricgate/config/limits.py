@@ -1,4 +1,4 @@
-"""A rule's `limits`: a number for each slice or class, from a mapping or a file."""
+"""A rule's `limits`: a number for each slice, class or column, from a mapping or a file."""
 
 from collections.abc import Iterator
 from math import isfinite, isnan, nan
@@ -32,12 +32,12 @@ class LimitsFile(Section):
 
 
 def read_limits(entry: Entry, keys: list[str], files: Files) -> Limits | None:
-    """Limits by the values of `keys`: the columns that pick a slice, then perhaps the class."""
+    """Limits by the values of `keys`: the columns that pick a slice, then a class or column."""
     with entry.reporting():
         if isinstance(entry.value, str) or _names_a_file(entry.value):
             if len({*keys, LIMIT}) <= len(keys):
                 raise ConfigError(
-                    "a slice column is called class or limit: give limits as a mapping."
+                    "a slice column is called class, column or limit: give limits as a mapping."
                 )
             if not (section := entry.read(LimitsFile, "path")):
                 return None

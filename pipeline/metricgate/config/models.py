@@ -120,7 +120,7 @@ def _model(entry: Entry, parent: Entry, name: str, keys: Given, task: Task) -> M
     deciding = (*task.keys.needs, "score_type")
     if entry.is_spoilt(*deciding, "models") or parent.is_spoilt(*deciding):
         return None
-    if not keys.keys() & task.keys.needs:
+    if task.keys.needs and not keys.keys() & task.keys.needs:
         needs = " or ".join(task.keys.needs)
         entry.report(f"a {task.name} model needs {needs}: name its column.")
         return None

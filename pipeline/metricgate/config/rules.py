@@ -1,6 +1,6 @@
 """The `rules` of an evaluation. A key that would have no effect is an error, never ignored."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 from typing import Any
@@ -14,7 +14,7 @@ from metricgate.config.scopes import SCOPES, checked_scopes
 from metricgate.config.sections import RuleSection
 from metricgate.config.wanted_metrics import WantedMetrics
 from metricgate.core.errors import ConfigError, did_you_mean
-from metricgate.core.job import Model, Rule
+from metricgate.core.job import PER_CLASS, PER_COLUMN, Each, Model, Rule
 from metricgate.core.task import known_tasks
 from metricgate.core.wording import in_prose
 from metricgate.language import (
@@ -32,6 +32,8 @@ from metricgate.metrics.operating_points import OPERATING_POINTS
 from metricgate.metrics.registry import find
 from metricgate.rules.guards import guard_docs
 from metricgate.sources.column_uses import fold
+
+_EACH = {each.key: each for each in (PER_CLASS, PER_COLUMN)}
 
 
 def read_rules(entries: list[Entry], plan: WantedMetrics, files: Files) -> list[Rule]:
@@ -55,29 +57,32 @@ def read_rules(entries: list[Entry], plan: WantedMetrics, files: Files) -> list[
 def _rule(entry: Entry, section: RuleSection, plan: WantedMetrics, files: Files) -> Rule:
     written = parse(section.expect)
     for key, problem in _mismatches(written, section, plan):
-        if not entry.is_spoilt("across", "limits", "for_each", "slice", "confidence", "per_class"):
+        if not entry.is_spoilt("across", "limits", "for_each", "slice", "confidence", *_EACH):
             entry[key].report(problem)
     models = _judged_models(entry["models"], section.models, plan)
     for_each, across = tuple(dict.fromkeys(section.for_each)), tuple(dict.fromkeys(section.across))
     plan.slicings.need([*section.slice, *for_each])
     plan.slicings.need([*section.slice, *for_each, *across])
 
-    by_class: list[bool] = []
+    each, by_part = _each_of(section), []
+    parts = _judged_parts(entry, section, plan) if each and not entry.is_faulty else ()
 
     def canonical(reference: MetricUse) -> MetricUse:
         with entry["expect"].reporting():
-            planned, per_class = plan_reference(reference, models, plan, section.per_class)
-            by_class.append(per_class)
+            planned, is_by_part = plan_reference(reference, models, plan, each, parts)
+            by_part.append(is_by_part)
             return planned
         return reference
 
     expect = map_references(written, canonical)
     is_sound = models and not entry.is_faulty and not plan.faulty_metrics
-    if is_sound and section.per_class and not any(by_class):
-        entry["per_class"].report("per_class needs a metric that a class has, such as recall.")
+    if is_sound and each and not any(by_part):
+        entry[each.key].report(
+            f"{each.key} needs a metric that a {each.noun} has, such as {each.example}."
+        )
     limits = None
     if section.limits is not None and not entry.is_faulty:
-        keys = [*(for_each or section.slice), *(["class"] if section.per_class else [])]
+        keys = [*(for_each or section.slice), *([each.noun] if each else [])]
         limits = read_limits(entry["limits"], keys, files)
     if not entry.is_faulty and (futility := _futility(expect, section, limits or {}, plan)):
         entry["expect"].report(futility)
@@ -91,7 +96,8 @@ def _rule(entry: Entry, section: RuleSection, plan: WantedMetrics, files: Files)
         for_each=for_each,
         across=across,
         left_out={column: tuple(values) for column, values in section.except_.items()},
-        per_class=section.per_class,
+        each=each,
+        parts=parts,
         limits=None if limits is None else {key: limit.value for key, limit in limits.items()},
         min_rows=section.min_rows,
         confidence=section.confidence,
@@ -102,6 +108,20 @@ def _rule(entry: Entry, section: RuleSection, plan: WantedMetrics, files: Files)
         owner=section.owner,
         runbook=section.runbook,
     )
+
+
+def _each_of(section: RuleSection) -> Each | None:
+    return next((each for key, each in _EACH.items() if getattr(section, key) is not False), None)
+
+
+def _judged_parts(entry: Entry, section: RuleSection, plan: WantedMetrics) -> tuple[str, ...]:
+    if not isinstance(named := section.per_column, list):
+        return tuple(plan.parts)
+    if not named:
+        entry[PER_COLUMN.key].report("per_column is empty. List some columns, or write true.")
+    for name in (name for name in named if name not in plan.parts):
+        entry[PER_COLUMN.key].report(unknown("column", name, plan.parts))
+    return tuple(name for name in plan.parts if name in named)
 
 
 def _futility(
@@ -131,9 +151,13 @@ def _futility(
 
 
 def plan_reference(
-    reference: MetricUse, models: list[Model], plan: WantedMetrics, per_class: bool
+    reference: MetricUse,
+    models: list[Model],
+    plan: WantedMetrics,
+    each: Each | None,
+    parts: Sequence[str] = (),
 ) -> tuple[MetricUse, bool]:
-    """Has its value computed. Gives its canonical form, and whether it is read for each class."""
+    """Has its value computed. Gives its canonical form, and whether it is read for each part."""
     scopes = checked_scopes(reference)
     for scope in scopes:
         if scope.name == "slice":
@@ -142,16 +166,25 @@ def plan_reference(
             if plan.evaluation.baseline is None:
                 raise ConfigError("baseline. needs models, and one of them named as the baseline.")
             models = [m for m in plan.evaluation.models if m.name == plan.evaluation.baseline]
+    per_class = each == PER_CLASS
     calls = plan.canonical(reference.metric, models, for_all=True, per_class=per_class)
     if not calls:
         return reference, False
     call = next(iter(calls.values()))
-    by_class = per_class and takes_label(reference.metric, plan.evaluation)
-    if per_class and not by_class and takes_label(call, plan.evaluation):
+    is_open = takes_label(reference.metric, plan.evaluation)
+    if is_open and not each and (own := plan.evaluation.task.rows.per) and plan.parts:
+        one = call.with_argument(own.argument, plan.parts[0])
+        if plan.parts[1:]:
+            raise ConfigError(
+                f"{call} is about one {own.noun}: add {own.key}: true, or name it, as in {one}."
+            )
+        call = one
+    by_part = each is not None and is_open
+    if per_class and not by_part and takes_label(call, plan.evaluation):
         # Without its default, recall(average='macro') would be read as each class's own recall.
         call = call.with_argument("average", "macro")
-    plan.compute(dict.fromkeys(calls, call), per_class=by_class)
-    return MetricUse(call, scopes), by_class
+    plan.compute(dict.fromkeys(calls, call), by_part=by_part, parts=parts)
+    return MetricUse(call, scopes), by_part
 
 
 def _judged_models(entry: Entry, named: list[str], plan: WantedMetrics) -> list[Model]:
@@ -206,7 +239,7 @@ def _mismatches(
     expect: Node, section: RuleSection, plan: WantedMetrics
 ) -> Iterator[tuple[str, str]]:
     """Where the expression and the rule's keys do not fit: the key to blame, and why."""
-    parts = list(walk(expect))
+    parts, task = list(walk(expect)), plan.evaluation.task
     aggregates = [part for part in parts if isinstance(part, Aggregate)]
     statistics = in_prose((f"{name}(...)" for name in STATISTICS), "or")
     has_limit = Limit() in parts
@@ -217,7 +250,7 @@ def _mismatches(
     if aggregates and not section.across:
         which = aggregates[0].which
         advice = f"{which} is over groups: name their column, as across: region."
-        if which == "mean" and plan.evaluation.task.rows.has_classes:
+        if which == "mean" and task.rows.per == PER_CLASS:
             advice += " The mean over classes is written as in f1(average='macro')."
         yield "expect", advice
     if section.across and not aggregates:
@@ -240,11 +273,13 @@ def _mismatches(
         yield "expect", "limit needs limits: a mapping or a file with one for each slice."
     if section.limits is not None and not has_limit:
         yield "limits", "limits has no effect unless expect uses limit, as in recall >= limit."
-    if section.limits is not None and not (section.for_each or section.slice or section.per_class):
-        yield "limits", "limits needs for_each or per_class, to say what each limit is for."
-    if section.per_class and not (task := plan.evaluation.task).rows.has_classes:
-        fit = in_prose(name for name, each in known_tasks().items() if each.rows.has_classes)
-        yield "per_class", f"per_class is for {fit}, but this is {task.name}."
+    if section.limits is not None and not (section.for_each or section.slice or _each_of(section)):
+        key = (task.rows.per or PER_CLASS).key
+        yield "limits", f"limits needs for_each or {key}, to say what each limit is for."
+    for key, each in _EACH.items():
+        if getattr(section, key) is not False and each != task.rows.per:
+            fit = in_prose(name for name, other in known_tasks().items() if other.rows.per == each)
+            yield key, f"{key} is for {fit}, but this is {task.name}."
     if section.consecutive > 1 and section.severity == "warn":
         yield "consecutive", "this rule only ever warns, so consecutive would change nothing."
     for split in (plan.slicings.keys.get(column) for column in section.for_each):

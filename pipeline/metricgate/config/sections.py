@@ -101,8 +101,9 @@ class RuleSection(Section):
         alias="except",
     )
     per_class: bool = key("Judge each class against the rest.", False)
+    per_column: bool | list[Text] = key("In drift, judge each column: true, or a list.", False)
     limits: Later[str | dict[str, Any]] | None = key(
-        "The `limit` of each slice or class, and a default: a mapping, a file, or {path, read}."
+        "Each slice, class or column's `limit`, and a default: a mapping, a file or {path, read}."
     )
     min_rows: int = key("Skip slices with fewer rows.", 0, ge=0, lt=2**63)
     confidence: Confidence | None = key("Judge by an interval at this level, such as 0.95.")

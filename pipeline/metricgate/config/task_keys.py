@@ -17,7 +17,7 @@ Given = dict[str, Any]  # by key
 class Keys:
     evaluation: type[EvaluationSection]  # with the model's, which an evaluation hands down
     model: type[ModelSection]
-    needs: tuple[str, ...]  # a model must have one of these
+    needs: tuple[str, ...]  # a model must have one of these, if there are any
     # Reports what is wrong with the model's keys that are written at an entry, given the
     # evaluation's, and returns the sound ones.
     check: Callable[[Entry, Given, Given], Given] = lambda entry, given, evaluation: given

@@ -1,6 +1,6 @@
 """What an evaluation must compute: the metrics that it lists, and all that its rules name."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from metricgate.config.formulas import names_in
@@ -41,8 +41,23 @@ class WantedMetrics:
             raise ConfigError(problem if is_general else f'model "{name}": {problem}')
         return calls
 
-    def compute(self, calls: dict[str, Call], *, per_class: bool = False) -> None:
-        (self.class_metrics if per_class else self.metrics).update(dict.fromkeys(calls.items()))
+    @property
+    def parts(self) -> Sequence[str]:
+        return self.evaluation.task.rows.parts(self.evaluation)
+
+    def compute(
+        self, calls: dict[str, Call], *, by_part: bool = False, parts: Sequence[str] = ()
+    ) -> None:
+        """Where the config names the parts, a call that leaves its own open is one for each."""
+        each = self.evaluation.task.rows.per
+        for model, call in calls.items():
+            if by_part:
+                self.class_metrics[model, call] = None
+            if each and self.parts and takes_label(call, self.evaluation):
+                for part in parts or self.parts:
+                    self.metrics[model, call.with_argument(each.argument, part)] = None
+            elif not by_part:
+                self.metrics[model, call] = None
 
     def models(self) -> tuple[Model, ...]:
         return tuple(

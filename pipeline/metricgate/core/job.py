@@ -127,6 +127,22 @@ ANY_OTHER = ("default", "(default)")
 
 
 @dataclass(frozen=True)
+class Each:
+    """What a task's metrics can be asked of one at a time, and its rules can judge so."""
+
+    noun: str  # a rule's key is `per_` and this
+    argument: str  # of a metric
+    example: str  # of such a metric
+
+    @property
+    def key(self) -> str:
+        return f"per_{self.noun}"
+
+
+PER_CLASS, PER_COLUMN = Each("class", "label", "recall"), Each("column", "column", "psi")
+
+
+@dataclass(frozen=True)
 class Rule:
     name: str  # the user's name for it, else its expression
     expect: Node  # metric calls in it are canonical
@@ -135,8 +151,9 @@ class Rule:
     for_each: tuple[str, ...] = ()  # the columns of one of the evaluation's slicings
     across: tuple[str, ...] = ()
     left_out: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # of those, by column
-    per_class: bool = False
-    limits: Mapping[tuple[str, ...], float] | None = None  # by slice values, or by class
+    each: Each | None = None
+    parts: tuple[str, ...] = ()  # those that it judges so, where the config tells; not classes
+    limits: Mapping[tuple[str, ...], float] | None = None  # by slice values, then by part
     min_rows: int = 0
     confidence: float | None = None
     consecutive: int = 1

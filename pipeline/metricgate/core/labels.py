@@ -42,6 +42,11 @@ def spell(values: pl.Series) -> pl.Series:
     return text.replace({"": None, "-0": "0"})
 
 
+def meanings(values: pl.Series) -> pl.Series:
+    """As `spell`, with one spelling for true and one for false."""
+    return spell(values).str.replace("(?i)^true$", "true").str.replace("(?i)^false$", "false")
+
+
 def _decoded(printed: str) -> str:
     """b'caf\\xc3\\xa9' is café. Bytes that are not UTF-8 stay as they are printed."""
     try:

@@ -124,7 +124,7 @@ CHECKS = pl.Schema(
         "status": _TEXT,
         "outcome": _TEXT,
         "message": _TEXT,
-        "label": _TEXT,  # the class, for a `per_class` rule
+        "label": _TEXT,  # the class or column, for a rule on each
         "guard": pl.Boolean(),
         "owner": _TEXT,  # the rule's, else the run's
         "runbook": _TEXT,

@@ -15,6 +15,7 @@ if TYPE_CHECKING:  # each step defines the part that it uses
     from metricgate.rules.guards import Guard
     from metricgate.sources.column_uses import Columns
     from metricgate.starter.guesses import Guesses
+    from metricgate.summaries.contrast.declaration import Contrast
     from metricgate.summaries.groups import Groups
     from metricgate.validation.requirements import Checks
 
@@ -35,7 +36,9 @@ class Task:
     # For a task that does not just measure one dataset's rows: a copy of the evaluation for each
     # input, with its `side` and `dataset`. `columns` and `checks` are asked about those.
     sides: Callable[[Evaluation], Sequence[Evaluation]] = lambda _: ()
-    groups: Groups | None = None  # how the sides' rows are brought together
+    # How the sides come together: their rows in groups, or one's columns against the other's.
+    groups: Groups | None = None
+    contrast: Contrast | None = None
     # Two runs are comparable if they agree on the truth and on these stored settings, each as its
     # function spells it.
     defined_by: Mapping[str, Callable[[Any], object]] = field(default_factory=dict)

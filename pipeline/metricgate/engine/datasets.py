@@ -9,7 +9,7 @@ from metricgate.core.job import Evaluation, Job
 from metricgate.engine.quantiles import with_cuts
 from metricgate.engine.reading import Reading
 from metricgate.engine.scan import Collected, Collectors, Engine, scan_dataset, totals_from
-from metricgate.engine.sides import spool_for, with_groups
+from metricgate.engine.sides import collector_for, with_sides
 from metricgate.engine.workers import Threads
 from metricgate.metrics import Measured, measure, plan
 from metricgate.segments.samples import Keeper, Reshape, Searchable, requests
@@ -21,12 +21,12 @@ def measure_datasets(
     job: Job, engine: Engine, frames: Mapping[str, object], kept: Mapping[str, str]
 ) -> list[Reading]:
     scan = partial(_scan, engine=engine, frames=frames, kept=kept, is_measured=True)
-    return with_groups(job, _scan_each(job, scan), engine, is_measured=True)
+    return with_sides(job, _scan_each(job, scan), engine, is_measured=True)
 
 
 def check_datasets(job: Job, engine: Engine, frames: Mapping[str, object]) -> list[Reading]:
     scan = partial(_scan, engine=engine, frames=frames, kept={}, is_measured=False)
-    return with_groups(job, _scan_each(job, scan), engine, is_measured=False)
+    return with_sides(job, _scan_each(job, scan), engine, is_measured=False)
 
 
 def _scan_each(job: Job, scan: Callable[[Job, str], Reading]) -> list[Reading]:
@@ -80,11 +80,13 @@ def _scan(
         return measure(planned, totals_from(derived, planned.terms, parts, engine))
 
     sides = [each for each in checker.evaluations if each.side]
+    # Quantiles of groups are cut once the groups are whole. Other sides are each cut on their own.
+    sides = [each if each.task.groups else with_cuts([each], scan, engine)[0] for each in sides]
     wholes = [each for each in checker.evaluations if is_measured and not each.side]
     plans = [plan(each) for each in with_cuts(wholes, scan, engine)]
     wanted = [requests(each.evaluation) for each in plans]
     collectors: Collectors = [
-        *(spool_for(side, source, engine) for side in sides),
+        *(collector_for(side, source, engine) for side in sides),
         *(partial(Summariser, each.evaluation, each.terms, engine.space) for each in plans),
         *(partial(Keeper, request) for each in wanted for request in each),
     ]

@@ -7,10 +7,12 @@ from operator import attrgetter
 
 from metricgate import validation
 from metricgate.core.job import Evaluation, Job
+from metricgate.engine import contrasts
+from metricgate.engine.contrasts import Collected
 from metricgate.engine.groups import GroupPasses
 from metricgate.engine.quantiles import with_cuts
 from metricgate.engine.reading import Reading
-from metricgate.engine.scan import Engine
+from metricgate.engine.scan import Collector, Engine
 from metricgate.metrics import Measured
 from metricgate.segments.samples import Keeper, Request, Reshape, Sample, Searchable, requests
 from metricgate.sources import Source
@@ -21,24 +23,47 @@ from metricgate.summaries.groups.spool import Spool
 from metricgate.validation.whole_groups import GroupChecker
 
 
-def spool_for(side: Evaluation, source: Source, engine: Engine) -> Callable[[], Spool]:
+def collector_for(side: Evaluation, source: Source, engine: Engine) -> Callable[[], Collector]:
+    if side.task.contrast:
+        return contrasts.collector_for(side, engine)
     used = set(columns_of(side, source.columns))
     unwanted = [name for name in source.columns if name not in used]
     return partial(Spool, groups_of(side).keys(side), unwanted, engine.space)
 
 
-def with_groups(
+def with_sides(
     job: Job, readings: Sequence[Reading], engine: Engine, *, is_measured: bool
 ) -> list[Reading]:
-    """The readings once the groups are checked. An evaluation's results go to its first side's."""
+    """The readings once their sides have met. An evaluation's results go to its first side's."""
     by_name = {each.source.name: each for each in readings}
     for evaluation in job.evaluations:
         if evaluation.sides[0].side:
-            _add_results(evaluation, by_name, engine, is_measured)
+            add = _add_contrast if evaluation.task.contrast else _add_groups
+            add(evaluation, by_name, engine, is_measured)
     return [replace(each, sides=()) for each in by_name.values()]
 
 
-def _add_results(
+def _collected(wanted: Evaluation, reading: Reading) -> Collected:
+    ((side, parts),) = (
+        each for each in reading.sides if (each[0].name, each[0].side) == (wanted.name, wanted.side)
+    )
+    return Collected(side, reading.source.label, parts)
+
+
+def _add_contrast(
+    evaluation: Evaluation, readings: dict[str, Reading], engine: Engine, is_measured: bool
+) -> None:
+    own, reference = (_collected(side, readings[side.dataset]) for side in evaluation.sides)
+    measured, notes = contrasts.contrasted(own, reference, engine, is_measured=is_measured)
+    reading = readings[own.side.dataset]
+    readings[own.side.dataset] = replace(
+        reading,
+        measured=reading.measured + ([measured] if measured else []),
+        notes=[*reading.notes, *notes],
+    )
+
+
+def _add_groups(
     evaluation: Evaluation, readings: dict[str, Reading], engine: Engine, is_measured: bool
 ) -> None:
     passes, home = _passes(evaluation, readings, engine), evaluation.sides[0].dataset
@@ -80,9 +105,7 @@ def _passes(evaluation: Evaluation, readings: dict[str, Reading], engine: Engine
     seen, checkers, parts, workers = {}, {}, {}, engine.workers
     for wanted in evaluation.sides:
         reading, name = readings[wanted.dataset], wanted.side
-        ((side, parts[name]),) = (
-            each for each in reading.sides if (each[0].name, each[0].side) == (wanted.name, name)
-        )
+        side, _, parts[name] = _collected(wanted, reading)
         schemas = workers.gather([workers.submit(attrgetter("schema"), p) for p in parts[name]])
         schema, found = next(filter(None, schemas)), reading.accepted.findings
         seen[name] = Seen(side, reading.source.label, schema, found.tallies, found.spellings)

@@ -19,6 +19,7 @@ from metricgate.metrics.calls import (
     direction,
     estimate,
     labels_within,
+    takes_label,
 )
 from metricgate.metrics.views import Rows
 from metricgate.summaries.terms import Terms
@@ -77,9 +78,10 @@ def _stand_in(call: Call, evaluation: Evaluation, rows: float) -> pl.Expr:
 def _trial(call: Call, evaluation: Evaluation, model: Model, *, per_class: bool = False) -> Rows:
     """Rows to build the call on, to find what is lacking. Two classes do that as well as all."""
     few = tuple(dict.fromkeys([*labels_within(call, evaluation), "a", "b"]))
+    label, parts = few[0] if per_class else None, evaluation.task.rows.parts(evaluation)
     return evaluation.task.rows(
         replace(evaluation, classes=few),
         replace(model, scores={label: label for label in few} if model.scores else None),
         Terms(with_replicates=False),
-        label=few[0] if per_class else None,
+        label=parts[0] if parts and takes_label(call, evaluation) else label,
     )

@@ -7,7 +7,7 @@ from typing import Any, cast
 import polars as pl
 
 from metricgate.core.errors import ConfigError, did_you_mean
-from metricgate.core.job import Direction, Evaluation
+from metricgate.core.job import PER_CLASS, PER_COLUMN, Direction, Evaluation
 from metricgate.core.wording import in_prose
 from metricgate.language import parse, references, to_polars, walk
 from metricgate.language.nodes import Arithmetic, Call, MetricUse, Node, Unary
@@ -25,7 +25,7 @@ from metricgate.metrics.views import Confusion, Estimate, Matrix, Ranked, Rows
 from metricgate.metrics.views.estimate import as_estimate, first_reason
 from metricgate.metrics.views.matrix import TwoClasses
 
-_CHOICES = {"label", "average", *OPERATING_POINTS}
+_CHOICES = {PER_CLASS.argument, PER_COLUMN.argument, "average", *OPERATING_POINTS}
 _BEST_OF_MANY = "the best of many thresholds flatters the model, by more than resampling can tell"
 
 
@@ -62,8 +62,8 @@ def is_of_labels(call: Call, evaluation: Evaluation) -> bool:
 
 
 def takes_label(call: Call, evaluation: Evaluation) -> bool:
-    """Whether it can be asked of one class."""
-    parts = _open_parts(call, evaluation) if evaluation.task.rows.has_classes else []
+    """Whether it can be asked of one class, or of one column."""
+    parts = _open_parts(call, evaluation) if evaluation.task.rows.per else []
     return bool(parts) and all(
         each.by_class or each.view in (Confusion, Matrix, Ranked) for each in parts
     )
@@ -94,8 +94,8 @@ def parameters(name: str, evaluation: Evaluation) -> dict[str, Parameter]:
     if name not in evaluation.custom_metrics:
         declared = declaration(name, evaluation)
         taken |= {**declared.parameters, **evaluation.task.rows.choices_of(declared)}
-    if takes_label(Call(name), evaluation):
-        taken["label"] = Parameter("label", None)
+    if (each := evaluation.task.rows.per) and takes_label(Call(name), evaluation):
+        taken[each.argument] = Parameter(each.argument, None)
     if evaluation.task.rows.has_threshold and is_of_labels(Call(name), evaluation):
         taken |= OPERATING_POINTS | {BY.name: BY}
     return taken
@@ -151,8 +151,8 @@ def goal_of(metric: str, rows: Rows) -> Goal:
 def estimate(call: Call, rows: Rows, matrix: TwoClasses | None = None) -> Estimate:
     """The call as expressions over terms. Label metrics read `matrix` in place of the model's."""
     arguments: dict[str, Any] = dict(canonical(call, rows.evaluation).arguments)
-    if "label" in arguments:
-        rows = replace(rows, label=arguments.pop("label"))
+    if rows.per and rows.per.argument in arguments:
+        rows = replace(rows, label=arguments.pop(rows.per.argument))
     if points := OPERATING_POINTS.keys() & arguments.keys():
         target, by = arguments.pop(key := points.pop()), arguments.pop(BY.name, None)
         plain = Call(call.name, tuple(arguments.items()))

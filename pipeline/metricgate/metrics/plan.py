@@ -43,7 +43,7 @@ def plan(evaluation: Evaluation) -> Plan:
     for model in evaluation.models:
         rows, calls = evaluation.task.rows(evaluation, model, terms), list(model.metrics)
         of_each_class = []
-        for call in model.class_metrics:
+        for call in () if rows.parts(evaluation) else model.class_metrics:  # else among `calls`
             counts, support = rows.class_counts()
             support.each_class = True
             if is_of_labels(call, evaluation):

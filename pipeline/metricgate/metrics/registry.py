@@ -141,7 +141,7 @@ def metric(
         if_missed: What a class counts in that average where its own value is undefined. Without
             it, such a class is left out.
         gains_from: The way to move a threshold that a label metric always favours, if any.
-        by_class: Whether a `Rows` metric takes `label`.
+        by_class: Whether a `Rows` metric takes `label`, or its task's word for that.
         by_slice: Whether it is worth showing for each slice.
         is_total: Whether it grows in step with the number of rows.
         is_count: Whether it is shown without decimals where it is whole.

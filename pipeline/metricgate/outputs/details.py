@@ -28,12 +28,20 @@ class Details:
     tables: Callable[[Evaluated], Iterable[Table]]  # for the terminal and Markdown
     sections: Callable[[Evaluated], Iterable[Section]]  # for the report
     trivial: Callable[[Evaluated], Trivial | None]  # the model that knows nothing
+    # In place of the usual tables of values, given what `value_tables` is.
+    values: Callable[[pl.DataFrame, pl.DataFrame, Row, bool], Iterable[Table]] | None = None
 
 
 def row_noun(entry: Row) -> str:
     """What an evaluation's stored `rows` count."""
     task = known_tasks().get(entry["task"])
     return task.row_noun if task else "row"
+
+
+def details_of(entry: Row) -> Details:
+    """A stored run may be of a task that is not installed."""
+    task = known_tasks().get(entry["task"])
+    return task.details if task else _NO_DETAILS
 
 
 def drawn_by(module: str) -> Callable[[Evaluated], Iterable[Section]]:
@@ -67,9 +75,7 @@ class Evaluated:
 
     @property
     def details(self) -> Details:
-        """A stored run may be of a task that is not installed."""
-        task = known_tasks().get(self.entry["task"])
-        return task.details if task else _NO_DETAILS
+        return details_of(self.entry)
 
     @property
     def defined_by(self) -> Iterable[str]:

@@ -10,7 +10,7 @@ from metricgate.core.wording import counted, plural
 from metricgate.metrics.registry import declared_as
 from metricgate.outputs.blocks import Column, Table
 from metricgate.outputs.cuts import cut_columns, notes_on_ties, ranges
-from metricgate.outputs.details import row_noun
+from metricgate.outputs.details import details_of, row_noun
 from metricgate.outputs.text import interval, number, signed
 
 Row = Mapping[str, Any]
@@ -42,6 +42,13 @@ def value_tables(
     metrics: pl.DataFrame, checks: pl.DataFrame, evaluation: Row, everything: bool
 ) -> Iterator[Table]:
     """`metrics` and `checks` hold this evaluation's rows, the checks worst first."""
+    tables = details_of(evaluation).values or general_tables
+    yield from tables(metrics, checks, evaluation, everything)
+
+
+def general_tables(
+    metrics: pl.DataFrame, checks: pl.DataFrame, evaluation: Row, everything: bool
+) -> Iterator[Table]:
     overall = metrics.filter(slice=OVERALL)
     if overall.is_empty():
         return
@@ -127,7 +134,7 @@ def _overall(shown: Sequence[Row], listed: _Choice, evaluation: Row) -> Table:
     found = {(row["metric"], row["model"]): row for row in shown}
     columns = [Column("metric", "text")]
     for model in models:
-        columns += [Column(model if len(models) > 1 else "value"), _interval_column(evaluation)]
+        columns += [Column(model if len(models) > 1 else "value"), interval_column(evaluation)]
     rows = listed.rows(lambda name: (x for each in models for x in _value(found.get((name, each)))))
     notes = _reasons(shown, several_models=len(models) > 1)
     return Table(columns, rows, notes=notes).without_empty_columns()
@@ -149,7 +156,7 @@ def _reasons(rows: Sequence[Row], several_models: bool) -> list[str]:
 
 
 def _differences(paired: Sequence[Row], evaluation: Row) -> Table:
-    columns = [Column("metric", "text"), Column("difference"), _interval_column(evaluation)]
+    columns = [Column("metric", "text"), Column("difference"), interval_column(evaluation)]
     columns += [Column("p-value"), Column("", "text")]
     rows = [
         [
@@ -191,7 +198,7 @@ def _slices(
 
     columns = [Column("slice", "text"), Column("range", "text"), Column(sized)]
     for model in models:
-        columns += [Column(model if len(models) > 1 else lead), _interval_column(evaluation)]
+        columns += [Column(model if len(models) > 1 else lead), interval_column(evaluation)]
     columns += map(Column, spare)
 
     def cells(name: str) -> Iterator[str]:
@@ -209,7 +216,7 @@ def _slices(
     return table.without_empty_columns()
 
 
-def _interval_column(evaluation: Row) -> Column:
+def interval_column(evaluation: Row) -> Column:
     level = evaluation["confidence"]
     return Column(f"{level * 100:g}% interval" if level else "interval", "aside")
 

@@ -34,7 +34,7 @@ def with_causes(context: Context, checks: pl.DataFrame) -> pl.DataFrame:
         windows = {key.column for each in measured.evaluation.slicings for key in each if key.every}
     messages = []
     for check in checks[places].iter_rows(named=True):
-        metric = context.class_names(compared).get(check["label"], str(compared.metric))
+        metric = context.part_names(compared).get(check["label"], str(compared.metric))
         sides = (
             then.filter(model=model, metric=metric),
             now.filter(model=context.model.name, metric=metric),

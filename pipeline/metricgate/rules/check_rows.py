@@ -1,4 +1,4 @@
-"""What a rule looks at: a row for each slice and class that it makes a check of."""
+"""What a rule looks at: a row for each slice, class or column that it makes a check of."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -7,7 +7,7 @@ import polars as pl
 
 from metricgate.core.errors import did_you_mean
 from metricgate.core.job import ANY_OTHER, Rule, SliceKey
-from metricgate.core.labels import spell
+from metricgate.core.labels import meanings
 from metricgate.core.tables import MISSING, OVERALL
 from metricgate.metrics import Measured
 from metricgate.rules.numbers import NO_TEXT
@@ -30,8 +30,9 @@ def rows_to_check(measured: Measured, rule: Rule) -> pl.DataFrame:
         found = _absent_slice(measured, rule)
         if there:
             found = found.with_columns(absent=pl.lit("except leaves no slice to judge."))
-    if rule.per_class:
-        found = found.join(_classes(measured), how="cross", maintain_order="left_right")
+    if rule.each:
+        parts = pl.DataFrame({"label": rule.parts or measured.classes}, {"label": pl.String})
+        found = found.join(parts, how="cross", maintain_order="left_right")
     else:
         found = found.with_columns(label=NO_TEXT)
     if rule.limits is not None:
@@ -129,16 +130,12 @@ def _as_in_data(written: pl.Series, present: pl.Series) -> pl.Series:
     if is_exact.all():
         return written
     present = present.drop_nulls().unique()
-    meanings = _meanings(present)
-    clear = meanings.is_unique()
-    near = _meanings(written).replace_strict(
-        meanings.filter(clear), present.filter(clear), default=None, return_dtype=pl.String
+    meant = meanings(present)
+    clear = meant.is_unique()
+    near = meanings(written).replace_strict(
+        meant.filter(clear), present.filter(clear), default=None, return_dtype=pl.String
     )
     return written.zip_with(is_exact | near.is_null(), near)
-
-
-def _meanings(values: pl.Series) -> pl.Series:
-    return spell(values).str.replace("(?i)^true$", "true").str.replace("(?i)^false$", "false")
 
 
 def _absent_slice(measured: Measured, rule: Rule) -> pl.DataFrame:
@@ -154,16 +151,12 @@ def _absent_slice(measured: Measured, rule: Rule) -> pl.DataFrame:
     )
 
 
-def _classes(measured: Measured) -> pl.DataFrame:
-    return pl.DataFrame({"label": measured.classes}, {"label": pl.String})
-
-
 def _with_limits(
     found: pl.DataFrame, measured: Measured, rule: Rule, limits: Mapping[tuple[str, ...], float]
 ) -> pl.DataFrame:
     """Each check with its limit, then a check for each limit that no row answers to."""
     columns = rule.for_each or tuple(rule.slice)
-    keys = [*map(key_column, columns), *(["label"] if rule.per_class else [])]
+    keys = [*map(key_column, columns), *(["label"] if rule.each else [])]
     table = pl.DataFrame(
         [*map(list, zip(*limits, strict=True)), list(limits.values())],
         {**dict.fromkeys(keys, pl.String), "limit": pl.Float64},

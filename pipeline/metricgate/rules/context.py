@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from metricgate.core.history import EarlierRun, Found, History, Incomparable, NoneYet
-from metricgate.core.job import Model, Rule
+from metricgate.core.job import PER_CLASS, Model, Rule
 from metricgate.core.tables import METRICS, OVERALL
 from metricgate.language import references
 from metricgate.language.nodes import Call, MetricUse, Node
@@ -30,8 +30,7 @@ def recall_past(measured: Measured, rule: Rule, history: History) -> Past:
     for reference in references(rule.expect):
         if scope := run_scope(reference):
             wanted[scope].add(str(reference.metric))
-            if rule.per_class:
-                wanted[scope].update(_class_names(measured, reference.metric).values())
+            wanted[scope].update(_part_names(measured, rule, reference.metric).values())
     past = {
         scope: history.look_up(scope, measured.evaluation, sorted(metrics), rule.severity)
         for scope, metrics in wanted.items()
@@ -83,7 +82,7 @@ class Context:
         if self.rule.confidence is None:  # replicates are large, and only intervals read them
             values = values.select(pl.col("^(model|slice|metric|value|reason|support)$"))
         wanted = checks.with_columns(slice=place, metric=self.metric_name(reference))
-        names = self.class_names(reference).values() or [str(reference.metric)]
+        names = self.part_names(reference).values() or [str(reference.metric)]
         rows = wanted.select("slice", "metric").join(
             values.filter(pl.col("model") == model, pl.col("metric").is_in(list(names))),
             on=["slice", "metric"],
@@ -98,20 +97,18 @@ class Context:
 
     def size(self, checks: pl.DataFrame) -> pl.Expr:
         """What `min_rows` counts: the slice's rows or, class by class, those of the class."""
-        by_class = next(filter(self.class_names, references(self.rule.expect)), None)
-        if by_class is None or not self.rule.min_rows:
+        by_class = next(filter(self.part_names, references(self.rule.expect)), None)
+        if by_class is None or not self.rule.min_rows or self.rule.each != PER_CLASS:
             return pl.col("rows")
         owner = tuple(scope for scope in by_class.scopes if scope.name == "baseline")
         return pl.lit(self.read(MetricUse(by_class.metric, owner), checks)["support"]).fill_null(0)
 
-    def class_names(self, reference: MetricUse) -> Mapping[str, str]:
-        """Its metric's name for each class, if this rule reads it class by class."""
-        models = self.measured.evaluation.models if self.rule.per_class else ()
-        by_class = any(reference.metric in model.class_metrics for model in models)
-        return _class_names(self.measured, reference.metric) if by_class else {}
+    def part_names(self, reference: MetricUse) -> Mapping[str, str]:
+        """Its metric's name for each class or column, if this rule reads it so."""
+        return _part_names(self.measured, self.rule, reference.metric)
 
     def metric_name(self, reference: MetricUse) -> pl.Expr:
-        if names := self.class_names(reference):
+        if names := self.part_names(reference):
             return pl.col("label").replace_strict(names, default=None, return_dtype=pl.String)
         return pl.lit(str(reference.metric))
 
@@ -169,5 +166,8 @@ def _values_of(scope: Call) -> dict[str, str]:
     return {column: str(value) for column, value in scope.arguments}
 
 
-def _class_names(measured: Measured, metric: Call) -> dict[str, str]:
-    return {label: str(metric.with_argument("label", label)) for label in measured.classes}
+def _part_names(measured: Measured, rule: Rule, metric: Call) -> dict[str, str]:
+    if not (rule.each and any(metric in m.class_metrics for m in measured.evaluation.models)):
+        return {}
+    parts = rule.parts or measured.classes
+    return {part: str(metric.with_argument(rule.each.argument, part)) for part in parts}

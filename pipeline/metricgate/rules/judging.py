@@ -80,7 +80,7 @@ def _statuses(rule: Rule) -> dict[str, Status]:
     # A guard looks for one fault, and an undefined value is not that fault.
     if_undefined: Status = "skip" if rule.guard else rule.severity
     # Among many slices or classes there is nearly always one too small to prove anything.
-    if_inconclusive: Status = "warn" if rule.for_each or rule.per_class else rule.severity
+    if_inconclusive: Status = "warn" if rule.for_each or rule.each else rule.severity
     return {
         "met": "pass",
         "violated": rule.severity,

@@ -9,6 +9,7 @@ from dataclasses import replace
 import polars as pl
 
 from metricgate.core.history import Found, Incomparable
+from metricgate.core.job import PER_CLASS
 from metricgate.core.tables import OVERALL
 from metricgate.rules.check_rows import key_column, slices, without_left_out
 from metricgate.rules.context import Context
@@ -26,7 +27,7 @@ def vanished(context: Context, checks: pl.DataFrame) -> pl.DataFrame:
         if rule.for_each or rule.across:
             message = had + counted(pl.col("rows"), "row") + " here, and this run has none."
             gone.append(_absent(context, found).select(*_SLICE[:3], label=None, message=message))
-        if rule.per_class:
+        if rule.each == PER_CLASS:
             least = rule.min_rows if measured.evaluation.weight is None else 0
             gone += [
                 measured.slices.head(1).select(
@@ -74,7 +75,7 @@ def _has_lost(context: Context) -> bool:
             then.join(still_there, on="slice", how="semi").join(now, on=keys, how="anti").height
             or _absent(context, found).height
             or (found.metrics.height and context.model.name not in found.metrics["model"])
-            or (context.rule.per_class and found.classes.keys() - set(measured.classes))
+            or (context.rule.each and found.classes.keys() - set(measured.classes))
         ):
             return True
     return False

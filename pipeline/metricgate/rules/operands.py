@@ -7,6 +7,7 @@ from typing import TypeGuard
 import polars as pl
 
 from metricgate.core import wording
+from metricgate.core.job import PER_CLASS
 from metricgate.language import references, render, to_polars, walk
 from metricgate.language.nodes import (
     Aggregate,
@@ -113,7 +114,7 @@ def lay_out(context: Context) -> tuple[Operands, Operands | None]:
         return Operands(frame, checks.read), members
     too_few = NO_TEXT
     if rule.min_rows:
-        size, whose = context.size(checks.frame), " of this class" if rule.per_class else ""
+        size, whose = context.size(checks.frame), " of this class" if rule.each == PER_CLASS else ""
         noun = context.measured.evaluation.task.row_noun
         shortfall = (
             "Only " + counted(size, noun) + f"{whose}, and the rule needs {rule.min_rows:,}."
@@ -126,7 +127,8 @@ def _table(context: Context, frame: pl.DataFrame, named: list[Leaf]) -> Operands
     read = {leaf: context.read(leaf, frame) for leaf in named if isinstance(leaf, MetricUse)}
     reasons = [pl.lit(rows["undefined"]) for rows in read.values()]
     if Limit() in named:
-        owner = "class" if context.rule.per_class and not context.rule.for_each else "slice"
+        each = context.rule.each
+        owner = each.noun if each and not context.rule.for_each else "slice"
         no_limit = pl.lit(f"The rule's limits have no entry for this {owner}.") + pl.col(
             "on_default"
         )

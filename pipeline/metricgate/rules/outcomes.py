@@ -69,8 +69,10 @@ def decide(context: Context) -> pl.DataFrame:
         waiting = pl.lit(f"Nothing to compare with: {awaited}.")
         story = pl.when(waits).then(waiting).otherwise(story)
     message = pl.coalesce("absent", "too_few", "undefined", story)
-    if rule.per_class:
-        message = pl.format('Class "{}": ', "label").fill_null("") + message
+    if rule.each:
+        message = (
+            pl.format(f'{rule.each.noun.capitalize()} "{{}}": ', "label").fill_null("") + message
+        )
     return frame.select(
         "slice",
         "slice_keys",

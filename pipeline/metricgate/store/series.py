@@ -131,7 +131,7 @@ class Series:
         if (past := self._past(evaluation)).is_empty():
             return None
         # A backfill may cut its days from one file.
-        read_first = (side.dataset for side in evaluation.sides)
+        read_first = (side.dataset for side in evaluation.sides if side.models)
         dated = [each for each in (*read_first, *datasets) if is_cut_by_date(self._job, each)]
 
         def read(inputs: pl.Expr) -> pl.Expr:

@@ -27,7 +27,7 @@ from metricgate.summaries.ordering.runs import (
     load,
     sort_rows,
 )
-from metricgate.summaries.ordering.steps import key_of, score_of
+from metricgate.summaries.ordering.steps import rising_keys, rising_values
 
 # Sums of floats depend on their order, so weights are added as 128-bit integers. The heaviest
 # takes so many bits, and the rest is room for the rows.
@@ -60,7 +60,7 @@ class ColumnSorter:
             counts &= weights > 0
             rows["weight"] = weights[counts]
             self._heaviest.append(rows["weight"].max(initial=0))
-        self._writer.add(rows | {"key": key_of(-values[counts])})
+        self._writer.add(rows | {"key": rising_keys(values[counts])})
 
     def finish(self) -> SortedColumn:
         return SortedColumn(self._writer.runs, max(self._heaviest))
@@ -146,4 +146,4 @@ def _reach(
         keys, weights = rows["key"], _whole_weights(rows, shift).cum_sum()
     found = keys[weights.search_sorted(pl.Series(targets, dtype=pl.Int128)).to_numpy()]
     ends = keys.searchsorted(found, "right") - 1
-    return list(zip((0.0 - score_of(found)).tolist(), weights.gather(ends), strict=True))
+    return list(zip(rising_values(found).tolist(), weights.gather(ends), strict=True))

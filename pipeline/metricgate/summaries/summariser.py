@@ -107,7 +107,7 @@ class Summariser:
 
         carried: Rows = {} if weights is None else {"weight": weights}
         for cross, index in enumerate(self._indexes):
-            groups = _group(batch, index)
+            groups = group_rows(batch, index)
             self._sums[cross].add(sums.summarise(terms, columns, weights, groups, buckets))
             if terms.serial:
                 wanted = {name: columns[name] for name in terms.serial} | {"cell": groups.of_row}
@@ -188,7 +188,7 @@ class Summariser:
             self._writers[ordering.name].add(rows)
 
 
-def _group(batch: pl.DataFrame, index: CellIndex) -> sums.Groups:
+def group_rows(batch: pl.DataFrame, index: CellIndex) -> sums.Groups:
     if not index.cross:
         return sums.Groups(np.zeros(batch.height, np.int64), *np.zeros((2, 1), np.int64))
     keys = [key_values(key, batch[key.column]) for key in index.cross]

@@ -14,6 +14,7 @@ import polars as pl
 from metricgate.core.errors import ConfigError
 from metricgate.summaries.arrays import Floats
 from metricgate.summaries.buckets import BUCKETS
+from metricgate.summaries.contrast.asked import OfASide, OfBoth
 
 ROWS = pl.col("rows")
 WEIGHT = pl.col("weight")
@@ -200,6 +201,31 @@ class Ordering:
 
 
 @dataclass
+class Contrasted:
+    """What is asked of one column of a side, against the same column of its reference."""
+
+    name: str
+    over: dict[int, Named] = field(default_factory=dict)  # by the number of bins
+
+    def __getitem__(self, of_both: OfBoth) -> pl.Expr:
+        return pl.col(f"{self.name} {of_both}")
+
+    def own(self, what: OfASide) -> pl.Expr:
+        return pl.col(f"{self.name} {what}")
+
+    def reference(self, what: OfASide) -> pl.Expr:
+        return pl.col(f"{self.name} reference {what}")
+
+    def over_bins(self, bins: int, aggregation: pl.Expr) -> pl.Expr:
+        """Aggregate a slice's bins, of those that either side has rows in.
+
+        Numbers are cut at the reference's quantiles. Each text has a bin, as have missing values.
+        """
+        named = self.over.setdefault(bins, Named(f"{self.name} in {bins} bins"))
+        return pl.col(named.add(aggregation))
+
+
+@dataclass
 class Terms:
     """All that one evaluation asks for, over all of its models."""
 
@@ -220,6 +246,7 @@ class Terms:
     serial: dict[str, None] = field(default_factory=dict)
     of_groups: dict[str, Named] = field(default_factory=dict)  # by table
     furthest: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    contrasts: dict[str, Contrasted] = field(default_factory=dict)  # by column
 
     @property
     def buckets(self) -> int:
@@ -251,6 +278,9 @@ class Terms:
         """
         named = self.of_groups.setdefault(table, Named(f"group {table}"))
         return pl.col(named.add(aggregation))
+
+    def contrast(self, column: str) -> Contrasted:
+        return self.contrasts.setdefault(column, Contrasted(f"contrast#{len(self.contrasts)}"))
 
     def furthest_groups(self, change: pl.Expr, *kept: pl.Expr) -> tuple[str, ...]:
         """Keep these columns of the few groups whose change is furthest from 0, to either side."""

@@ -115,7 +115,7 @@ def totals_of(
 
     cells = [index.cells for index in indexes]
     holders = {
-        name: [workers.submit(_renumbered, each, name, evaluation, cells) for _, each in parts]
+        name: [workers.submit(renumbered, each, name, evaluation, cells) for _, each in parts]
         for name in terms.orderings
     }
     drawn = _add_orderings(terms, holders, Layout(rollups, replicates, workers, space), columns)
@@ -164,7 +164,7 @@ def _add_serial(
             found[f"serial({name})"] = laid_out.held(serial.astype(np.float64))
 
 
-def _renumbered(
+def renumbered(
     part: Orderings, name: str, evaluation: Evaluation, cells: Sequence[pl.DataFrame]
 ) -> list[Run]:
     """A part's runs with the cell numbers that all parts share.

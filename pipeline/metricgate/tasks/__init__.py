@@ -16,5 +16,6 @@ for _name in (
     "ranking",
     "forecast",
     "scored",
+    "drift",
 ):
     register(import_module(f"{__name__}.{_name}").TASK)

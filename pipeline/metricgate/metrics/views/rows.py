@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import polars as pl
 
 from metricgate.core.errors import ConfigError
-from metricgate.core.job import Direction, Evaluation, Model
+from metricgate.core.job import Direction, Each, Evaluation, Model
 from metricgate.metrics.views.estimate import (
     ALL_ROWS,
     ANY_ROW,
@@ -56,7 +56,7 @@ class Rows:
     """
 
     views: ClassVar[tuple[type, ...]] = ()  # those that `estimate` can hand a formula besides
-    has_classes: ClassVar[bool] = False  # so metrics take `label`, and rules `per_class`
+    per: ClassVar[Each | None] = None  # what `label` names, by which metrics and rules may go
     has_threshold: ClassVar[bool] = False  # so label metrics take an operating point
 
     evaluation: Evaluation
@@ -189,6 +189,11 @@ class Rows:
             )
             grains.append(Grain(row, unit))
         return grains[1], grains[0]
+
+    @classmethod
+    def parts(cls, evaluation: Evaluation) -> Sequence[str]:
+        """What `label` may be, where the config alone tells and a metric needs one of them."""
+        return ()
 
     @classmethod
     def offers(cls, view: type) -> bool:

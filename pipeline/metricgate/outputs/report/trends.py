@@ -1,6 +1,7 @@
 """What each rule judges, over the series' runs, with the limit that it had in each."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -8,6 +9,7 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
+from metricgate.core.job import PER_CLASS, PER_COLUMN
 from metricgate.core.tables import CHECKS, METRICS, OVERALL, Run
 from metricgate.core.wording import counted
 from metricgate.outputs.details import Evaluated, Row
@@ -26,6 +28,7 @@ _DATES: dict[str, Any] = {
     "zero_formats": ["%Y", "%Y", "%b %d", "%b %d", "%H:%M", "%H:%M:%S"],
     "offset_formats": ["", "%Y", "%Y", *["%Y-%m-%d, UTC"] * 3],
 }
+_OF_A_PART = re.compile(rf"\b({PER_CLASS.argument}|{PER_COLUMN.argument})=")
 _RULE = ("evaluation", "rule", "model")
 
 
@@ -122,13 +125,13 @@ def _chart(
     several = (checks["len"] > 1).any()
     if not several:  # an edited rule may have judged something else under the same name
         checks = checks.filter(pl.col("metric").eq_missing(latest["metric"]), slice=latest["slice"])
-    elif latest["metric"] is None or "label=" not in latest["metric"]:
+    elif latest["metric"] is None or not _OF_A_PART.search(latest["metric"]):
         checks = checks.filter(pl.col("metric").eq_missing(latest["metric"]))
     values = checks.with_columns(low=pl.lit(None, pl.Float64), high=pl.lit(None, pl.Float64))
     label, caption = latest["metric"] or "value", ""
     if several:
-        label = label.partition("(")[0] if "label=" in label else label
-        caption = "Of each run, the slice or class with the least room to its limit."
+        label = label.partition("(")[0] if _OF_A_PART.search(label) else label
+        caption = "Of each run, the check with the least room to its limit."
     elif latest["slice"] != OVERALL:
         caption = f"On {latest['slice']}."
     elif (measured := metrics.filter(pl.col("metric").eq_missing(latest["metric"]))).height:

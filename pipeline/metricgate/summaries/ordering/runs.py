@@ -166,6 +166,8 @@ class RunWriter:
 
 def sort_rows(rows: Rows) -> Rows:
     varying = [name for name, column in rows.items() if not _is_all_zero(column)]
+    if varying == ["key"]:
+        return rows | {"key": np.sort(rows["key"])}
     if set(varying) == {"key", "tag"} and (found := sort_tagged(rows["key"], rows["tag"])):
         return rows | dict(zip(("key", "tag"), found, strict=True))
     order, keys = sort_order(rows["key"])

@@ -24,6 +24,15 @@ def score_of(keys: Ints) -> Floats:
     return 0.0 - _flip(keys.copy()).view(np.float64)
 
 
+def rising_keys(values: Floats) -> Ints:
+    """Integers that rise with the values. Adding 0 makes one key of 0 and -0."""
+    return _flip((values + 0.0).view(np.int64))
+
+
+def rising_values(keys: Ints) -> Floats:
+    return _flip(keys.copy()).view(np.float64)
+
+
 def _flip(bits: Ints) -> Ints:
     # Read as an integer, a negative float grows with its magnitude.
     bits ^= (bits >> 63) & _MAGNITUDE

@@ -8,6 +8,7 @@ from typing import Self
 import polars as pl
 
 from metricgate.core.errors import ConfigError
+from metricgate.core.job import PER_CLASS
 from metricgate.metrics import probes
 from metricgate.metrics.parameters import Parameter
 from metricgate.metrics.registry import Metric
@@ -109,7 +110,7 @@ class ClassRows(Rows):
 class ManyClassRows(ClassRows, ABC):
     """Without a `label`, a metric of one class is averaged over all."""
 
-    has_classes = True
+    per = PER_CLASS
 
     @property
     def is_one_class(self) -> bool:

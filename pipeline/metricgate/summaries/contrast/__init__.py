@@ -1,0 +1,1 @@
+"""The contrast summary: each column of one side against the same column of another."""

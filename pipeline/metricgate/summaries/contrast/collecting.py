@@ -1,0 +1,147 @@
+"""Reducing one side's batches: numbers to sorted runs, and text and missing values to counts."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from threading import Lock
+from zlib import crc32
+
+import numpy as np
+import polars as pl
+
+from metricgate.core.errors import DataError
+from metricgate.core.job import Evaluation
+from metricgate.core.labels import distinct, meanings, recode
+from metricgate.summaries.arrays import Array
+from metricgate.summaries.buckets import text_seeds
+from metricgate.summaries.contrast.declaration import Kind
+from metricgate.summaries.ordering.runs import Rows, Run, RunWriter, Space
+from metricgate.summaries.ordering.steps import rising_keys
+from metricgate.summaries.ordering.walk import cell_column
+from metricgate.summaries.slices import cell_indexes
+from metricgate.summaries.summariser import Pile, group_rows
+
+MOST_VALUES = 50_000  # of a column of text
+
+COUNTS = pl.Schema(
+    {"cell": pl.Int64(), "value": pl.String(), "weight": pl.Float64(), "square": pl.Float64()}
+)
+
+
+@dataclass(frozen=True)
+class HeldColumn:
+    """One column of one part of a side."""
+
+    cells: list[pl.DataFrame]  # for each cross: what the cell numbers stand for
+    runs: list[Run]
+    counts: list[pl.DataFrame]  # for each cross
+
+    def __sizeof__(self) -> int:
+        counted = sum(int(each.estimated_size()) for each in self.counts)
+        return counted + sum(run.__sizeof__() for run in self.runs)
+
+
+@dataclass
+class Outline:
+    """What is small enough to fetch of a part."""
+
+    cells: list[pl.DataFrame] = field(default_factory=list)
+    rows: int = 0
+    kinds: dict[str, Kind] = field(default_factory=dict)
+    checksum: int = 0
+
+
+class SideCollector:
+    """Takes a side's batches, in any order and from any number of threads."""
+
+    def __init__(self, side: Evaluation, columns: Sequence[str], space: Space) -> None:
+        self._side, self._indexes = side, cell_indexes(side)
+        self._writers = {name: RunWriter(space) for name in columns}
+        self._counts = {name: [Pile(merge, 300_000) for _ in self._indexes] for name in columns}
+        self._texts = {name: Pile(self._few_enough, MOST_VALUES) for name in columns}
+        self._outline, self._lock = Outline(), Lock()
+
+    def add(self, batch: pl.DataFrame) -> None:
+        side, weight = self._side, self._side.weight
+        if weight and batch[weight].min() == 0:
+            batch = batch.filter(batch[weight] > 0)
+        if not batch.height:
+            return
+        carried: Rows = {"weight": batch[weight].cast(pl.Float64).to_numpy()} if weight else {}
+        checksum = _checksum(carried["weight"]) if weight else 0
+        for cross, index in enumerate(self._indexes):
+            if index.cross:
+                groups = group_rows(batch, index)
+                cells = groups.cells.astype(np.min_scalar_type(len(index)))
+                carried[cell_column(cross)] = cells.take(groups.of_row)
+        assert side.task.contrast
+        for values in side.task.contrast.values(side, batch):
+            if values.name in self._writers:
+                add = self._add_numbers if values.dtype.is_float() else self._add_text
+                checksum += add(values, carried) * (2 * crc32(values.name.encode()) + 1)
+        with self._lock:
+            self._outline.rows += batch.height
+            self._outline.checksum += checksum
+
+    def finish(self) -> tuple[Outline, dict[str, HeldColumn]]:
+        self._outline.cells = cells = [index.cells for index in self._indexes]
+        for pile in self._texts.values():
+            pile.total()
+        return self._outline, {
+            name: HeldColumn(cells, writer.runs, [pile.total() for pile in self._counts[name]])
+            for name, writer in self._writers.items()
+        }
+
+    def _add_numbers(self, values: pl.Series, carried: Rows) -> int:
+        name, numbers = values.name, values.cast(pl.Float64).to_numpy()
+        if np.isnan(numbers.min()):
+            is_missing = np.isnan(numbers)
+            nothing = pl.Series(name, dtype=pl.String).clear(int(is_missing.sum()))
+            self._count(nothing, {key: column[is_missing] for key, column in carried.items()})
+            numbers = numbers[~is_missing]
+            carried = {key: column[~is_missing] for key, column in carried.items()}
+        if len(numbers):
+            self._outline.kinds[name] = "short numbers" if values.dtype == pl.Float32 else "numbers"
+        keys = rising_keys(numbers)
+        self._writers[name].add({"key": keys, **carried})
+        return 0 if self._side.models else _checksum(keys)
+
+    def _add_text(self, values: pl.Series, carried: Rows) -> int:
+        values = recode(values, meanings).alias(values.name)
+        self._count(values, carried)
+        if values.count():
+            self._outline.kinds[values.name] = "text"
+            self._texts[values.name].add(distinct(values).to_frame())
+        if self._side.models or not values.count():
+            return 0
+        texts, counts = values.drop_nulls().alias("value").value_counts()
+        return int((text_seeds(texts) * counts.to_numpy()).sum())
+
+    def _count(self, values: pl.Series, carried: Mapping[str, Array]) -> None:
+        weight = pl.lit(pl.Series(carried["weight"])) if "weight" in carried else pl.lit(1.0)
+        rows = values.to_frame("value").with_columns(weight=weight, square=weight * weight)
+        for cross, pile in enumerate(self._counts[values.name]):
+            cell = pl.lit(carried.get(cell_column(cross), 0)).cast(pl.Int64)
+            pile.add(merge(rows.with_columns(cell=cell)))
+
+    def _few_enough(self, texts: pl.DataFrame) -> pl.DataFrame:
+        refuse_too_many(texts := texts.unique(), texts.columns[0], self._side)
+        return texts
+
+
+def refuse_too_many(values: pl.DataFrame | pl.Series, column: str, side: Evaluation) -> None:
+    if len(values) > MOST_VALUES:
+        raise DataError(
+            f"{side.name}: {column} has more than {MOST_VALUES:,} different values in "
+            f"{side.dataset}, the limit for text. Is it an id or free text? Leave it out, or "
+            "group its values under the dataset's columns."
+        )
+
+
+def merge(counts: pl.DataFrame) -> pl.DataFrame:
+    return counts.group_by("cell", "value").agg(pl.sum("weight", "square"))
+
+
+def _checksum(values: Array) -> int:
+    """Round numbers differ only in their high bits, which a plain sum would soon push out."""
+    bits = values.view(np.uint64)
+    return int(bits.sum()) + int((bits >> 32).sum())
