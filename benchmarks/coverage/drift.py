@@ -75,6 +75,8 @@ def false_alarms(runs, sizes, seed=0):
 @cache
 def _truths(moved, seed):
     rows = _values((_ROWS_PER_RUN, _ROWS_PER_RUN), 1, moved, 0.95, seed).filter(slice="overall")
+    # What lies outside a reference's range depends on its size, and has no true value.
+    rows = rows.filter((pl.col("name") != "unseen_share") | (pl.col("column") == "a new text"))
     return rows.select("metric", truth="value").filter(pl.col("truth") > 0.005)
 
 

@@ -24,14 +24,15 @@ EMPTY_SHARE = 1e-4
 Term = Callable[[pl.Expr, pl.Expr], pl.Expr]  # what a bin adds, given its two shares
 
 _FEW_ROWS = 3.5
+_AS_EDGES = 1.5  # the reference's noise also moves the bins' edges
 _NOISE = 1 / SIZE + 1 / REFERENCE_SIZE  # what a well-filled bin adds to psi by chance
 _PSI_PER_BIT = 8 * log(2)  # of the Jensen-Shannon divergence, while both are small
 
 
 def _of_sparse_bins(term: Term) -> pl.Expr:
     """What bins with few rows would not add if each side had one row more, or one less."""
-    gap, reach = SHARE - REFERENCE_SHARE, _NOISE
-    closed = (gap.abs() / reach).clip(upper_bound=1) * gap.sign()
+    gap = SHARE - REFERENCE_SHARE
+    closed = (gap.abs() / _NOISE).clip(upper_bound=1) * gap.sign()
     nearer = term(SHARE - closed / SIZE, REFERENCE_SHARE + closed / REFERENCE_SIZE)
     is_sparse = pl.min_horizontal(SHARE * SIZE, REFERENCE_SHARE * REFERENCE_SIZE) < _FEW_ROWS
     return (term(SHARE, REFERENCE_SHARE) - nearer).clip(lower_bound=0).filter(is_sparse).sum()
@@ -57,7 +58,7 @@ def of_psi(rows: DriftRows, value: pl.Expr, bins: int, term: Term) -> Estimate:
     ratio = current / reference
     variance = (
         current * (ratio.log() + 1 - 1 / ratio) ** 2 / SIZE
-        + reference * (ratio.log() - 1 + ratio) ** 2 / REFERENCE_SIZE
+        + _AS_EDGES * reference * (ratio.log() - 1 + ratio) ** 2 / REFERENCE_SIZE
     )
     # The sample may lack the rows that count most: those of a bin that the reference has none of.
     size, reference_size = column.own("size"), column.reference("size")
@@ -79,7 +80,7 @@ def of_js_distance(rows: DriftRows, value: pl.Expr, bins: int, term: Term) -> Es
     column = rows.column
     firm = (value**2 - column.over_bins(bins, _of_sparse_bins(term))).clip(lower_bound=0).sqrt()
     by_chance = (column.over_bins(bins, _by_chance()) / _PSI_PER_BIT).sqrt()
-    variance = (1 / column.own("size") + 1 / column.reference("size")) / _PSI_PER_BIT
+    variance = (1 / column.own("size") + _AS_EDGES / column.reference("size")) / _PSI_PER_BIT
     return Estimate(value, closed_form=ClosedForm(variance), excess=value - firm + by_chance)
 
 
@@ -90,18 +91,18 @@ def of_ks(rows: DriftRows, value: pl.Expr) -> Estimate:
 
 
 def of_wasserstein(rows: DriftRows, value: pl.Expr, span: pl.Expr) -> Estimate:
-    """The area varies no more than the difference of the means. The divisor varies too."""
+    """The area varies no more than the difference of the means. The divisor may vary with it."""
     if not rows.terms.with_replicates:
         return Estimate(value)
     column, unit = rows.column, rows.column.reference("variance")
     size, reference_size = column.own("numbers"), column.reference("numbers")
-    of_area = (column.own("variance") / unit / size + 1 / reference_size).sqrt()
+    own, theirs = column.own("variance") / unit / size, 1 / reference_size
     of_unit = value * ((column.reference("kurtosis") - 1).clip(0) / (4 * reference_size)).sqrt()
     far_row = span / unit.sqrt() / (2 * size)
     return Estimate(
         value,
-        closed_form=ClosedForm(of_area**2 + of_unit**2),
-        excess=1.3 * of_area + of_unit,
+        closed_form=ClosedForm(own + (theirs.sqrt() + of_unit) ** 2),
+        excess=1.3 * (own + theirs).sqrt() + of_unit,
         probes=[Probe(value + far_row, None, None)],
         withheld=pl.when(span == 0).then(pl.lit("no interval: both sides are constant")),
     )
