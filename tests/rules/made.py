@@ -27,14 +27,15 @@ def values_of(slices, model="model"):
             "value": None if isinstance(value, str) else value,
             "reason": value if isinstance(value, str) else None,
             "support": support,
+            "rows": metrics.get("rows", 1000),
         }
         for name, metrics in slices.items()
         for metric, entry in metrics.items()
         for value, support in [entry if isinstance(entry, tuple) else (entry, None)]
     ]
-    numbers = dict.fromkeys(["value", "support"], pl.Float64)
+    numbers = dict.fromkeys(["value", "support", "denominator"], pl.Float64)
     texts = dict.fromkeys(["model", "slice", "metric", "reason"], pl.String)
-    return pl.DataFrame(rows, {**texts, **numbers})
+    return pl.DataFrame(rows, {**texts, **numbers, "rows": pl.Int64})
 
 
 def slices_of(slices):
