@@ -43,6 +43,7 @@ def test_a_check_holds_its_figures():
             "referenced_runs": [],
             "owner": None,
             "runbook": None,
+            **dict.fromkeys(["waiver_by", "waiver_reason", "waiver_until"]),
             "slice_keys": [],
             "slice_values": [],
         }

@@ -20,6 +20,7 @@ from metricgate.config.pairing import read_evaluations
 from metricgate.config.parameters import NAME, Parameters, named_parameters, read_as_of
 from metricgate.config.sections import ConfigSection
 from metricgate.config.standards import Lineage, check_keys
+from metricgate.config.waivers import read_waivers
 from metricgate.core.errors import ConfigError
 from metricgate.core.job import Dataset, Job, Resolved
 from metricgate.core.placeholders import Secrets
@@ -107,6 +108,16 @@ def check_standard(standard: Path, params: Mapping[str, object]) -> None:
     _excuse_placeholders(root)
     check_keys(root)
     root.problems.raise_any()
+
+
+def dataset_names(config: Config, params: Mapping[str, object]) -> list[str]:
+    """Those that a config declares, or that its evaluations name. Little is checked."""
+    root = _open(config, params).root
+    declared, evaluations = root.value.get("datasets"), root.value.get("evaluations")
+    names = list(declared) if isinstance(declared, dict) else []
+    if not names and isinstance(evaluations, dict):
+        names = [each.get("dataset") for each in evaluations.values() if isinstance(each, dict)]
+    return list(dict.fromkeys(map(str, filter(None, names))))
 
 
 def locate_store(
@@ -221,6 +232,9 @@ def _assemble(
     guards = read_guards(root["guards"], section.guards, task=None)
     entries = {name: root["evaluations"][name] for name in section.evaluations}
     complete, paired = read_evaluations(entries, datasets, guards, origin.files)
+    sound = None if root["evaluations"].is_faulty else [each for each, _ in complete]
+    granted = root["waivers"].each(section.waivers)
+    waivers = read_waivers(granted, written["waivers"], sound, parameters.given)
     location = _store(origin, section, store)
     compare_since = None
     if section.compare_since:
@@ -263,6 +277,7 @@ def _assemble(
         owner=section.owner,
         runbook=section.runbook,
         compare_since=compare_since,
+        waivers=waivers,
         input_guards=input_guards(guards, [own for _, own in complete]),
         record=json.dumps(record, ensure_ascii=False),
         secrets=secrets,

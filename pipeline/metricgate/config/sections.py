@@ -123,6 +123,21 @@ class RuleSection(Section):
     runbook: Text | None = key("What to do about a violation: a web address, or a few words.")
 
 
+class WaiverSection(Section):
+    rule: Text = required("The rule's name or, if it has none, its condition.")
+    by: Text = required("Who accepted the violation.")
+    reason: Text = required("Why it was accepted, or the number of the decision.")
+    until: Text = required("The last day or time of as_of that is covered.")
+    since: Text | None = key("The first day or time of as_of that is covered. Default: any.")
+    up_to: Text | None = key("The worst value that is covered. Default: any.")
+    warn_days: int = key("The run warns in so many days before it lapses.", 7, ge=0, le=3660)
+    params: dict[str, Text] = key("Cover only runs with these parameters.", {}, min_length=1)
+    evaluation: Text | None = key("Cover only this evaluation.")
+    model: Text | None = key("Cover only this model.")
+    slice: dict[str, Text] = key("Cover only this slice, as {region: north}.", {}, min_length=1)
+    class_: Text | None = key("Cover only this class of a per_class rule.", alias="class")
+
+
 class SegmentsSection(Section):
     columns: OneOrMore[Text] = required("The columns to search, alone and in pairs.", min_length=1)
     metric: MetricName = required("The metric by which a segment is weak.")
@@ -182,3 +197,4 @@ class ConfigSection(Section):
         "What to measure and judge, by name.", min_length=1
     )
     guards: Guards = key("Tunes or turns off the built-in rules, for all evaluations.")
+    waivers: OneOrMore[Later[WaiverSection]] = key("Violations that are accepted for a time.", [])

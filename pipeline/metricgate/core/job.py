@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from metricgate.core.placeholders import Secrets
 from metricgate.core.task import Task
+from metricgate.core.waivers import Waiver
 
 if TYPE_CHECKING:
     from metricgate.language.nodes import Call, Node
@@ -239,6 +240,7 @@ class Job:
     owner: str | None = None
     runbook: str | None = None
     compare_since: datetime | None = None
+    waivers: tuple[Waiver, ...] = ()
     record: str = ""  # JSON that rebuilds this job without its files; it holds no secret
     secrets: Secrets = field(default_factory=Secrets, repr=False)
     # The severity of each guard on the inputs that is on.

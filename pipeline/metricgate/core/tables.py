@@ -53,6 +53,18 @@ EVALUATION = pl.Struct(
         "fell_short_of": pl.List(pl.Struct({"run_id": _TEXT, "status": _TEXT})),
     }
 )
+WAIVER = pl.Struct(
+    {
+        "evaluation": _TEXT,
+        "scope": _TEXT,  # the rule, and what the waiver is narrowed to
+        "by": _TEXT,
+        "reason": _TEXT,
+        "until": _TIME,
+        "checks": _COUNT,
+        "severity": _TEXT,  # of the rule
+        "on_earlier_runs": pl.Boolean(),  # whether the rule compared with any
+    }
+)
 
 RUNS = pl.Schema(
     {
@@ -73,6 +85,7 @@ RUNS = pl.Schema(
         "datasets": pl.List(DATASET),
         "joins": pl.List(JOIN),
         "evaluations": pl.List(EVALUATION),
+        "waivers": pl.List(WAIVER),  # those that covered a check
         "warnings": _TEXTS,
         "errors": _TEXTS,
         "tool_version": _TEXT,
@@ -128,6 +141,9 @@ CHECKS = pl.Schema(
         "guard": pl.Boolean(),
         "owner": _TEXT,  # the rule's, else the run's
         "runbook": _TEXT,
+        "waiver_by": _TEXT,  # these three are set where the status is waived
+        "waiver_reason": _TEXT,
+        "waiver_until": _TIME,
         "metric": _TEXT,  # set where the deciding comparison has one metric on a side
         "value": _NUMBER,
         "operator": _TEXT,

@@ -24,6 +24,7 @@ from metricgate.engine.scan import BATCH_ROWS, Engine, Progress
 from metricgate.engine.workers import threads
 from metricgate.intervals import add_intervals
 from metricgate.rules import judge, judge_inputs, verdict
+from metricgate.rules.waivers import Waiving
 from metricgate.segments import measure_weak_segments, with_weak_segments
 from metricgate.store import Store
 from metricgate.summaries import Space
@@ -85,13 +86,15 @@ def run_job(
         found = {each.evaluation.name: each for reading in readings for each in reading.measured}
         measured = [add_intervals(found[evaluation.name]) for evaluation in job.evaluations]
         history = history or (store.history(job, evidence.inputs) if store else NoHistory())
-        checks = [judge(each, history) for each in measured]
+        waiving = Waiving(job)
+        checks = [judge(each, history, waiving) for each in measured]
         provenances = {each.source.name: each.provenance for each in readings}
-        checks.append(judge_inputs(job, measured, provenances, history))
+        checks += [judge_inputs(job, measured, provenances, history), waiving.reminders()]
         # Only now, or rules over all slices would judge the weak segments too.
         measured = [with_weak_segments(each, weak.get(each.evaluation.name)) for each in measured]
         status = verdict(pl.concat(checks, how="diagonal"))
         run = as_run(job, status, evidence, measured, checks, history.seen_version)
+        run = waiving.recorded(run)
         interrupts.check()
         return store.append(run) if store else run
 

@@ -10,7 +10,7 @@ from metricgate.core.tables import OVERALL, Run
 from metricgate.outputs.blocks import Block, Column, Heading, Item, Paragraph, Table, Verdict
 from metricgate.outputs.export import to_json
 from metricgate.outputs.summary import title
-from metricgate.outputs.text import moment, number, signed
+from metricgate.outputs.text import moment, number, signed, waiver_text
 from metricgate.outputs.verdict import STATUS, models_by_evaluation, subject
 
 Row = Mapping[str, Any]
@@ -38,7 +38,9 @@ def verification_json(found: Verification) -> str:
 
 
 def _identify(run: Run) -> dict[str, object]:
-    return {key: run.record[key] for key in ("run_id", "name", "version", "as_of", "status")}
+    record = run.record
+    named = {key: record[key] for key in ("run_id", "name", "version", "as_of", "status")}
+    return named | {"waivers": record["waivers"] or []}
 
 
 def diff_page(diff: Diff, everything: bool) -> Iterator[Block]:
@@ -57,6 +59,16 @@ def diff_page(diff: Diff, everything: bool) -> Iterator[Block]:
     for name, moved, table in (("Values", diff.values, _values), ("Checks", diff.checks, _checks)):
         yield Heading(name, f"{moved.height:,} moved" if moved.height else "the same")
         yield from table(moved, after, everything)
+    yield from _waivers(before, after)
+
+
+def _waivers(before: Run, after: Run) -> Iterator[Block]:
+    """Also those of both runs: a check that stays waived has not moved, but is still violated."""
+    old, new = (list(map(waiver_text, run.record["waivers"] or ())) for run in (before, after))
+    if old or new:
+        yield Heading("Waivers", "the same" if old == new else "changed")
+    for text in dict.fromkeys([*new, *old]):
+        yield Item("added" if text not in old else "kept" if text in new else "gone", text)
 
 
 def verification_page(found: Verification) -> Iterator[Block]:

@@ -41,7 +41,7 @@ def run_json(run: Run) -> str:
             **{key: record[key] for key in ("run_id", "name", "version", "status", "as_of")},
             "params": json.loads(record["params"] or "{}"),
             **{key: record[key] for key in ("rows_read", "rows_set_aside")},
-            **{key: record[key] or [] for key in ("warnings", "errors")},
+            **{key: record[key] or [] for key in ("waivers", "warnings", "errors")},
             "metrics": run.metrics,
             "checks": run.checks,
         }

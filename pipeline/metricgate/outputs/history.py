@@ -7,7 +7,7 @@ import polars as pl
 
 from metricgate.core.wording import counted
 from metricgate.outputs.blocks import Block, Column, Heading, Table
-from metricgate.outputs.text import interval, moment, number, params_text
+from metricgate.outputs.text import interval, moment, number, params_text, waiver_text
 
 Row = Mapping[str, Any]
 
@@ -58,12 +58,21 @@ def _table(
 ) -> Table:
     """The cells, after each run's version and `as_of`."""
     shown = (runs if everything else runs.tail(_LATEST)).to_dicts()
-    rows: list[Sequence[str] | str] = [
-        [f"{'*' * run['superseded']}{run['version']}", moment(run["as_of"]), *cells(run)]
-        for run in shown
-    ]
+    marks: dict[str, str] = {}
+
+    def row(run: Row) -> list[str]:
+        needed = map(waiver_text, run.get("waivers") or ())
+        waived = " ".join(marks.setdefault(text, f"[{len(marks) + 1}]") for text in needed)
+        version = f"{'*' * run['superseded']}{run['version']}"
+        line = [version, moment(run["as_of"]), *cells(run)]
+        line.insert(len(line) - spare, waived)
+        return line
+
+    rows: list[Sequence[str] | str] = list(map(row, shown))
     if earlier := runs.height - len(shown):
         rows.insert(0, f"... {earlier:,} earlier; --all lists them")
     notes = [_SUPERSEDED] if any(run["superseded"] for run in shown) else []
     columns = [Column("version"), Column("as of", "text"), *columns]
+    columns.insert(len(columns) - spare, Column("waivers", "text"))
+    notes += (f"{mark} {text}" for text, mark in marks.items())
     return Table(columns, rows, keys, spare, notes=notes).without_empty_columns()

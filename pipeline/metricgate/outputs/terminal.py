@@ -10,7 +10,7 @@ from metricgate.outputs.blocks import Block, Facts, Heading, Item, Paragraph, Ta
 from metricgate.outputs.text import contact, printable
 
 _COLOURS = {"pass": "green", "warn": "yellow", "fail": "red", "error": "red"}
-_COLOURS |= {"valid": "green", "reproduced": "green", "note": "cyan"}
+_COLOURS |= {"valid": "green", "reproduced": "green", "note": "cyan", "waived": "magenta"}
 _GAP = "  "
 _WIDEST_PROSE = 100
 _LONGEST_TEXT = 2_000

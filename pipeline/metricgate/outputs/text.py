@@ -3,8 +3,12 @@
 import json
 import math
 import re
+from collections.abc import Mapping
 from datetime import datetime, time
 from functools import cache
+from typing import Any
+
+from metricgate.core.waivers import terms
 
 # Controls, line separators, direction overrides, and what XML or UTF-8 cannot hold.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -24,6 +28,12 @@ def is_link(runbook: str) -> bool:
 def contact(owner: str | None, runbook: str | None) -> list[str]:
     named = {"Owner": owner, "Runbook": runbook}
     return [f"{term}: {text}" for term, text in named.items() if text]
+
+
+def waiver_text(waiver: Mapping[str, Any]) -> str:
+    """Of an entry of a run's `waivers`."""
+    granted = terms(waiver["by"], waiver["until"], waiver["reason"])
+    return f"{waiver['evaluation']}: {waiver['scope']}, waived {granted}."
 
 
 def number(value: float | None, metric: str = "") -> str:

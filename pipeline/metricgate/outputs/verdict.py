@@ -10,8 +10,16 @@ from metricgate.core.wording import counted
 from metricgate.outputs.blocks import Item, Verdict
 
 # Worst first.
-_VERBS = {"fail": "failed", "warn": "warned", "skip": "skipped", "pass": "passed"}
+_VERBS = {
+    "fail": "failed",
+    "warn": "warned",
+    "waived": "waived",
+    "skip": "skipped",
+    "pass": "passed",
+}
 STATUS = pl.Enum(list(_VERBS))
+# Checks that are told of together. Each waiver is told of, however many there are.
+ALIKE = ("evaluation", "rule", "status", "waiver_by", "waiver_reason", "waiver_until")
 _MOST_CHECKS_OF_A_RULE = 5
 _MOST_RULES = 20
 
@@ -60,7 +68,7 @@ def check_items(run: Run, everything: bool = False) -> Iterator[Item]:
     example = pl.struct("model", "slice", "message")
     rules = (
         worst_first(checks)
-        .group_by("evaluation", "rule", "status", maintain_order=True)
+        .group_by(ALIKE, maintain_order=True)
         .agg(
             pl.len(),
             pl.col("total", "owner", "runbook").first(),

@@ -14,6 +14,7 @@ from metricgate.rules.losses import falls_short, vanished
 from metricgate.rules.numbers import NO_TEXT
 from metricgate.rules.outcomes import decide
 from metricgate.rules.streaks import spared
+from metricgate.rules.waivers import Waiving
 
 SCHEMA = pl.Schema({name: dtype for name, dtype in CHECKS.items() if name != "run_id"})
 ON_ALL_ROWS = {"slice": OVERALL, "slice_keys": [], "slice_values": []}
@@ -25,7 +26,7 @@ _SKIPPED_FOR = {
 }
 
 
-def judge(measured: Measured, history: History) -> pl.DataFrame:
+def judge(measured: Measured, history: History, waiving: Waiving | None = None) -> pl.DataFrame:
     """The checks of an evaluation's rules: the checks table without `run_id`.
 
     A further column, `falls_short`, has the status of each rule that found it wanting beside an
@@ -38,6 +39,7 @@ def judge(measured: Measured, history: History) -> pl.DataFrame:
             checks = _checks(context := Context(measured, rule, model, past))
             status = falls_short(context, checks) if context.earlier_runs(rule.expect) else None
             checks = spared(checks, measured.evaluation, rule, history)
+            checks = waiving.applied(checks, context) if waiving else checks
             texts = {"owner": rule.owner, "runbook": rule.runbook, "falls_short": status}
             found.append(checks.with_columns(**{k: pl.lit(v, pl.String) for k, v in texts.items()}))
     return pl.concat(found, rechunk=True)

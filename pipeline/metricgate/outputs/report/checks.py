@@ -9,10 +9,11 @@ from metricgate.core.tables import Run
 from metricgate.outputs.blocks import Column, Table
 from metricgate.outputs.details import Row
 from metricgate.outputs.report.parts import MOST_ROWS, Listing
-from metricgate.outputs.verdict import STATUS, subject, worst_first
+from metricgate.outputs.verdict import ALIKE, STATUS, subject, worst_first
 from metricgate.rules.numbers import decimals_for, fixed
 
 IS_PROBLEM = pl.col("status").is_in(["fail", "warn"])
+IS_FINDING = IS_PROBLEM | (pl.col("status") == "waived")
 
 _MOST_RULES, _MOST_CHECKS_OF_A_RULE = 50, 5
 _MOST_OTHER_CHECKS = 500
@@ -20,7 +21,7 @@ _SIGNS = {">=": "≥", "<=": "≤", "==": "=", "!=": "≠"}
 
 
 class Finding(NamedTuple):
-    """A rule that failed or warned, with its worst checks."""
+    """A rule that failed, warned or was waived, with its worst checks."""
 
     status: str
     title: str
@@ -41,16 +42,15 @@ def with_figures(checks: pl.DataFrame) -> pl.DataFrame:
 
 
 def findings(run: Run) -> tuple[list[Finding], int]:
-    """The rules that failed or warned, worst first, and how many more there is no room for."""
-    rule = ("evaluation", "rule", "status")
+    """The rules that failed, warned or were waived, worst first, and how many are left out."""
     checks = run.checks.with_row_index().with_columns(total=pl.len().over("evaluation", "rule"))
     problems = (
-        worst_first(checks.filter(IS_PROBLEM))
-        .with_columns(count=pl.len().over(rule), position=pl.col("index").min().over(rule))
-        .filter(pl.int_range(pl.len()).over(rule) < _MOST_CHECKS_OF_A_RULE)
+        worst_first(checks.filter(IS_FINDING))
+        .with_columns(count=pl.len().over(ALIKE), position=pl.col("index").min().over(ALIKE))
+        .filter(pl.int_range(pl.len()).over(ALIKE) < _MOST_CHECKS_OF_A_RULE)
         .sort(pl.col("status").cast(STATUS), "position", maintain_order=True)
     )
-    rules = with_figures(problems).partition_by(rule)
+    rules = with_figures(problems).partition_by(ALIKE)
     models = _models(run)
     found = []
     for each in rules[:_MOST_RULES]:
@@ -66,8 +66,8 @@ def findings(run: Run) -> tuple[list[Finding], int]:
 
 
 def check_listing(run: Run) -> Listing:
-    problems = worst_first(run.checks.filter(IS_PROBLEM))
-    others = run.checks.filter(~IS_PROBLEM)
+    problems = worst_first(run.checks.filter(IS_FINDING))
+    others = run.checks.filter(~IS_FINDING)
     # Each rule gets a row before any gets a second.
     turn = pl.int_range(pl.len()).over("evaluation", "rule", "status")
     others = (
