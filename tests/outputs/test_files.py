@@ -25,7 +25,8 @@ def junit(*results, strict=False):
 
 
 def totals(element):
-    return [int(element.get(key)) for key in ("tests", "failures", "errors", "skipped")]
+    skipped = sum(int(suite.get("skipped")) for suite in element.iter("testsuite"))
+    return [*(int(element.get(key)) for key in ("tests", "failures", "errors")), skipped]
 
 
 def test_junit(snapshot):

@@ -1,13 +1,17 @@
 """Runs as JUnit XML, which CI servers show as tests: a suite for a run, a case for a check."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
+
+import polars as pl
 
 from metricgate.core.tables import Run
 from metricgate.core.wording import counted
 from metricgate.outputs.blocks import Verdict
-from metricgate.outputs.text import contact, printable
+from metricgate.outputs.text import contact, params_text, printable
 from metricgate.outputs.verdict import models_by_evaluation, subject, worst_first
 
 # Of one rule and status. One further case counts the rest.
@@ -30,30 +34,56 @@ def to_junit(results: Sequence[tuple[str, Run | Verdict]], strict: bool = False)
             suite.append(_case(name, "run", "error", "error", result.text))
         _count(suite)
     _count(root)
+    del root.attrib["skipped"]  # the schema of Jenkins' xUnit has it on a suite alone
+    _tell_apart(root)
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
 
 
 def _cases(run: Run, strict: bool) -> Iterator[Element]:
-    tags = {"fail": "failure", "warn": "failure" if strict else "system-out", "skip": "skipped"}
+    tags = {"fail": "failure", "warn": "failure" if strict else "system-out"}
+    tags |= {"waived": "skipped", "skip": "skipped"}
     record = run.record
+    params = params_text(record["params"])
+    series = f"{record['name']} [{params}]" if params else record["name"]
     models = models_by_evaluation(run)
-    groups = worst_first(run.checks).partition_by("evaluation", "rule", "status")
-    for checks in groups:
+    # Rules without a name may share a condition. Their order tells them apart on every night.
+    same = ("evaluation", "rule", "model", "slice", "label", pl.col("outcome") == "undecided")
+    numbered = run.checks.with_columns(repeat=pl.int_range(pl.len()).over(same))
+    for checks in worst_first(numbered).partition_by("evaluation", "rule", "status"):
         evaluation, rule, status = checks.select("evaluation", "rule", "status").row(0)
-        group, tag = ".".join(filter(None, (record["name"], evaluation))), tags.get(status)
+        group, tag = ".".join(filter(None, (series, evaluation))), tags.get(status)
         for check in checks.head(MOST_CASES).iter_rows(named=True):
-            about = subject(check, several_models=len(models.get(evaluation, ())) > 1)
-            if check["label"] is not None:
-                about = ", ".join(filter(None, (about, f"class {check['label']}")))
-            name = f"{rule} [{about}]" if about else rule
+            name = _name(check, several_models=len(models.get(evaluation, ())) > 1)
             message = ("Warning: " if status == "warn" else "") + (check["message"] or "")
-            if status in ("fail", "warn"):
+            if status in ("fail", "warn", "waived"):
                 message = " | ".join([message, *contact(check["owner"], check["runbook"])])
             yield _case(group, name, tag, check["outcome"], message)
         if checks.height > MOST_CASES:
             rest = f"{counted(checks.height - MOST_CASES, 'more check')} with the status {status}."
-            yield _case(group, f"{rule} [others that {status}]", tag, status, rest)
+            others = "are waived" if status == "waived" else status
+            yield _case(group, f"{rule} [others that {others}]", tag, status, rest)
+
+
+def _name(check: Mapping[str, Any], several_models: bool) -> str:
+    about = [subject(check, several_models)]
+    about += [] if check["label"] is None else [f"class {check['label']}"]
+    about += ["undecided"] if check["outcome"] == "undecided" else []
+    said = ", ".join(filter(None, about))
+    name = f"{check['rule']} [{said}]" if said else check["rule"]
+    return f"{name} ({check['repeat'] + 1})" if check["repeat"] else str(name)
+
+
+def _tell_apart(root: Element) -> None:
+    """Of cases with one name, GitLab shows only the first, which may be the one that passed."""
+    seen: Counter[tuple[str, str]] = Counter()
+    for case in root.iter("testcase"):
+        group, name = case.attrib["classname"], case.attrib["name"]
+        while seen[group, name]:
+            seen[group, name] += 1
+            name = f"{name} ({seen[group, name]})"
+        seen[group, name] = 1
+        case.set("name", name)
 
 
 def _case(group: str, name: str, tag: str | None, kind: str, message: str) -> Element:
