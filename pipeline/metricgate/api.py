@@ -8,9 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from metricgate.config import load_job
+from metricgate.config.loader import Config, dataset_names
 from metricgate.core.errors import ConfigError, did_you_mean
-from metricgate.core.tables import Run
+from metricgate.core.wording import in_prose
 from metricgate.engine.runner import run_job
+from metricgate.result import Run
+from metricgate.sources.formats.arrays import from_arrays, is_array
 from metricgate.store import open_store
 
 
@@ -32,6 +35,7 @@ def run(
     Args:
         config: The path of a YAML file, or a mapping with the same keys.
         data: Polars, pandas or Arrow frames by dataset name. Each replaces that dataset's files.
+            A mapping of arrays serves as a frame, and needs no name if there is one dataset.
         params: Values that override the config's `params`.
         as_of: The time that the run stands for. The default is now.
         store: True for the config's store, a folder or `s3://` address for another, and
@@ -49,9 +53,10 @@ def run(
         raise ConfigError('data must name its frames, as in data={"scored": frame}.')
     if keep_inputs and not store:
         raise ConfigError("keep_inputs needs a store to keep them in.")
-    frames = data or {}
+    config = config if isinstance(config, Mapping) else Path(config)
+    frames = _frames(data or {}, config, params or {})
     job = load_job(
-        config if isinstance(config, Mapping) else Path(config),
+        config,
         params=params or {},
         as_of=as_of,
         store=None if isinstance(store, bool | None) else fspath(store),
@@ -64,7 +69,7 @@ def run(
         raise ConfigError(
             f'data has "{name}", which no evaluation reads.{did_you_mean(name, used)}'
         )
-    return run_job(
+    made = run_job(
         job,
         frames=frames,
         store=open_store(job.store) if store else None,
@@ -72,6 +77,24 @@ def run(
         memory=memory_bytes(memory),
         cluster=cluster,
     )
+    return Run(**vars(made))
+
+
+def _frames(
+    data: Mapping[str, object], config: Config, params: Mapping[str, object]
+) -> Mapping[str, object]:
+    if any(map(is_array, data.values())):
+        name, *others = dataset_names(config, params) or ["data"]
+        if others:
+            raise ConfigError(
+                f"data holds arrays, but the config has the datasets {in_prose([name, *others])}. "
+                f'Say whose they are, as in data={{"{name}": arrays}}.'
+            )
+        data = {name: data}
+    return {
+        name: from_arrays(given, name) if isinstance(given, Mapping) else given
+        for name, given in data.items()
+    }
 
 
 def memory_bytes(size: int | str | None) -> int | None:
