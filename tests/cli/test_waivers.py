@@ -226,3 +226,9 @@ def test_the_guide_shows_what_its_config_prints(project, metricgate):
     for (command, shown), code in zip(steps, (0, 1), strict=True):
         ended = metricgate(command)
         assert (ended.code, shown in ended.out) == (code, True), ended.out
+
+
+def test_the_waivers_of_a_standard_and_of_a_config_add_up(project):
+    Path("standard.yaml").write_text(yaml.safe_dump(config(NORTH)))
+    own = {"extends": "standard.yaml", "waivers": [WAIVER | {"slice": {"region": "south"}}]}
+    assert set(statuses(judged(own, south=5)).values()) == {"waived"}
