@@ -1,5 +1,6 @@
 """`metricgate run` as a function."""
 
+import logging
 import re
 from collections.abc import Mapping
 from datetime import date
@@ -7,6 +8,7 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
+from metricgate.alerts import notifying
 from metricgate.config import load_job
 from metricgate.config.loader import Config, dataset_names
 from metricgate.core.errors import ConfigError, did_you_mean
@@ -27,6 +29,7 @@ def run(
     keep_inputs: bool = False,
     memory: int | str | None = None,
     cluster: str | None = None,
+    notify: bool | None = None,
 ) -> Run:
     """Evaluate a config, and return its `status` and its tables as Polars frames.
 
@@ -43,6 +46,8 @@ def run(
         keep_inputs: Keep the columns that were used in the store, for `metricgate verify`.
         memory: Bytes, or a size such as "1GB", past which orderings spill to disk.
         cluster: The address of a Dask scheduler, or "local".
+        notify: Whether to tell those whom the config's `notify` names. By default, only of a
+            run in the config's own store. A failed delivery is logged as a warning.
 
     Raises:
         ConfigError: The config or an argument is wrong.
@@ -53,6 +58,8 @@ def run(
         raise ConfigError('data must name its frames, as in data={"scored": frame}.')
     if keep_inputs and not store:
         raise ConfigError("keep_inputs needs a store to keep them in.")
+    if notify and not store:
+        raise ConfigError("notify needs a store: a run that is not stored sends nothing.")
     config = config if isinstance(config, Mapping) else Path(config)
     frames = _frames(data or {}, config, params or {})
     job = load_job(
@@ -69,14 +76,18 @@ def run(
         raise ConfigError(
             f'data has "{name}", which no evaluation reads.{did_you_mean(name, used)}'
         )
-    made = run_job(
-        job,
-        frames=frames,
-        store=open_store(job.store) if store else None,
-        keep_inputs=keep_inputs,
-        memory=memory_bytes(memory),
-        cluster=cluster,
-    )
+    opened, budget = open_store(job.store) if store else None, memory_bytes(memory)
+    say = logging.getLogger("metricgate").warning
+    with notifying(job, opened, say, wanted=notify, store_given=store is not True) as tell:
+        made = run_job(
+            job,
+            frames=frames,
+            store=opened,
+            keep_inputs=keep_inputs,
+            memory=budget,
+            cluster=cluster,
+        )
+        tell(made)
     return Run(**vars(made))
 
 

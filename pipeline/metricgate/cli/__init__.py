@@ -15,6 +15,7 @@ from metricgate.cli.explain import explain
 from metricgate.cli.init import init
 from metricgate.cli.manual import metrics, schema
 from metricgate.cli.run import run, validate
+from metricgate.cli.status import status
 from metricgate.cli.stored import compact, diff, history, report, show, verify
 
 
@@ -31,6 +32,7 @@ class _InOrderOfUse(click.Group):
         init,
         metrics,
         schema,
+        status,
         history,
         show,
         diff,
@@ -43,7 +45,7 @@ class _InOrderOfUse(click.Group):
     epilog="""\b
 Exit codes:
   0  passed, or only warned
-  1  a rule failed, or verify could not reproduce the run
+  1  a rule failed, status found trouble, or verify could not reproduce the run
   2  the config or the command is wrong
   3  the data was refused or could not be read
   4  anything else""",

@@ -30,6 +30,14 @@ if TYPE_CHECKING:
 @click.option("--junit", metavar="FILE", type=options.PATH, help="Write the checks as JUnit XML.")
 @click.option("--markdown", metavar="FILE", type=options.PATH, help="Write a pull request comment.")
 @click.option("--report", metavar="FILE", type=options.PATH, help="Write the HTML report.")
+@click.option(
+    "--prometheus", metavar="FILE", type=options.PATH, help="Write gauges to this .prom file."
+)
+@click.option(
+    "--notify/--no-notify",
+    default=None,
+    help="Send the config's alerts, or not (default: send, unless --store is given).",
+)
 @click.option("--keep-inputs", is_flag=True, help="Store the columns that were used, for verify.")
 @click.option(
     "--memory", metavar="SIZE", help="Spill sorted scores to disk past this size, such as 1GB."
@@ -45,6 +53,8 @@ def run(
     junit: Path | None,
     markdown: Path | None,
     report: Path | None,
+    prometheus: Path | None,
+    notify: bool | None,
     keep_inputs: bool,
     memory: str | None,
     cluster: str | None,
@@ -54,18 +64,20 @@ def run(
     A folder stands for the configs in it and below it. Of several configs, all are run, and the
     highest exit code stands.
     """
+    outputs = output_files.RunFiles(configs, strict, junit, markdown, report, prometheus)
     given = options.parse_params(params)
     named, (configs, standards) = configs, find_configs(configs, given)
     if not configs:
         raise ConfigError(
             f"{named[0]}: there are only standards here. Run a config that extends one."
         )
-    outputs = output_files.RunFiles(configs, strict, junit, markdown, report)
+    outputs.expect(configs, given)
     if report and len(configs) > 1:
         raise ConfigError("--report writes the page of one run: give one config.")
 
     from polars.exceptions import PanicException
 
+    from metricgate.alerts import notifying
     from metricgate.api import memory_bytes
     from metricgate.engine.runner import run_job
     from metricgate.outputs.export import failure_json, run_json
@@ -86,15 +98,24 @@ def run(
                         "compared with the other. Give each a name of its own."
                     )
                 outputs.store = open_store(job.store)
-                with console.progress(job.name) as progress:
-                    result = run_job(
-                        job,
-                        store=outputs.store,
-                        keep_inputs=keep_inputs,
-                        memory=budget,
-                        cluster=cluster,
-                        progress=progress,
-                    )
+                with notifying(
+                    job,
+                    outputs.store,
+                    console.remark,
+                    wanted=notify,
+                    store_given=store is not None,
+                    strict=strict,
+                ) as tell:
+                    with console.progress(job.name) as progress:
+                        result = run_job(
+                            job,
+                            store=outputs.store,
+                            keep_inputs=keep_inputs,
+                            memory=budget,
+                            cluster=cluster,
+                            progress=progress,
+                        )
+                    tell(result)
             except (Exception, PanicException) as error:  # the other configs still get their run
                 interrupts.check()
                 code, problems = report_failure(error)

@@ -18,6 +18,7 @@ from metricgate.config.merging import merge
 from metricgate.config.named_files import Files, beside, locate, open_document
 from metricgate.config.pairing import read_evaluations
 from metricgate.config.parameters import NAME, Parameters, named_parameters, read_as_of
+from metricgate.config.recipients import read_recipients, without_addresses
 from metricgate.config.sections import ConfigSection
 from metricgate.config.standards import Lineage, check_keys
 from metricgate.config.waivers import read_waivers
@@ -236,6 +237,7 @@ def _assemble(
     granted = root["waivers"].each(section.waivers)
     waivers = read_waivers(granted, written["waivers"], sound, parameters.given)
     location = _store(origin, section, store)
+    notify = read_recipients(written)
     compare_since = None
     if section.compare_since:
         with root["compare_since"].reporting():
@@ -243,7 +245,7 @@ def _assemble(
     root.problems.raise_any()
 
     name = section.name or origin.default_name
-    config, passwords = without_passwords(written.value, datasets.values())
+    config, passwords = without_passwords(without_addresses(written.value), datasets.values())
     secrets = _secrets(parameters, origin.files.folder, config, passwords)
     record = {
         "config": config,
@@ -276,6 +278,7 @@ def _assemble(
         name_given=section.name is not None,
         owner=section.owner,
         runbook=section.runbook,
+        notify=notify,
         compare_since=compare_since,
         waivers=waivers,
         input_guards=input_guards(guards, [own for _, own in complete]),
@@ -336,6 +339,7 @@ def _without_overridden(
 ) -> dict[str, Any]:
     """The config without what the caller replaces, so that its secrets need not be set."""
     config = dict(written)
+    config.pop("notify", None)  # an address is needed only to send
     if store is not None:
         config.pop("store", None)
     if isinstance(config.get("datasets"), dict):

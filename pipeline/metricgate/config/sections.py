@@ -179,6 +179,13 @@ class EvaluationSection(Section):
     )
 
 
+class NotifySection(Section):
+    to: Text = required("An Apprise address, such as slack://... Take it from ${env.NAME}.")
+    when: OneOrMore[Literal["fail", "error", "warn", "recovered"]] = key(
+        "The endings of a run to tell of.", ["fail", "error", "recovered"], min_length=1
+    )
+
+
 class ConfigSection(Section):
     extends: OneOrMore[Text] = key(
         "The standards that this file builds on: YAML files, relative to this one.",
@@ -198,3 +205,4 @@ class ConfigSection(Section):
     )
     guards: Guards = key("Tunes or turns off the built-in rules, for all evaluations.")
     waivers: OneOrMore[Later[WaiverSection]] = key("Violations that are accepted for a time.", [])
+    notify: OneOrMore[Later[str | NotifySection]] = key("Who is told how a run ended.", [])

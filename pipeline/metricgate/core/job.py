@@ -223,6 +223,13 @@ class Evaluation:
         return self.confidence is not None or any(rule.confidence for rule in self.rules)
 
 
+@dataclass(frozen=True)
+class Recipient:
+    to: str = field(repr=False)  # as written: `${env.NAME}` is filled in only to send
+    when: frozenset[str]
+    place: str  # its file and line, by which it is named
+
+
 Resolved = tuple[tuple[Evaluation, ...], Mapping[str, Dataset]]
 
 
@@ -239,6 +246,7 @@ class Job:
     name_given: bool = True  # else it is the file's, which other configs may have too
     owner: str | None = None
     runbook: str | None = None
+    notify: tuple[Recipient, ...] = ()
     compare_since: datetime | None = None
     waivers: tuple[Waiver, ...] = ()
     record: str = ""  # JSON that rebuilds this job without its files; it holds no secret

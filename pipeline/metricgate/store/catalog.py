@@ -55,8 +55,8 @@ def abandoned_mark(run_id: str) -> str:
     return f"metricgate/abandoned/{run_id}"
 
 
-def read_index(location: str, table: DeltaTable) -> pl.DataFrame:
-    wanted = pl.selectors.by_name(*INDEX, "format_version", require_all=False)
+def read_index(location: str, table: DeltaTable, schema: pl.Schema = INDEX) -> pl.DataFrame:
+    wanted = pl.selectors.by_name(*schema, "format_version", require_all=False)
     index = delta.scan(table).select(wanted).collect()
     if "format_version" not in index.columns:
         raise StoreError(f"{location}/runs is another program's table. Choose another store.")
@@ -66,7 +66,7 @@ def read_index(location: str, table: DeltaTable) -> pl.DataFrame:
             f"{location}: the store has format_version {newest}, and this metricgate knows only "
             f"up to {FORMAT_VERSION}. Upgrade metricgate."
         )
-    return delta.as_current(index, INDEX).sort("version")
+    return delta.as_current(index, schema).sort("version")
 
 
 def select_series(runs: pl.DataFrame, name: str, params: Mapping[str, str] | None) -> pl.DataFrame:

@@ -5,12 +5,12 @@ from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from metricgate.core.tables import Run
 from metricgate.core.wording import counted
 from metricgate.outputs.details import MOST_MODELS, Evaluated, Row
+from metricgate.outputs.html import TEMPLATES, environment
 from metricgate.outputs.report import provenance
 from metricgate.outputs.report.checks import check_listing, findings
 from metricgate.outputs.report.drawing import draw_all
@@ -19,13 +19,10 @@ from metricgate.outputs.report.parts import MOST_ROWS, Chart, Section
 from metricgate.outputs.report.slices import slice_sections
 from metricgate.outputs.report.trends import Past, read_past, trend_section
 from metricgate.outputs.summary import title
-from metricgate.outputs.text import is_link, printable
 from metricgate.outputs.verdict import tally
 from metricgate.store import Store
 
 MOST_BYTES = 3_000_000
-_LONGEST_TEXT = 2_000
-_TEMPLATES = Path(__file__).with_name("templates")
 
 
 class _Chapter(NamedTuple):
@@ -46,7 +43,7 @@ def render(run: Run, store: Store | None) -> bytes:
     chapters = [_chapter(Evaluated.of(run, entry), record, past) for entry in entries]
     figures = (x for each in chapters for section in each.sections for x in section.figures)
     problems, more_problems = findings(run)
-    script, style = ((_TEMPLATES / name).read_text("utf-8") for name in ("tables.js", "page.css"))
+    script, style = ((TEMPLATES / name).read_text("utf-8") for name in ("tables.js", "page.css"))
     content = {
         "record": record,
         "heading": title(run),
@@ -63,7 +60,7 @@ def render(run: Run, store: Store | None) -> bytes:
         "script": Markup(script),
         "script_hash": Markup(b64encode(sha256(script.encode()).digest()).decode()),
     }
-    template, rows = _environment().get_template("page.html"), MOST_ROWS
+    template, rows = environment().get_template("page.html"), MOST_ROWS
     while len(page := template.render(content, most_rows=rows).encode()) > MOST_BYTES and rows > 1:
         rows //= 2
     return page
@@ -84,23 +81,3 @@ def _chapter(evaluated: Evaluated, record: Row, past: Past | None) -> _Chapter:
     sections += [trend_section(evaluated, past)] if past else []
     filled = [each for each in sections if each.figures or each.listings or each.remark]
     return _Chapter(entry["evaluation"], facts, filled)
-
-
-def _environment() -> Environment:
-    environment = Environment(
-        loader=FileSystemLoader(_TEMPLATES),
-        autoescape=True,
-        undefined=StrictUndefined,
-        finalize=_readable,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.globals.update(counted=counted, is_link=is_link, zip=zip)
-    return environment
-
-
-def _readable(value: object) -> object:
-    """Every text on its way into the page, before it is escaped."""
-    if type(value) is not str:
-        return value
-    return printable(value if len(value) <= _LONGEST_TEXT else f"{value[:_LONGEST_TEXT]}…")
