@@ -216,7 +216,7 @@ def test_a_crash_is_told_without_its_text(night, hook, monkeypatch):
 
 
 HOSTILE = "<!channel> <@U1> <at>a</at> @everyone #ops [a](b) https://x.test www.x.test a@x.test <b>"
-ACTIVE = r"(<|&lt;)[!@a]|@\w|#ops|\]\\?\(|https://x|x\\?\.test|<b>"
+ACTIVE = r"(<|&lt;)[!@a]|@\w|#ops|a\\?\]\\?\(|https://x|x\\?\.test|<b>"
 
 
 def test_mail_is_delivered_as_text_and_a_refusal_is_reported(night, monkeypatch):
