@@ -174,17 +174,22 @@ def test_what_would_lose_an_alert_is_an_error_before_the_run(night, monkeypatch,
     assert TOKEN not in ended.err
 
 
-@pytest.mark.parametrize("holder", ["churn.yaml"])
+@pytest.mark.parametrize("holder", ["churn.yaml", "standard.yaml"])
 def test_a_typed_address_is_never_stored_printed_or_logged(night, metricgate, hook, caplog, holder):
     caplog.set_level(logging.DEBUG)
     edit("${env.ALERTS}", hook.address)
+    Path("churn.yaml").rename(holder)
+    if holder != "churn.yaml":
+        Path("churn.yaml").write_text(f"extends: {holder}")
     hook.status = 500
     ended = night("fail")
     assert (ended.code, ended.told) == (1, ["FAIL"])
-    assert "churn.yaml:15: the message about churn was not delivered" in ended.err
+    assert f"{holder}:15: the message about churn was not delivered" in ended.err
     assert "HTTP status 500" in ended.err
     stored = pl.read_delta("results/runs").write_json()
-    assert TOKEN not in ended.out + ended.err + stored + caplog.text
+    resolved = metricgate("validate churn.yaml --resolved").out
+    assert "***" in resolved
+    assert TOKEN not in ended.out + ended.err + stored + resolved + caplog.text
     assert metricgate("verify churn.yaml").code == 0
 
 

@@ -108,6 +108,7 @@ def check_standard(standard: Path, params: Mapping[str, object]) -> None:
     root = _open(standard, params).root
     _excuse_placeholders(root)
     check_keys(root)
+    read_recipients(root)
     root.problems.raise_any()
 
 
@@ -194,7 +195,7 @@ def _merged(
         document.data["params"] = (document.data.get("params") or {}) | used
     written = {AS_WRITTEN: own, **{EXTENDS + each.file: each for each in standards}}
     for title, source in written.items():
-        origin.files.inlined[title] = _for_the_record(source.document.data)
+        origin.files.inlined[title] = _for_the_record(without_addresses(source.document.data))
     if replaced:
         origin.files.inlined[REPLACED] = replaced
     root = Entry(document, document.data, problems)
