@@ -32,7 +32,8 @@ def _recipient(entry: Entry) -> Recipient | None:
         return None
     if "${" in FROM_ENVIRONMENT.sub("", section.to):
         entry["to"].report("an address takes only ${env.NAME}, as params are stored with the run.")
-    return Recipient(section.to, frozenset(section.when), entry.document.place(entry.path))
+    place = entry.document.source(entry.path).place
+    return Recipient(section.to, frozenset(section.when), place)
 
 
 def without_addresses(config: Any) -> Any:
