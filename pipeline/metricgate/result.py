@@ -12,7 +12,7 @@ from metricgate.config import restore_job
 from metricgate.core import tables
 from metricgate.core.errors import ConfigError, DataError, MetricgateError, did_you_mean
 from metricgate.core.job import Evaluation
-from metricgate.core.labels import binary_keys
+from metricgate.core.labels import meanings
 from metricgate.core.wording import listed, shown
 from metricgate.metrics.calls import as_call, canonical
 from metricgate.outputs import terminal
@@ -140,7 +140,7 @@ def _readings(
         return
     values = cells["slice_values"].fill_null(tables.MISSING)
     meant = cells["slice_keys"].replace_strict(dict(parts))
-    for is_same in (values == meant, binary_keys(values).eq_missing(binary_keys(meant))):
+    for is_same in (values == meant, meanings(values).eq_missing(meanings(meant))):
         yield rows.join(cells.filter(~is_same), on="slice", how="anti")
 
 

@@ -11,6 +11,7 @@ import yaml
 
 from metricgate import ConfigError, run
 from metricgate.config import load_job
+from metricgate.outputs.junit import to_junit
 
 RULE = {"name": "finds", "expect": "recall >= 0.8", "for_each": "region"}
 WAIVER = {"rule": "finds", "until": "2026-06-30", "by": "model risk", "reason": "MRM-142"}
@@ -142,6 +143,23 @@ def test_it_is_narrowed_by_class():
     keys = {"task": "multiclass", "truth": "y", "prediction": "guess", "rules": rules}
     result = run(job | {"evaluations": {"pets": keys}}, pets, as_of="2026-06-01", store=False)
     assert statuses(result, "label") == {"cat": "waived", "dog": "fail", "fox": "pass"}
+    job["waivers"][0]["class"] = "cats"
+    result = run(job | {"evaluations": {"pets": keys}}, pets, as_of="2026-06-01", store=False)
+    assert (result.status, 'Did you mean "cat"?' in result.record["warnings"][0]) == ("fail", True)
+
+
+def test_it_is_narrowed_by_column():
+    then = {"age": range(200), "income": range(200)}
+    data = {"then": then, "now": dict.fromkeys(then, range(100, 300))}
+    keys = {"task": "drift", "dataset": "now", "reference": "then", "columns": list(then)}
+    keys["rules"] = [{"name": "finds", "expect": "ks <= 0.1", "per_column": True}]
+    job = config({"column": "age", "up_to": 0.5}) | {"datasets": {}, "evaluations": {"d": keys}}
+    result = run(job, data, as_of="2026-06-01", store=False)
+    assert statuses(result, "label") == {"age": "waived", "income": "fail"}
+    assert 'name="finds [column age]"' in to_junit([("d.yaml", result)])
+    job["waivers"][0]["column"] = "ages"
+    with pytest.raises(ConfigError, match='Did you mean "age"'):
+        run(job, data, store=False)
 
 
 @pytest.mark.parametrize(

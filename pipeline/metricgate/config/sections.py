@@ -136,6 +136,7 @@ class WaiverSection(Section):
     model: Text | None = key("Cover only this model.")
     slice: dict[str, Text] = key("Cover only this slice, as {region: north}.", {}, min_length=1)
     class_: Text | None = key("Cover only this class of a per_class rule.", alias="class")
+    column: Text | None = key("Cover only this column of a per_column rule.")
 
 
 class SegmentsSection(Section):

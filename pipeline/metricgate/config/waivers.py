@@ -12,7 +12,7 @@ from metricgate.config.percent import missing_percent
 from metricgate.config.ranges import futile_limit
 from metricgate.config.sections import WaiverSection
 from metricgate.core.errors import ConfigError
-from metricgate.core.job import Evaluation, Rule
+from metricgate.core.job import PER_CLASS, PER_COLUMN, Evaluation, Rule
 from metricgate.core.waivers import Waiver
 from metricgate.core.wording import in_prose
 from metricgate.language import parse, render
@@ -62,6 +62,8 @@ def _waiver(entry: Entry, section: WaiverSection) -> Waiver | None:
     texts = {key: " ".join(getattr(section, key).split()) for key in ("by", "reason")}
     for key in (key for key, text in texts.items() if not text):
         entry[key].report(f"{key} is empty.")
+    if section.class_ and section.column:
+        entry["column"].report("no rule has both classes and columns. Remove one of the two.")
     if until is None:
         return None
     return Waiver(
@@ -74,7 +76,8 @@ def _waiver(entry: Entry, section: WaiverSection) -> Waiver | None:
         evaluation=section.evaluation,
         model=section.model,
         slice=section.slice,
-        label=section.class_,
+        label=section.class_ or section.column,
+        each=PER_CLASS if section.class_ else PER_COLUMN if section.column else None,
     )
 
 
@@ -104,8 +107,13 @@ def _rules_of(entry: Entry, waiver: Waiver, evaluations: Sequence[Evaluation]) -
 
 def _misfit(waiver: Waiver, evaluation: Evaluation, rule: Rule) -> tuple[str, str]:
     """The key that narrows the waiver to none of the rule's checks, and why."""
-    if waiver.label and not rule.per_class:
-        return "class", f'"{rule.name}" has no check for each class, as it lacks per_class.'
+    if (each := waiver.each) and each != rule.each:
+        return (
+            each.noun,
+            f'"{rule.name}" has no check for each {each.noun}, as it lacks {each.key}.',
+        )
+    if each and rule.parts and waiver.label not in rule.parts:
+        return each.noun, unknown(each.noun, str(waiver.label), rule.parts)
     if not replace(waiver, slice={}).fits(evaluation, rule):
         return "model", f'"{rule.name}" judges {in_prose(rule.models)}, not "{waiver.model}".'
     judged = [*(f"{c}={v}" for c, v in rule.slice.items()), *(f"each {c}" for c in rule.for_each)]

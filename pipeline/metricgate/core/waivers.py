@@ -8,7 +8,7 @@ from datetime import datetime, time
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from metricgate.core.job import Evaluation, Rule
+    from metricgate.core.job import Each, Evaluation, Rule
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,8 @@ class Waiver:
     evaluation: str | None = None
     model: str | None = None
     slice: Mapping[str, str] = field(default_factory=dict)
-    label: str | None = None
+    label: str | None = None  # a class or a column
+    each: Each | None = None  # which of the two
 
     @property
     def scope(self) -> str:
@@ -45,7 +46,8 @@ class Waiver:
             and self.evaluation in (None, evaluation.name)
             and (self.model in (None, *rule.models) or has_any_model)
             and all(c in rule.for_each or rule.slice.get(c) == v for c, v in self.slice.items())
-            and (self.label is None or rule.per_class)
+            and self.each in (None, rule.each)
+            and (not rule.parts or self.label in (None, *rule.parts))
         )
 
 

@@ -12,7 +12,7 @@ from metricgate.core.tables import Run
 from metricgate.core.wording import counted
 from metricgate.outputs.blocks import Verdict
 from metricgate.outputs.text import contact, params_text, printable
-from metricgate.outputs.verdict import models_by_evaluation, subject, worst_first
+from metricgate.outputs.verdict import subject, worst_first
 
 # Of one rule and status. One further case counts the rest.
 MOST_CASES = 1_000
@@ -46,7 +46,7 @@ def _cases(run: Run, strict: bool) -> Iterator[Element]:
     record = run.record
     params = params_text(record["params"])
     series = f"{record['name']} [{params}]" if params else record["name"]
-    models = models_by_evaluation(run)
+    entries = {each["evaluation"]: each for each in record["evaluations"] or ()}
     # Rules without a name may share a condition. Their order tells them apart on every night.
     same = ("evaluation", "rule", "model", "slice", "label", pl.col("outcome") == "undecided")
     numbered = run.checks.with_columns(repeat=pl.int_range(pl.len()).over(same))
@@ -54,7 +54,7 @@ def _cases(run: Run, strict: bool) -> Iterator[Element]:
         evaluation, rule, status = checks.select("evaluation", "rule", "status").row(0)
         group, tag = ".".join(filter(None, (series, evaluation))), tags.get(status)
         for check in checks.head(MOST_CASES).iter_rows(named=True):
-            name = _name(check, several_models=len(models.get(evaluation, ())) > 1)
+            name = _name(check, entries.get(evaluation, {}))
             message = ("Warning: " if status == "warn" else "") + (check["message"] or "")
             if status in ("fail", "warn", "waived"):
                 message = " | ".join([message, *contact(check["owner"], check["runbook"])])
@@ -65,9 +65,10 @@ def _cases(run: Run, strict: bool) -> Iterator[Element]:
             yield _case(group, f"{rule} [others that {others}]", tag, status, rest)
 
 
-def _name(check: Mapping[str, Any], several_models: bool) -> str:
-    about = [subject(check, several_models)]
-    about += [] if check["label"] is None else [f"class {check['label']}"]
+def _name(check: Mapping[str, Any], evaluation: Mapping[str, Any]) -> str:
+    about = [subject(check, several_models=len(evaluation.get("models", ())) > 1)]
+    if check["label"] is not None:
+        about.append(f"{'class' if evaluation['classes'] else 'column'} {check['label']}")
     about += ["undecided"] if check["outcome"] == "undecided" else []
     said = ", ".join(filter(None, about))
     name = f"{check['rule']} [{said}]" if said else check["rule"]
