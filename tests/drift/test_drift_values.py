@@ -93,6 +93,21 @@ def test_a_value_that_fills_many_ranges_and_a_far_outlier_in_another_slice():
             assert found == pytest.approx(wanted[metric], rel=1e-9)
 
 
+@pytest.mark.parametrize("shift", [0, 0.2])
+def test_enough_rows_for_most_to_need_no_second_sort(shift):
+    random = np.random.default_rng(0)
+    now, then = (
+        pl.DataFrame({"x": random.normal(mean, 1, rows)}).with_columns(
+            tied=pl.col("x").round(2), far=pl.col("x") + 1e6
+        )
+        for mean, rows in ((shift, 60_000), (0, 45_001))
+    )
+    run = drift(now, then, metrics=["ks", "wasserstein", "psi"], engine={"batch_rows": 25_000})
+    wanted = [expected(now[name], then[name]) for name in now.columns]
+    wanted = [each[metric] for metric in ("ks", "wasserstein", "psi") for each in wanted]
+    assert run.metrics["value"].to_list() == pytest.approx(wanted, rel=1e-9)
+
+
 @pytest.mark.parametrize("bins", [2, 4, 25])
 def test_other_bins(bins):
     run = drift(CURRENT, REFERENCE, columns=NUMBERS, metrics=[f"psi(bins={bins})"])

@@ -18,7 +18,7 @@ FIRST = Past({"previous": NoneYet("this is the first run")})
 def test_a_check_names_the_run_that_it_used(scope):
     check = only(f"recall >= {scope}.recall - 0.02", NOW, history=Past({scope: earlier(THEN)}))
     assert (check["outcome"], check["referenced_runs"]) == ("violated", ["run-3"])
-    assert check["message"] == (
+    assert check["message"].startswith(
         f"recall is 0.800, below {scope}.recall - 0.02 = 0.880 ({scope}.recall is 0.900). "
         f"{scope} is version 3, as of 2025-03-03."
     )

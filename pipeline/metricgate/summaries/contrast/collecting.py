@@ -15,7 +15,7 @@ from metricgate.summaries.arrays import Array
 from metricgate.summaries.buckets import text_seeds
 from metricgate.summaries.contrast.declaration import Kind
 from metricgate.summaries.ordering.runs import Rows, Run, RunWriter, Space
-from metricgate.summaries.ordering.steps import rising_keys
+from metricgate.summaries.ordering.steps import rising_keys, sorted_keys
 from metricgate.summaries.ordering.walk import cell_column
 from metricgate.summaries.slices import cell_indexes
 from metricgate.summaries.summariser import Pile, group_rows
@@ -101,8 +101,8 @@ class SideCollector:
             carried = {key: column[~is_missing] for key, column in carried.items()}
         if len(numbers):
             self._outline.kinds[name] = "short numbers" if values.dtype == pl.Float32 else "numbers"
-        keys = rising_keys(numbers)
-        self._writers[name].add({"key": keys, **carried})
+        keys = rising_keys(numbers) if carried else sorted_keys(numbers)
+        self._writers[name].add({"key": keys, **carried}, is_sorted=not carried)
         return 0 if self._side.models else _checksum(keys)
 
     def _add_text(self, values: pl.Series, carried: Rows) -> int:
@@ -142,6 +142,5 @@ def merge(counts: pl.DataFrame) -> pl.DataFrame:
 
 
 def _checksum(values: Array) -> int:
-    """Round numbers differ only in their high bits, which a plain sum would soon push out."""
-    bits = values.view(np.uint64)
-    return int(bits.sum()) + int((bits >> 32).sum())
+    """Round numbers differ only in their high bits, which a sum of 64 would soon push out."""
+    return int(np.ascontiguousarray(values).view(np.uint32).sum(dtype=np.uint64))

@@ -13,9 +13,10 @@ from metricgate.core.job import Evaluation
 from metricgate.summaries.arrays import Floats, Ints, group_sums
 from metricgate.summaries.contrast.asked import BY_RANGE, IS_MISSING
 from metricgate.summaries.contrast.collecting import COUNTS, HeldColumn, merge, refuse_too_many
+from metricgate.summaries.contrast.gaps import Climb, Gaps
 from metricgate.summaries.contrast.numbers import LARGEST, Numbers, portions, survey
 from metricgate.summaries.contrast.pairs import Pairs, indexed
-from metricgate.summaries.contrast.walk import Climb, Gaps, walk
+from metricgate.summaries.contrast.walk import walk
 from metricgate.summaries.ordering.runs import Run, RunWriter, Space
 from metricgate.summaries.ordering.steps import rising_keys, rising_values
 from metricgate.summaries.slices import Rollup

@@ -8,37 +8,11 @@ from threading import Event
 import numpy as np
 
 from metricgate.summaries.arrays import Floats, Ints, running_sums, sparse_sums
+from metricgate.summaries.contrast.blocks import add_range
+from metricgate.summaries.contrast.gaps import Climb, Gaps
 from metricgate.summaries.contrast.numbers import LARGEST, Numbers, slices_of
-from metricgate.summaries.ordering.runs import Range, Rows, choose_cuts, cut, load, sort_rows
+from metricgate.summaries.ordering.runs import Range, Rows, choose_cuts, cut, load
 from metricgate.summaries.ordering.steps import rising_values
-
-
-class Climb:
-    """How far the walk has come on one side of one slicing, and the quantiles that it has met."""
-
-    def __init__(self, numbers: Numbers, shares: Floats) -> None:
-        self.numbers, self.passed = numbers, np.zeros(numbers.rollup.count)
-        self.targets, self._between = numbers.ranks(shares)
-        self.reached = numbers.greatest[:, None].repeat(self.targets.shape[1], axis=1)
-
-    def advance(self, passed: Floats) -> tuple[Ints, ...]:
-        """The slice and the column of each target that lies on the way."""
-        is_met = (self.passed[:, None] <= self.targets) & (self.targets < passed[:, None])
-        self.passed = passed
-        return is_met.nonzero()
-
-    def quantiles(self) -> Floats:
-        below, above = np.hsplit(self.reached, 2)
-        found = np.where(self._between > 0, below + (above - below) * self._between, below)
-        return np.where(np.isnan(found), above, found)  # beside an infinity
-
-
-class Gaps:
-    """By slice of one slicing: the largest gap so far, and the area between the two."""
-
-    def __init__(self, own: Climb, reference: Climb, partners: Ints) -> None:
-        self.own, self.reference, self.partners = own, reference, partners
-        self.largest, self.area = np.zeros((2, len(partners)))
 
 
 def walk(slicings: Sequence[Gaps], ended: Event | None) -> None:
@@ -54,48 +28,16 @@ def walk(slicings: Sequence[Gaps], ended: Event | None) -> None:
         if not (pieces := [*parts[0].pieces, *parts[1].pieces]):
             continue
         keys = [space.read(piece["key"][: 1 if parts[0].is_one_key else None]) for piece in pieces]
-        if is_merged := is_plain and not parts[0].is_one_key:
-            own = sum(map(len, keys[: len(parts[0].pieces)]))
-            ordered = _merge(slicings[0], np.concatenate(keys), own, start)
-        else:
+        if is_quick := is_plain and not parts[0].is_one_key:
+            add_range(slicings[0], keys, len(parts[0].pieces), start)
+        if others := slicings[is_quick:]:
             ordered = np.sort(np.concatenate(keys))
-        if others := slicings[is_merged:]:
             distinct = ordered[np.append(True, ordered[1:] != ordered[:-1])]
             values = np.append(start, rising_values(distinct))
             loaders = [_loader(part, sides[0], distinct) for part in parts]
             for gaps in others:
                 _look_up(gaps, loaders[0](), loaders[1](), values)
-        start = rising_values(ordered[-1:])[0]
-
-
-def _merge(gaps: Gaps, keys: Ints, own: int, start: float) -> Ints:
-    """Without slices and weights, one sort does it. The first keys are the own side's."""
-    tags = np.ones(len(keys), np.uint8)
-    tags[:own] = 0
-    rows = sort_rows({"key": keys, "tag": tags})
-    keys, tags, climbs = rows["key"], rows["tag"], (gaps.own, gaps.reference)
-    values = rising_values(keys)
-    # Times both sizes, the gap is a whole number.
-    ours, theirs = (int(each.numbers.weight[0]) for each in climbs)
-    before = int(gaps.own.passed[0]) * theirs - int(gaps.reference.passed[0]) * ours
-    gap = np.multiply(tags, -(ours + theirs), dtype=np.int64)
-    gap += theirs
-    gap[0] += before
-    np.abs(gap.cumsum(out=gap), out=gap)
-    widths = values[1:] - values[:-1]
-    area = np.einsum("i,i", widths, gap[:-1]) + abs(before) * (values[0] - start)
-    at = int(gap.argmax())
-    if at + 1 < len(keys) and keys[at] == keys[at + 1]:  # a gap counts once a tie has ended
-        gap[:-1] *= keys[1:] != keys[:-1]
-        at = int(gap.argmax())
-    gaps.area += area / (ours * theirs)
-    gaps.largest = np.maximum(gaps.largest, gap[at] / (ours * theirs))
-    for tag, (climb, count) in enumerate(zip(climbs, (own, len(keys) - own), strict=True)):
-        passed = climb.passed
-        if len((met := climb.advance(passed + count))[0]):
-            ranks = (climb.targets[met] - passed).astype(np.int64)
-            climb.reached[met] = values[np.flatnonzero(tags == tag)[ranks]]
-    return keys
+        start = rising_values(np.array([each[-1] for each in keys])).max()
 
 
 def _loader(part: Range, numbers: Numbers, distinct: Ints) -> Callable[[], Iterable[Rows]]:

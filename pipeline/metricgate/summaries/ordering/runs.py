@@ -146,10 +146,10 @@ class RunWriter:
     def runs(self) -> list[Run]:
         return self._on_disk + self._in_memory
 
-    def add(self, rows: Rows) -> None:
+    def add(self, rows: Rows, *, is_sorted: bool = False) -> None:
         if not len(rows["key"]):
             return
-        space, rows = self._space, sort_rows(rows)
+        space, rows = self._space, rows if is_sorted else sort_rows(rows)
         size = _bytes_held(rows)
         with space.lock:
             self._in_memory.append(Run(dict(rows), _sample(rows, space)))

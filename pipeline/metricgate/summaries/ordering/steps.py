@@ -29,8 +29,20 @@ def rising_keys(values: Floats) -> Ints:
     return _flip((values + 0.0).view(np.int64))
 
 
+def sorted_keys(values: Floats) -> Ints:
+    """The same in order, without a second copy of the values."""
+    ordered = values + 0.0
+    ordered.sort()
+    keys = ordered.view(np.int64)
+    keys[: ordered.searchsorted(0)] ^= _MAGNITUDE
+    return keys
+
+
 def rising_values(keys: Ints) -> Floats:
-    return _flip(keys.copy()).view(np.float64)
+    bits = keys >> 63
+    bits &= _MAGNITUDE
+    bits ^= keys
+    return bits.view(np.float64)
 
 
 def _flip(bits: Ints) -> Ints:
