@@ -16,9 +16,8 @@ import pyarrow as pa
 import pytest
 
 import metricgate
-from metricgate import ConfigError, DataError
+from metricgate import ChecksFailed, ConfigError, DataError
 from metricgate.outputs.junit import to_junit
-from metricgate.result import ChecksFailed
 
 DOCS = Path(__file__).parents[1] / "docs"
 # In the EU both positives are found, in the US one of two. The last two rows have none.

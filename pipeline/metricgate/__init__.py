@@ -7,14 +7,23 @@ from metricgate.core.errors import ConfigError, DataError, MetricgateError, Stor
 
 if TYPE_CHECKING:
     from metricgate.api import run
-    from metricgate.core.tables import Run
     from metricgate.metrics import metric
+    from metricgate.result import ChecksFailed, Run
 
 __version__ = "0.2.0"
-__all__ = ["ConfigError", "DataError", "MetricgateError", "Run", "StoreError", "metric", "run"]
+__all__ = [
+    "ChecksFailed",
+    "ConfigError",
+    "DataError",
+    "MetricgateError",
+    "Run",
+    "StoreError",
+    "metric",
+    "run",
+]
 
 # These need Polars, so they are imported at first use.
-_HOMES = {"run": "api", "metric": "metrics", "Run": "core.tables"}
+_HOMES = {"run": "api", "metric": "metrics", "Run": "result", "ChecksFailed": "result"}
 
 if not TYPE_CHECKING:  # a type checker would take it as leave for any misspelt name
 

@@ -212,6 +212,27 @@ def test_waived_nights_count_towards_consecutive(tmp_path):
     assert [statuses(each)["region=north"] for each in results] == ["waived", "fail"]
 
 
+@pytest.mark.parametrize("prefix", ["previous", "last_passed", "initial"])
+def test_a_waived_fall_does_not_become_the_level(prefix, tmp_path):
+    rules = [RULE | {"expect": f"recall >= {prefix}.recall - 0.1"}]
+    found = {"2026-06-28": 9, "2026-06-29": 5, "2026-06-30": 5, "2026-07-01": 5}
+    results = nights(config(NORTH, rules=rules), tmp_path, found)
+    assert [statuses(each)["region=north"] for each in results[1:]] == ["waived", "waived", "fail"]
+    assert results[-1].checks.filter(slice="region=north")["limit"].item() == pytest.approx(0.8)
+    accepted = config(NORTH, rules=rules) | {"compare_since": "2026-06-30"}
+    assert judged(accepted, "2026-07-01", tmp_path, night=9).status == "pass"
+
+
+def test_a_night_under_another_waiver_is_a_level_only_while_that_lasts(tmp_path):
+    prefixes = ("previous", "last_passed", "initial")
+    rules = [RULE, *(f"recall >= {each}.recall - 0.3" for each in prefixes)]
+    nights(config(NORTH, rules=rules), tmp_path, {"2026-06-01": 10, "2026-06-02": 6})
+    # Over both regions, recall was 1 and then 0.8. Their median is 0.9.
+    for keys, levels in (({"until": "2026-12-31"}, [0.8, 0.8, 0.9]), ({}, [1, 1, 1])):
+        result = judged(config(NORTH | keys, rules=rules), "2026-07-01", tmp_path, night=9)
+        assert (result.checks["limit"][2:] + 0.3).to_list() == pytest.approx(levels)
+
+
 def test_every_output_tells_who_why_and_until_when(project, metricgate):
     scored().write_csv("scored.csv")
     Path("churn.yaml").write_text(yaml.safe_dump(config(NORTH)))
@@ -222,7 +243,8 @@ def test_every_output_tells_who_why_and_until_when(project, metricgate):
     assert "PASS  churn: 1 check waived, 1 passed." in ended.out
     texts = [ended.out, *(Path(name).read_text() for name in ("c.md", "r.html"))]
     texts.append(ElementTree.parse("j.xml").find(".//skipped").text)
-    commands = ("show", "show --json", "show --csv --table checks", "history", "diff")
+    commands = ("show", "show --json", "show --csv --table checks", "diff")
+    commands += ("history", "history --metric recall")
     texts += (metricgate(f"{command} churn.yaml").out for command in commands)
     for text in texts:
         assert TERMS in " ".join(text.split())

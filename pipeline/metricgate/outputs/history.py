@@ -61,7 +61,7 @@ def _table(
     marks: dict[str, str] = {}
 
     def row(run: Row) -> list[str]:
-        needed = map(waiver_text, run.get("waivers") or ())
+        needed = map(waiver_text, run["waivers"] or ())
         waived = " ".join(marks.setdefault(text, f"[{len(marks) + 1}]") for text in needed)
         version = f"{'*' * run['superseded']}{run['version']}"
         line = [version, moment(run["as_of"]), *cells(run)]

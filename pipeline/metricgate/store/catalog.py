@@ -19,12 +19,8 @@ if TYPE_CHECKING:
     from deltalake import DeltaTable
 
 PATIENCE_SECONDS = 300
-INDEX = pl.Schema(
-    {
-        name: RUNS[name]
-        for name in ("run_id", "name", "version", "as_of", "status", "params", "evaluations")
-    }
-)
+_SMALL = ("run_id", "name", "version", "as_of", "status", "params", "evaluations", "waivers")
+INDEX = pl.Schema({name: RUNS[name] for name in _SMALL})
 
 
 @dataclass(frozen=True)

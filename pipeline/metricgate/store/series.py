@@ -18,6 +18,7 @@ from metricgate.store.catalog import select_series
 from metricgate.store.delta import as_current
 from metricgate.store.identity import Inputs, identify_data, is_cut_by_date
 from metricgate.store.initial import INITIAL_RUNS, Read, medians_of_slices, usual_medians
+from metricgate.store.waived import waived_runs
 
 # Start times drift, and last week's run must not be missed for having started a minute later.
 START_DRIFT = timedelta(minutes=15)
@@ -210,10 +211,11 @@ class Series:
         is_same &= self._is_same(evaluation, "data_hash")
         if self._job.as_of_given:  # a backfill may cut each day's rows from one file, with `where`
             is_same &= self._is_same(evaluation, "filter_hash")
+        waived, lapsed = waived_runs(past, self._job, evaluation, severity)
         # Without `--as-of`, a retry cannot be told from a new night.
-        short = [] if self._job.as_of_given else self._fallen_short(past, evaluation, severity)
-        is_short = pl.col("run_id").is_in(short)
-        is_fit = ~is_short
+        doubted = past.filter(pl.col("run_id").is_in(waived)) if self._job.as_of_given else past
+        is_short = pl.col("run_id").is_in(self._fallen_short(doubted, evaluation, severity))
+        is_fit = ~is_short & ~pl.col("run_id").is_in(lapsed)
         if prefix != "previous":  # nor has a run passed that `consecutive` alone kept from failing
             spared = self._fallen_short(past, evaluation, "fail")
             is_fit &= (pl.col("status") != "fail") & ~pl.col("run_id").is_in(spared)
