@@ -99,13 +99,15 @@ def age(location, commits, run):
     """Give each log an entry for each run and its checkpoints, then append the last runs truly."""
     for name in delta.STORED:
         log, first = Path(location, name, "_delta_log"), delta.load(location, name).version() + 1
+        marker = json.loads((log / "_last_checkpoint").read_text())
         entry = json.dumps({"commitInfo": {"timestamp": int(time.time() * 1000)}})
         for version in range(first, first + commits):
             (log / f"{version:020}.json").write_text(entry)
-        delta.load(location, name).create_checkpoint()
-        oldest = min(log.glob("*.checkpoint.parquet"))
-        for version in range(first, first + commits - 1, min(MERGES)):
-            os.link(oldest, log / f"{version:020}.checkpoint.parquet")
+        # These entries change no file, so each checkpoint is the same.
+        checkpoint = log / f"{marker['version']:020}.checkpoint.parquet"
+        for version in range(first, first + commits, min(MERGES)):
+            os.link(checkpoint, log / f"{version:020}.checkpoint.parquet")
+        (log / "_last_checkpoint").write_text(json.dumps(marker | {"version": version}))
     for _ in range(UNMERGED):
         open_store(location).append(run)
 

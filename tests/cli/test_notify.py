@@ -129,6 +129,22 @@ def test_a_rule_that_can_no_longer_decide_has_not_recovered(night):
     assert night("pass", 3).told == ["RECOVERED"]
 
 
+def test_a_waiver_is_shown_everywhere_and_is_no_recovery(night, metricgate, hook):
+    night("fail")
+    waiver = "{rule: finds, until: 2025-03-05, by: audit, reason: MRM-1}"
+    edit("notify:", f"waivers: [{waiver}]\nnotify:")
+    assert night("fail", 2, "--prometheus m.prom").told == []
+    assert re.search(r'rule="finds",status="waived"} 1', Path("m.prom").read_text())
+    edit("[fail, error, recovered]", "warn")  # as the waiver is about to lapse
+    night("fail", 3)
+    assert re.search("waived: finds\n.*by audit until 2025-03-05", hook.posts[-1]["message"])
+    edit("2025-03-05", "2025-12-31")
+    night("fail", 4)
+    listed = metricgate("status --store results")
+    assert listed.code == 0
+    assert re.search("finds .waived.: .*audit.*MRM-1.*with a waiver", listed.out, re.DOTALL)
+
+
 def test_with_strict_a_warning_is_a_failure(night):
     assert [night(each, options="--strict").told for each in ("warn", "pass")] == [
         ["FAIL"],

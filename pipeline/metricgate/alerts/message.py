@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -14,8 +15,7 @@ from metricgate.outputs.verdict import check_items, verdict
 
 # Further rules are left out past this. Teams and PagerDuty take about 1,000 characters.
 _ROOM = 850
-_LONGEST_LINE = 240
-_MOST_DETAILS = 2
+_LONGEST_LINE = 400
 
 # Services find these in plain text too, and have no escape in common. Each needs its characters
 # side by side, so a space without width after the first one leaves mere text.
@@ -84,15 +84,17 @@ def _title(event: str, name: str, params: str) -> str:
 
 
 def _paragraph(item: Item) -> list[str]:
+    """Its first check, and as many more as fit in the length of one line."""
+    fitting = sum(end <= _LONGEST_LINE for end in accumulate(map(len, item.details)))
     return [
         "",
         _line(f"{item.status}: {item.title}"),
-        *(f"- {inert(each)}" for each in item.details[:_MOST_DETAILS]),
+        *(f"- {inert(each)}" for each in item.details[: max(fitting, 1)]),
         *map(printable, contact(item.owner, item.runbook)),
     ]
 
 
 def _line(text: str) -> str:
-    """A long one loses its middle, as a slice's name comes before its figures."""
+    """A long one loses its middle, as its figures and its waiver come last."""
     half, text = _LONGEST_LINE // 2, printable(text)
     return text if len(text) <= _LONGEST_LINE else f"{text[:half]} ... {text[-half:]}"

@@ -1,6 +1,7 @@
 """Every series of a store by its latest run, worst first."""
 
 import json
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -16,9 +17,10 @@ from metricgate.outputs.export import to_json
 from metricgate.outputs.text import moment, params_text
 from metricgate.outputs.verdict import worst_first
 from metricgate.store import Store, delta
-from metricgate.store.standing import SERIES, outlines, refuse_lost_tables
+from metricgate.store.standing import SERIES, outlines_if_whole
 
 RECENT_RUNS = 14
+_LONGEST_CAUSE = 130
 Row = Mapping[str, Any]
 
 # Worst first. A series is counted under the first that fits it.
@@ -59,10 +61,9 @@ class Overview:
 
 
 def read_series(store: Store, now: datetime, stale_after: timedelta | None) -> list[Row]:
-    runs = outlines(store.location)
+    runs = outlines_if_whole(store.location)
     if runs.is_empty():
         raise ConfigError(f"{store.location} holds no runs. Give the store that runs write to.")
-    refuse_lost_tables(store.location)
     # Of several runs for one time, the last stands.
     standing = runs.unique([*SERIES, "as_of"], keep="last", maintain_order=True)
     recent = pl.struct("version", "as_of", "status").tail(RECENT_RUNS)
@@ -112,7 +113,7 @@ def _described(run: Row, check: Row, age: timedelta, stale_after: timedelta | No
         "state": next(state for state in _STATES if state in fits),
         "age": _age(age),
         "about": params_text(run["params"]),
-        "finding": _finding(run, check if is_finding else None),
+        "finding": _finding(run, check if is_finding else None, is_stale),
     }
 
 
@@ -121,12 +122,14 @@ def _age(age: timedelta) -> str:
     return f"{hours // 24:,} d" if hours >= 48 else f"{hours} h" if hours else "<1 h"
 
 
-def _finding(run: Row, check: Row | None) -> tuple[str, str] | None:
+def _finding(run: Row, check: Row | None, is_stale: bool) -> tuple[str, str] | None:
     """What is wrong, and the sentence on it."""
     if run["errors"]:
-        return "data refused", run["errors"][0].split("\n")[0]
+        return "data refused", textwrap.shorten(
+            run["errors"][0], _LONGEST_CAUSE, placeholder=" ..."
+        )
     if check is None:
-        return None
+        return ("stale", f"its latest run is as of {moment(run['as_of'])}.") if is_stale else None
     where = "" if check["slice"] == OVERALL else f"{check['slice']}: "
     waived = " (waived)" if check["status"] == "waived" else ""
     return check["rule"] + waived, where + (check["message"] or "")

@@ -32,9 +32,13 @@ def outlines(location: str) -> pl.DataFrame:
     return runs.with_columns(stands_at=stands_at).sort("stands_at", "as_of", "version")
 
 
-def refuse_lost_tables(location: str) -> None:
+def outlines_if_whole(location: str) -> pl.DataFrame:
+    """As `outlines`, but a store that has lost one of its other tables is refused too."""
     with delta.reported(location, "read"), ThreadPoolExecutor() as pool:
-        list(pool.map(partial(delta.load, location), delta.DETAILS))
+        tables = pool.map(partial(delta.load, location), delta.DETAILS)
+        if (runs := outlines(location)).height:
+            list(tables)
+        return runs
 
 
 def of_series(runs: pl.DataFrame, name: str, params: dict[str, str]) -> pl.DataFrame:
