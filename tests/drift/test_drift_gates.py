@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import metricgate
-from drift_case import drift, sample
+from drift_case import drift, expected, sample
 from metricgate.cli import main
 from metricgate.core.errors import ConfigError, DataError
 from metricgate.outputs.report.page import render
@@ -106,6 +106,16 @@ def test_a_csv_file_is_compared_with_parquet_as_it_is_with_itself(tmp_path):
     values = metricgate.run(config(tmp_path, files, **keys), store=False).metrics
     ordered = values.filter(pl.col("metric") != "ks(column='product')", pl.col("rows") > 5)
     assert set(ordered["value"]) == {0}
+
+
+def test_types_makes_codes_of_numbers(tmp_path):
+    datasets = {}
+    for name, rows in (("now", CURRENT), ("then", REFERENCE)):
+        rows.write_parquet(path := str(tmp_path / f"{name}.parquet"))
+        datasets[name] = {"path": path, "types": {"age": "text"}}
+    run = metricgate.run(config(tmp_path, datasets, columns="age", metrics="psi"), store=False)
+    texts = (each["age"].cast(pl.String) for each in (CURRENT, REFERENCE))
+    assert run.metrics["value"].item() == pytest.approx(expected(*texts)["psi"])
 
 
 def test_only_the_current_rows_can_be_stale_and_a_new_reference_is_no_history(tmp_path):

@@ -8,6 +8,7 @@ import polars as pl
 
 from metricgate.core import wording
 from metricgate.core.history import Found
+from metricgate.core.task import Task
 from metricgate.language import references, render
 from metricgate.language.nodes import Aggregate, Comparison, Limit, MetricUse, Node, Number, Unary
 from metricgate.rules.claims import is_abs
@@ -61,12 +62,9 @@ def statement(comparison: Comparison, sides: pl.DataFrame) -> pl.Series:
 
 
 def assurance(
-    comparison: Comparison, sides: pl.DataFrame, confidence: float, noun: str
+    comparison: Comparison, sides: pl.DataFrame, confidence: float, task: Task
 ) -> pl.Series:
-    """What the interval adds to the statement. It reads the columns of `certainty.EVIDENCE`.
-
-    `noun` is what `rows` counts.
-    """
+    """What the interval adds to the statement. It reads the columns of `certainty.EVIDENCE`."""
     # Against a fixed limit the value's own interval says the same, and is easier to read.
     against_limit = not references(comparison.right)
     origin = _RIGHT if against_limit else pl.lit(0.0)
@@ -99,6 +97,8 @@ def assurance(
         pl.format(" (t-test: p = {})", pl.col("t_test").round_sig_figs(2)).fill_null(""),
     )
     where = " in both runs" if any(map(run_scope, references(comparison))) else ""
+    where += ", with a reference that is larger in proportion," if task.contrast else ""
+    noun = task.row_noun
     advice = (
         pl.when(observations.is_not_null())
         .then(pl.lit("Each group counts once, so it takes more groups to settle it."))

@@ -137,8 +137,8 @@ def _account(
             certainty.weigh(comparison, ways, Operands(frame, checks.read), members, confidence)
         )
         known = pl.when("settled").then(known)
-        noun = context.measured.evaluation.task.row_noun
-        sentence += messages.assurance(comparison, frame, confidence, noun)
+        task = context.measured.evaluation.task
+        sentence += messages.assurance(comparison, frame, confidence, task)
     return frame.with_columns(
         known=known,
         sentence=sentence,

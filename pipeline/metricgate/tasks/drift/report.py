@@ -1,6 +1,6 @@
 """The report's sections: both distributions of each column, and drift over windows of time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -99,15 +99,17 @@ def _over_time(values: pl.DataFrame, checks: pl.DataFrame, lead: str) -> Iterato
     limits = by_column(checks).filter(measure=lead)
     for own in windows.partition_by("key"):
         if own["start"].n_unique() > 1 and own["value"].count():
-            judged = limits.join(own.select("slice"), on="slice", how="semi")["limit"]
-            yield _lines(own, lead, judged.drop_nulls().unique().to_list())
+            judged = limits.join(own.select("slice"), on="slice", how="semi")
+            yield _lines(own, lead, judged.drop_nulls("limit"))
 
 
-def _lines(windows: pl.DataFrame, lead: str, limits: Sequence[float]) -> Chart:
+def _lines(windows: pl.DataFrame, lead: str, checks: pl.DataFrame) -> Chart:
     starts = windows["start"].unique(maintain_order=True).to_list()
     peaks = windows.group_by("column", maintain_order=True).agg(pl.max("value")).drop_nulls()
     names = peaks.sort("value", descending=True, maintain_order=True)["column"].head(MOST_MODELS)
     legend = list(zip(names, SERIES, strict=False))
+    is_for_all = set(names) <= set(checks["column"])
+    limits = checks["limit"].unique().to_list() if is_for_all else []
     days = np.array([start[:16] for start in starts], "datetime64[m]").astype(float)
 
     def draw(axes: Axes) -> None:
@@ -118,7 +120,7 @@ def _lines(windows: pl.DataFrame, lead: str, limits: Sequence[float]) -> Chart:
                 points(axes, days, y, look, size=5)
         if len(limits) == 1:
             line(axes, days[[0, -1]], [limits[0]] * 2, LIMIT, linewidth=1.2)
-        ticks = np.unique(np.linspace(0, len(starts) - 1, _MOST_TICKS).round().astype(int))
+        ticks = np.arange(0, len(starts), -(-len(starts) // _MOST_TICKS))
         axes.set_xticks(days[ticks], [starts[at][:16].replace("T", " ") for at in ticks])
         axes.set(ylabel=fitted(lead, 28), ylim=(0, None))
 
