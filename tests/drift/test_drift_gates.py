@@ -8,6 +8,7 @@ import metricgate
 from drift_case import drift, expected, sample
 from metricgate.cli import main
 from metricgate.core.errors import ConfigError, DataError
+from metricgate.engine import contrasts
 from metricgate.outputs.report.page import render
 from metricgate.summaries.contrast import collecting
 
@@ -89,6 +90,9 @@ def test_columns_that_do_not_compare_are_refused(monkeypatch):
     monkeypatch.setattr(collecting, "MOST_VALUES", 2)
     with pytest.raises(DataError, match="Is it an id"):
         drift({"x": ["a", "b", "c"]}, {"x": ["a"]})
+    monkeypatch.setattr(contrasts, "MOST_CONTRASTS", 3)
+    with pytest.raises(DataError, match="1 column in 4 slices are too many"):
+        drift(CURRENT, REFERENCE, columns="age", slices="region")
 
 
 def config(folder, datasets, **keys):

@@ -23,6 +23,8 @@ from metricgate.summaries.contrast.declaration import Seen
 from metricgate.summaries.contrast.pairs import indexed, pair
 from metricgate.system import interrupts
 
+MOST_CONTRASTS, MOST_WITH_INTERVALS = 500_000, 50_000  # columns times slices
+
 
 class Collected(NamedTuple):
     """A side as its scan settled it, and what each of its parts holds."""
@@ -53,6 +55,19 @@ def collector_for(side: Evaluation, engine: Engine) -> Callable[[], Collector]:
     return partial(_Collector, side, side.task.rows.parts(side), engine.space)
 
 
+def _refuse_too_many(evaluation: Evaluation, slices: int) -> None:
+    columns, has_intervals = (
+        len(evaluation.task.rows.parts(evaluation)),
+        evaluation.needs_replicates,
+    )
+    if columns * slices > (limit := MOST_WITH_INTERVALS if has_intervals else MOST_CONTRASTS):
+        raise DataError(
+            f"{evaluation.name}: {counted(columns, 'column')} in {slices:,} slices are too many: "
+            f"the limit{' with intervals' * has_intervals} is {limit:,} columns times slices. Use "
+            "longer windows, or slice an evaluation with fewer columns."
+        )
+
+
 def contrasted(
     own: Collected, reference: Collected, engine: Engine, *, is_measured: bool
 ) -> tuple[Measured | None, list[str]]:
@@ -73,6 +88,7 @@ def contrasted(
         parts += [workers.item(part, 1) for _, part in filled]
     evaluation = replace(declared.settle(own.side, seen[0], seen[1]), side="")
     slicings = [pair(each, indexes[0], indexes[1]) for each in ((), *evaluation.slicings)]
+    _refuse_too_many(evaluation, sum(each.own.count for each in slicings))
     notes = []
     if gone := list(dict.fromkeys(name for each in slicings for name in each.unmatched)):
         notes.append(

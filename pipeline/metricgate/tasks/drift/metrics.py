@@ -99,7 +99,7 @@ def wasserstein(rows: DriftRows) -> Estimate:
     )
 
 
-@of_a_column(range=(0, 1))
+@of_a_column(range=(0, 1), misleads="It ignores the reference, which may have had as many.")
 def missing_share(rows: DriftRows) -> Estimate:
     """The share of current rows whose value is empty or NaN."""
     return noise.of_share(rows, rows.column.over_bins(BY_RANGE, SHARE.filter(IS_MISSING).sum()))
