@@ -9,7 +9,10 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+import forecast_case
 import metricgate
+import ranking_case
+import scored_case
 from metricgate.core.errors import ConfigError, DataError, StoreError
 from metricgate.sources import Source
 from synthetic import KEYS, predictions
@@ -71,6 +74,29 @@ def assert_same_run(job, address):
 @pytest.mark.parametrize("task", EVALUATIONS)
 def test_values_and_intervals_are_the_same(task, client, tmp_path):
     job = config(tmp_path, predictions(task, 3_000, ties=False), task)
+    assert_same_run(job, client.scheduler.address)
+
+
+@pytest.mark.parametrize(
+    ("case", "metrics"),
+    [
+        (ranking_case, ["ndcg(k=5)", "distinct_items(k=3)"]),
+        (forecast_case, ["rmsse", "wis"]),
+        (scored_case, ["pass_at(k=2)", "corrected_mean", "score_quantile(q=0.5)"]),
+    ],
+    ids=lambda each: getattr(each, "__name__", ""),
+)
+def test_groups_whose_rows_lie_in_all_parts_are_the_same(case, metrics, client, tmp_path):
+    frames = case.frames()
+    for name, rows in frames.items():
+        for at, part in enumerate(rows.sample(fraction=1, shuffle=True, seed=0).iter_slices(500)):
+            part.write_parquet(tmp_path / f"{name}-{at}.parquet")
+    keys = {"dataset": "data", "metrics": metrics, "slices": "region", "confidence": 0.95}
+    job = {
+        "name": "job",
+        "datasets": {name: str(tmp_path / f"{name}-*.parquet") for name in frames},
+        "evaluations": {"job": case.KEYS | keys},
+    }
     assert_same_run(job, client.scheduler.address)
 
 

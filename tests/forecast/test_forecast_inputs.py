@@ -148,6 +148,11 @@ def test_series_without_a_scale_make_it_undefined_until_they_are_skipped():
     assert "4 of 12 series and cutoffs (2 with no rows in past" in found.record["warnings"][0]
 
 
+def test_a_past_shorter_than_a_season_is_not_called_constant():
+    found = run(earlier=lambda rows: rows.filter(pl.col("day").dt.ordinal_day() < 7))
+    assert "(12 with no two values a season apart)" in found.record["warnings"][0]
+
+
 def test_a_missing_past_value_is_a_gap():
     hidden = pl.col("day").dt.day() == 9
     empty = run(earlier=lambda rows: rows.with_columns(sold=pl.when(~hidden).then("sold")))

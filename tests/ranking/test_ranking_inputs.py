@@ -212,3 +212,52 @@ def test_runs_must_agree_on_a_slice_that_the_judgments_lack():
     keys = JUDGED | {"score": "s", "models": {"a": {}, "b": {"dataset": "other"}}, "slices": "tag"}
     with pytest.raises(DataError, match="the runs differ in the tag of 2 queries"):
         evaluate(RUN.with_columns(tag=pl.lit("a")), others=others, **keys)
+
+
+def test_grades_may_be_true_and_false():
+    qrels = {"query": [1, 1], "item": [7, 8], "grade": ["False", "true"]}
+    assert measured(qrels=qrels).value("mrr") == 1 / 2
+
+
+def test_ids_that_were_saved_as_numbers_are_pointed_out():
+    with pytest.raises(DataError, match=r'share no items.*"7\.0"'):
+        measured(RUN.with_columns(item=pl.format("{}.0", "item")))
+    found = measured(qrels=QRELS.with_columns(item=pl.Series(["008", "7", "9"])))
+    assert "1 item that would be judged but for leading zeros" in found.record["warnings"][-1]
+
+
+@pytest.mark.parametrize("order", ["score", "rank"])
+def test_a_ranked_row_without_its_place_is_never_set_aside(order):
+    run = {"query": [1, 1], "item": [7, 8], "s": [None, 1], "grade": [1, 1]}
+    config = {
+        "name": "test",
+        "datasets": {"run": {"max_invalid": 0.6}},
+        "evaluations": {"test": COLUMNS | {order: "s", "truth": "grade"}},
+    }
+    with pytest.raises(DataError, match="s must be filled in"):
+        metricgate.run(config, data={"run": pl.DataFrame(run)}, store=False)
+
+
+def test_long_data_is_read_once_and_each_model_has_its_own_ranks():
+    def run(model, ranks):
+        return RUN.with_columns(m=pl.lit(model), s=pl.Series(ranks))
+
+    long = pl.concat([run("a", [1, 2, 3, 1, 2]), run("b", [2, 0, 1, 0, 1]).head(3)])
+    keys = {"score": None, "rank": "s", "model_column": "m"}
+    once, each = measured(long, **keys), measured(long, **keys, models=["a", "b"])
+    for found in (once, each):
+        assert [found.value("mrr", model=name) for name in "ab"] == pytest.approx([MRR, 1 / 3])
+    assert once.record["warnings"] == each.record["warnings"]
+    assert once.record["evaluations"][0]["dataset"] == "data"
+    with pytest.raises(DataError, match="unique within each query, but 2 of 9 rows"):
+        measured(pl.concat([long, long.tail(1)]), **keys)
+
+
+@pytest.mark.parametrize(
+    ("rows", "keys"), [(RUN, {"key": ["query", "item"]}), (LISTS, {"key": "query", "score": None})]
+)
+def test_a_key_asks_for_the_same_rows_of_each_model(rows, keys):
+    long = pl.concat(rows.with_columns(m=pl.lit(name)) for name in "ab")
+    assert measured(long, model_column="m", **keys).value("mrr", model="b") == MRR
+    with pytest.raises(DataError, match="Every model needs a row for each key"):
+        measured(long.head(-1), model_column="m", **keys)

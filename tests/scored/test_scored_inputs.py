@@ -195,3 +195,29 @@ def test_the_logs_of_two_models_must_be_of_the_same_documents(run, tmp_path):
         run(datasets, **keys)
     blank = {name: each | {"columns": {"doc_hash": "''"}} for name, each in datasets.items()}
     assert mean(run(blank, **keys)).to_list() == [0.5, 1]
+
+
+def test_a_key_pairs_the_samples_of_items_one_to_one():
+    old = pl.DataFrame({"q": [1, 1, 2], "trial": [0, 1, 0], "s": [1, 0, 0]})
+    others = {"old": old, "new": old.with_columns(s=pl.Series([1, 1, 0])).reverse()}
+    long = pl.concat(rows.with_columns(m=pl.lit(name)) for name, rows in others.items())
+    keys = {**SCORED, "item": "q", "key": ["q", "trial"]}
+    for found in (
+        evaluate(old.drop("s"), others=others, **keys, **APART),
+        evaluate(old, others=others, **keys, **APART, dataset=None),
+        evaluate(long, **keys, model_column="m", baseline="old"),
+    ):
+        assert mean(found).to_list() == [1 / 4, 1 / 2]
+    with pytest.raises(DataError, match="Every model needs a row for each key"):
+        evaluate(long.head(-1), **keys, model_column="m")
+
+
+def test_the_logs_of_each_model_in_its_folder_are_long_data(run, tmp_path):
+    write_log(tmp_path / "model=old", "arc", {"none": [1, 0]})
+    write_log(tmp_path / "model=new", "arc", {"none": [1, 1]})
+    keys = {"score": "exact_match", "item": "doc_id", "model_column": "model", "baseline": "old"}
+    found = run({"logs": "model=*/*.jsonl"}, **keys)
+    assert (mean(found).to_list(), found.record["warnings"]) == ([0.5, 1], [])
+    write_log(tmp_path / "model=cut", "arc", {"none": [1]})
+    with pytest.raises(DataError, match=r"logs \(cut\) has no row for 1 of 2 items"):
+        run({"logs": "model=*/*.jsonl"}, **keys)

@@ -9,13 +9,12 @@ import polars as pl
 
 from metricgate.core.errors import DataError
 from metricgate.core.job import Evaluation
-from metricgate.core.labels import spell
 from metricgate.core.wording import quote
 from metricgate.sources import ROW
 from metricgate.summaries.arrays import Ints, distinct_rows
 from metricgate.summaries.buckets import GROUP_SEED, text_seeds
 from metricgate.summaries.groups.declaration import Groups, Tables
-from metricgate.summaries.groups.spool import GROUP
+from metricgate.summaries.groups.spool import GROUP, names_of
 from metricgate.summaries.ordering.runs import Space
 from metricgate.summaries.slices import key_values
 from metricgate.summaries.summariser import Orderings, Summariser, Summary
@@ -49,7 +48,7 @@ def sliceable_rows(
     of_group = [named[name].alias(name) for name in wanted]
     is_drawn = evaluation.needs_replicates or evaluation.weak_segments
     if is_drawn or (terms and terms.furthest):
-        of_group.append(_joined(keys.get_columns()).alias(GROUP_NAME))
+        of_group.append(names_of(keys).alias(GROUP_NAME))
     if is_drawn:  # by its name, so that the order of the rows changes no interval
         seeds = pl.Series(text_seeds(of_group[-1]))
         of_group.append(seeds.alias(GROUP_SEED if groups.keeps_rows else ROW))
@@ -60,10 +59,6 @@ def sliceable_rows(
     if ROW not in rows.columns:  # only samples are drawn by it
         rows = rows.with_columns(pl.lit(0, pl.UInt64).alias(ROW))
     return rows.with_columns(pl.DataFrame(of_group)[rows[GROUP]]) if of_group else rows
-
-
-def _joined(keys: Sequence[pl.Series]) -> pl.Series:
-    return pl.select(pl.concat_str(map(spell, keys), separator=", ")).to_series()
 
 
 def _aggregated(table: pl.DataFrame, ids: pl.Series, named: Named, count: int) -> pl.DataFrame:
@@ -122,7 +117,7 @@ def _reduced(
         numbers = numbers.set_sorted()
     found = _aggregated(rows, numbers, terms.of_groups[OWN_ROWS], len(examples))
     if GROUP_NAME in rows.columns and (within := groups.within(evaluation)):
-        names = _joined(rows[[GROUP_NAME, *within]][examples].get_columns())
+        names = names_of(rows[[GROUP_NAME, *within]][examples])
         found = found.with_columns(names.alias(GROUP_NAME))
     if not groups.keeps_rows:
         return rows[examples].with_columns(found)

@@ -152,7 +152,7 @@ def _hash(key: pl.Series) -> Ints:
     """The same for 7, 7.0 and "7", since each side has its own types."""
     if key.dtype.is_integer() and key.dtype not in (pl.UInt64, pl.Int128, pl.UInt128):
         return key.cast(pl.Int64).hash(1).to_numpy()
-    text = _as_text(key)
+    text = as_written(key)
     numbers, hashes = text.cast(pl.Int64, strict=False), text.hash(1)
     if numbers.count():
         hashes = numbers.hash(1).zip_with(numbers.is_not_null(), hashes)
@@ -163,8 +163,13 @@ def _hash_of_zero() -> int:
     return int(_hash(pl.Series([0]))[0] ^ _hash(pl.Series(["zero"]))[0])
 
 
-def _as_text(key: pl.Series) -> pl.Series:
-    return key.cast(pl.String) if is_text(key) else spell(key)
+def as_written(ids: pl.Series) -> pl.Series:
+    """Ids as text. Unlike in labels, the texts "7" and "7.0" differ."""
+    return ids.cast(pl.String) if is_text(ids) else spell(ids)
+
+
+def names_of(keys: pl.DataFrame) -> pl.Series:
+    return pl.select(pl.concat_str(map(as_written, keys), separator=", ")).to_series()
 
 
 def alike(keys: Sequence[pl.Series]) -> list[pl.Series]:
@@ -174,7 +179,7 @@ def alike(keys: Sequence[pl.Series]) -> list[pl.Series]:
     if all(key.dtype.is_integer() for key in keys):
         is_wide = any(key.dtype in (pl.UInt64, pl.Int128) for key in keys)
         return [key.cast(pl.Int128 if is_wide else pl.Int64) for key in keys]
-    return list(map(_as_text, keys))
+    return list(map(as_written, keys))
 
 
 def _positions(starts: Ints, lengths: Ints) -> Ints:

@@ -138,6 +138,7 @@ def _from_past(
 
     counts["forecasts"] = len(series)
     counts["pastless"] = int((ends <= starts).sum())
+    counts["unpaired"] = int((scale["pairs"] == 0).sum())
     counts["unscaled"] = scale["absolute"].null_count()
     counts["stale"] = int(((ends > starts) & (limits - last > season)).sum())
     if (past.keys.searchsorted(keys_of(series, least + span // 2)) > ends).any():
@@ -185,7 +186,8 @@ def _notes(evaluation: Evaluation, counts: Counter[str]) -> Iterator[str]:
     if unscaled := counts["unscaled"]:
         causes = {
             f"no rows in {past} up to the cutoff": counts["pastless"],
-            "no change from one season to the next": unscaled - counts["pastless"],
+            "no two values a season apart": counts["unpaired"] - counts["pastless"],
+            "no change from one season to the next": unscaled - counts["unpaired"],
         }
         effect = (
             "Scaled metrics leave them out."

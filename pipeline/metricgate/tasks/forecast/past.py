@@ -55,7 +55,7 @@ class Past:
         return ends
 
     def scales(self, season: int, starts: Ints, ends: Ints, series: Ints) -> pl.DataFrame:
-        """The mean absolute and mean squared change in a season, or null if it is not above 0.
+        """The pairs a season apart, and their mean absolute and squared change if it is above 0.
 
         Each is over a series' rows from its start to one of its ends, which come in order. Series
         are summed apart, or a large one would drown a small one.
@@ -71,8 +71,11 @@ class Past:
         if not np.diff(series).all():
             totals = totals.select(pl.all().cum_sum().over(pl.Series(series)))
         return totals.select(
-            pl.when(pl.col(name) > 0).then(pl.col(name) / pl.col("pairs"))
-            for name in ("absolute", "squared")
+            "pairs",
+            *(
+                pl.when(pl.col(name) > 0).then(pl.col(name) / pl.col("pairs"))
+                for name in ("absolute", "squared")
+            ),
         )
 
     def _changes(self, season: int) -> tuple[Floats, Ints]:

@@ -6,18 +6,19 @@ from dataclasses import replace
 
 import polars as pl
 
-from metricgate.core.job import Dataset, Evaluation
+from metricgate.core.job import Dataset, Evaluation, Model
 from metricgate.sources import Source
 from metricgate.sources.column_uses import fold
+from metricgate.summaries.arrays import distinct_rows
 from metricgate.summaries.groups import GROUP
 from metricgate.tasks.ranking.places import MOST_RANK
 from metricgate.tasks.ranking.sides import HASH, ITEM, JUDGMENTS, has_lists, item_of, listed_items
 from metricgate.tasks.shared.label_lists import holds_no_list
+from metricgate.tasks.shared.stacked_models import stacked_by, unstacked
 from metricgate.validation.findings import Fault, Findings, Review
 from metricgate.validation.requirements import FILLED_IN, Checks, Requirement, blanks, bounded
 from metricgate.validation.whole_groups import hashes_in_group, repeats
 
-RANK_ZERO = "rank 0"  # a tally: ranks that have one are counted from 0
 GRADE_NAMES = ("grade", "relevance", "relevant", "rel", "label", "rating", "clicked", "score")
 
 _PEEKED_ROWS = 1_000
@@ -70,11 +71,12 @@ def _requirements(side: Evaluation) -> Iterator[Requirement]:
         grade = bounded(truth)
         yield replace(grade, fault=grade.fault._replace(is_fatal=not side.settings["judgments"]))
     for score in {model.score for model in side.models if model.score}:
-        yield Requirement(Fault(score, "a number"), ~pl.col(score).cast(pl.Float64).is_nan(), score)
+        fault = Fault(score, "a number", is_fatal=True)
+        yield Requirement(fault, ~pl.col(score).cast(pl.Float64).is_nan(), score)
     for rank in _ranks(side):
         place = pl.col(rank).cast(pl.Float64)
         yield Requirement(
-            Fault(rank, f"a whole number from 0 to {MOST_RANK:,}"),
+            Fault(rank, f"a whole number from 0 to {MOST_RANK:,}", is_fatal=True),
             place.is_between(0, MOST_RANK) & (place == place.floor()),
             rank,
             f"If higher is better, write score: {rank} in place of rank.",
@@ -83,15 +85,26 @@ def _requirements(side: Evaluation) -> Iterator[Requirement]:
 
 def _observe(side: Evaluation, _: pl.DataFrame, good: pl.DataFrame) -> Iterator[Findings]:
     for rank in _ranks(side):
-        yield Findings(tallies=Counter({(rank, RANK_ZERO): int((good[rank] == 0).sum())}))
+        for models, zeros in unstacked(side, good.filter(good[rank] == 0)):
+            own = (each for each in models if each.settings.get("rank") == rank)
+            yield Findings(tallies=Counter({zero_tally(side, each): zeros.height for each in own}))
+
+
+def zero_tally(evaluation: Evaluation, model: Model) -> tuple[str, str]:
+    """Counts a model's ranks of 0. With one, its ranks are counted from 0."""
+    return f"ranks of 0 in {evaluation.name}", model.name
 
 
 def _derive_of_queries(side: Evaluation, rows: pl.DataFrame) -> Iterator[pl.Series]:
     if side.side == JUDGMENTS:
         return
+    if column := stacked_by(side):  # each model's rows of a query are checked as a group
+        rankings = distinct_rows([rows[GROUP], rows[column]])[0]
+        rows = rows.with_columns(pl.Series(GROUP, rankings, pl.UInt32))
     if not has_lists(side):
         hashes = hashes_in_group(rows, [item_of(side)])
-        yield pl.Series(HASH, hashes)
+        if not column:
+            yield pl.Series(HASH, hashes)
         yield repeats(rows, [item_of(side)], hashes).alias(_TWICE)
         return
     items = listed_items(rows, item_of(side)).drop_nulls()

@@ -8,11 +8,12 @@ import numpy as np
 import polars as pl
 
 from metricgate.core.job import Evaluation, Model
+from metricgate.core.labels import is_text
 from metricgate.summaries.arrays import Ints
 from metricgate.summaries.groups import GROUP, Groups, Seen, Tables
 from metricgate.summaries.groups.spool import alike
 from metricgate.tasks.ranking import notes
-from metricgate.tasks.ranking.checks import RANK_ZERO
+from metricgate.tasks.ranking.checks import zero_tally
 from metricgate.tasks.ranking.places import Places, by_rank, by_score, spans
 from metricgate.tasks.ranking.query_columns import query_columns
 from metricgate.tasks.ranking.sides import (
@@ -36,6 +37,7 @@ from metricgate.tasks.ranking.view import (
     relevant_column,
     table_name,
 )
+from metricgate.tasks.shared.stacked_models import unstacked
 from metricgate.validation.whole_groups import hashes_in_group, repeats
 
 _FIRST, _LAST, _AT = "first", "last", "at"
@@ -44,7 +46,7 @@ _FIRST, _LAST, _AT = "first", "last", "at"
 def _settle(evaluation: Evaluation, seen: Mapping[str, Seen]) -> Evaluation:
     def settled(model: Model) -> Model:
         tallies = seen[run_of(model, evaluation).name].tallies
-        top = 0 if tallies[model.settings.get("rank", ""), RANK_ZERO] else 1
+        top = 0 if tallies[zero_tally(evaluation, model)] else 1
         return replace(model, settings={**model.settings, "top": top})
 
     settings = {**evaluation.settings, "seen": {n: (s.side, s.label) for n, s in seen.items()}}
@@ -55,8 +57,7 @@ def _tables(
     evaluation: Evaluation, keys: pl.DataFrame, frames: Mapping[str, pl.DataFrame]
 ) -> Tables:
     counts: Counter[str] = Counter()
-    sides = {name: side for name, (side, _) in evaluation.settings["seen"].items()}
-    judged = _judged(sides[JUDGMENTS], frames[JUDGMENTS], counts)
+    judged = _judged(evaluation.settings["seen"][JUDGMENTS][0], frames[JUDGMENTS], counts)
     queries = frames[JUDGMENTS][GROUP].unique().sort()
     ideal = judged.filter(pl.col(GRADE) > 0).select(GROUP, GRADE)
     ideal = ideal.sort(GROUP, GRADE, descending=[False, True])
@@ -68,21 +69,31 @@ def _tables(
     columns = [queries, *query_columns(evaluation, queries, frames, counts)]
     notes.count_judged(relevant[evaluation.settings["relevant_from"]][queries], counts)
 
-    for name in (name for name in sides if name != JUDGMENTS):
-        side, rows = sides[name], frames[name]
+    unpadded = _unpadded(judged)
+    for side, models, rows in _runs(evaluation, frames):
         if has_lists(side):
             rows = listed_items(rows, item_of(side))
         items = rows[ITEM if has_lists(side) else item_of(side)]
         bounds = rows[GROUP].to_numpy().searchsorted(np.arange(keys.height + 1, dtype=np.uint32))
         lengths, matched = np.diff(bounds), _matched(rows, items, judged)
-        for model in (each for each in evaluation.models if run_of(each, evaluation).name == name):
+        near = _matched(rows, items, unpadded).height if unpadded.height else 0
+        for model in models:
             notes.count_run(evaluation, model, lengths, queries, keys, counts)
-            notes.count_matches(model, matched.height, items, judged[ITEM], counts)
+            notes.count_matches(model, matched.height, near, items, judged[ITEM], counts)
             columns.append(pl.Series(length_column(model), _depths(model, rows, lengths)[queries]))
             for kind, table in _of_model(evaluation, model, rows, items, matched):
                 is_of_hits = GRADE in table.columns
                 others[table_name(kind, model)] = _counted(table, relevant) if is_of_hits else table
     return Tables(pl.DataFrame(columns), others, counts)
+
+
+def _runs(
+    evaluation: Evaluation, frames: Mapping[str, pl.DataFrame]
+) -> Iterator[tuple[Evaluation, tuple[Model, ...], pl.DataFrame]]:
+    """Each run's side, its models and its rows."""
+    for side in evaluation.sides:
+        if side.side != JUDGMENTS:
+            yield from ((side, *each) for each in unstacked(side, frames[side.side]))
 
 
 def _depths(model: Model, rows: pl.DataFrame, lengths: Ints) -> Ints:
@@ -118,6 +129,16 @@ def _judged(side: Evaluation, rows: pl.DataFrame, counts: Counter[str]) -> pl.Da
     once = pairs.filter(is_repeat).group_by(GROUP, ITEM).agg(grade.max(), least=grade.min())
     counts[notes.REGRADED] += int((once["least"] != once[GRADE]).sum())
     return pl.concat([pairs.filter(~is_repeat), once.drop("least")], rechunk=True)
+
+
+def _unpadded(judged: pl.DataFrame) -> pl.DataFrame:
+    """Judged pairs as a run would have them if 007 had become 7, unless 7 is judged too."""
+    if not is_text(judged[ITEM]):
+        return judged.clear()
+    judged, item = judged.cast({ITEM: pl.String}), pl.col(ITEM)
+    padded = judged.filter(item.str.starts_with("0")).filter(item.str.contains("^0+[1-9][0-9]*$"))
+    padded = padded.with_columns(item.str.strip_chars_start("0"))
+    return padded.join(judged, on=[GROUP, ITEM], how="anti") if padded.height else padded
 
 
 def _matched(rows: pl.DataFrame, items: pl.Series, judged: pl.DataFrame) -> pl.DataFrame:

@@ -65,8 +65,12 @@ def _check_judgments(entry: Entry, evaluation: Given) -> None:
 
 
 def definition(evaluation: Evaluation) -> str | None:
-    level = evaluation.settings["relevant_from"]
-    return None if level == 1 else f"relevant_from: {show(level)}"
+    level, parts = evaluation.settings["relevant_from"], []
+    if not evaluation.truth:
+        parts.append("no truth")
+    if level != 1:
+        parts.append(f"relevant_from: {show(level)}")
+    return ", ".join(parts) or None
 
 
 KEYS = Keys(
@@ -74,5 +78,5 @@ KEYS = Keys(
     model=RankingModel,
     needs=("item",),
     check=_check,
-    pairs_by=lambda _: None,
+    pairs_by=lambda given: tuple(given["key"]) or None,
 )

@@ -7,11 +7,12 @@ import polars as pl
 
 from metricgate.core.errors import DataError
 from metricgate.core.job import Evaluation, Model
-from metricgate.core.labels import spell
 from metricgate.core.wording import counted, in_prose, shown
 from metricgate.summaries.arrays import Ints
+from metricgate.summaries.groups.spool import as_written
 from metricgate.tasks.ranking.sides import JUDGMENTS, item_of, run_of
 from metricgate.tasks.ranking.view import asked_for
+from metricgate.tasks.shared.stacked_models import stacked_by
 
 REGRADED, UNKNOWN, DISPUTED = "regraded", "unknown:", "disputed:"
 
@@ -49,8 +50,15 @@ def count_run(
 
 
 def count_matches(
-    model: Model, matches: int, ranked: pl.Series, judged: pl.Series, counts: Counter[str]
+    model: Model,
+    matches: int,
+    near: int,
+    ranked: pl.Series,
+    judged: pl.Series,
+    counts: Counter[str],
 ) -> None:
+    """`near` ranked items match but for leading zeros."""
+    counts[_key("near", model)] += near
     counts[_key("matches", model)] += matches
     if not matches:
         _keep_ids(ranked, _key("ranked items", model), _COMPARED_IDS, counts)
@@ -58,7 +66,7 @@ def count_matches(
 
 
 def _keep_ids(ids: pl.Series, key: str, most: int, counts: Counter[str]) -> None:
-    counts.update((key + spell(ids.unique()).drop_nulls().bottom_k(most)).to_list())
+    counts.update((key + as_written(ids.unique()).drop_nulls().bottom_k(most)).to_list())
 
 
 def _kept_ids(what: str, model: Model, counts: Counter[str]) -> list[str]:
@@ -79,14 +87,21 @@ def notes(evaluation: Evaluation, counts: Counter[str]) -> Iterator[str]:
         yield f"{count:,} of {judged} {verbs[0]} no relevant item, and {verbs[1]} 0."
     if count := counts[REGRADED]:
         yield f"the judgments give {counted(count, 'item')} several grades. The highest counts."
-    runs = [side for side in evaluation.sides if side.models]
-    for side in runs:
-        model, whose = side.models[0], in_prose(each.name for each in side.models)
+    runs = [side.models for side in evaluation.sides if side.models]
+    if stacked_by(evaluation):
+        runs = [(model,) for model in evaluation.models]
+    for models in runs:
+        model, whose = models[0], in_prose(each.name for each in models)
         run = f"the run of {whose}" if len(runs) > 1 else "the run"
         if count := counts["judged"] - counts[_key("answered", model)]:
             yield f"{run} lacks {count:,} of {judged}. A query that is missing scores 0."
         if count := counts[_key("unjudged", model)]:
             yield f"{run} has {counted(count, 'query')} without judgments, which no value counts."
+        if count := counts[_key("near", model)]:
+            yield (
+                f"{run} has {counted(count, 'item')} that would be judged but for leading zeros, "
+                "as 7 for 007. If the zeros were lost, values are too low: save the ids as text."
+            )
         for k in _cutoffs(model, evaluation):
             if not counts[_key(f"reach {k}", model)]:
                 yield f"{run} has fewer than {k:,} items for every query. Empty places are misses."

@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from metricgate.core.labels import is_text, spell
 from metricgate.summaries.arrays import Ints
-from metricgate.summaries.groups.spool import is_new
+from metricgate.summaries.groups.spool import as_written, is_new
 
 MOST_RANK = 1_000_000_000
 
@@ -62,12 +61,11 @@ def _among_equals(
     if not is_shared.any():
         return Places(places, places, places)
     at = pl.Series(keys).is_in(pl.Series(own[is_shared]).implode()).arg_true()
-    ids = items.gather(at)
     rows = pl.DataFrame(
         {
             "key": keys.take(at.to_numpy()),
             "score": scores.gather(at),
-            "id": ids.cast(pl.String) if is_text(ids) else spell(ids),
+            "id": as_written(items.gather(at)),
             "at": at,
         }
     ).sort("key", "score", "id", descending=[False, True, True])

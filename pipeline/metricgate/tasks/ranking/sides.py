@@ -11,6 +11,7 @@ from metricgate.core.labels import as_text, is_text
 from metricgate.sources.column_uses import Columns, Use
 from metricgate.summaries.groups import GROUP
 from metricgate.tasks.shared.label_lists import ids_in
+from metricgate.tasks.shared.stacked_models import dataset_of, stacked_by
 
 JUDGMENTS = "judgments"
 ITEM, PLACE = "__item", "__place"
@@ -18,7 +19,7 @@ HASH = "__hash"  # of a run's query and item
 
 
 class Run(NamedTuple):
-    """Models that share it have their scores side by side."""
+    """Models that share it have their scores side by side, or their rows one below the other."""
 
     dataset: str
     item: str
@@ -35,7 +36,7 @@ def order_of(model: Model) -> str | None:
 
 
 def run_of(model: Model, evaluation: Evaluation) -> Run:
-    return Run(model.dataset or evaluation.dataset, model.settings["item"], not order_of(model))
+    return Run(dataset_of(model, evaluation), model.settings["item"], not order_of(model))
 
 
 def sides(evaluation: Evaluation) -> list[Evaluation]:
@@ -84,10 +85,12 @@ def listed_items(rows: pl.DataFrame, column: str) -> pl.DataFrame:
 
 
 def _of_side(side: Evaluation) -> dict[str, Use]:
-    uses: dict[str, Use] = {side.truth: "number"} if side.truth else {}
+    uses: dict[str, Use] = {side.truth: "score"} if side.truth else {}
     uses[side.settings["query"]] = "key"
     if side.side == JUDGMENTS:
         uses[item_of(side)] = "key" if side.truth else "set"
+    elif column := stacked_by(side):
+        uses[column] = "key"
     return uses
 
 

@@ -10,13 +10,14 @@ import polars as pl
 
 from metricgate.core.errors import DataError
 from metricgate.core.job import Evaluation, Model
-from metricgate.core.labels import is_text, spell
+from metricgate.core.labels import is_text
 from metricgate.core.wording import counted, shown
 from metricgate.sources.locations.file import SUBTASK
 from metricgate.summaries.groups import GROUP, Groups, Tables
-from metricgate.summaries.groups.spool import alike, is_new
+from metricgate.summaries.groups.spool import alike, is_new, names_of
 from metricgate.tasks.scored.keys import item_columns
 from metricgate.tasks.scored.sample_logs import DOCUMENT, HASH, ORIGIN
+from metricgate.tasks.shared.stacked_models import dataset_of, stacked_by, unstacked
 from metricgate.validation.findings import EXAMPLES
 
 Frames = Mapping[str, pl.DataFrame]
@@ -37,7 +38,7 @@ def sides(evaluation: Evaluation) -> list[Evaluation]:
         return []
     held: dict[str, list[Model]] = {} if evaluation.model_rows else {evaluation.dataset: []}
     for model in evaluation.models:
-        held.setdefault(model.dataset or evaluation.dataset, []).append(model)
+        held.setdefault(dataset_of(model, evaluation), []).append(model)
     settings = {**evaluation.settings, "has_other_sides": len(held) > 1}
     return [
         replace(evaluation, side=name, dataset=name, models=tuple(models), settings=settings)
@@ -45,9 +46,19 @@ def sides(evaluation: Evaluation) -> list[Evaluation]:
     ]
 
 
+def _parts(evaluation: Evaluation) -> list[Evaluation]:
+    """The sides, with one for each model where a side has them one below the other."""
+    if not stacked_by(evaluation):
+        return sides(evaluation)
+    return [replace(evaluation, side=str(m.dataset), models=(m,)) for m in evaluation.models]
+
+
 def _tables(evaluation: Evaluation, keys: pl.DataFrame, frames: Frames) -> Tables:
+    if stacked_by(evaluation):
+        stacked = unstacked(evaluation, frames[evaluation.dataset])
+        frames = {str(model.dataset): rows for (model,), rows in stacked}
     counts: Counter[str] = Counter(items=keys.height)
-    is_whole, scoring = np.ones(keys.height, np.bool_), [s for s in sides(evaluation) if s.models]
+    is_whole, scoring = np.ones(keys.height, np.bool_), [s for s in _parts(evaluation) if s.models]
     for name, rows in frames.items():
         samples = np.bincount(rows[GROUP].to_numpy(), minlength=keys.height)
         counts += _named(f"lacks\0{name}", keys.filter(samples == 0))
@@ -124,7 +135,7 @@ def _named(kind: str, keys: pl.DataFrame) -> Counter[str]:
     """How many items there are of a kind, and the first of them by name."""
     if keys.is_empty():
         return Counter()
-    names = pl.select(pl.concat_str(map(spell, keys), separator=", ")).to_series()
+    names = names_of(keys)
     return Counter({kind: len(names)} | {f"{kind}\0{n}": 1 for n in names.bottom_k(EXAMPLES)})
 
 
@@ -137,7 +148,7 @@ def _notes(evaluation: Evaluation, counts: Counter[str]) -> Iterator[str]:
         return f"{counts[kind]:,} of {whole} (such as {shown(named(kind)[:EXAMPLES])})"
 
     problems = []
-    for side in sides(evaluation):
+    for side in _parts(evaluation):
         if counts[kind := f"merges\0{side.side}"]:
             problems.append(
                 f"{DOCUMENT} starts again in each subtask, so in {side.side}, {some(kind)} would "
@@ -159,7 +170,7 @@ def _notes(evaluation: Evaluation, counts: Counter[str]) -> Iterator[str]:
         )
     if problems:
         raise DataError(*(f"{evaluation.name}: {problem}" for problem in problems))
-    for side in sides(evaluation):
+    for side in _parts(evaluation):
         if len(sizes := sorted(map(int, named(f"samples\0{side.side}")))) > 1:
             yield (
                 f"the items of {side.side} have from {sizes[0]:,} to {sizes[-1]:,} samples, and "

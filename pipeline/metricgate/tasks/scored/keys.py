@@ -7,6 +7,7 @@ from metricgate.config.task_keys import Given, Keys
 from metricgate.core.job import Direction, Evaluation, Model
 from metricgate.sources.column_uses import Columns, Use, fold
 from metricgate.tasks.scored.sample_logs import LOG_COLUMNS
+from metricgate.tasks.shared.stacked_models import stacked_by
 
 
 class Scored(ModelSection):
@@ -59,7 +60,8 @@ def _optional(side: Evaluation) -> list[str]:
 
 
 def _of_evaluation(evaluation: Evaluation) -> dict[str, Use]:
-    return LOG_COLUMNS | dict.fromkeys(item_columns(evaluation), "key")
+    keys = filter(None, [*item_columns(evaluation), stacked_by(evaluation)])
+    return LOG_COLUMNS | dict.fromkeys(keys, "key")
 
 
 def _of_model(model: Model) -> dict[str, Use]:
@@ -72,6 +74,6 @@ KEYS = Keys(
     needs=("score",),
     check=_check,
     complete=lambda _, given: given | {"score_type": "rank"},  # which is any number
-    pairs_by=lambda given: None if given["item"] else tuple(given["key"]),
+    pairs_by=lambda given: tuple(given["key"]) or (None if given["item"] else ()),
 )
 COLUMNS = Columns(_of_evaluation, _of_model, _optional)

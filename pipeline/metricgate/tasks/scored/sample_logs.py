@@ -16,6 +16,7 @@ from metricgate.sources import ROW, Source
 from metricgate.sources.column_uses import Use
 from metricgate.sources.locations.file import SUBTASK
 from metricgate.sources.rows import POSITION_BITS
+from metricgate.tasks.shared.stacked_models import stacked_by
 from metricgate.validation.findings import Findings, Review
 
 DOCUMENT, HASH, FILTER = "doc_id", "doc_hash", "filter"
@@ -41,9 +42,10 @@ def derive(evaluation: Evaluation, batch: pl.DataFrame) -> Iterator[pl.Series]:
 
 
 def observe(evaluation: Evaluation, batch: pl.DataFrame, good: pl.DataFrame) -> Iterator[Findings]:
-    """For each file, subtask and filter: 1, and 1 more for each line of the first document."""
+    """For each file, model, subtask and filter: 1, and how many lines the first document has."""
     if evaluation.settings["is_log"]:
-        named = (pl.col(name) if name in batch.columns else None for name in (SUBTASK, FILTER))
+        names = (stacked_by(evaluation), SUBTASK, FILTER)
+        named = (pl.col(name) if name and name in batch.columns else None for name in names)
         parts = (pl.lit(None) if each is None else each for each in (_FILE, *named))
         kind = pl.concat_str((each.cast(pl.String).fill_null("") for each in parts), separator="\0")
         firsts = batch.group_by(kind.alias("kind")).agg((pl.col(DOCUMENT).cast(str) == "0").sum())
@@ -58,12 +60,12 @@ def review(evaluation: Evaluation, findings: Findings) -> Iterator[Review]:
     if not kinds:
         return
     logs = pl.DataFrame(
-        [(*k.split("\0", 2), findings.tallies[f"firsts of {evaluation.name}", k]) for k in kinds],
-        ["file", SUBTASK, FILTER, "firsts"],
+        [(*k.split("\0", 3), findings.tallies[f"firsts of {evaluation.name}", k]) for k in kinds],
+        ["file", "model", SUBTASK, FILTER, "firsts"],
         orient="row",
     )
     item, found = evaluation.settings["item"], Review()
-    filters = logs.filter(pl.col("file").is_duplicated())[FILTER].unique().sort()
+    filters = logs.filter(logs[["file", "model"]].is_duplicated())[FILTER].unique().sort()
     if len(filters) and FILTER not in item:
         found.problems.append(
             f"each document has a line for each filter ({shown(filters)}), and those are no "
@@ -74,9 +76,10 @@ def review(evaluation: Evaluation, findings: Findings) -> Iterator[Review]:
             "a document has several lines, one for each filter, but this version of "
             "lm-evaluation-harness did not log which. Keep one filter's lines, or use a later one."
         )
-    runs = logs.filter(pl.col(SUBTASK) != "").unique(["file", SUBTASK])[SUBTASK]
-    if len(again := runs.filter(runs.is_duplicated()).sort()):
-        fact = f"the subtask {quote(again[0])} has the logs of {(again == again[0]).sum()} runs"
+    runs = logs.filter(pl.col(SUBTASK) != "").unique(["file", "model", SUBTASK])
+    again = runs.group_by(SUBTASK, "model").len().filter(pl.col("len") > 1).sort(pl.all())
+    if again.height:
+        fact = f"the subtask {quote(again[SUBTASK][0])} has the logs of {again['len'][0]} runs"
         if item:
             found.warnings.append(f"{fact}, which count as samples of the same model.")
         else:
