@@ -235,3 +235,10 @@ def test_several_files_have_no_position(folder):
     data["join"] = {"dataset": "outcomes", "key": "position"}
     with pytest.raises(DataError, match="it is 2 files, whose rows have no sure order"):
         folder.read(data, {"outcomes": str(folder.path / "part-*.csv")})
+
+
+def test_empty_lines_in_different_places_do_not_shift_the_positions(folder):
+    left = "p\n0.1\n\n0.3\n0.4\n"
+    with pytest.raises(DataError, match=r"scored\.csv has an empty line above line 4"):
+        joined(folder, left, "y\na\nb\n\nd\n", key="position")
+    assert joined(folder, left, "y\na\n\nc\nd\n", key="position")["y"] == ["a", "c", "d"]

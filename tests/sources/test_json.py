@@ -205,3 +205,42 @@ def test_a_field_is_a_column_unless_a_real_one_has_its_name(folder, suffix):
     else:
         read = folder.read(folder.write(f"data.{suffix}", frame), **keys)
     assert read == {"a.y": ["u", None], "a.b.p": [0.5, None], "a.g": ["real", "real"]}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        r'{"y":{"0":"a,\"}:","1":null},"p":{"0":[1,{"a":2}],"1":[]}}',
+        '{"y": {"0": "a", "1": "b"},\n "p": {"1": 0.5, "0": 0.25}}',
+        '{"y": {"7": "a", "3": "b"}, "p": {"7": NaN, "3": 1e-7}, "index": {"7": 1, "3": 2}}',
+        '{"y": {"0": "a"}, "p": {"0": 0.5, "1": 0.25}}',
+    ],
+)
+def test_columns_are_the_same_whether_or_not_each_value_is_parsed(folder, content, monkeypatch):
+    quick = cells(folder, content, name="data.json")
+    monkeypatch.setattr(json_layouts, "transposed", lambda *_: None)
+    assert quick == cells(folder, content, name="data.json")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '{"y": {"0": "a", "0": "b"}}',
+        '{"y": {"0": "a"}, "y": {"0": "b"}}',
+        '{"y": {"0": "a",}}',
+        '{"y": {"0": 1 2}}',
+        '{"y": {"0": 1}} x',
+    ],
+)
+def test_faults_in_columns_are_refused(folder, content):
+    with pytest.raises(DataError):
+        cells(folder, content, name="data.json")
+
+
+def test_parts_may_have_structs_with_different_fields(folder):
+    dense = {"type": 1, "values": [0.25, 0.75]}
+    sparse = {"type": 0, "size": 2, "indices": [1], "values": [1.0]}
+    folder.write("parts/a.jsonl", lines({"y": 1, "p": 0.5, "v": dense}, {"y": 0, "p": 0.5}))
+    folder.write("parts/b.jsonl", lines({"y": 0, "p": 0.25, "v": sparse}))
+    data = {"path": str(folder.path / "parts"), "where": "v IS NOT NULL"}
+    assert folder.read(data)["p"] == [0.5, 0.25]

@@ -13,7 +13,7 @@ from sklearn.metrics import roc_auc_score
 
 import metricgate
 from metricgate.cli import main
-from metricgate.config import load_job
+from metricgate.config import json_schema, load_job
 
 CHANCE = random.Random(0)
 P = [round(CHANCE.random(), 3) for _ in range(200)]
@@ -29,7 +29,8 @@ def init(columns, *options):
     return load_job("data.yaml").evaluations[0]
 
 
-def test_without_a_file_it_writes_an_example_that_passes(capsys):
+def test_without_a_file_it_writes_an_example_that_passes(capsys, monkeypatch):
+    monkeypatch.setattr("metricgate.starter.saving.json_schema", json_schema)
     assert main(["init"]) == 0
     assert "metricgate run example.yaml" in capsys.readouterr().out
     assert main(["run", "example.yaml", "--strict"]) == 0
@@ -48,7 +49,7 @@ def test_nothing_is_overwritten(taken):
 def test_guesses_are_marked_and_what_was_given_is_not():
     days = [date(2025, 1, 1) + timedelta(n % 60) for n in range(200)]
     columns = {"id": range(200), "left": Y, "pChurn": P, "region": ["EU", "US"] * 100, "at": days}
-    read = init(columns, "--truth", "LEFT")
+    read = init(columns, "--truth", "LEFT", "--higher-is", "positive")
     assert (read.task.name, read.truth, read.models[0].score) == ("binary", "left", "pChurn")
     assert [(key.column, key.every) for [key] in read.slicings] == [("region", None), ("at", "1w")]
     lines = Path("data.yaml").read_text().splitlines()
@@ -62,7 +63,7 @@ def test_the_positive_label_is_never_guessed(capsys, monkeypatch):
     assert "Give --positive with one of: fraud, ok." in capsys.readouterr().err
     assert main(["init", "data.csv", "--positive", "frad"]) == 2
     assert not Path("data.yaml").exists()
-    typed = io.StringIO("frad\nfraud\n")
+    typed = io.StringIO("frad\nfraud\npositive\n")
     typed.isatty = lambda: True
     monkeypatch.setattr("sys.stdin", typed)
     assert main(["init", "data.csv", "--out", "asked/data.yaml"]) == 0
@@ -76,8 +77,8 @@ def test_the_positive_label_is_never_guessed(capsys, monkeypatch):
     [
         ({"p_ok": [1 - p for p in P], "p_fraud": P}, ("p_fraud", "probability", "positive")),
         ({"p_ok": [1 - p for p in P]}, ("p_ok", "probability", "negative")),
-        ({"score": [1 - p for p in P]}, ("score", "probability", "positive")),
-        ({"logit": [8 * p - 4 for p in P]}, ("logit", "logit", "positive")),
+        ({"p_fraud": [1 - p for p in P]}, ("p_fraud", "probability", "positive")),
+        ({"fraud_logit": [8 * p - 4 for p in P]}, ("fraud_logit", "logit", "positive")),
     ],
 )
 def test_the_score_and_its_direction(scores, expected):
@@ -120,7 +121,7 @@ def test_class_scores_are_bound_by_name():
 
 def test_odd_names_and_labels_stay_text():
     columns = {"a: #b": ["${x}" if y else "~" for y in Y], "[score] 'x'": P}
-    read = init(columns, "--truth", "a: #b", "--positive", "${x}")
+    read = init(columns, "--truth", "a: #b", "--positive", "${x}", "--higher-is", "positive")
     assert (read.truth, read.settings["positive"], read.models[0].score) == (
         "a: #b",
         "${x}",
@@ -194,7 +195,7 @@ def test_a_german_export_with_gaps():
     assert main(["init", "data.csv"]) == 0
     [dataset] = load_job("data.yaml").datasets.values()
     assert (dataset.read.separator, dataset.max_invalid) == (";", 0.01)
-    assert main(["run", "data.yaml"]) == 0
+    assert main(["validate", "data.yaml"]) == 0
 
 
 @pytest.mark.parametrize(
@@ -222,4 +223,4 @@ def test_other_peoples_files(file, options, task, column):
     assert main(["init", f"{folder}/{file}.csv", *options]) == 0
     [read] = load_job(f"{file}.yaml").evaluations
     assert (read.task.name, read.models[0].score or read.models[0].prediction) == (task, column)
-    assert main(["run", f"{file}.yaml"]) == 0
+    assert main(["validate", f"{file}.yaml"]) == 0

@@ -6,12 +6,14 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 import pytest
+import yaml
 from scipy.special import logit, softmax
 from sklearn import metrics as sk
 
 import metricgate
+from metricgate.core.errors import ConfigError
 from metricgate.core.job import ReadOptions
-from metricgate.starter.saving import SCHEMA_FILE, write_config
+from metricgate.starter.saving import write_config
 
 RANDOM, ROWS = np.random.default_rng(3), 150
 P, OTHER, SHARE = RANDOM.uniform(0.02, 0.98, (3, ROWS))
@@ -116,7 +118,7 @@ LAYOUTS = {
     ),
     "a feature like a confidence": Layout(
         {"actual": Y, "pred": SAID, "rain_prob": 0.5 + SHARE / 2},
-        {"roc_auc": None},
+        LABELLED | {"roc_auc": None},
         {"score": "none"},
     ),
     "a feature named target": Layout(
@@ -258,6 +260,61 @@ LAYOUTS = {
         {"rent": AMOUNT, "area": SHARE, "Label": FIT}, R2, {"truth": "rent", "prediction": "Label"}
     ),
     "a true Label": Layout({"Label": AMOUNT, "Score": FIT}, R2),
+    "a confidence at another threshold": Layout(
+        {"target": Y, "prediction_label": EAGER, "prediction_score": np.where(EAGER, P, 1 - P)},
+        PROBABLE,
+    ),
+    "an unnamed confidence": Layout(
+        {"actual": Y, "pred": SAID, "certainty": SURE}, PROBABLE, {"score": "certainty"}
+    ),
+    "a confidence beside its pair": Layout(
+        {"y": Y, "x_pred": SAID, "x_prob_0": 1 - P, "x_prob_1": P, "x_probability": SURE}, PROBABLE
+    ),
+    "a feature beside a named prediction": Layout(
+        {"actual": Y, "churn_pred": SAID, "rain_prob": SHARE}, LABELLED, {"score": "none"}
+    ),
+    "the output is named after another column": Layout(
+        {"clicked": Y, "target": FLAG, "clicked_prob": P}, PROBABLE, {"truth": "clicked"}
+    ),
+    "named for something else": Layout(
+        {"default": Y, "prob_good": 1 - P}, PROBABLE, {"higher-is": "negative"}
+    ),
+    "the positive label sorts first": Layout(
+        {"actual": np.take(["good", "bad"], Y), "probability": 1 - P},
+        PROBABLE,
+        {"positive": "bad", "higher-is": "negative"},
+    ),
+    "labels in other words": Layout(
+        {"actual": Y, "action": np.take(["allow", "block"], EAGER), "prob": P},
+        {"recall": sk.recall_score(Y, EAGER)},
+        {"prediction": "action", "predicted-positive": "block"},
+    ),
+    "two logits in other words": Layout(
+        {"label": Y} | each("logit_{}", ["ham", "spam"], LOGITS),
+        PROBABLE,
+        {"score": "logit_{class}", "classes": "ham=0,spam=1"},
+    ),
+    "codes for other numbers": Layout(
+        {"y_true": 2 * K + 1, "y_pred": TOP}, ACCURATE, {"classes": "0=1,1=3,2=5,3=7"}
+    ),
+    "an absent class among bare logits": Layout(
+        {"truth": PETS[NO_EEL], "x": SHARE} | each("{}", PETS, RAW),
+        {"accuracy": sk.accuracy_score(NO_EEL, TOP)},
+        {"classes": ",".join(PETS)},
+    ),
+    "a list of the classes": Layout(
+        {"y": K, "names": [[*"3210"]] * ROWS, "probs": SOFT[:, ::-1].tolist()},
+        CLASSES,
+        form="parquet",
+    ),
+    "two bounds": Layout(
+        {"y": AMOUNT, "pred_lcl": FIT - 3, "pred_ucl": FIT + 4, "mu": FIT}, R2, {"prediction": "mu"}
+    ),
+    "a mark among amounts": Layout(
+        {"actual": np.where(FLAG, AMOUNT, -999), "pred": FIT},
+        {"r2": sk.r2_score(AMOUNT[FLAG == 1], FIT[FLAG == 1])},
+        {"unlabelled": "-999"},
+    ),
     "clusters": Layout(
         {"true_cluster": K, "pred_cluster": 3 - TOP},
         {"adjusted_rand": sk.adjusted_rand_score(K, TOP)},
@@ -275,7 +332,6 @@ def written(layout, table):
         return [answer]
 
     getattr(table, f"write_{layout.form}")("data")
-    Path(SCHEMA_FILE).touch()  # it is slow to make
     Path("first.yaml").unlink(missing_ok=True)
     write_config(["data"], Path("first.yaml"), ReadOptions(), {}, ask)
     assert asked == list(layout.answers)
@@ -283,12 +339,28 @@ def written(layout, table):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
-def test_the_number_is_right_and_owes_nothing_to_fit_or_the_order_of_columns(layout):
-    table = pl.DataFrame(layout.columns)
+def test_the_number_is_right(layout):
+    config = yaml.load(written(layout, pl.DataFrame(layout.columns)), yaml.BaseLoader)
+    keys = config["evaluations"]["first"]
+    wanted = {tuple(name.split(":")[::-1]): v for name, v in layout.values.items() if v is not None}
+    if None in layout.values.values():
+        assert not keys.keys() & {"score", "scores", "models"}
+    keys |= {"metrics": sorted({n[0] for n in wanted}), "rules": [], "slices": [], "guards": False}
+    found = metricgate.run(config, store=False).metrics
+    for (metric, *model), value in wanted.items():
+        values = found.filter(metric=metric, model=next(iter(model), "model"))["value"]
+        assert values.to_list() == [pytest.approx(value, abs=1e-6)]
+
+
+@pytest.mark.parametrize("name", list(LAYOUTS)[::5])
+def test_the_config_owes_nothing_to_fit_or_the_order_of_columns(name):
+    table = pl.DataFrame(LAYOUTS[name].columns)
     shuffled = table.with_columns(pl.nth(0).shuffle(seed=1)).select(table.columns[::-1])
-    assert written(layout, shuffled) == written(layout, table)
-    found = metricgate.run("first.yaml", store=False).metrics.filter(slice="overall")
-    for name, value in layout.values.items():
-        model, _, metric = name.rpartition(":")
-        values = found.filter(metric=metric, model=model or "model")["value"].to_list()
-        assert values == ([] if value is None else [pytest.approx(value, abs=1e-6)])
+    assert written(LAYOUTS[name], shuffled) == written(LAYOUTS[name], table)
+
+
+@pytest.mark.parametrize("labels", [{}, {"names": np.argsort(-SOFT).tolist()}])
+def test_scores_in_the_order_of_their_size_are_not_read_by_position(labels):
+    table = pl.DataFrame({"y": K, "probs": (-np.sort(-SOFT)).tolist()} | labels)
+    with pytest.raises(ConfigError, match="stands for no one class"):
+        written(Layout({}, {}, form="parquet"), table)

@@ -10,7 +10,9 @@ import metricgate
 from harness import evaluate
 from metricgate.audit import verify
 from metricgate.core.errors import ConfigError, DataError
+from metricgate.sources import ROW
 from metricgate.store import open_store
+from metricgate.validation import findings
 
 CLASSES = ["fox", "cat", "dog"]
 RNG = np.random.default_rng(14)
@@ -238,3 +240,16 @@ def test_a_run_from_lists_and_a_file_of_classes_is_proved_after_both_change(tmp_
 def test_a_faulty_file_of_classes(tmp_path, content, name, said):
     with pytest.raises(ConfigError, match=said):
         metricgate.run(job_with_class_file(tmp_path, content, name), store=False)
+
+
+def test_a_list_of_pairs_may_call_its_fields_anything():
+    cells = [[{"kind": e["label"], "prob": e["score"]} for e in labelled(row)] for row in P]
+    assert multiclass({"y": NAMES, "p": cells}).value("log_loss") == pytest.approx(LOSS)
+
+
+def test_long_lists_count_for_more_among_the_rows_that_are_kept(monkeypatch):
+    monkeypatch.setattr(findings, "MOST_CELLS_KEPT", 30)
+    rows = pl.DataFrame({ROW: range(9, -1, -1), "p": ["1" * 640] * 10})
+    kept = findings.first_rows(rows)  # of 12 cells each
+    parts = [findings.first_rows(rows[start::2]) for start in (0, 1)]
+    assert kept[ROW].to_list() == findings.first_rows(pl.concat(parts))[ROW].to_list() == [0, 1, 2]

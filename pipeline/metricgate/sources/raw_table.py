@@ -303,6 +303,13 @@ def _widen(name: str, files: Mapping[pl.DataType, str]) -> pl.DataType:
         held = [(cast(Any, dtype).inner, label) for dtype, label in files.items()]
         items = {dtype_for("key", item) or item: label for item, label in held if item != pl.Null}
         return pl.List(_widen(name, items))
+    if all(isinstance(dtype, pl.Struct) for dtype in dtypes):  # as dense and sparse vectors are
+        fields: dict[str, dict[pl.DataType, str]] = {}
+        for dtype, label in files.items():
+            for field in cast(pl.Struct, dtype).fields:
+                held = [(field.dtype, label)] * (field.dtype != pl.Null)
+                fields.setdefault(field.name, {}).update(cast(Any, held))
+        return pl.Struct({key: _widen(f"{name}.{key}", each) for key, each in fields.items()})
     if all(dtype.is_integer() for dtype in dtypes):
         return pl.Int128() if {pl.UInt64(), pl.Int128()} & set(dtypes) else pl.Int64()
     if all(dtype.is_numeric() for dtype in dtypes):

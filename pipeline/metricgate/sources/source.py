@@ -292,7 +292,8 @@ def _all_columns(plan: Derivation) -> Iterator[str]:
 
 def _parses(conversion: Conversion) -> bool:
     dtype = conversion.dtype
-    return dtype.is_numeric() or dtype.is_temporal() or dtype == pl.Boolean
+    is_typed = dtype.is_numeric() or dtype.is_temporal() or dtype.is_nested()
+    return is_typed or dtype in (pl.Boolean, pl.Categorical)
 
 
 def _public_name(plan: Derivation, outputs: Mapping[str, str], column: str) -> str:

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from metricgate.config import json_schema
-from metricgate.core.errors import ConfigError, DataError
+from metricgate.core.errors import ConfigError
 from metricgate.core.job import ReadOptions
 from metricgate.sources.formats.given_names import VALUE
+from metricgate.sources.formats.headers import NoHeaderError
 from metricgate.sources.preview import count_rows, list_items, preview
 from metricgate.starter import example
 from metricgate.starter.columns import Candidate
@@ -20,7 +21,6 @@ from metricgate.starter.guesses import File, Question
 from metricgate.starter.interview import Ask, interview
 
 SCHEMA_FILE = "metricgate.schema.json"
-_NAME_THE_COLUMNS = "Name the columns, as in read:"
 
 
 class Written(NamedTuple):
@@ -49,12 +49,10 @@ def _named_file(
         return _file(
             name, data, out, read if is_alone else replace(read, columns=()), is_alone=is_alone
         )
-    except DataError as error:
-        cause, is_unnamed, _ = str(error).partition(_NAME_THE_COLUMNS)
-        if not is_unnamed:
-            raise
+    except NoHeaderError as error:
+        cause = error.cause
     if not read.columns:
-        text = f"{cause}What are its columns called? If that row is the header, repeat it."
+        text = f"{cause} What are its columns called? If that row is the header, repeat it."
         (answer,) = ask(Question("columns", text, form="their names in order, such as truth,score"))
         read = replace(read, columns=column_names(answer))
     return _file(name, data, out, read, is_alone=is_alone)

@@ -13,6 +13,7 @@ EXAMPLES = 3
 MOST_SPELLINGS = 1_000_000
 MOST_ROWS_KEPT = 1_000_000
 MOST_CELLS_KEPT = 20_000_000
+_BYTES_OF_A_CELL = 64  # longer text, such as that of a list, counts as several cells
 
 
 class Fault(NamedTuple):
@@ -89,5 +90,10 @@ def _merge_spellings(parts: list[pl.Series]) -> pl.Series:
 
 def first_rows(bad: pl.DataFrame) -> pl.DataFrame:
     """As many of the earliest bad rows as memory is set aside for."""
-    most = min(MOST_ROWS_KEPT, MOST_CELLS_KEPT // bad.width)
-    return bad.bottom_k(most, by=ROW) if bad.height > most else bad
+    bad = bad.bottom_k(MOST_ROWS_KEPT, by=ROW) if bad.height > MOST_ROWS_KEPT else bad
+    more = pl.sum_horizontal(0, pl.col(pl.String).str.len_bytes() // _BYTES_OF_A_CELL)
+    cells = more.cast(pl.Int64) + bad.width
+    if bad.with_columns(_cells=cells)["_cells"].sum() <= MOST_CELLS_KEPT:
+        return bad
+    # The row that passes the limit stays, so that no later one of another batch takes its place.
+    return bad.sort(ROW).filter(cells.cum_sum() - cells < MOST_CELLS_KEPT)

@@ -139,7 +139,8 @@ def convert(
     if need.use == "numbers" or (cells.dtype.is_nested() and not dtype.is_nested()):
         return _from_lists(cells, conversion, place)
     if cells.dtype.is_nested():
-        return [cells.cast(dtype).alias(need.column)]
+        # Fields are matched by name. The type was widened to hold all files' values.
+        return [cells.cast(dtype, strict=False).alias(need.column)]
     if is_text(dtype):
         text = cells if is_text(cells.dtype) else as_text(cells)
         return [text.cast(dtype).alias(need.column)]

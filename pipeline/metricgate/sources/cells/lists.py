@@ -45,7 +45,12 @@ def list_dtype(stored: pl.DataType) -> pl.List | None:
 
 def _pair_fields(item: pl.Struct) -> tuple[str, str] | None:
     names = {field.name for field in item.fields}
-    return next((p for p in (("label", "score"), ("key", "value")) if names >= set(p)), None)
+    if named := next((p for p in (("label", "score"), ("key", "value")) if names >= set(p)), None):
+        return named
+    # Whatever they are called, as BigQuery's label and prob.
+    scores = [field.name for field in item.fields if field.dtype.is_float()]
+    labels = [f.name for f in item.fields if f.name not in scores and not f.dtype.is_nested()]
+    return (labels[0], scores[0]) if len(labels) == len(scores) == 1 and len(names) == 2 else None
 
 
 def written_dtype(text: pl.Series) -> pl.List:

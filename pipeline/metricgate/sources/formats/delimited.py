@@ -42,6 +42,13 @@ class Delimited(Reader):
         block = bisect_right(starts, position) - 1
         return f"line {lines[block][position - starts[block]]}"
 
+    def rows_after_gaps(self) -> list[int]:
+        if len(self.names) > 1:
+            return []
+        above = pl.Series([self._dialect.lines_above])
+        blocks = (pl.Series(lines, dtype=pl.Int64) for _, lines, *_ in self._blocks())
+        return (pl.concat([above, *blocks]).diff().slice(1) > 1).arg_true().to_list()
+
     @cached_property
     def _lines(self) -> tuple[list[int], list[Lines]]:
         """Each block's first position, and the lines of its rows. It takes a pass of its own."""

@@ -48,12 +48,24 @@ def find_header(rows: Sequence[Row], hints: Collection[str]) -> Header:
     return Header(named[index], like_it, index)
 
 
+class NoHeaderError(DataError):
+    """Its message is the cause, and then the mend for a config."""
+
+    MEND = (
+        " Name the columns, as in read: {columns: [truth, score]}. If that row is the header, give"
+        " those very names."
+    )
+
+    @property
+    def cause(self) -> str:
+        return str(self).removesuffix(self.MEND)
+
+
 def check_header(label: str, row: Row, below: Sequence[Row]) -> None:
     if looks_like_data(row, below):
-        raise DataError(
+        raise NoHeaderError(
             f"{label}: it seems to have no header, as its first row ({listed(_filled(row))}) is"
-            " like the others. Name the columns, as in read: {columns: [truth, score]}. If"
-            " that row is the header, give those very names."
+            f" like the others.{NoHeaderError.MEND}"
         )
 
 

@@ -13,14 +13,13 @@ from metricgate.core.job import ReadOptions
 from metricgate.core.wording import quote
 from metricgate.sources.column_uses import fold
 from metricgate.sources.formats.given_names import VALUE, array_names, is_header, refuse_names
+from metricgate.sources.formats.json_columns import INDEX, ROW_LABEL, transposed
 from metricgate.sources.formats.json_records import JsonRecords, Records, numbered, parse_lines
-from metricgate.sources.formats.json_syntax import FAULTS, fault, marks
+from metricgate.sources.formats.json_syntax import FAULTS, as_lines, fault
 from metricgate.sources.formats.text import BLOCK_BYTES, HEAD_BYTES, MOST_LINE_BYTES, Text
 
 MOST_WHOLE_BYTES = 1 << 27
 _RECORDS_AT_ONCE = 20_000
-_INDEX = "index"
-_ROW_LABEL = re.compile(r"-?\d+(\.0)?|\d{4}-\d\d-\d\d.*|\(.*,.*\)")
 _AS_RECORDS = "Save it with one record a line, as pandas does with orient='records', lines=True."
 
 
@@ -64,7 +63,7 @@ class _Array:
         with self.text.open() as stream:
             rest = stream.read(HEAD_BYTES).partition("[")[2].encode()
             while len(rest) < MOST_LINE_BYTES:
-                lines, rest = _as_lines(rest)
+                lines, rest = as_lines(rest)
                 yield lines
                 if rest.startswith((b"]", b"}")):
                     if (rest + stream.read(HEAD_BYTES).encode()).strip() != b"]":
@@ -74,20 +73,6 @@ class _Array:
                     raise DataError(f"{label}: its JSON array does not end. It may be cut off.")
                 rest += more.encode()
         raise DataError(f"{label}: a record is longer than {MOST_LINE_BYTES >> 20} MB.")
-
-
-def _as_lines(items: bytes) -> tuple[bytes, bytes]:
-    """An array's whole items, one on each line, and the rest: half an item, or the array's end."""
-    import numpy as np
-
-    codes = np.frombuffer(items.translate(bytes.maketrans(b"\r\n", b"  ")), np.uint8).copy()
-    places = marks(items, b"[]{},")
-    found = codes[places]
-    depth = np.cumsum(np.isin(found, list(b"[{")) * 1 - np.isin(found, list(b"]}")))
-    commas, ends = places[(depth == 0) & (found == ord(","))], places[depth < 0]
-    codes[commas] = ord("\n")
-    cut = ends[0] if len(ends) else commas[-1] + 1 if len(commas) else 0
-    return codes[:cut].tobytes(), items[cut:]
 
 
 @dataclass(frozen=True)
@@ -144,13 +129,17 @@ class _Held:
 
     unit = "record"
 
-    def __init__(self, records: Iterable[Any]) -> None:
-        rows = iter(records)
-        parts = iter(lambda: list(islice(rows, _RECORDS_AT_ONCE)), [])
-        self._blocks = [_as_lines(_encode(part)[1:].encode())[0] + b"\n" for part in parts]
+    def __init__(self, blocks: Iterable[bytes]) -> None:
+        self._blocks = list(blocks)
 
     def blocks(self) -> Iterator[bytes]:
         return iter(self._blocks)
+
+
+def _encoded(records: Iterable[Any]) -> Iterator[bytes]:
+    rows = iter(records)
+    while part := list(islice(rows, _RECORDS_AT_ONCE)):
+        yield as_lines(_encode(part)[1:].encode())[0] + b"\n"
 
 
 def _whole(text: Text, hints: Collection[str]) -> Records | None:
@@ -169,6 +158,9 @@ def _whole(text: Text, hints: Collection[str]) -> Records | None:
                 f" {MOST_WHOLE_BYTES >> 20} MB. {_AS_RECORDS}"
             )
 
+    if blocks := transposed(content, hints, _RECORDS_AT_ONCE):
+        return _Held(blocks)
+
     def distinct(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if len(values := dict(pairs)) < len(pairs):
             twice = next(key for key, _ in pairs if values.pop(key, pairs) is pairs)
@@ -183,17 +175,17 @@ def _whole(text: Text, hints: Collection[str]) -> Records | None:
         place = f" on line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
         raise DataError(f"{label}: it is not valid JSON{place} ({fault(error)}).") from error
     del content, start
-    return _Held(_rows(label, document, is_line or is_named_lines, hints))
+    return _Held(_encoded(_rows(label, document, is_line or is_named_lines, hints)))
 
 
 def _rows(
     label: str, document: dict[str, Any], is_line: bool, hints: Collection[str]
 ) -> Iterable[Any]:
     lists = {key: value for key, value in document.items() if isinstance(value, list)}
-    if {"columns", "data"} <= lists.keys() and document.keys() <= {"columns", "data", _INDEX}:
+    if {"columns", "data"} <= lists.keys() and document.keys() <= {"columns", "data", INDEX}:
         return _split(label, lists)
-    if document.keys() == {"name", _INDEX, "data"} and "data" in lists:  # a pandas Series
-        return _zipped(label, {_INDEX: lists[_INDEX], document["name"] or VALUE: lists["data"]})
+    if document.keys() == {"name", INDEX, "data"} and "data" in lists:  # a pandas Series
+        return _zipped(label, {INDEX: lists[INDEX], document["name"] or VALUE: lists["data"]})
     kinds = set(map(type, document.values()))
     # One line with values of several kinds is a record of JSON Lines, as a small part may have.
     may_be_table = kinds == {list} or document.keys() == {"schema", "data"} or not is_line
@@ -203,8 +195,8 @@ def _rows(
         return _zipped(label, lists)
     if kinds == {dict}:
         return _keyed(label, document, hints)
-    if len(document) > 1 and not is_line and all(map(_ROW_LABEL.fullmatch, document)):  # a Series
-        return _zipped(label, {_INDEX: list(document), VALUE: list(document.values())})
+    if len(document) > 1 and not is_line and all(map(ROW_LABEL.fullmatch, document)):  # a Series
+        return _zipped(label, {INDEX: list(document), VALUE: list(document.values())})
     return [document]
 
 
@@ -227,11 +219,11 @@ def _split(label: str, parts: dict[str, list[Any]]) -> Iterable[Any]:
         n = next(n for n, r in enumerate(rows, 1) if type(r) is not list or len(r) != len(names))
         raise DataError(f"{label}: record {n} is not a list of {len(names)} values, one a column.")
     columns = dict(zip(names, map(list, zip(*rows, strict=True)), strict=False))
-    return _zipped(label, _with_index(columns, parts.get(_INDEX))) if columns else []
+    return _zipped(label, _with_index(columns, parts.get(INDEX))) if columns else []
 
 
 def _with_index(columns: dict[str, list[Any]], index: list[Any] | None) -> dict[str, list[Any]]:
-    return columns if index is None or _INDEX in map(fold, columns) else {_INDEX: index, **columns}
+    return columns if index is None or INDEX in map(fold, columns) else {INDEX: index, **columns}
 
 
 def _keyed(label: str, outer: dict[str, dict[str, Any]], hints: Collection[str]) -> Iterable[Any]:
@@ -240,9 +232,9 @@ def _keyed(label: str, outer: dict[str, dict[str, Any]], hints: Collection[str])
     if _are_columns(label, outer, inner, hints):
         columns = {name: list(map(cells.get, inner)) for name, cells in outer.items()}
         return _zipped(label, _with_index(columns, inner))
-    if _INDEX in map(fold, inner):
+    if INDEX in map(fold, inner):
         return outer.values()
-    return ({_INDEX: key, **row} for key, row in outer.items())
+    return ({INDEX: key, **row} for key, row in outer.items())
 
 
 def _are_columns(
@@ -252,7 +244,7 @@ def _are_columns(
 
     def by_names(names: Collection[str]) -> tuple[bool, bool]:
         first = list(islice(names, _RECORDS_AT_ONCE))
-        return any(fold(name) in hints for name in first), not all(map(_ROW_LABEL.fullmatch, first))
+        return any(fold(name) in hints for name in first), not all(map(ROW_LABEL.fullmatch, first))
 
     def has_one_type_each(names: Iterable[str]) -> tuple[bool]:
         kinds = map(type, chain.from_iterable(map(dict.values, outer.values())))

@@ -61,3 +61,17 @@ def fault(error: BaseException) -> str:
         if isinstance(error, RecursionError)
         else str(getattr(error, "msg", error)).removesuffix(" at")
     )
+
+
+def as_lines(items: bytes) -> tuple[bytes, bytes]:
+    """An array's whole items, one on each line, and the rest: half an item, or the array's end."""
+    import numpy as np
+
+    codes = np.frombuffer(items.translate(bytes.maketrans(b"\r\n", b"  ")), np.uint8).copy()
+    places = marks(items, b"[]{},")
+    found = codes[places]
+    depth = np.cumsum(np.isin(found, list(b"[{")) * 1 - np.isin(found, list(b"]}")))
+    commas, ends = places[(depth == 0) & (found == ord(","))], places[depth < 0]
+    codes[commas] = ord("\n")
+    cut = ends[0] if len(ends) else commas[-1] + 1 if len(commas) else 0
+    return codes[:cut].tobytes(), items[cut:]

@@ -47,6 +47,10 @@ class Reader:
     def place(self, position: int) -> str:
         return f"row {position + 1}"
 
+    def rows_after_gaps(self) -> list[int]:
+        """Their positions. In a file of one column, an empty line may be a row's empty cell."""
+        return []
+
 
 class Columnar(Reader):
     """Parquet, Arrow, a Delta table, a query's result or a frame."""

@@ -40,7 +40,21 @@ def is_by_position(join: Join, own: Derivation, other: Derivation) -> bool:
                 f"{plan.label}: it is {files:,} files, whose rows have no sure order, so it cannot"
                 " be paired by position. Save it as one file, or make an id column the key."
             )
+    _refuse_unlike_gaps(own, other)
     return True
+
+
+def _refuse_unlike_gaps(own: Derivation, other: Derivation) -> None:
+    """Each file then loses a row in another place, and their lengths agree all the same."""
+    ours, theirs = (plan.table.pieces[0].reader for plan in (own, other))
+    if len(ours.names) == 1 == len(theirs.names):
+        one, two = ours.rows_after_gaps(), theirs.rows_after_gaps()
+        if len(one) == len(two) and one != two:
+            raise DataError(
+                f"{ours.label} has an empty line above {ours.place(min({*one} - {*two}))}, and"
+                f" {theirs.label} has one elsewhere, so their rows cannot be paired by position."
+                " Fill them in, or give both an id column and make that the key."
+            )
 
 
 def pair(

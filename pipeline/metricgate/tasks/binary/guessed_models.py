@@ -12,6 +12,7 @@ from metricgate.tasks.shared.guessing import evidence
 from metricgate.tasks.shared.guessing.outputs import Model, Search, predicting, translated
 
 _OUTLIER = "anomaly|anomalous|outlier"
+_CODES = {"-1", "0", "1"}
 
 
 def find_models(search: Search, positive: str) -> list[Model]:
@@ -23,11 +24,9 @@ def find_models(search: Search, positive: str) -> list[Model]:
     used = [score for _, score in paired if score]
     alone = [score for score in scores if not any(score.is_same_model(each) for each in used)]
     if not are_told:
-        alone = (
-            _beside_labels(search, alone, said, bool(used))
-            if said
-            else _without_labels(search, alone)
-        )
+        if said and not used:
+            _ask_for_score(search, alone, said[0].column)
+        alone = [] if said else _without_labels(search, alone)
     is_lone = len(used) + len(alone) == 1
     return [
         *(
@@ -62,6 +61,14 @@ def _labels(search: Search, scores: Sequence[Score]) -> list[tuple[Candidate, st
         return [(column, why) for column, why in dict(cut).items()]
     is_sure = any(score.may_be_confidence for score in likely)
     doubtful = list(dict(cut)) or (flags if is_sure else [c for c in hinted if c in alike])
+    # In other words, they may be the model's labels at its own threshold, or bands of its score.
+    doubtful = doubtful or [
+        column
+        for column in flags
+        if len(column.values) >= evidence.ROWS_TO_RULE_OUT_CHANCE
+        and not column.title.has(names.REMARK)
+        and any(abs(score.follows(column, max(column.labels))) == 1 for score in likely)
+    ]
     if likely and not doubtful:
         return []
     if is_sure and len(found := [c for c in hinted if c in alike]) == 1 == len(alike):
@@ -111,8 +118,9 @@ def _score_behind(
     """The score that gives these labels at some threshold, or is the confidence in them."""
     if are_told and len(scores) == 1 == models:
         return scores[0]
-    named = [each for each in scores if each.is_sure or each.is_hinted or are_told]
     subject = said.column.title.subject
+    kin = [s for s in scores if subject == s.title.subject and s.title.has(names.SCORE)]
+    named = [s for s in scores if s.is_sure or s.is_hinted or are_told or s in kin]
     own = [each for each in named if subject and set(subject) <= set(each.title.subject)]
     if models > 1 and own:
         scores = named = own
@@ -128,7 +136,8 @@ def _score_behind(
         or [
             each
             for each in named
-            if each.may_be_confidence and (own or (models == 1 and not each.title.subject))
+            if (each.may_be_confidence or each.is_confidence_in(said.column))
+            and (own or (models == 1 and not each.title.subject))
         ]
     )
     if len(found := _one_for_each_model(found)) > 1:
@@ -138,30 +147,20 @@ def _score_behind(
 
 
 def _one_for_each_model(scores: Sequence[Score]) -> list[Score]:
-    """Of a probability and its logit, the probability gives more metrics."""
+    """A probability gives more metrics than its logit, and needs no labels as a confidence does."""
     kept: list[Score] = []
-    for score in sorted(scores, key=lambda each: (not each.is_share, not each.is_sure)):
+    for score in sorted(scores, key=lambda s: (not s.is_share, s.may_be_confidence, not s.is_sure)):
         if not any(score.is_same_model(each) for each in kept):
             kept.append(score)
     return kept
 
 
-def _beside_labels(
-    search: Search, scores: Sequence[Score], said: Sequence[Said], is_scored: bool
-) -> list[Score]:
-    """Scores that give none of the labels are another model's, or features."""
-    sure = _one_for_each_model([each for each in scores if each.is_sure])
-    if (
-        sure
-        and all(each.title.subject for each in sure)
-        and all(e.column.title.subject for e in said)
-    ):
-        return sure
-    doubtful = [each for each in scores if each.is_sure or each.is_hinted]
-    if doubtful and not is_scored:
-        text = f"No threshold on a score gives {quote(said[0].column.name)}. Which is the score"
+def _ask_for_score(search: Search, scores: Sequence[Score], labels: Candidate) -> None:
+    """Scores that give none of the labels are another model's, features, or a confidence."""
+    doubtful = [s for s in scores if s.is_sure or s.is_hinted or s.is_confidence_in(labels)]
+    if doubtful:
+        text = f"No threshold on a score gives {quote(labels.name)}. Which is the score"
         raise search.ask("score", text, (each.columns[-1] for each in doubtful), NONE)
-    return []
 
 
 def _without_labels(search: Search, scores: Sequence[Score]) -> list[Score]:
@@ -169,7 +168,10 @@ def _without_labels(search: Search, scores: Sequence[Score]) -> list[Score]:
     hinted = [each for each in scores if each.is_hinted and not any(map(each.is_same_model, sure))]
     # `p_old` and `p_new` are two models, but `rain_prob` beside `score` may be a feature.
     ways = {tuple(w for w in each.title.words if names.Name(w).is_output) for each in sure}
-    if sure and not hinted and len(ways) == 1:
+    if (subject := search.truth.title.subject) and all(each.title.subject for each in sure):
+        sure = [each for each in sure if set(subject) <= set(each.title.subject)] or sure
+    are_peers = all(each.title.subject for each in sure)
+    if sure and not hinted and len(ways) == 1 and (are_peers or len(sure) == 1):
         return sure
     rivals = [each for each in scores if each.title.has(names.SCORE) or each.is_share]
     shares = [
@@ -177,11 +179,11 @@ def _without_labels(search: Search, scores: Sequence[Score]) -> list[Score]:
     ]
     if not sure and len(hinted) == 1 and (shares == hinted or rivals == hinted):
         return hinted
-    if (
-        not sure
-        and len(scores) == 1 == len(shares)
-        and (len(search.columns) <= len(shares[0].columns) or shares[0].title.has(names.SCORE))
-    ):
-        return shares
+    has_codes = any(evidence.has_two_labels(c) and c.labels <= _CODES for c in search.columns)
+    if not sure and len(scores) == 1 == len(shares):
+        title, is_alone = shares[0].title, len(search.columns) <= len(shares[0].columns)
+        is_own = title.subject == search.truth.title.subject or not has_codes
+        if is_alone or (title.has(names.SCORE) and is_own):
+            return shares
     columns = (c for each in [*sure, *hinted, *rivals, *scores] for c in each.columns)
-    raise search.ask("score", "Which column holds the model's score", columns)
+    raise search.ask("score", "Which column holds the model's score", columns, *[NONE] * has_codes)

@@ -1,5 +1,6 @@
 """What kind of score a column holds, and which class it speaks for."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from metricgate.tasks.shared.guessing.outputs import Model, Search, sql_name, un
 
 _NO, _YES = "0|no|not|non|neg|negative|false", "1|yes|pos|positive|true"
 _TYPES = ("probability", "logit", "rank", "confidence")
+_STEM = 4  # letters, so that `churn` and `churned` are one word
 _SIDES = ("positive", "negative")
 
 
@@ -92,12 +94,28 @@ class Score:
         scales = (1, 100) if isinstance(self.source, Candidate) else ()
         return any(evidence.may_be_confidence(self.numbers / scale) for scale in scales)
 
+    def is_confidence_in(self, labels: Candidate) -> bool:
+        """Of these labels, which no threshold on it gives."""
+        is_share = isinstance(self.source, Candidate) and self.is_share
+        return (
+            is_share
+            and evidence.is_confidence_in(self.numbers, labels)
+            and abs(self.follows(labels, max(labels.labels))) < 1
+        )
+
+    @property
+    def share(self) -> Numbers:
+        """Of a pair, the second."""
+        return self.source.table[:, 1] if isinstance(self.source, Family) else self.numbers
+
     def follows(self, labels: Candidate, label: str) -> float:
         return evidence.follows(self.numbers, labels, label)
 
     def is_same_model(self, other: "Score") -> bool:
         if self is other or (self.is_told and other.is_told):
             return self is other
+        if self.is_share and other.is_share and evidence.is_folded(self.share, other.share):
+            return True
         is_kin = self.is_share != other.is_share or self.title.subject == other.title.subject
         return is_kin and any(
             evidence.rise_together(self.numbers, s * other.numbers) for s in (1, -1)
@@ -119,7 +137,8 @@ def possible_scores(search: Search, sides: Sides) -> tuple[list[Score], bool]:
         is_for_sides = (
             family.is_list
             or family.sums_to_one
-            or _by_words(family.parts, search.truth, sides) is not None
+            or _by_words(family.parts, search.truth, Sides("1", "0", ("1", "0"))) is not None
+            or _gives_labels(family, columns)
         )
         if len(family.parts) == 2 and is_new and is_for_sides:
             pairs.append(Score(family))
@@ -131,7 +150,8 @@ def possible_scores(search: Search, sides: Sides) -> tuple[list[Score], bool]:
                     f"the column {quote(column.name)} is not numbers, so it cannot be the score."
                 )
             # One of two logits says nothing without the other.
-            whole = [p for p in pairs if column in p.columns and not p.is_share]
+            signed = (Score(f) for f in named if len(f.parts) == 2 and not _are_shares(f))
+            whole = [p for p in (*pairs, *signed) if column in p.columns and not p.is_share]
             found.append(replace(whole[0], is_told=True) if whole else Score(column, is_told=True))
         for each in (
             score
@@ -141,6 +161,14 @@ def possible_scores(search: Search, sides: Sides) -> tuple[list[Score], bool]:
             raise ConfigError(f"{quote(each.name)} has scores for more than two classes.")
         return found, True
     taken = {column for each in pairs for column in each.columns}
+    for family in families.named_as_logits([c for c in columns if c not in taken]):
+        gives = (_gives_labels(column, columns) for column in family.columns)
+        if len(family.parts) == 2 and not any(gives):
+            text = (
+                f"Is {quote(family.written)} one model's logit for each class{search.where}? If"
+                " they are two models, name both."
+            )
+            raise Question("score", text, [family.written, *(c.name for c in family.columns)])
     numbers = [
         c for c in columns if c.is_number and c not in taken and not evidence.has_two_labels(c)
     ]
@@ -149,8 +177,16 @@ def possible_scores(search: Search, sides: Sides) -> tuple[list[Score], bool]:
 
 def _is_pair(family: Family) -> bool:
     """`p_0` and `p_1` that do not sum to 1 may be two models, and `x_0` and `x_1` features."""
-    is_signed = family.is_named and not all(column.is_share for column in family.columns)
-    return family.sums_to_one or family.is_logit or is_signed
+    return family.sums_to_one or family.is_logit or (family.is_named and not _are_shares(family))
+
+
+def _are_shares(family: Family) -> bool:
+    return all(column.is_share for column in family.columns)
+
+
+def _gives_labels(source: Candidate | Family, columns: Sequence[Candidate]) -> bool:
+    flags = (c for c in columns if evidence.has_two_labels(c) and c.title.has(names.PREDICTION))
+    return any(abs(Score(source).follows(each, max(each.labels))) == 1 for each in flags)
 
 
 def _side_of(name: Name, truth: Candidate, sides: Sides) -> bool | None:
@@ -232,17 +268,22 @@ def _kind(
     if score.title.has(names.LOGIT):
         text = f"{quote(name)} is named as a logit, but lies between 0 and 1. Which is it"
         return Choice(search.settle("score-type", name, text, _TYPES[:2], is_lone=is_lone))
-    if score.may_be_confidence:
+    if said and rises is None and score.is_confidence_in(said.column):
+        labels = quote(said.column.name)
+        return Choice("confidence", f"it is high for both values of {labels}")
+    # Where positives are rare, the confidence in them may be the lower on every row.
+    is_falling = rises is False and score.is_share
+    if score.may_be_confidence or (
+        said and is_falling and evidence.is_confidence_in(score.numbers, said.column)
+    ):
         plain = "probability" if score.is_share else "rank"
         if not said:
             text = (
                 f"{quote(name)} may be a confidence, which says nothing without the predicted "
-                "labels. If it speaks for one class, what is it"
+                "labels (--prediction). If it speaks for one class, what is it"
             )
             return Choice(search.settle("score-type", name, text, [plain], is_lone=is_lone))
         labels = quote(said.column.name)
-        if score.is_share and rises is None and said.column.distinct == 2:
-            return Choice("confidence", f"it is never under 0.5, and no threshold gives {labels}")
         text = f"Does {quote(name)} speak for one class, or is it the confidence in {labels}"
         choices = (plain, "confidence")
         return Choice(search.settle("score-type", name, text, choices, is_lone=is_lone))
@@ -266,11 +307,26 @@ def _direction(
     )
     is_denied = is_denied or (score.title.words[-1:] == Name(sides.negative).words)
     is_usual = kind != "rank" or (score.title.is_output and not score.title.has("function"))
-    if rises is None and is_usual and not is_denied:
+    if rises is None and is_usual and not is_denied and _is_for_positive(search, score, sides):
         return Choice("positive")
     yes, no = map(quote, sides.spellings)
     text = f"Does a higher {quote(score.name)} point to {yes} (positive) or to {no} (negative)"
     return Choice(search.settle("higher-is", score.name, text, _SIDES, is_lone=is_lone))
+
+
+def _is_for_positive(search: Search, score: Score, sides: Sides) -> bool:
+    """Tools give the probability of the label that sorts last, unless a name says otherwise."""
+    own, truths = ({w[:_STEM] for w in each.title.subject} for each in (score, search.truth))
+    if own and truths and own.isdisjoint(truths) and not _is_a_models_name(search, score):
+        return False  # `p_good` beside `default`
+    order = [key for key in search.truth.spellings if key in (sides.positive, sides.negative)]
+    return order[0] != sides.positive or len(order) == 1 or sides.negative == "0"
+
+
+def _is_a_models_name(search: Search, score: Score) -> bool:
+    """As in `p_old` beside `p_new`, or in a file of that name."""
+    others = (c for c in search.columns if c.is_continuous and c not in score.columns)
+    return len(search.sample.files) > 1 or any(c.title.is_output for c in others)
 
 
 def _of_pair(

@@ -26,8 +26,11 @@ def _claim(sample: Sample) -> str | None:
     for search in searches(sample):
         scored = families.named_for_classes(search.columns, truth)
         scored += [each for each in families.lists_among(search.columns) if each.is_named]
-        if any(len(each.parts) > 2 and (each.sums_to_one or each.is_logit) for each in scored):
-            return None
+        # Beside 0 and 1, `score_0`, `score_1` and `score_2` may be three models.
+        has_words = not truth.is_number
+        for each in (family for family in scored if len(family.parts) > 2):
+            if each.sums_to_one or each.is_logit or (each.is_named and has_words):
+                return None
         named = (c for c in search.columns if c.title.is_output and c.is_discrete)
         if any(c.distinct > 2 and truth.labels <= c.labels and c.distinct < 6 for c in named):
             return None

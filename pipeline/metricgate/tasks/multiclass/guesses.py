@@ -15,7 +15,8 @@ from metricgate.tasks.shared.guessing.families import Family
 from metricgate.tasks.shared.guessing.outputs import Model, Search
 from metricgate.tasks.shared.guessing.truth import find_truth
 
-_MOST_PLAIN_CLASSES = 20
+# Of whole numbers: any few, those that count from 0 or 1, and those that are called labels.
+_MOST_PLAIN, _MOST_COUNTED, _MOST_LABELLED = 5, 10, 20
 
 
 def _claim(sample: Sample) -> str | None:
@@ -30,8 +31,9 @@ def _claim(sample: Sample) -> str | None:
     named = [truth, *(c for each in found for c in each.columns if c.title.has(names.PREDICTION))]
     if any(c.title.has("class|classes|category|digit|ids?|idx|index") for c in named):
         return f"{why}, and is named for classes"
-    is_counted = truth.title.has(names.AMOUNT)
-    return why if count <= _MOST_PLAIN_CLASSES and not is_counted else None
+    most = _MOST_COUNTED if {"0", "1"} & truth.labels else _MOST_PLAIN
+    most = _MOST_LABELLED if any(c.title.has("labels?") for c in named) else most
+    return why if count <= most and not truth.title.has(names.AMOUNT) else None
 
 
 def _families(search: Search) -> list[Family]:
@@ -45,6 +47,7 @@ def _families(search: Search) -> list[Family]:
         for f in found
         if f.sums_to_one or f.is_named or (f.written == CLASS and not truth.is_number)
     ]
+    found = [_with_absent_classes(search, family) for family in found]
     least = max(len(evidence.real_labels(truth)), 2)
     lists = [
         each
@@ -61,6 +64,20 @@ def _families(search: Search) -> list[Family]:
         if family.sums_to_one or not any(family.ranks_as(each) for each in kept):
             kept.append(family)
     return kept
+
+
+def _with_absent_classes(search: Search, family: Family) -> Family:
+    """Without a common part of their names or a sum, nothing tells a class from a feature."""
+    others = [c for c in search.columns if c.is_continuous and c not in family.columns]
+    said = (c for c in search.columns if c.is_discrete and c.title.has(names.PREDICTION))
+    if family.written != CLASS or family.sums_to_one or not others or any(said):
+        return family
+    if (told := search.sample.told("classes")) is None:
+        text = f"Is {shown([c.name for c in others], 'or')} a class that this truth lacks?"
+        raise Question("classes", text, form="the names of all the classes' columns, A,B,...")
+    return Family(
+        CLASS, family.members | {c.name: c for c in others if c.name in class_order.items_in(told)}
+    )
 
 
 def _find(search: Search) -> list[Model]:
@@ -143,9 +160,16 @@ def _predicting(search: Search, column: Candidate, why: str | None, codes: dict[
         return outputs.translated(search, column, codes, "each code goes with one class's score")
     truth, parts = search.truth, list(column.spellings.values())
     unknown, unsaid = column.labels - truth.labels, evidence.real_labels(truth) - column.labels
-    is_shifted = all(each.isdecimal() for each in column.labels | truth.labels) and any(
-        {str(int(each) + step) for each in column.labels} == truth.labels for step in (1, -1)
-    )
+    # Codes that count the classes from 0 or 1, while the truth numbers them in another way.
+    labels = [label for key, label in truth.spellings.items() if key in evidence.real_labels(truth)]
+    by_place = [{str(n): label for n, label in enumerate(labels, start)} for start in (0, 1)]
+    is_far = 3 * len(unsaid) >= len(labels)  # a sample may well lack a few of many classes
+    by_place = [each for each in by_place if is_far or labels[0] != next(iter(each))]
+    places = next((each for each in by_place if column.labels <= each.keys()), {})
+    if not places and all(each.isdecimal() for each in column.labels | truth.labels):
+        shifts = ({str(int(k) + step): k for k in truth.labels} for step in (1, -1))
+        places = next((each for each in shifts if column.labels == each.keys()), {})
+    is_shifted = bool(places and unknown and unsaid) and truth.is_number
     if not is_shifted and _has_truths_labels(column, truth):
         own = truth.spellings
         if all(own.get(key, text) == text for key, text in column.spellings.items()):
@@ -163,9 +187,11 @@ def _predicting(search: Search, column: Candidate, why: str | None, codes: dict[
         raise class_order.ask_labels(search, parts, what)
     text = (
         f"{shown(unknown)} is only predicted and {shown(unsaid)} is never predicted, as if the "
-        f"labels were one apart. Which label does {what} stand for?"
+        f"two numbered the classes differently. Which label does {what} stand for?"
     )
-    readings = (zip(parts, each, strict=True) for each in (truth.spellings.values(), parts))
+    readings = (
+        zip(parts, each, strict=True) for each in ([places[k] for k in column.spellings], parts)
+    )
     raise Question("classes", text, [",".join(map("=".join, each)) for each in readings])
 
 

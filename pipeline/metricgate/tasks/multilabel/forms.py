@@ -87,6 +87,8 @@ class SetColumn:
         if not self.separator:
             sizes = rows.unique_counts()
             is_uneven = sizes.n_unique() > 1 or len(sizes) < len(self.cells)
+            if not is_uneven and sizes.max() == len(self.labels):  # all classes, in some order
+                return False
             return self.cells.dtype.is_nested() or is_uneven or self._later_labels_lead(rows)
         return self._later_labels_lead(rows)
 

@@ -1,18 +1,21 @@
 """A first config for a truth that is measured."""
 
 from collections.abc import Sequence
+from itertools import permutations
 
 from metricgate.core.errors import ConfigError
 from metricgate.core.wording import quote
 from metricgate.starter import names
 from metricgate.starter.columns import Candidate
 from metricgate.starter.guesses import Draft, Guesses, Sample
+from metricgate.starter.names import Name
 from metricgate.tasks.shared.guessing import evidence, families, outputs
 from metricgate.tasks.shared.guessing.comparison import compare, searches
 from metricgate.tasks.shared.guessing.outputs import Model, Search, predicting
 from metricgate.tasks.shared.guessing.truth import find_truth
 
 _MOST_COMPARED = 30
+_ROWS_FOR_BOUNDS = 8  # on fewer, one model may well stay below another
 
 
 def _claim(sample: Sample) -> str | None:
@@ -55,7 +58,8 @@ def _find(search: Search) -> list[Model]:
             )
         return [predicting(column, None) for column in told]
     numbers = [column for column in search.columns if column.is_number]
-    bounds = [column for column in numbers if column.title.has(names.BOUND)]
+    own = set(search.truth.title.words)  # `forecast_high` is no bound beside `actual_high`
+    bounds = [c for c in numbers if any(Name(w).has(names.BOUND) for w in {*c.title.words} - own)]
     points = [c for c in numbers if c not in bounds and not c.title.has("log|scaled")]
     named = search.named_predictions(points)
     # Names may not tell bounds from models, as in pred_5, pred_50 and pred_95.
@@ -76,13 +80,15 @@ def _find(search: Search) -> list[Model]:
             if is_point and (point in named or not named):
                 why = f"it lies between {quote(low.name)} and {quote(high.name)} on every row"
                 return [predicting(point, why)]
-    if any(
-        evidence.lies_below(a, b)
-        for a in named
-        for b in named
-        if a.title.has(r"\d+") and len(a.values) > 20
-    ):
-        raise search.ask("prediction", "Some columns may be bounds. Which are predictions", named)
+    has_rows = len(search.file.columns[0].values) >= _ROWS_FOR_BOUNDS
+    if has_rows and any(evidence.lies_below(*pair) for pair in permutations(named, 2)):
+        text = "Some columns may be bounds. Which are predictions"
+        raise search.ask("prediction", text, [*named, *points])
+    # `rain_forecast` may be a feature, if another column is plainly called `estimate`.
+    plain = [c for c in points if c.title.has(names.MAY_BE_PREDICTION) and len(c.title.words) == 1]
+    subjects = {column.title.subject for column in named}
+    if named and plain and subjects.isdisjoint({(), search.truth.title.subject}):
+        raise search.ask("prediction", "Which columns hold a model's predictions", named + plain)
     if named:
         return [predicting(column, "by its name") for column in named]
     return [search.only_prediction(points, "no other column could be")]
@@ -109,4 +115,6 @@ def _draft(sample: Sample) -> Draft:
     return compare(sample, _find, lambda _: ("r2", 0), has_labels=False)
 
 
-GUESSES = Guesses(claim=_claim, turn=80, draft=_draft, options=outputs.COMPARING)
+GUESSES = Guesses(
+    claim=_claim, turn=80, draft=_draft, options=(*outputs.COMPARING, outputs.UNLABELLED)
+)

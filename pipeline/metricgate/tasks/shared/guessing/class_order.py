@@ -16,6 +16,11 @@ from metricgate.tasks.shared.guessing import evidence
 from metricgate.tasks.shared.guessing.families import Family, lists_among
 from metricgate.tasks.shared.guessing.outputs import Model, Search
 
+_RANKED = (
+    "so a place in the list of scores stands for no one class. Save each row's scores by label, as"
+    ' in {"cat": 0.9, "dog": 0.1}, or judge the predicted labels alone with --score none.'
+)
+
 
 def told_families(search: Search) -> list[Family]:
     """Those that --score names by a pattern or as a column of lists."""
@@ -28,14 +33,19 @@ def told_families(search: Search) -> list[Family]:
     return found
 
 
+def items_in(text: str) -> list[str]:
+    """What --classes lists."""
+    items = [item.strip() for item in next(csv.reader([text], skipinitialspace=True), [])]
+    if len(items) == 1 and text.endswith(".txt") and Path(text).is_file():
+        items = [line.strip() for line in Path(text).read_text("utf-8-sig").splitlines()]
+    return list(filter(None, items))
+
+
 def told_labels(search: Search, parts: Sequence[str]) -> list[str] | None:
     """The label of each part, by --classes: pairs, or an order if the parts are positions."""
     if (text := search.sample.told("classes")) is None:
         return None
-    items = [item.strip() for item in next(csv.reader([text], skipinitialspace=True), [])]
-    if len(items) == 1 and text.endswith(".txt") and Path(text).is_file():
-        items = [line.strip() for line in Path(text).read_text("utf-8-sig").splitlines()]
-    items = list(filter(None, items))
+    items = items_in(text)
     by_part = dict(item.partition("=")[::2] for item in items)
     if not by_part.keys() >= set(parts):
         by_part = {str(position): item for position, item in enumerate(items)}
@@ -101,6 +111,8 @@ def order_of(
             f"the labels in {quote(family.written)}, {shown(parts)}, are not those of"
             f" {quote(truth.name)}, {shown(labels)}. Save both with the same labels."
         )
+    if family.is_list and (beside := _labels_beside(search, family)):
+        return beside
     if told := told_labels(search, parts):
         if lacking := set(labels) - set(told):
             raise ConfigError(f"--classes lacks {shown(sorted(lacking))}, which the truth has.")
@@ -115,6 +127,10 @@ def order_of(
         return [shown_by[part] for part in parts], "the highest gives the predicted label"
     keys = set(map(label_key, labels))
     order = [truth.spellings.get(part, part) for part in parts]
+    if family.is_list and len(parts) > 2 and _is_sorted(family):
+        raise ConfigError(
+            f"{quote(family.written)} falls from left to right on each row, {_RANKED}"
+        )
     if family.is_list and "0" in keys and keys <= set(parts) and agrees(order):
         return order, "the labels are positions in it"
     what = (
@@ -123,6 +139,30 @@ def order_of(
         else f"each of {quote(family.written)}"
     )
     raise ask_labels(search, parts, what)
+
+
+def _is_sorted(family: Family) -> bool:
+    has_rows = len(family.table) >= evidence.ROWS_TO_RULE_OUT_CHANCE
+    return has_rows and not (np.diff(family.table) > 0).any()
+
+
+def _labels_beside(search: Search, family: Family) -> tuple[list[str], str] | None:
+    """Another list may name the class at each place."""
+    for column in (c for c in search.columns if c.values.dtype == pl.List and c.distinct):
+        orders = column.values.drop_nulls().unique()
+        if column in family.columns or (orders.list.len() != len(family.parts)).any():
+            continue
+        if not (first := Candidate(orders[0])).is_discrete or not first.is_unique:
+            continue
+        if not evidence.real_labels(search.truth) <= first.labels:
+            continue
+        if len(orders) > 1:
+            raise ConfigError(f"{quote(column.name)} has the classes in several orders, {_RANKED}")
+        order = [
+            search.truth.spellings.get(k, t) for k, t in zip(first.keys, first.text, strict=True)
+        ]
+        return order, f"{quote(column.name)} lists them"
+    return None
 
 
 def scoring(family: Family, order: list[str], why: str | None, score_type: Choice | None) -> Model:

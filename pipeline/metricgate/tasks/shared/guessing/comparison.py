@@ -158,8 +158,18 @@ def _unread(sample: Sample, found: Sequence[tuple[File, Model]]) -> list[str]:
         for c in file.columns
         if c.name not in read and (c.title.is_output or c.title.has("scores?|confidence"))
     ]
-    return (
-        [f"Not judged, though named like a model's output: {in_prose(dict.fromkeys(left))}."]
-        if left
-        else []
-    )
+    truth = find_truth(sample).column
+    alike = [
+        quote(c.name)
+        for c in (sample.files[0].columns if truth.distinct > 2 else ())
+        if c.name not in read and quote(c.name) not in left and c.is_discrete
+        if c.labels <= truth.labels and 2 * c.distinct > truth.distinct and c.distinct > 2
+    ]
+    return [
+        f"Not judged, though {why}: {in_prose(dict.fromkeys(columns))}."
+        for why, columns in (
+            ("named like a model's output", left),
+            ("in the truth's labels", alike),
+        )
+        if columns
+    ]

@@ -11,6 +11,7 @@ from metricgate.tasks.shared.markers import is_marker
 
 # Some libraries find their labels and their probabilities in two ways, which differ on a few rows.
 NEARLY = 0.95
+ROWS_TO_RULE_OUT_CHANCE = 20
 _MOST_SPELLINGS = 10_000
 
 
@@ -81,6 +82,19 @@ def follows(score: Numbers, labels: Candidate, label: str) -> float:
 def may_be_confidence(score: Numbers) -> bool:
     """The likelier of two labels has a probability of at least a half."""
     return are_shares(score) and not (score < 0.5).any()
+
+
+def is_confidence_in(score: Numbers, labels: Candidate) -> bool:
+    """Whatever the threshold, the least confidences in the two labels make 1 or more."""
+    rows = pl.DataFrame({"label": labels.keys, "score": score}).fill_nan(None).drop_nulls()
+    least = rows.group_by("label").min()["score"]
+    return are_shares(score) and len(least) == 2 and float(least.sum()) >= 1 - 1e-6
+
+
+def is_folded(confidence: Numbers, share: Numbers) -> bool:
+    """Whether one is the other's value for some labels, and the rest of 1 for the others."""
+    same, rest = (np.abs(confidence - each) < 1e-3 for each in (share, 1 - share))
+    return bool((same | rest | np.isnan(confidence + share)).all())
 
 
 def rise_together(one: Numbers, other: Numbers) -> bool:

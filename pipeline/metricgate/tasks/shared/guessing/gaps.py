@@ -12,6 +12,7 @@ from metricgate.starter.guesses import NONE, Choice, File, Keys, Question, Sampl
 from metricgate.tasks.shared.guessing import evidence
 from metricgate.tasks.shared.guessing.outputs import Model, is_among, sql_name
 from metricgate.tasks.shared.guessing.truth import Truth
+from metricgate.tasks.shared.markers import is_marker
 
 _MOST_SKIPPED = 0.01
 _MOST_SKIPPED_OF_A_CLASS = 0.02
@@ -25,7 +26,7 @@ def treat(
     """Keys for the datasets, and notes."""
     keys, is_labelled = _unlabelled(sample, truth, [model for _, model in models], has_labels)
     notes = [f"{choice.guess}." for choice in keys.values()]
-    if keeps_markers(sample, truth.column):
+    if has_labels and keeps_markers(sample, truth.column):
         keys["types"] = Choice({truth.column.name: "text"})
     for file in sample.files:
         read = [c for each, model in models if each is file for c in model.columns]
@@ -79,7 +80,8 @@ def _unlabelled(
 ) -> tuple[Keys, np.ndarray]:
     """`where` leaves out just these rows, while `max_invalid` would excuse any."""
     column = truth.column
-    markers = _markers(sample, column, models) if column.is_discrete and has_labels else []
+    is_label = column.is_discrete and has_labels
+    markers = _markers(sample, column, models) if is_label else _far_markers(sample, column)
     is_blank = _is_empty(column)
     is_unlabelled = is_blank | column.text.is_in(markers).fill_null(False).to_numpy()
     # Beside a single label, an empty cell may well be the other one.
@@ -104,6 +106,8 @@ def _markers(sample: Sample, truth: Candidate, models: Sequence[Model]) -> list[
         known |= {
             str(label).casefold() for label in scores.value if not isinstance(scores.value, str)
         }
+    # Predictions are padded with it as well. Beside 100, it is the end of a scale.
+    known -= set() if "100" in truth.labels else {_IGNORE_INDEX}
     doubtful = [
         truth.spellings[key] for key in sorted(truth.labels - evidence.real_labels(truth) - known)
     ]
@@ -113,3 +117,19 @@ def _markers(sample: Sample, truth: Candidate, models: Sequence[Model]) -> list[
         )
         raise Question("unlabelled", text, [*doubtful, NONE])
     return doubtful
+
+
+def _far_markers(sample: Sample, truth: Candidate) -> list[str]:
+    """Such as -999 among amounts, if it lies further from the others than they do apart."""
+    if told := sample.given.get("unlabelled"):
+        return [each for each in told if (truth.text == each).any()]
+    is_marked = is_marker(truth.text).fill_null(False).to_numpy()
+    rest = truth.numbers[~is_marked & ~np.isnan(truth.numbers)] if truth.is_number else []
+    if len(rest) < evidence.ROWS_TO_RULE_OUT_CHANCE:
+        return []
+    gap = np.abs(truth.numbers - np.clip(truth.numbers, np.min(rest), np.max(rest)))
+    is_far = gap > np.ptp(rest)
+    if far := truth.text.filter(is_marked & is_far).unique().sort().to_list():
+        text = f"{shown(far)} lies far from all other truths. Which marks a row without a value?"
+        raise Question("unlabelled", text, [*far, NONE])
+    return []

@@ -14,7 +14,6 @@ from metricgate.starter.guesses import File, Question, Sample
 from metricgate.tasks.shared.guessing import evidence, families, pairing
 
 _MANY_CLASSES, _MOST_CLASSES = 50, 1_000
-_ROWS_TO_RULE_OUT_CHANCE = 20
 
 
 @dataclass(frozen=True)
@@ -99,6 +98,8 @@ def _guess(
             for c in labelled
             if evidence.shares_labels(c, sure[0]) and not evidence.is_renamed(c, sure[0])
         ]
+    if len(sure) == 1:
+        sure += [c for c in free if _is_rival(c, sure[0], outputs, every)]
     if len(sure) == 1 and not _is_doubtful(sure[0]):
         return sure[0], "by its name"
     # Each flag and count among the features fits some few of very many classes.
@@ -125,6 +126,34 @@ def _guess(
     ranked = [*sure, *fitting, *free, *(c for c in file.columns if c.is_single and c not in told)]
     question = "Which column holds the true labels or values?"
     raise Question("truth", question, dict.fromkeys(column.name for column in ranked))
+
+
+def _is_rival(
+    column: Candidate, named: Candidate, outputs: Sequence[Candidate], every: Sequence[Candidate]
+) -> bool:
+    """Whether the model's output has this column's name or its words, and not the named one's."""
+
+    def is_after(each: Candidate) -> bool:
+        subject = each.title.subject
+        return bool(subject) and any(subject == output.title.subject for output in outputs)
+
+    def has_its_words(each: Candidate) -> bool:
+        said = (c for c in outputs if c.is_discrete and not c.labels <= {"0", "1"})
+        return any(not c.is_number and evidence.shares_labels(c, each) for c in said)
+
+    signs = (is_after,) if named.title.has(names.TRUTH) else (is_after, has_its_words)
+    # `actual_owner` may be a feature, unless the output is named after it too.
+    is_open = named.title.subject and not is_after(named) and not column.title.has(names.PAST)
+    return (
+        column is not named
+        and column.is_single
+        and (
+            any(sign(column) and not sign(named) for sign in signs)
+            or bool(is_open and evidence.shares_labels(column, named))
+        )
+        and _could_be_judged(column, outputs, every)
+        and not (named.is_single and evidence.is_renamed(column, named))
+    )
 
 
 def _is_coordinate(column: Candidate, file: File) -> bool:
@@ -171,7 +200,7 @@ def _could_be_judged(
     numbers = [each for each in outputs if each.is_number]
     may_be_amounts = [c for c in numbers if not c.title.has(names.PROBABILITY, names.LOGIT)]
     if evidence.has_two_labels(column):
-        return column.distinct == 2 and any(
+        return column.distinct > 1 and any(
             c.is_share or not c.title.has(names.PREDICTION) for c in numbers
         )
     if column.is_number and any(column.is_share or not c.is_share for c in may_be_amounts):
@@ -191,7 +220,8 @@ def _unnamed(
     if not outputs:
         return _without_named_outputs(free, beside)
     has_labels = any(each.is_discrete for each in outputs)
-    may_be_said = [c for c in fitting if not has_labels and _may_be_said(c, outputs)]
+    has_rival = len(fitting) > 1
+    may_be_said = [c for c in fitting if not has_labels and _may_be_said(c, outputs, has_rival)]
     if len(fitting) == 1 and not may_be_said:
         (only,) = fitting
         is_flag = only.labels <= {"0", "1"} if only.is_discrete else True
@@ -224,18 +254,24 @@ def _unnamed(
     return None
 
 
-def _may_be_said(column: Candidate, outputs: Sequence[Candidate]) -> bool:
+def _may_be_said(column: Candidate, outputs: Sequence[Candidate], has_rival: bool = False) -> bool:
     """Whether it may be the model's own label: a probability gives it, or is a confidence in it."""
     shares = [c for c in outputs if c.is_share and len(c.values) == len(column.values)]
     if not (column.is_discrete and shares):
         return False
-    if len(shares) == 1 and (evidence.may_be_confidence(shares[0].numbers) or column.distinct > 2):
+    is_flag = evidence.has_two_labels(column)
+    if len(shares) == 1 and (evidence.may_be_confidence(shares[0].numbers) or not is_flag):
         return True
-    if len(column.values) < _ROWS_TO_RULE_OUT_CHANCE and column.name != "Label":
+    is_few = len(column.values) < evidence.ROWS_TO_RULE_OUT_CHANCE
+    if is_few and not has_rival and column.name != "Label":
         return False
-    if column.distinct == 2:
-        label = min(column.labels)
-        return any(abs(evidence.follows(each.numbers, column, label)) == 1 for each in shares)
+    if is_flag:
+        label = min(evidence.real_labels(column))
+        return any(
+            abs(evidence.follows(each.numbers, column, label)) == 1
+            or (not is_few and evidence.is_confidence_in(each.numbers, column))
+            for each in shares
+        )
     return any(_is_highest(column, each) for each in families.named_for_classes(shares, column))
 
 
@@ -271,6 +307,12 @@ def _without_named_outputs(
             is_fitted
             and not one.title.has(names.MAY_BE_PREDICTION, names.SCORE)
             and np.nanstd(other.numbers) < np.nanstd(one.numbers)
+            and _decimals(one) < _decimals(other) + 2  # a model writes more digits than a gauge
         ):
             return one, '"Label" is what PyCaret calls its prediction, and it varies less'
     return None
+
+
+def _decimals(column: Candidate) -> int:
+    numbers = column.numbers
+    return next((n for n in range(6) if not (np.abs(numbers - numbers.round(n)) > 1e-9).any()), 6)
