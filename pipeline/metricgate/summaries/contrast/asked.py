@@ -7,7 +7,7 @@ import polars as pl
 # The columns of a bin. A size is how many rows of equal weight would say as much as the slice's.
 SHARE, REFERENCE_SHARE = pl.col("share"), pl.col("reference_share")
 SIZE, REFERENCE_SIZE = pl.col("size"), pl.col("reference_size")
-IS_MISSING = pl.col("is_missing")
+IS_MISSING, IS_OF_NUMBERS = pl.col("is_missing"), pl.col("bin").is_not_null()
 
 # In place of a number of bins: those below, within and above the reference's numbers.
 BY_RANGE = 0

@@ -12,6 +12,7 @@ from metricgate.metrics.views.estimate import ClosedForm, Estimate, Probe
 from metricgate.summaries.contrast.asked import (
     BY_RANGE,
     IS_MISSING,
+    IS_OF_NUMBERS,
     REFERENCE_SHARE,
     REFERENCE_SIZE,
     SHARE,
@@ -25,6 +26,7 @@ Term = Callable[[pl.Expr, pl.Expr], pl.Expr]  # what a bin adds, given its two s
 
 _FEW_ROWS = 3.5
 _AS_EDGES = 1.5  # the reference's noise also moves the bins' edges
+_STEEPEST = 4
 _NOISE = 1 / SIZE + 1 / REFERENCE_SIZE  # what a well-filled bin adds to psi by chance
 _PSI_PER_BIT = 8 * log(2)  # of the Jensen-Shannon divergence, while both are small
 
@@ -44,6 +46,16 @@ def _by_chance() -> pl.Expr:
     return (pl.min_horizontal(_NOISE, middle) * (1 - middle)).sum()
 
 
+def _by_edges(slope: pl.Expr) -> pl.Expr:
+    """A bin's variance from where its edges fell, given the value's slope in its current share.
+
+    An edge that takes in more of the reference takes in current rows at about the bin's own ratio.
+    """
+    ratio = (SHARE / REFERENCE_SHARE).clip(upper_bound=_STEEPEST)
+    variance = REFERENCE_SHARE * (ratio * slope) ** 2 / REFERENCE_SIZE
+    return pl.when(IS_OF_NUMBERS, SHARE > 0).then(variance).otherwise(0)
+
+
 def of_psi(rows: DriftRows, value: pl.Expr, bins: int, term: Term) -> Estimate:
     if not rows.terms.with_replicates:
         return Estimate(value)
@@ -56,10 +68,9 @@ def of_psi(rows: DriftRows, value: pl.Expr, bins: int, term: Term) -> Estimate:
     current = filled(SHARE, SIZE, REFERENCE_SHARE)
     reference = filled(REFERENCE_SHARE, REFERENCE_SIZE, SHARE)
     ratio = current / reference
-    variance = (
-        current * (ratio.log() + 1 - 1 / ratio) ** 2 / SIZE
-        + _AS_EDGES * reference * (ratio.log() - 1 + ratio) ** 2 / REFERENCE_SIZE
-    )
+    slope, reference_slope = ratio.log() + 1 - 1 / ratio, ratio.log() - 1 + ratio
+    theirs = pl.max_horizontal(reference * reference_slope**2 / REFERENCE_SIZE, _by_edges(slope))
+    variance = current * slope**2 / SIZE + _AS_EDGES * theirs
     # The sample may lack the rows that count most: those of a bin that the reference has none of.
     size, reference_size = column.own("size"), column.reference("size")
     unseen_row = (2 / size / EMPTY_SHARE).log() / size
@@ -80,7 +91,10 @@ def of_js_distance(rows: DriftRows, value: pl.Expr, bins: int, term: Term) -> Es
     column = rows.column
     firm = (value**2 - column.over_bins(bins, _of_sparse_bins(term))).clip(lower_bound=0).sqrt()
     by_chance = (column.over_bins(bins, _by_chance()) / _PSI_PER_BIT).sqrt()
-    variance = (1 / column.own("size") + _AS_EDGES / column.reference("size")) / _PSI_PER_BIT
+    slope = (2 * SHARE / (SHARE + REFERENCE_SHARE)).log(2) / 2
+    by_edges = column.over_bins(bins, _by_edges(slope).sum()) / (4 * value**2)
+    own, theirs = (1 / side("size") / _PSI_PER_BIT for side in (column.own, column.reference))
+    variance = own + _AS_EDGES * pl.max_horizontal(theirs, pl.when(value > 0).then(by_edges))
     return Estimate(value, closed_form=ClosedForm(variance), excess=value - firm + by_chance)
 
 
