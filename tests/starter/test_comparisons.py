@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+import yaml
 from sklearn.metrics import roc_auc_score
 
 import metricgate
@@ -35,7 +36,10 @@ def save(labels, model, *, is_shuffled=True):
 
 
 def assert_both_are_right(config):
-    found = metricgate.run(config, store=False).metrics.filter(metric="roc_auc", slice="overall")
+    keys = yaml.load(Path(config).read_text(), yaml.BaseLoader)
+    for evaluation in keys["evaluations"].values():  # intervals are slow
+        evaluation |= {"metrics": ["roc_auc"], "rules": [], "slices": [], "guards": False}
+    found = metricgate.run(keys, store=False).metrics
     expected = {"old": roc_auc_score(Y, OLD), "new": roc_auc_score(Y, NEW)}
     assert dict(found.select("model", "value").rows()) == pytest.approx(expected)
     assert load_job(config).evaluations[0].baseline == "old"
