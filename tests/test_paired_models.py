@@ -340,3 +340,11 @@ def test_a_bad_cell_is_placed_in_the_models_own_file(make, message):
     with pytest.raises(DataError) as refused:
         accuracies(make())
     assert list(refused.value.problems) == [message]
+
+
+def test_the_truths_file_under_another_name_is_no_model():
+    config = apart(score=None, prediction="y", models={"a": {"dataset": "old"}})
+    del config["evaluations"]["e"]["score"]
+    config["datasets"]["old"] = "labels.csv"
+    with pytest.raises(ConfigError, match="could never be wrong"):
+        load_job(config)

@@ -150,3 +150,13 @@ def test_a_wrapped_number_is_that_number(form):
 def test_lists_named_as_one_score(refusal):
     [problem] = refusal("y,p\n1,[0.1 0.9]\n0,[0.8 0.2]\n", score="p")
     assert 'Name it under "scores"' in problem
+
+
+@pytest.mark.parametrize("batch_rows", [7, 100])
+def test_a_confidence_in_labels_of_another_threshold(refusal, batch_rows):
+    p = np.linspace(0.01, 0.99, 40)
+    data = {"y": [0, 1] * 20, "guess": 1 * (p > 0.3)}
+    [problem] = refusal(data | {"p": np.where(p > 0.3, p, 1 - p)}, batch_rows=batch_rows, **BOTH)
+    assert "set score_type: confidence" in problem
+    [problem] = refusal(data | {"p": p}, batch_rows=batch_rows, score_type="confidence", **BOTH)
+    assert 'it is the probability of "1"' in problem

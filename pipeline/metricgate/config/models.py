@@ -53,7 +53,7 @@ def _own_keys(entry: Entry, section: Section, evaluation: EvaluationSection, tas
         entry["models"].value.values() if section is evaluation and evaluation.models else [own]
     )
     # In a model's own file, a column with the truth's name may well be the prediction.
-    if not all(_lies_apart(keys, evaluation) for keys in models):
+    if not all(_lies_apart(entry, keys, evaluation) for keys in models):
         _check_truth_is_not_read(entry, own, dict(evaluation), task)
     return own
 
@@ -63,8 +63,14 @@ def _only_dataset(entry: Entry) -> str | None:
     return next(iter(datasets)) if isinstance(datasets, dict) and len(datasets) == 1 else None
 
 
-def _lies_apart(keys: object, evaluation: EvaluationSection) -> bool:
-    return isinstance(keys, dict) and keys.get("dataset") not in (None, evaluation.dataset)
+def _lies_apart(entry: Entry, keys: object, evaluation: EvaluationSection) -> bool:
+    """Not so in a dataset that is written just like the evaluation's."""
+    name = keys.get("dataset") if isinstance(keys, dict) else None
+    datasets = entry.document.data.get("datasets")
+    written = datasets if isinstance(datasets, dict) and isinstance(name, str) else {}
+    own, theirs = (written.get(str(each)) for each in (name, evaluation.dataset))
+    own, theirs = ({"path": each} if isinstance(each, str) else each for each in (own, theirs))
+    return name not in (None, evaluation.dataset) and not (own and own == theirs)
 
 
 def _qualified(model: Model, holder: str, task: Task) -> Model:

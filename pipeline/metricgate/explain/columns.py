@@ -58,7 +58,8 @@ def _first_rows(
 ) -> pl.DataFrame:
     """Of the keys, and of the columns that the evaluation has no use for."""
     plan = open_dataset(job, side.dataset, kept=kept).plan
-    used = columns_of(replace(side, weak_segments=None), plan.names)
+    used = [*columns_of(replace(side, weak_segments=None), plan.names)]
+    used += [side.model_rows.column] if side.model_rows else []
     taken = {fold(part) for name in used for part in (name, name.rpartition(".")[2])}
     columns = {}
     for name in [*keys, *(name for name in plan.names if fold(name) not in taken)]:

@@ -11,6 +11,7 @@ from metricgate.validation.findings import Findings, Review
 
 # On fewer rows, a true probability may well stay above 0.5.
 _FEWEST_OF_EACH_CLASS = 5
+_FEWEST_BELOW_A_HALF = 10  # of each class, to know a confidence in labels of another threshold
 
 
 def _suspects(evaluation: Evaluation) -> Iterator[tuple[Model, str]]:
@@ -23,16 +24,29 @@ def _key(evaluation: Evaluation, model: Model, part: object) -> str:
     return f"ends:{(evaluation.name, model.name, part)}"
 
 
+def _by_label(
+    evaluation: Evaluation, model: Model, column: str, rows: pl.DataFrame
+) -> dict[object, pl.Series]:
+    scores = rows[column]
+    if not model.prediction:
+        return {"all": scores}
+    is_positive = rows[label_column(evaluation.name, model.prediction)]
+    return {"all": scores, True: scores.filter(is_positive), False: scores.filter(~is_positive)}
+
+
+def _are_low(one: float, other: float) -> bool:
+    """With labels cut at 0.3, the least confidence in one is 0.3 and in the other 0.7."""
+    return one + other < 1 - 1e-6
+
+
 def observe(evaluation: Evaluation, good: pl.DataFrame) -> Iterator[Findings]:
-    """The least and the greatest score of each predicted label. One low score ends the doubt."""
+    """The least and the greatest score of each predicted label. Low scores end the doubt."""
     for model, column in _suspects(evaluation) if good.height else ():
-        scores = good[column]
-        parts: dict[object, pl.Series] = {"all": scores.head(1_000)}
-        if model.score_type == "confidence" or not (parts["all"] < 0.5).any():
-            parts = {"all": scores}
-            if model.prediction:
-                is_positive = good[label_column(evaluation.name, model.prediction)]
-                parts |= {True: scores.filter(is_positive), False: scores.filter(~is_positive)}
+        parts = _by_label(evaluation, model, column, good.head(1_000))
+        lows = [float(parts[n].min()) for n in (True, False) if len(parts.get(n, ()))]  # type: ignore[arg-type]
+        is_low = _are_low(*lows) if len(lows) == 2 else not lows and (parts["all"] < 0.5).any()
+        if model.score_type == "confidence" or not is_low:
+            parts = _by_label(evaluation, model, column, good)
         yield Findings(
             spellings={
                 _key(evaluation, model, name): pl.Series([repr(part.min()), repr(part.max())])
@@ -50,14 +64,22 @@ def review(evaluation: Evaluation, findings: Findings) -> Iterator[Review]:
             sorted(map(float, findings.spellings_of(_key(evaluation, model, part))))
             for part in ("all", True, False)
         )
+        has_both = bool(positives and negatives)
+        is_low = not has_both or _are_low(positives[0], negatives[0])
+        is_high = not is_low and fewest >= _FEWEST_BELOW_A_HALF
         if model.score_type == "confidence":
-            if positives and negatives and negatives[-1] < 0.5 <= positives[0]:
-                yield Review(problems=[_is_a_probability(evaluation, column)])
+            is_cut = has_both and negatives[-1] < positives[0]
+            if is_cut and (is_low or negatives[-1] < 0.5 <= positives[0]):
+                cut = 0.5 if negatives[-1] < 0.5 <= positives[0] else positives[0]
+                yield Review(problems=[_is_a_probability(evaluation, column, cut)])
             continue
         is_percent = bool(scores) and scores[0] >= 50 and scores[-1] <= 100
-        if not (is_percent or (scores and scores[0] >= 0.5 and scores[-1] <= 1)):
+        if not (is_percent or (scores and (scores[0] >= 0.5 or is_high) and scores[-1] <= 1)):
             continue
         seen = f"no score in {column} is under {50 if is_percent else 0.5}"
+        if scores[0] < 0.5:
+            least = f"{positives[0]:g} for one label and {negatives[0]:g} for the other"
+            seen = f"{column} is at least {least}"
         mend = "divide it by 100 under the dataset's columns, and " * is_percent
         mend += f"set score_type: confidence in evaluation {evaluation.name}"
         if not model.prediction:
@@ -81,10 +103,10 @@ def review(evaluation: Evaluation, findings: Findings) -> Iterator[Review]:
         yield Review(problems=[problem])
 
 
-def _is_a_probability(evaluation: Evaluation, column: str) -> str:
+def _is_a_probability(evaluation: Evaluation, column: str, cut: float) -> str:
     negative, positive = map(show, evaluation.classes)
     return (
-        f"{column} is under 0.5 just where {negative} is predicted. So it is the probability of"
+        f"{column} is under {cut:g} just where {negative} is predicted. So it is the probability of"
         f" {positive}, and no confidence: remove score_type in evaluation {evaluation.name}."
     )
 

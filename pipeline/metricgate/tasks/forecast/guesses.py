@@ -76,9 +76,11 @@ def _claim(sample: Sample) -> str | None:
     own, other = _files(sample)
     if len(sample.files) > 2 or not (moments := _moments(own)):
         return None
-    if own.get("ds") and (own.get("unique_id") or own.get("yhat")):
+    # Without cutoffs or a past, Prophet's table may well be a fit to the rows that it was given.
+    is_prophet = own.get("yhat") and (other or own.get("cutoff"))
+    if own.get("ds") and (own.get("unique_id") or is_prophet):
         return "its columns are named as Nixtla's libraries and Prophet name them"
-    if quantile_families(own.columns):
+    if quantile_families(own.columns).keys() - {"yhat"}:
         return "it has times, and quantiles that rise"
     if other and _is_past_of(other, own):
         return f"{other.path} has earlier times of the same columns, without forecasts"
