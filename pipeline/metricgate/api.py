@@ -29,7 +29,7 @@ def run(
     keep_inputs: bool = False,
     memory: int | str | None = None,
     cluster: str | None = None,
-    notify: bool | None = None,
+    notify: bool = True,
 ) -> Run:
     """Evaluate a config, and return its `status` and its tables as Polars frames.
 
@@ -46,8 +46,8 @@ def run(
         keep_inputs: Keep the columns that were used in the store, for `metricgate verify`.
         memory: Bytes, or a size such as "1GB", past which orderings spill to disk.
         cluster: The address of a Dask scheduler, or "local".
-        notify: Whether to tell those whom the config's `notify` names. By default, only of a
-            run in the config's own store. A failed delivery is logged as a warning.
+        notify: Whether to tell those whom the config's `notify` names. A run that is not
+            stored tells nobody. A failed delivery is logged as a warning.
 
     Raises:
         ConfigError: The config or an argument is wrong.
@@ -58,8 +58,6 @@ def run(
         raise ConfigError('data must name its frames, as in data={"scored": frame}.')
     if keep_inputs and not store:
         raise ConfigError("keep_inputs needs a store to keep them in.")
-    if notify and not store:
-        raise ConfigError("notify needs a store: a run that is not stored sends nothing.")
     config = config if isinstance(config, Mapping) else Path(config)
     frames = _frames(data or {}, config, params or {})
     job = load_job(
@@ -78,7 +76,7 @@ def run(
         )
     opened, budget = open_store(job.store) if store else None, memory_bytes(memory)
     say = logging.getLogger("metricgate").warning
-    with notifying(job, opened, say, wanted=notify, store_given=store is not True) as tell:
+    with notifying(job, opened, say, wanted=notify) as tell:
         made = run_job(
             job,
             frames=frames,

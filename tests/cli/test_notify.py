@@ -6,6 +6,7 @@ import re
 import socket
 import sys
 import threading
+from datetime import date, timedelta
 from email import message_from_bytes, policy
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -157,8 +158,6 @@ def test_trying_a_config_out_sends_nothing_and_needs_no_address(
 ):
     monkeypatch.delenv("ALERTS")
     assert night("fail", options="--no-notify").code == 1
-    scratch = night("fail", options="--store scratch")
-    assert (scratch.code, "add --notify" in scratch.err) == (1, True)
     for command in ("validate", "verify", "show"):
         assert metricgate(f"{command} churn.yaml").code == 0
     assert "ALERTS" not in metricgate("explain churn.yaml").err
@@ -167,7 +166,17 @@ def test_trying_a_config_out_sends_nothing_and_needs_no_address(
     monkeypatch.setenv("ALERTS", hook.address)
     assert metricgate("verify churn.yaml").code == 0
     assert hook.posts == []
-    assert night("fail", options="--store scratch --notify").told == ["FAIL"]
+    assert night("fail", options="--store elsewhere").told == ["FAIL"]
+
+
+def test_a_run_by_hand_does_not_make_the_next_night_a_backfill(night, metricgate, hook):
+    night("pass")
+    assert metricgate("run churn.yaml").code == 0
+    yesterday = f"--as-of {date.today() - timedelta(days=1)}"
+    assert night("fail", options=yesterday).told == ["FAIL"]
+    assert metricgate("status --store results").code == 1
+    night("pass", options=yesterday)
+    assert metricgate("status --store results").code == 0
 
 
 @pytest.mark.parametrize(

@@ -23,20 +23,14 @@ def notifying(
     store: Store | None,
     say: Say,
     *,
-    wanted: bool | None,
-    store_given: bool,
+    wanted: bool,
     strict: bool = False,
 ) -> Iterator[Callable[[Run], None]]:
     """Gives the function that tells of a run. An error in the block is told of too.
 
     Addresses are checked on entry. After that, what goes wrong is only passed to `say`.
     """
-    if store and job.notify and wanted is None and store_given:
-        say(
-            f"{job.name}: nobody is notified, as the store was given in place of the config's. "
-            "To send all the same, add --notify (in Python, notify=True)."
-        )
-    if not (store and job.notify and (not store_given if wanted is None else wanted)):
+    if not (store and job.notify and wanted):
         yield lambda run: None
         return
     tell = partial(_tell, job, store, {each: delivery.connect(each) for each in job.notify}, strict)

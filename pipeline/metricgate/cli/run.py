@@ -33,11 +33,7 @@ if TYPE_CHECKING:
 @click.option(
     "--prometheus", metavar="FILE", type=options.PATH, help="Write gauges to this .prom file."
 )
-@click.option(
-    "--notify/--no-notify",
-    default=None,
-    help="Send the config's alerts, or not (default: send, unless --store is given).",
-)
+@click.option("--no-notify", is_flag=True, help="Send none of the config's alerts.")
 @click.option("--keep-inputs", is_flag=True, help="Store the columns that were used, for verify.")
 @click.option(
     "--memory", metavar="SIZE", help="Spill sorted scores to disk past this size, such as 1GB."
@@ -54,7 +50,7 @@ def run(
     markdown: Path | None,
     report: Path | None,
     prometheus: Path | None,
-    notify: bool | None,
+    no_notify: bool,
     keep_inputs: bool,
     memory: str | None,
     cluster: str | None,
@@ -99,12 +95,7 @@ def run(
                     )
                 outputs.store = open_store(job.store)
                 with notifying(
-                    job,
-                    outputs.store,
-                    console.remark,
-                    wanted=notify,
-                    store_given=store is not None,
-                    strict=strict,
+                    job, outputs.store, console.remark, wanted=not no_notify, strict=strict
                 ) as tell:
                     with console.progress(job.name) as progress:
                         result = run_job(

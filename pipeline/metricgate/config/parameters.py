@@ -84,7 +84,7 @@ class Parameters:
             if is_secret and not takes_secrets:
                 raise ConfigError(
                     f"${{{name}}} would be stored with the results here. The environment is for "
-                    "store, path, connection, query, where and columns; elsewhere use params."
+                    "store, path, connection, query, where, columns and to; elsewhere use params."
                 )
             value = self._secret(name[4:]) if is_secret else self._value(name)
             if (

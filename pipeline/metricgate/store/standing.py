@@ -2,6 +2,7 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 from functools import partial
 
 import polars as pl
@@ -13,6 +14,8 @@ from metricgate.store.catalog import Catalog, read_index
 SERIES = ("name", "params")
 _SAID = ("run_id", "version", "as_of", "started_at", "status", "owner", "runbook", "errors")
 _OUTLINE = pl.Schema({name: RUNS[name] for name in (*SERIES, *_SAID)})
+_AS_OF, _STARTED_AT = pl.col("as_of"), pl.col("started_at")
+_MOST_LAG, _INSTANT = timedelta(days=7), timedelta(microseconds=1)
 
 
 def outlines(location: str) -> pl.DataFrame:
@@ -24,12 +27,29 @@ def outlines(location: str) -> pl.DataFrame:
             table = delta.load(location, "runs")
         runs = _OUTLINE.to_frame() if table is None else read_index(location, table, _OUTLINE)
         integrity.refuse_losses(location, receipt, Catalog(table, runs) if table else None)
-    # A run with a mistyped year must not stay the latest for ever, and hide each later failure.
-    as_of, started_at = pl.col("as_of"), pl.col("started_at")
-    is_ahead = as_of > started_at
-    limit = pl.when(is_ahead).then(started_at).max().over(SERIES)
-    stands_at = pl.when(is_ahead).then(pl.min_horizontal(as_of, limit)).otherwise(as_of)
-    return runs.with_columns(stands_at=stands_at).sort("stands_at", "as_of", "version")
+    placed = runs.sort("version").with_columns(stands_at=_not_ahead())
+    return _not_hidden(placed).sort("stands_at", "as_of", "version")
+
+
+def _not_ahead() -> pl.Expr:
+    """A run with a mistyped year must not stay the latest for ever, and hide each later failure."""
+    is_ahead = _AS_OF > _STARTED_AT
+    limit = pl.when(is_ahead).then(_STARTED_AT).max().over(SERIES)
+    return pl.when(is_ahead).then(pl.min_horizontal(_AS_OF, limit)).otherwise(_AS_OF)
+
+
+def _not_hidden(runs: pl.DataFrame) -> pl.DataFrame:
+    """Nor may a run by hand this afternoon hide tonight's failure, whose date began at midnight."""
+    is_dated, stands_at = _AS_OF != _STARTED_AT, pl.col("stands_at")
+    dated, by_hand = (
+        pl.when(kind).then(stands_at).cum_max().forward_fill().over(SERIES)
+        for kind in (is_dated, ~is_dated)
+    )
+    is_news = is_dated & (stands_at == dated) & pl.col("status").is_in(["fail", "error"])
+    moved = pl.when(is_news & (by_hand - stands_at <= _MOST_LAG)).then(by_hand + _INSTANT)
+    with_retries = pl.col("moved").max().over(*SERIES, "as_of")
+    runs = runs.with_columns(moved=moved)
+    return runs.with_columns(stands_at=pl.max_horizontal(stands_at, with_retries)).drop("moved")
 
 
 def outlines_if_whole(location: str) -> pl.DataFrame:
