@@ -139,7 +139,7 @@ def segments(scaled, seed):
 def explanations(scaled, seed):
     """What `explain` says of two nights of 100,000 rows, with 10 columns to search."""
     table = causes.rates(scaled(100), seed=seed)
-    return table, pl.concat([table[:2].filter(RATE < 0.9), table[2:].filter(RATE > 0.05)])
+    return table, pl.concat([table[:3].filter(RATE < 0.9), table[3:].filter(RATE > 0.05)])
 
 
 def drift_alarms(scaled, seed):

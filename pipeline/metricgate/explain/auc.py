@@ -51,9 +51,7 @@ def auc_splits(
 
 def _by_cell(side: Side, cells: pl.Series, whole: float, scale: int) -> pl.DataFrame:
     losses = side.losses
-    rows = pl.DataFrame(
-        {"excess": losses.losses - losses.mean * losses.shares, "share": losses.shares}
-    )
+    rows = pl.DataFrame({"excess": losses.excess, "share": losses.shares})
     excess, share = pl.col("excess").sum(), pl.col("share").sum()
     return (
         rows.group_by(cells.cast(pl.Int64).alias("slice"))

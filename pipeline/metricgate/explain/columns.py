@@ -64,7 +64,7 @@ def _first_rows(
     columns = {}
     for name in [*keys, *(name for name in plan.names if fold(name) not in taken)]:
         with suppress(DataError, ConfigError):  # nested, repeated, or not in every file
-            if not is_pattern(name):
+            if not (is_pattern(name) or name.startswith("__")):  # as our own columns do
                 columns[name] = plan.provide(ColumnUse(name, "key"))
     batch = next(plan.batches(plan.table.pieces, _FIRST_ROWS, Tally()))
     return pl.DataFrame({name: batch[column] for name, column in columns.items()})

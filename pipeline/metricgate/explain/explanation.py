@@ -11,7 +11,7 @@ from metricgate.core.job import Direction
 from metricgate.explain.question import Question
 from metricgate.metrics import direction
 from metricgate.metrics.registry import find
-from metricgate.segments.split import Change, Split, concentration, split_by_slicing
+from metricgate.segments.split import Change, Split, concentration, split_by_slicing, volume_share
 
 Cause = Literal["none", "chance", "mix", "both", "model", "unknown"]
 
@@ -37,6 +37,8 @@ class Explanation:
     segments: pl.DataFrame  # of SEGMENTS, by their part of the change
     is_from_rows: bool
     shifted: Sequence[str] = ()  # the columns whose mix is another
+    shifted_class: tuple[str, Change] | None = None  # a true class, and its share of the rows
+    sizes: Change | None = None  # the number of rows, if a total has changed with it
     left_out: Mapping[str, str] = field(default_factory=dict)
     notes: Sequence[str] = ()
     worst_rows: pl.DataFrame | None = None
@@ -53,10 +55,16 @@ def is_worse(change: Change, better: Direction) -> bool:
     return change.size < 0 if better == "higher" else change.size > 0
 
 
-def cause_of(mix_share: float, *, is_clear_within: bool) -> Cause:
+def cause_of(mix_share: float, *, is_clear_within: bool, has_segments: bool) -> Cause:
     if mix_share < 1 / 3:
         return "model"
-    return "both" if is_clear_within and mix_share < 0.9 else "mix"
+    return "both" if has_segments or (is_clear_within and mix_share < 0.9) else "mix"
+
+
+def telling_sizes(splits: Mapping[str, Split]) -> Change | None:
+    """The number of rows before and after, if that accounts for much of a total's change."""
+    totals = [each for each in splits.values() if each.is_total][:1]
+    return next((t.sizes for t in totals if volume_share(t.change, t.sizes) > 1 / 3), None)
 
 
 def from_stored_slices(question: Question, why: Sequence[str]) -> Explanation:
@@ -90,7 +98,9 @@ def from_stored_slices(question: Question, why: Sequence[str]) -> Explanation:
         cause = "chance"
     elif mixed and columns[mixed].is_exact:
         within = (columns[mixed].within or 0) / change.size * abs(change.size)
-        cause = cause_of(columns[mixed].mix_share, is_clear_within=within > 2 * error)
+        cause = cause_of(
+            columns[mixed].mix_share, is_clear_within=within > 2 * error, has_segments=False
+        )
     said = "Only the stored slices were compared, and no held-out rows confirm them."
     return Explanation(
         question,
@@ -100,6 +110,7 @@ def from_stored_slices(question: Question, why: Sequence[str]) -> Explanation:
         found.select(list(SEGMENTS)).with_columns(part=pl.when(is_split).then("part")),
         is_from_rows=False,
         shifted=[mixed] if mixed and cause in ("mix", "both") else [],
+        sizes=telling_sizes(columns),
         notes=[*why, said if columns else "The two runs stored no slices to compare."],
     )
 

@@ -4,72 +4,49 @@ Samples of their rows propose and confirm segments. The figures come from one mo
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
-import numpy as np
 import polars as pl
 
 from metricgate.core.errors import DataError
-from metricgate.core.job import Direction, SliceKey, Slicing
-from metricgate.core.labels import as_text, spell
+from metricgate.core.job import Direction, Evaluation, SliceKey, Slicing
+from metricgate.core.labels import spell
 from metricgate.core.tables import OVERALL
 from metricgate.explain.auc import Marks, auc_scale, auc_splits
+from metricgate.explain.cause import find_cause, shifted_class
 from metricgate.explain.columns import typed
 from metricgate.explain.explanation import (
     SEGMENTS,
-    Cause,
     Explanation,
     better_way,
-    cause_of,
     is_worse,
+    telling_sizes,
 )
 from metricgate.explain.question import Question
+from metricgate.explain.reread import Reread, within
+from metricgate.explain.worst_rows import worst_rows
 from metricgate.segments.axes import (
     Axis,
     Segment,
     axis_of,
     cell_names,
     holds,
+    is_countable,
     named,
     thinned,
     why_unsearchable,
 )
-from metricgate.segments.comparison import Comparison, compare
-from metricgate.segments.samples import Sample, Searchable, marker
+from metricgate.segments.comparison import compare
+from metricgate.segments.samples import Sample, marker
 from metricgate.segments.split import Change, Split, split
-from metricgate.sources import ROW, Source
-from metricgate.summaries.slices import slices_of_rows
 from metricgate.summaries.terms import GROUP_NAME
 
-WORST_ROWS = 1_000
 _SHOWN_BINS = 10
 _AUC = (
     "For {}, a slice's value is how well its rows rank against the other class among all rows. "
     "That adds up to the whole, which a slice's own AUC does not."
 )
-
-
-@dataclass(frozen=True)
-class Reread:
-    searchable: Searchable
-    model: str
-    slice: str
-    source: Source
-
-    @property
-    def value(self) -> float | None:
-        found = self.searchable.measured.values.filter(model=self.model, slice=self.slice)
-        return found["value"][0] if found.height else None
-
-    @property
-    def slicings(self) -> Sequence[Slicing]:
-        """That of its slice, unless that is all rows."""
-        return self.searchable.measured.evaluation.slicings
-
-    def sample(self) -> Sample:
-        sample = self.searchable.samples[self.model]
-        return replace(sample, rows=_within(self.slicings, self.slice, sample.rows))
 
 
 def findings(
@@ -90,7 +67,9 @@ def findings(
     change, samples = Change(before, after), [side.sample() for side in sides]
     better = better_way(question, change)
     axes, left_out = _axes(question, samples, columns, picks)
-    compared = compare(samples, axes, better, is_paired=question.is_paired, picks=picks)
+    truth = sides[1].truth
+    classes = axis_of(_pooled(samples, truth, picks=True), SliceKey(truth)) if truth else None
+    compared = compare(samples, axes, classes, better, is_paired=question.is_paired, picks=picks)
     declared = _declared(question).values()
     axes = [
         axis if axis.key in declared else axis.coarser(_SHOWN_BINS, axis.size)[0]
@@ -114,16 +93,20 @@ def findings(
     return Explanation(
         question,
         change,
-        _cause(change, better, compared, splits),
+        find_cause(sides, change, compared, splits, has_segments=bool(found))
+        if is_worse(change, better)
+        else "none",
         splits,
         pl.DataFrame([row for _, row in found], SEGMENTS, orient="row"),
         is_from_rows=True,
         shifted=compared.shifted,
+        shifted_class=shifted_class(compared),
+        sizes=telling_sizes(splits),
         left_out=left_out | compared.left_out,
         notes=notes,
         worst_rows=None
         if shown is None
-        else _worst_rows(
+        else worst_rows(
             sides[1], compared, [s for s, _ in found], [*shown, *splits], question.is_paired
         ),
     )
@@ -136,28 +119,35 @@ def _declared(question: Question) -> dict[str, SliceKey]:
 def _axes(
     question: Question, samples: Sequence[Sample], columns: Sequence[str], picks: bool
 ) -> tuple[list[Axis], dict[str, str]]:
-    """Cut on both sides' rows together, whose files may differ in their types."""
     axes, left_out, declared = [], {}, _declared(question)
     for name in columns:
-        both = [thinned(sample.rows[name]) for sample in samples]
-        both = list(map(typed, both)) if picks else both
-        if reason := why_unsearchable(both[1], samples[1].rows.height):
+        latest = thinned(samples[1].rows[name])
+        if reason := why_unsearchable(typed(latest) if picks else latest, samples[1].rows.height):
             if not picks:
                 raise DataError(f"--columns: {name} {reason}")
             left_out[name] = "it looks like an id"
-            continue
-        if not all(each.dtype.is_numeric() for each in both) and both[0].dtype != both[1].dtype:
-            both = list(map(spell, both))
-        pooled = pl.concat((each.to_frame() for each in both), how="vertical_relaxed").to_series()
-        if pooled.n_unique() > 1:
+        elif picks and _parts_the_models(question.evaluation, samples[1].rows, name):
+            left_out[name] = "the models' rows differ in it"
+        elif (pooled := _pooled(samples, name, picks)).n_unique() > 1:
             axes.append(axis_of(pooled, declared.get(name)))
     return axes, left_out
 
 
-def _within(slicings: Sequence[Slicing], name: str, rows: pl.DataFrame) -> pl.DataFrame:
-    return (
-        rows.filter(slices_of_rows(slicings[0], rows) == name) if slicings and rows.height else rows
-    )
+def _parts_the_models(evaluation: Evaluation, rows: pl.DataFrame, name: str) -> bool:
+    """Where each model has rows of its own, a slice by such a column lacks the others'."""
+    are_apart = evaluation.model_rows or any(model.dataset for model in evaluation.models)
+    if not (are_apart and evaluation.task.row_noun != "row" and GROUP_NAME in rows.columns):
+        return False
+    return rows.n_unique([GROUP_NAME, name]) > rows[GROUP_NAME].n_unique()
+
+
+def _pooled(samples: Sequence[Sample], name: str, picks: bool) -> pl.Series:
+    """Some of a column from both sides, whose files may differ in their types."""
+    both = [thinned(sample.rows[name]) for sample in samples]
+    both = list(map(typed, both)) if picks else both
+    if not all(map(is_countable, both)) and both[0].dtype != both[1].dtype:
+        both = list(map(spell, both))
+    return pl.concat((each.to_frame() for each in both), how="vertical_relaxed").to_series()
 
 
 def _marks(
@@ -170,7 +160,7 @@ def _marks(
 def _marked(
     slicings: Sequence[Slicing], name: str, marks: Marks, batch: pl.DataFrame
 ) -> pl.DataFrame:
-    return (rows := _within(slicings, name, batch)).with_columns(marks(rows))
+    return (rows := within(slicings, name, batch)).with_columns(marks(rows))
 
 
 def _measured(
@@ -213,49 +203,3 @@ def _segment_row(
             part = part / found.change.size if part and found.change.size else None
             return named(segment)["slice"].item(), before, after, rows, part
     return None
-
-
-def _cause(
-    change: Change, better: Direction, compared: Comparison, splits: dict[str, Split]
-) -> Cause:
-    if not is_worse(change, better):
-        return "none"
-    if not (compared.is_clear or compared.segments):
-        return "chance" if compared.sides[1].losses.losses.any() else "unknown"
-    shares = [compared.mix_share, *(splits[name].mix_share for name in compared.shifted)]
-    return cause_of(
-        max(shares), is_clear_within=compared.is_clear_within or bool(compared.segments)
-    )
-
-
-def _worst_rows(
-    reread: Reread,
-    compared: Comparison,
-    segments: Sequence[Segment],
-    columns: Sequence[str],
-    is_paired: bool,
-) -> pl.DataFrame:
-    """Those that lose more than the mean: by segment, and within one the worst first."""
-    before, after = compared.sides
-    rows, losses = after.sample.rows, after.losses
-    excess = losses.losses - losses.mean * losses.shares
-    if is_paired and len(before.losses.losses) == len(excess):
-        excess = losses.losses - before.losses.losses
-    inside = [holds(each, rows) for each in segments]
-    owners = (
-        np.select(inside, range(len(inside)), len(inside)) if inside else np.zeros(rows.height, int)
-    )
-    order = (
-        pl.DataFrame({"owner": owners, "gain": -excess}).with_row_index().filter(pl.col("gain") < 0)
-    )
-    order = order.sort("owner", "gain", "index").head(WORST_ROWS)
-    worst, names = rows[order["index"]], [*(named(each)["slice"].item() for each in segments), None]
-    groups = reread.searchable.measured.evaluation.task.groups
-    places = (
-        worst[GROUP_NAME].alias(groups.noun)
-        if groups
-        else pl.Series("place", list(map(reread.source.locate, worst[ROW])), pl.String)
-    )
-    cells = {name: as_text(worst[name]) for name in columns}
-    owner = pl.Series(names, dtype=pl.String).gather(order["owner"])
-    return pl.DataFrame({"(segment)": owner, f"({places.name})": places, **cells})

@@ -16,7 +16,7 @@ from metricgate.language.nodes import Call, MetricUse
 from metricgate.metrics.calls import canonical
 from metricgate.rules.context import run_scope
 from metricgate.store import Store
-from metricgate.store.series import declared_slices
+from metricgate.store.series import declared_slices, why_incomparable
 
 BASELINE = "baseline"
 
@@ -41,6 +41,16 @@ class Question:
     @property
     def is_paired(self) -> bool:
         return self.before.run is self.after.run
+
+    @property
+    def thresholds(self) -> list[float | None]:
+        """Before and after. A model that gives its own labels has none."""
+        found = []
+        for each in (self.before, self.after):
+            entry = entry_of(each.run, self.evaluation.name)
+            at = entry["models"].index(each.model)
+            found.append(entry["thresholds"][at] if entry["thresholds"] else None)
+        return found
 
     def stored(self, subject: Subject) -> pl.DataFrame:
         """Its rows of the metrics table for the metric, without weak segments."""
@@ -163,7 +173,12 @@ def _other(
         return Subject(run, str(evaluation.baseline))
     if (earlier := store.read(name, against)).run_id == run.run_id:
         raise ConfigError(f"--against names version {run.version}, the run to explain.")
-    models = entry_of(earlier, evaluation.name)["models"]
+    then, now = (entry_of(each, evaluation.name) for each in (earlier, run))
+    if reason := why_incomparable(evaluation.task, then, now, earlier.version):
+        raise ConfigError(
+            f"The two runs measured different things: {reason}. Choose another with --against."
+        )
+    models = then["models"]
     model = models[0] if len(models) == 1 else after.model
     return Subject(earlier, _one_of(model, models, f"version {earlier.version} has no model"))
 

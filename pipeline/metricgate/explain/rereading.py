@@ -13,8 +13,9 @@ from metricgate.engine.runner import working
 from metricgate.engine.scan import Engine
 from metricgate.explain.columns import Candidates, candidates
 from metricgate.explain.explanation import Explanation, from_stored_slices
-from metricgate.explain.findings import Reread, findings
+from metricgate.explain.findings import findings
 from metricgate.explain.question import Question, Subject
+from metricgate.explain.reread import Reread
 from metricgate.language.nodes import Call
 from metricgate.metrics import resolve
 from metricgate.sources import with_found_models
@@ -131,7 +132,9 @@ def _read(
         ][0]
     )
     slicings = tuple(each for each in evaluation.slicings if {key.column for key in each} == keys)
-    wanted = (*columns, *sorted(keys))
+    uses = {} if evaluation.task.groups else evaluation.task.columns.of_evaluation(evaluation)
+    truth = evaluation.truth if dict(uses).get(evaluation.truth) == "label" else None
+    wanted = (*columns, *sorted(keys), *filter(None, [truth]))
     lean = replace(
         evaluation,
         models=tuple(
@@ -159,4 +162,4 @@ def _read(
             replace(job, evaluations=(lean, *others)), engine, {}, evidence.kept
         )
     ((reading, searchable),) = ((each, found) for each in readings for found in each.searchable)
-    return [Reread(searchable, name, question.slice, reading.source) for name in names]
+    return [Reread(searchable, name, question.slice, reading.source, truth) for name in names]

@@ -7,11 +7,12 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from metricgate.core.tables import OVERALL
-from metricgate.core.wording import in_prose, listed, percent
+from metricgate.core.wording import in_prose, listed, percent, plural
 from metricgate.explain import Explanation
 from metricgate.outputs.blocks import Block, Column, Heading, Paragraph, Table
 from metricgate.outputs.export import to_json
 from metricgate.outputs.text import moment, number, signed
+from metricgate.segments.comparison import EMPTIED
 from metricgate.segments.split import Split
 
 _MOST_COLUMNS, _MOST_SLICES = 10, 8
@@ -103,56 +104,77 @@ def _in_order(found: Explanation) -> list[tuple[str, Split]]:
     return sorted(found.columns.items(), key=lambda each: -abs(each[1].mix or 0))
 
 
+def _rows(found: Explanation) -> str:
+    return plural(found.question.evaluation.task.row_noun)
+
+
 def _summary(found: Explanation) -> Iterator[str]:
-    is_paired = found.question.is_paired
-    same = (
-        "The model is worse on the same rows."
-        if is_paired
-        else "The model got worse on the same kinds of rows."
-    )
+    rows, is_paired = _rows(found), found.question.is_paired
     yield {
         "none": "As a whole, it is no worse.",
-        "chance": "A change of this size can come by chance alone, on so many rows.",
-        "mix": "The rows changed, not the model: it does about as well as before on each kind.",
-        "both": "The rows changed, and the model also got worse on the same kinds of rows.",
-        "model": same,
-        "unknown": "Whether the rows changed or the model did cannot be told here.",
+        "chance": f"A change of this size can come by chance alone, on so many {rows}.",
+        "mix": f"The {rows} changed, not the model: it does about as well as before on each kind.",
+        "both": f"The {rows} changed, and the model also got worse on the same kinds of {rows}.",
+        "model": f"The model is worse on the same {rows}."
+        if is_paired
+        else f"The model got worse on the same kinds of {rows}.",
+        "unknown": "Whether that is more than chance cannot be told here."
+        if is_paired
+        else f"Whether the {rows} changed or the model did cannot be told here.",
     }[found.cause]
+    yield from (suspects := list(_suspects(found)))
     if found.cause in ("mix", "both"):
         yield from _shifts(found)
     for name, before, after, _, part in found.segments.head(1).rows():
         yield f"Look first at {name}: there it went {_from_to(found, before, after)}."
         if part and part > 0:
-            yield f"That is {percent(min(part, 1))} of the change."
-    if found.cause == "model" and found.segments.is_empty() and found.columns:
+            yield f"That is {'all' if part >= 1 else percent(part)} of the change."
+    if found.cause == "model" and found.segments.is_empty() and found.columns and not suspects:
         yield (
-            "No part of the data stands out, so look for a cause that touches all rows, such as a "
-            "new model, threshold or input."
+            f"No part of the data stands out, so look for a cause that touches all {rows}, such as "
+            "a new model or input."
         )
 
 
+def _suspects(found: Explanation) -> Iterator[str]:
+    """What else has changed, that no search of the rows could show."""
+    before, after = found.question.thresholds
+    if before is not None and after is not None and before != after:
+        yield f"The threshold went from {before:g} to {after:g}."
+    if emptied := [name for name, reason in found.left_out.items() if reason == EMPTIED]:
+        yield f"Most cells of {in_prose(emptied)} are empty now, and none were before."
+
+
 def _shifts(found: Explanation) -> Iterator[str]:
-    metric = str(found.question.metric)
+    metric, rows = str(found.question.metric), _rows(found)
     splits = sorted(
         (found.columns[name] for name in found.shifted), key=lambda each: -each.mix_share
     )
-    telling = [each for each in splits[:2] if each.mix_share > 0.2]
+    if sizes := found.sizes:
+        yield f"The number of {rows} went from {sizes.before:,} to {sizes.after:,}."
+    telling = [each for each in splits[:2] if each.mix_share > 0.2 and not sizes]
     for each in telling:
         row = each.shifted().row(0, named=True)
         tense, own = ("is", row["after"]) if row["before"] is None else ("was", row["before"])
         yield (
             f"{row['slice']} went from {percent(row['share_before'])} to "
-            f"{percent(row['share_after'])} of the rows that count, and its {metric} {tense} "
+            f"{percent(row['share_after'])} of the {rows} that count, and its {metric} {tense} "
             f"{number(own, metric)}."
         )
-    if found.shifted and not telling:
-        yield f"The mix of {in_prose(found.shifted)} is another."
+    if found.shifted_class and not telling:
+        name, share = found.shifted_class
+        yield f"{name} went from {percent(share.before)} to {percent(share.after)} of the {rows}."
+    if found.shifted and not (telling or sizes):
+        yield f"The mix of {in_prose(found.shifted)} has changed."
 
 
 def _segments_table(found: Explanation) -> Table:
     metric = str(found.question.metric)
     return Table(
-        [Column("segment", "text"), *map(Column, ("before", "after", "rows", "of the change"))],
+        [
+            Column("segment", "text"),
+            *map(Column, ("before", "after", _rows(found), "of the change")),
+        ],
         [
             [
                 name,
@@ -164,7 +186,11 @@ def _segments_table(found: Explanation) -> Table:
             for name, before, after, rows, part in found.segments.rows()
         ],
         caption="Where it got worse"
-        + (", confirmed on rows that the search did not see" if found.is_from_rows else ""),
+        + (
+            f", confirmed on {_rows(found)} that the search did not see"
+            if found.is_from_rows
+            else ""
+        ),
     ).without_empty_columns()
 
 
@@ -198,7 +224,7 @@ def _slices_table(found: Explanation, splits: list[tuple[str, Split]]) -> Table:
     )
     pull = change * pl.col("share_after").sqrt() * (1 if found.change.size < 0 else -1)
     return Table(
-        [Column("slice", "text"), *map(Column, ("before", "after", "change", "rows"))],
+        [Column("slice", "text"), *map(Column, ("before", "after", "change", _rows(found)))],
         [
             [
                 name,

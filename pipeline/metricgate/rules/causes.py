@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import polars as pl
 
 from metricgate.core.history import Found
-from metricgate.core.wording import in_prose, percent
+from metricgate.core.wording import in_prose, percent, plural
 from metricgate.language import references
 from metricgate.language.nodes import MetricUse
 from metricgate.rules.context import Context, run_scope
-from metricgate.segments.split import Split, concentration, split_by_slicing
+from metricgate.segments.split import Split, concentration, split_by_slicing, volume_share
 
 _MOST_EXPLAINED = 10  # checks of one rule
 _MOST = 0.5  # of a change
@@ -39,9 +39,8 @@ def with_causes(context: Context, checks: pl.DataFrame) -> pl.DataFrame:
             then.filter(model=model, metric=metric),
             now.filter(model=context.model.name, metric=metric),
         )
-        messages.append(
-            check["message"] + _cause(split_by_slicing(*sides, check["slice"], windows))
-        )
+        splits = split_by_slicing(*sides, check["slice"], windows)
+        messages.append(check["message"] + _cause(splits, measured.evaluation.task.row_noun))
     return checks.with_columns(checks["message"].clone().scatter(places, messages))
 
 
@@ -58,15 +57,21 @@ def _compared(context: Context) -> MetricUse | None:
     return next(others, None)
 
 
-def _cause(splits: Mapping[str, Split]) -> str:
+def _cause(splits: Mapping[str, Split], noun: str) -> str:
     splits = {name: each for name, each in splits.items() if each.change.size}
     if not splits:
         return ""
+    any_one = next(iter(splits.values()))
+    if any_one.is_total and volume_share(any_one.change, sizes := any_one.sizes) > _MOST:
+        return (
+            f" Most of the change comes from the number of {plural(noun)}, which went from "
+            f"{sizes.before:,} to {sizes.after:,}."
+        )
     if (mixed := max(splits.values(), key=lambda each: each.mix_share)).mix_share > _MOST:
         name, before, after = mixed.shifted().select("slice", "share_before", "share_after").row(0)
         return (
-            f" Most of the change comes from another mix of rows: {name} went from "
-            f"{percent(before)} to {percent(after)} of those that count."
+            f" Most of the change comes from another mix of {plural(noun)}: {name} went "
+            f"from {percent(before)} to {percent(after)} of those that count."
         )
     leaders = [(each.is_exact, each.leaders()) for each in splits.values()]
     is_exact, found = max(leaders, key=lambda each: concentration(each[1]))

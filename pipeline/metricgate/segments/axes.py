@@ -50,7 +50,7 @@ class Axis:
         if is_text(known) and not is_text(found):  # as in an earlier file of another type
             found = spell(found)
         if is_text(found) or found.dtype != known.dtype:
-            is_number = found.dtype.is_numeric() and known.dtype.is_numeric()
+            is_number = is_countable(found) and is_countable(known)
             found, known = (
                 each.cast(pl.Float64 if is_number else pl.String) for each in (found, known)
             )
@@ -140,6 +140,11 @@ def cell_names(axis: Axis) -> pl.Series:
 
 def as_numbers(text: pl.Series) -> pl.Series:
     return text.cast(pl.String).str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+
+
+def is_countable(column: pl.Series) -> bool:
+    """One file may have as 0 and 1 what another has as false and true."""
+    return column.dtype.is_numeric() or column.dtype == pl.Boolean
 
 
 def why_unsearchable(column: pl.Series, rows: int) -> str | None:

@@ -5,6 +5,7 @@ Tests add rows up by bucket. So a unit counts once, and rows that both sides sha
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -21,9 +22,12 @@ from metricgate.sources import ROW
 from metricgate.summaries import BUCKETS
 from metricgate.summaries.arrays import Ints, group_sums
 
-_SHIFT_ERRORS, _SWEEPS = 4, 3
+_SHIFT_ERRORS, _SWEEPS = 4, 5
 _LEAST_OVERLAP, _MOST_FORETOLD = 0.5, 0.85
+EMPTIED = "it has lost most of its values"
 _RISK = (1 - CONFIDENCE) / 2
+
+_Mix = Sequence[tuple[Cut, Floats]]  # on each side, a column and how much each row counts
 
 
 @dataclass(frozen=True)
@@ -31,22 +35,44 @@ class Side:
     sample: Sample
     losses: RowLosses
     cuts: Sequence[Cut]
+    classes: Cut | None  # the true ones
+
+    @property
+    def weights(self) -> Floats:
+        """Each row's share of all rows."""
+        weights: Floats = self.sample.rows[ROW_WEIGHT].to_numpy()
+        return weights / float(weights.sum())
+
+    @cached_property
+    def mix(self) -> Floats:
+        """Shares of the denominator, unless the model has a say in that, as it has in precision."""
+        shares, weights = self.losses.shares, self.weights
+        if self.classes is None:
+            return shares
+        of_class = _sums(self.classes, shares) / _sums(self.classes, weights)
+        by_class_alone = of_class.take(self.classes.cells) * weights
+        return shares if abs(shares - by_class_alone).sum() < 1e-3 else weights
+
+    @cached_property
+    def spread(self) -> tuple[Floats, float, int]:
+        """Each row's excess, their squares added up, and how many rows count."""
+        excess, shares = self.losses.excess, self.losses.shares
+        rounding = 1e-12 * abs(self.losses.losses).sum() ** 2
+        squares = np.nansum(excess * excess / shares)
+        return excess, squares if squares > rounding else np.nan, int(np.count_nonzero(shares))
 
     @property
     def buckets(self) -> Ints:
         return self.sample.rows[BUCKET].to_numpy()
-
-    def sums(self, at: int, amounts: Floats) -> Floats:
-        """By the cells of one cut."""
-        return group_sums(self.cuts[at].cells, amounts, self.cuts[at].axis.size)
 
 
 @dataclass(frozen=True)
 class Comparison:
     sides: Sequence[Side]  # before and after, with the cuts that were searched
     left_out: dict[str, str]  # why, by column
-    is_clear: bool  # the change is more than chance gives
+    is_clear: bool  # the change, or its part that is mix, is more than chance gives
     shifted: list[str]  # the columns whose mix is another
+    class_shares: Floats | None  # before and after, if the mix of true classes is another
     mix_share: float  # of the change in loss, that these account for together
     is_clear_within: bool
     segments: list[Segment]
@@ -56,66 +82,87 @@ class Comparison:
 def compare(
     samples: Sequence[Sample],
     axes: Sequence[Axis],
+    truth: Axis | None,
     better: Direction,
     *,
     is_paired: bool,
     picks: bool,
 ) -> Comparison:
     """With `picks`, columns that could only mislead are left out."""
-    sides = [
-        Side(sample, losses, [Cut(axis, axis.cells(sample.rows)) for axis in axes])
-        for sample, losses in zip(samples, row_losses(samples, better), strict=True)
-    ]
+    sides = []
+    for sample, losses in zip(samples, row_losses(samples, better), strict=True):
+        cuts = [Cut(axis, axis.cells(sample.rows)) for axis in axes]
+        sides.append(Side(sample, losses, cuts, truth and Cut(truth, truth.cells(sample.rows))))
     reasons = [_why_misleading(sides, at) if picks else None for at in range(len(axes))]
     kept = [at for at, reason in enumerate(reasons) if not reason]
     sides = [replace(side, cuts=[side.cuts[at] for at in kept]) for side in sides]
-    shifted = [] if is_paired else [at for at in range(len(kept)) if _has_shifted(sides, at)]
-    alike = _on_one_mix(sides, shifted, better) if shifted else sides
-    (change, is_clear), (within, is_clear_within) = map(_overall, (sides, alike))
-    proposed = propose(*_searched(alike, is_paired))
+    columns = [[(side.cuts[at], side.mix) for side in sides] for at in range(len(kept))]
+    shifted = [] if is_paired else list(filter(_has_shifted, columns))
+    classes = [(side.classes, side.weights) for side in sides if side.classes and not is_paired]
+    classes = classes if classes and _has_shifted(classes) else []
+    mixes = [classes, *shifted] if classes else shifted
+    alike = _on_one_mix(sides, mixes, better) if mixes else sides
+    (change, errors), (within, within_errors) = map(_overall, (sides, alike))
+    is_clear_mix = (
+        _is_clear(change - within, errors - within_errors) and within * change < change**2 / 2
+    )
     return Comparison(
         sides,
         {axis.key.column: reason for axis, reason in zip(axes, reasons, strict=True) if reason},
-        is_clear,
-        [sides[0].cuts[at].axis.key.column for at in shifted],
+        _is_clear(change, errors) or is_clear_mix,
+        [cut.axis.key.column for (cut, _), _ in shifted],
+        _shares(classes) if classes else None,
         1 - within / change if change else 0.0,
-        is_clear_within and within * change > 0,
-        _confirmed(alike, proposed),
+        _is_clear(within, within_errors) and within * change > 0,
+        _confirmed(alike, propose(*_searched(alike, is_paired))),
     )
 
 
+def _sums(cut: Cut, amounts: Floats) -> Floats:
+    return group_sums(cut.cells, amounts, cut.axis.size)
+
+
+def _shares(mix: _Mix) -> Floats:
+    """Of each cell, before and after."""
+    return np.array([_sums(*side) for side in mix])
+
+
+def _overlap(shares: Floats) -> float:
+    return float((shares @ (shares.min(axis=0) > 0)).max())
+
+
 def _why_misleading(sides: Sequence[Side], at: int) -> str | None:
-    shares = np.array([side.sums(at, side.losses.shares) for side in sides])
-    if (shares @ (shares.min(axis=0) > 0)).max() < _LEAST_OVERLAP:
-        return "the two runs hardly share a value of it"
+    shares = _shares([(side.cuts[at], side.losses.shares) for side in sides])
+    if _overlap(shares) < _LEAST_OVERLAP:
+        is_emptied = shares[1, sides[1].cuts[at].axis.missing] > _LEAST_OVERLAP
+        return EMPTIED if is_emptied else "the two runs hardly share a value of it"
     for side, share in zip(sides, shares, strict=True):
-        losses, mean = side.losses, side.losses.mean
-        excess = losses.losses - mean * losses.shares
-        between = np.nansum(side.sums(at, excess) ** 2 / share)
-        if not between > _MOST_FORETOLD * np.nansum(excess * excess / losses.shares):
+        excess, spread, rows = side.spread
+        untold = 1 - np.nansum(_sums(side.cuts[at], excess) ** 2 / share) / spread
+        # Few rows in many cells are told apart by chance.
+        if not abs(untold) * rows < (1 - _MOST_FORETOLD) * (rows - np.count_nonzero(share)):
             return None
     return "it all but tells each row's outcome, as one of the model's own outputs would"
 
 
-def _has_shifted(sides: Sequence[Side], at: int) -> bool:
-    """A chi-squared test of the cells' shares."""
-    before, after = (side.sums(at, side.losses.shares) for side in sides)
-    spread = sum(side.losses.shares @ side.losses.shares for side in sides)
+def _has_shifted(mix: _Mix) -> bool:
+    """A chi-squared test of the cells' shares. Sides that hardly overlap have no common mix."""
+    before, after = shares = _shares(mix)
+    spread = sum(amounts @ amounts for _, amounts in mix)
     squares = ((after - before) ** 2 / ((before + after) / 2 * spread))[before + after > 0]
     freedom = len(squares) - 1
-    return bool(freedom and squares.sum() > freedom + _SHIFT_ERRORS * (np.sqrt(2 * freedom) + 1))
+    is_clear = freedom > 0 and squares.sum() > freedom + _SHIFT_ERRORS * (np.sqrt(2 * freedom) + 1)
+    return bool(is_clear and _overlap(shares) >= _LEAST_OVERLAP)
 
 
-def _on_one_mix(sides: Sequence[Side], shifted: Sequence[int], better: Direction) -> list[Side]:
+def _on_one_mix(sides: Sequence[Side], mixes: list[_Mix], better: Direction) -> list[Side]:
     """Both reweighted to a common mix of these columns. A value that one side lacks gets none."""
     factors = [np.ones(side.sample.rows.height) for side in sides]
-    for at in list(shifted) * (_SWEEPS if len(shifted) > 1 else 1):
-        sums = [
-            side.sums(at, side.losses.shares * f) for side, f in zip(sides, factors, strict=True)
-        ]
-        before, after = (each / each.sum() for each in sums)
-        for side, factor, other in zip(sides, factors, (after, before), strict=True):
-            factor *= np.nan_to_num(other / (before + after)).take(side.cuts[at].cells)
+    for mix in mixes * (_SWEEPS if len(mixes) > 1 else 1):
+        sums = _shares([(cut, each * f) for (cut, each), f in zip(mix, factors, strict=True)])
+        before, after = sums / sums.sum(axis=1, keepdims=True)
+        for (cut, _), factor, other in zip(mix, factors, (after, before), strict=True):
+            factor *= np.nan_to_num(other / (before + after)).take(cut.cells)
     if sides[0].sample.terms.orderings:  # a row's misranking depends on the mix too
         samples = [
             replace(side.sample, rows=side.sample.rows.with_columns(pl.col(ROW_WEIGHT) * factor))
@@ -134,7 +181,7 @@ def _searched(sides: Sequence[Side], is_paired: bool) -> tuple[list[Cut], Floats
     """Even buckets only. A row from before counts with the opposite sign."""
     halves = [np.flatnonzero(side.buckets % 2 == 0) for side in sides]
     before, after = (side.losses[half] for side, half in zip(sides, halves, strict=True))
-    old, new = (each.losses - each.mean * each.shares for each in (before, after))
+    old, new = before.excess, after.excess
     if is_paired and sides[0].sample.rows[ROW].equals(sides[1].sample.rows[ROW]):
         return [cut[halves[1]] for cut in sides[1].cuts], new - old, before.shares + after.shares
     cuts = [
@@ -161,9 +208,12 @@ def _confirmed(sides: Sequence[Side], proposed: Sequence[Segment]) -> list[Segme
     return found
 
 
-def _overall(sides: Sequence[Side]) -> tuple[float, bool]:
-    change, by_bucket = _change(sides, [np.ones(len(side.buckets), np.bool_) for side in sides])
-    return change, _chance(abs(change), by_bucket) < _RISK
+def _overall(sides: Sequence[Side]) -> tuple[float, Floats]:
+    return _change(sides, [np.ones(len(side.buckets), np.bool_) for side in sides])
+
+
+def _is_clear(change: float, by_bucket: Floats) -> bool:
+    return _chance(abs(change), by_bucket) < _RISK
 
 
 def _change(sides: Sequence[Side], rows: Sequence[Flags]) -> tuple[float, Floats]:
@@ -171,7 +221,7 @@ def _change(sides: Sequence[Side], rows: Sequence[Flags]) -> tuple[float, Floats
     change, by_bucket, is_held = 0.0, np.zeros(BUCKETS), np.zeros(BUCKETS, np.bool_)
     for sign, side, inside in zip((-1, 1), sides, map(np.flatnonzero, rows), strict=True):
         own, buckets = side.losses[inside], side.buckets.take(inside)
-        excess = (own.losses - own.mean * own.shares) / own.shares.sum()
+        excess = own.excess / own.shares.sum()
         change += sign * own.mean
         by_bucket += sign * group_sums(buckets, excess, BUCKETS)
         is_held |= group_sums(buckets, own.shares, BUCKETS) > 0

@@ -36,6 +36,11 @@ class RowLosses:
     def mean(self) -> float:
         return float(self.losses.sum() / (self.shares.sum() or 1))
 
+    @property
+    def excess(self) -> Floats:
+        """Each row's loss, less what its share would have by the mean."""
+        return self.losses - self.mean * self.shares
+
     def __getitem__(self, rows: Ints) -> "RowLosses":
         return RowLosses(self.losses.take(rows), self.shares.take(rows))
 
@@ -57,6 +62,11 @@ def row_losses(samples: Sequence[Sample], better: Direction) -> list[RowLosses]:
     return list(map(RowLosses.of, np.split(losses, ends), np.split(sizes, ends)))
 
 
+def is_stood_in_for(terms: Terms) -> bool:
+    """Whether the metric can change while its rows' losses stay as they were."""
+    return bool(terms.counts or terms.maxima or (terms.orderings and not is_auc(terms)))
+
+
 def is_auc(terms: Terms) -> bool:
     """Whether the metric asks its orderings for nothing but the mean misranking."""
     return bool(terms.orderings) and all(
@@ -71,6 +81,8 @@ def _linear(sample: Sample, rows: pl.DataFrame, sign: int) -> tuple[Floats, Floa
     """Each row's influence on the value, and its part of the denominator."""
     terms, found = sample.terms, sample.estimate
     added = dict(_additions(terms, rows))
+    if (is_foreign := np.isnan(sum(added.values()))).any():  # in long data, another model's rows
+        added = {name: np.where(is_foreign, 0.0, each) for name, each in added.items()}
     steps = _STEP * np.array([abs(each).sum() or 1.0 for each in added.values()])
     moves = np.vstack([np.zeros(len(steps)), np.diag(steps), -np.diag(steps)])
     totals = pl.DataFrame(

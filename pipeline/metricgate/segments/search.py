@@ -22,7 +22,7 @@ FEWEST_ROWS = 20  # of a segment, in the half that tests it
 
 _ROWS_PER_CELL, _MOST_BINS_IN_PAIRS, _MOST_VALUES_IN_PAIRS = 50, 25, 100
 _MOST_COLUMNS_IN_PAIRS, _MOST_IN_A_SET = 20, 12
-_LEAST_MERIT, _MOST_SHARE = 2.0, 0.9
+_LEAST_MERIT, _MOST_SHARE, _MOST_LEFT_BEHIND = 2.0, 0.9, 1 / 3
 
 _Offer = tuple[float, Segment]
 
@@ -123,12 +123,18 @@ def _of_pair(one: Cut, other: Cut, table: Floats) -> _Offer:
     for _ in range(0 if one.axis.key.bins else 2):
         ours = _along(one, table[:, :, theirs].sum(axis=2)[:, None])[2]
         merit, _, theirs = _along(other, table[:, ours].sum(axis=1)[:, None])
-    shares = table[2]
-    if shares[ours][:, theirs].sum() > _MOST_SHARE * min(
-        shares[ours].sum(), shares[:, theirs].sum()
-    ):
-        merit = -math.inf  # one of the two columns says it alone
+    inside = table[:, ours][:, :, theirs].sum(axis=(1, 2))
+    for alone in (table[:, ours], table[:, :, theirs]):
+        if _says_it_alone(alone.sum(axis=(1, 2)), inside):
+            merit = -math.inf
     return merit - _chance(one, len(ours)), (Span(one.axis, ours), Span(other.axis, theirs))
+
+
+def _says_it_alone(column: Floats, pair: Floats) -> bool:
+    """Whether the second column leaves out hardly any rows, or rows that are weak too."""
+    excess, _, share = column - pair
+    is_weak = excess * pair[2] > _MOST_LEFT_BEHIND * pair[0] * share
+    return bool(is_weak or pair[2] > _MOST_SHARE * column[2])
 
 
 def _along(cut: Cut, tables: Floats) -> tuple[float, int, Sequence[int]]:

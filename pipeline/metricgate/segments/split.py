@@ -23,12 +23,13 @@ class Change:
 class Split:
     """`slices` has slice, rows, before, after, share_before, share_after, mix and within.
 
-    Where the metric is no mean of its slices, the shares are of the rows, and it has no parts.
+    Where the metric is no mean or sum of its slices, it has no parts.
     """
 
     change: Change
     slices: pl.DataFrame
     is_exact: bool
+    is_total: bool = False
 
     @property
     def mix(self) -> float | None:
@@ -42,6 +43,10 @@ class Split:
     def mix_share(self) -> float:
         return (self.mix or 0.0) / self.change.size if self.change.size else 0.0
 
+    @property
+    def sizes(self) -> Change:
+        return Change(*self.slices.select("rows_before", "rows").sum().row(0))
+
     def shifted(self) -> pl.DataFrame:
         """The slice whose share did most for the change. Of two alike, the one that grew."""
         growth = pl.col("share_after") - pl.col("share_before")
@@ -51,10 +56,17 @@ class Split:
     def leaders(self) -> pl.DataFrame:
         """The few slices that changed far more than the whole did, by what that adds to it."""
         own = (pl.col("after") - pl.col("before")) / self.change.size
+        own = own / pl.col("share_after") if self.is_total else own
         part = pl.col("within") / self.change.size if self.is_exact else own * pl.col("share_after")
         found = self.slices.with_columns(part=part).filter(own > 1.5, own.is_finite())
         found = found.sort("part", "slice", descending=[True, False]).head(_MOST_NAMED)
         return found.filter(pl.col("part") > pl.col("part").max() / 5)
+
+
+def volume_share(total: Change, sizes: Change) -> float:
+    """How much of a total's change comes from the number of rows alone."""
+    by_row = (total.before / sizes.before + total.after / sizes.after) / 2
+    return sizes.size * by_row / total.size if total.size else 0.0
 
 
 def concentration(leaders: pl.DataFrame) -> float:
@@ -65,7 +77,7 @@ def concentration(leaders: pl.DataFrame) -> float:
 def split(before: pl.DataFrame, after: pl.DataFrame, change: Change) -> Split:
     """Each side has a row for each slice of one slicing: slice, value, denominator and rows.
 
-    Whether the metric is a mean of its slices, or the root of one, shows in the numbers.
+    Whether the metric is a mean of its slices, the root of one or their sum shows in the numbers.
     """
     sides = {"before": before, "after": after}
     for weight, power in product(("denominator", "rows"), (1, 2)):
@@ -76,6 +88,9 @@ def split(before: pl.DataFrame, after: pl.DataFrame, change: Change) -> Split:
             for side, whole in zip(sides.values(), vars(change).values(), strict=True)
         ):
             return Split(change, _with_parts(_paired(sides, weight), change, power), True)
+    sums = Change(float(before["value"].sum()), float(after["value"].sum()))
+    if isclose(sums.before, change.before) and isclose(sums.after, change.after):
+        return Split(change, _with_parts_of_total(_paired(sides, "rows")), True, is_total=True)
     nothing = pl.lit(None, pl.Float64)
     return Split(change, _paired(sides, "rows").with_columns(mix=nothing, within=nothing), False)
 
@@ -107,6 +122,15 @@ def _with_parts(slices: pl.DataFrame, change: Change, power: int) -> pl.DataFram
     return slices.with_columns(
         mix=((shares[1] - shares[0]) * ((before + after) / 2 - whole) / scale).fill_null(0),
         within=((shares[0] + shares[1]) / 2 * (after - before) / scale).fill_null(0),
+    )
+
+
+def _with_parts_of_total(slices: pl.DataFrame) -> pl.DataFrame:
+    """Mix is what more or fewer rows would have added at the slice's mean rate."""
+    rows, values = (pl.col("rows_before"), pl.col("rows")), (pl.col("before"), pl.col("after"))
+    within = ((rows[0] + rows[1]) / 2 * (values[1] / rows[1] - values[0] / rows[0])).fill_null(0)
+    return slices.with_columns(
+        mix=values[1].fill_null(0) - values[0].fill_null(0) - within, within=within
     )
 
 

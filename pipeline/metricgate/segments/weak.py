@@ -57,7 +57,7 @@ def _proposed(evaluation: Evaluation, search: SegmentSearch, sample: Sample) -> 
     losses = row_losses([sample], direction(search.metric, evaluation) or "lower")[0][half]
     searched = sample.rows[list(search.columns)]
     cuts = [Cut(axis, axis.cells(searched[half])) for axis in map(axis_of, searched)]
-    return propose(cuts, losses.losses - losses.mean * losses.shares, losses.shares)
+    return propose(cuts, losses.excess, losses.shares)
 
 
 def _confirmed(

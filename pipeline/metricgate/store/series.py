@@ -12,6 +12,7 @@ import polars as pl
 from metricgate.core.history import EarlierRun, Found, Incomparable, NoneYet
 from metricgate.core.job import Evaluation, Job
 from metricgate.core.tables import METRICS, OVERALL, RUNS, Run
+from metricgate.core.task import Task
 from metricgate.core.wording import show
 from metricgate.language.nodes import Call
 from metricgate.store.catalog import select_series
@@ -55,19 +56,9 @@ class Series:
         run = _earlier_run(chosen)
         task = evaluation.task
         mine = {"task": task.name, "truth": evaluation.truth or None, **evaluation.settings}
-        for key, spelt in {"task": str, "truth": str, **task.defined_by}.items():
-            then, now = chosen[key], mine[key]
-            if spelt(then) != spelt(now):
-                return Incomparable(
-                    f'{key} was "{then}" in version {run.version}, not "{now}"', run
-                )
-        if (then := chosen["definition"]) != (now := task.definition(evaluation)):
-            before, after = (text or "the default settings" for text in (then, now))
-            return Incomparable(f"version {run.version} had {before}, not {after}", run)
-        then, now = chosen["truth_formula"], self._identity(evaluation)["truth_formula"]
-        if then != now:
-            before, after = (f'"{text}"' if text else "read as it is" for text in (then, now))
-            return Incomparable(f"truth was {before} in version {run.version}, not {after}", run)
+        mine |= {"definition": task.definition(evaluation), **self._identity(evaluation)}
+        if reason := why_incomparable(task, chosen, mine, run.version):
+            return Incomparable(reason, run)
         stored, own = self._read_run(run.run_id), pl.col("evaluation") == evaluation.name
         rows = stored.metrics.filter(own, pl.col("metric").is_in(list(metrics)))
         rows = declared_slices(rows, chosen["weak_segments"] or [])
@@ -277,6 +268,20 @@ class Series:
         if len(text) <= len("2025-01-31"):
             moment += timedelta(days=1, microseconds=-1)
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def why_incomparable(task: Task, earlier: _Row, later: _Row, version: int) -> str | None:
+    """Each is an evaluation as a run stores it. `version` is the earlier one's."""
+    for key, spelt in {"task": str, "truth": str, **task.defined_by}.items():
+        if spelt(then := earlier[key]) != spelt(now := later[key]):
+            return f'{key} was "{then}" in version {version}, not "{now}"'
+    if (then := earlier["definition"]) != (now := later["definition"]):
+        before, after = (text or "the default settings" for text in (then, now))
+        return f"version {version} had {before}, not {after}"
+    if (then := earlier["truth_formula"]) != (now := later["truth_formula"]):
+        before, after = (f'"{text}"' if text else "read as it is" for text in (then, now))
+        return f"truth was {before} in version {version}, not {after}"
+    return None
 
 
 def _last_with_rows(
