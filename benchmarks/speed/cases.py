@@ -8,6 +8,7 @@ from contenders import WORK, Data, Ours, OursFromPython, OursOnACluster, Peer
 from drifts import DRIFT, Features, OursOnFeatures, PeerOnFeatures
 from forecasts import FORECAST, OursOnSeries, Series, Utilsforecast
 from rankings import OursOnRankings, PytrecEval, Rankings
+from searches import Explained
 
 MILLION = 1_000_000
 SLICES = ["region", "device", ["region", "device"]]  # with the overall slice, 126
@@ -30,6 +31,7 @@ SCORED = {"task": "scored", "truth": None, "item": "item", "baseline": "old", "c
 SCORED["models"] = {name: {"score": name} for name in ("old", "new")}
 SEEDS = {"a": 1, "b": 2}
 INTERVALS = {"confidence": 0.95}
+SEARCHED = {"score": "worse", "weak_segments": {"columns": [f"x{at}" for at in range(20)]}}
 
 
 @dataclass(frozen=True)
@@ -302,6 +304,28 @@ CASES = {
             ),
         },
     ),
+    **{
+        f"explain-{suffix}": Case(
+            "two nights of 1M rows, 10 columns to search",
+            {
+                "`run`": Entry(Ours(data, UNSLICED)),
+                "`explain`": Entry(Explained(data, UNSLICED | {"metrics": ["recall"]}), "≤ 5"),
+            },
+        )
+        for suffix in ("parquet", "csv")
+        for data in [Data("wide", MILLION, {"count": 8}, suffix)]
+    },
+    **{
+        f"segments-{rows}": Case(
+            f"{rows:,} rows, 20 columns to search",
+            {
+                "plain": Entry(Ours(data, UNSLICED | {"score": "worse"})),
+                "`weak_segments`": Entry(Ours(data, UNSLICED | SEARCHED), "≤ 4"),
+            },
+        )
+        for rows in (2_000, 100_000)
+        for data in [Data("wide", rows, {"count": 20})]
+    },
     "out-of-core": Case(
         "binary, 126 slices",
         {

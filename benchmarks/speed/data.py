@@ -94,12 +94,21 @@ def features(random, rows, shift):
     return {f"x{at}": np.exp(each) if at % 2 else each for at, each in enumerate(draws)}
 
 
+def wide(random, rows, count):
+    """Binary predictions with so many further columns: texts and numbers in turn."""
+    texts = {f"x{at}": named("v", random.integers(0, 20, rows)) for at in range(0, count, 2)}
+    numbers = {f"x{at}": random.lognormal(size=rows).round(2) for at in range(1, count, 2)}
+    columns = binary(random, rows) | texts | numbers
+    is_broken = (texts["x0"] == "v0").to_numpy() & (numbers["x1"] > 0.8)
+    return columns | {"worse": np.where(is_broken, columns["p"] / 10, columns["p"])}
+
+
 def write(path, kind, rows, skewed=False, columns=None, **options):
     """One file or, above CHUNK_ROWS, a folder of them."""
     if kind == "score_lists":
         score_lists(path, rows, **options)
         return
-    kinds = (binary, regression, labels, multiclass, multilabel, scored, features)
+    kinds = (binary, regression, labels, multiclass, multilabel, scored, features, wide)
     make = {each.__name__: each for each in kinds}
     for chunk, start in enumerate(range(0, rows, CHUNK_ROWS)):
         random, size = np.random.default_rng(chunk), min(CHUNK_ROWS, rows - start)

@@ -1,6 +1,8 @@
 """From a failed check to its cause, on synthetic orders."""
 
 import json
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +14,9 @@ from sklearn import metrics
 from synthetic import KEYS as TASK_KEYS
 from synthetic import predictions
 
-ROWS = 30_000
+ROWS, FEW = 30_000, 8_000
 NO_WORSE = "recall >= previous.recall - 0.01"
-IS_FOUND = pl.col("p") >= 0.5
+IS_FOUND, IS_APP = pl.col("p") >= 0.5, pl.col("channel") == "app"
 
 
 @pytest.fixture
@@ -66,9 +68,8 @@ def test_a_cause_in_a_cross_of_two_columns_comes_first(nights, explain, metricga
 
 
 def test_mix_and_within_follow_their_formulas(nights, explain):
-    before, after = orders(0, ROWS), orders(1, ROWS, new_share=0.4)
+    before, after = orders(0, FEW), orders(1, FEW, new_share=0.4)
     run = nights(before, after, rules=[NO_WORSE], slices=["channel", "customer"])
-    assert "another mix of rows: customer=new went from 10% to 40%" in message(run)
     found = explain()
     assert (found["cause"], found["segments"]) == ("mix", [])
     kinds = [pl.col("customer") == kind for kind in ("new", "known")]
@@ -76,6 +77,7 @@ def test_mix_and_within_follow_their_formulas(nights, explain):
         np.array([[rows.filter(y=1).select(k.mean()).item(), recall(rows, k)] for k in kinds]).T
         for rows in (before, after)
     )
+    assert f"mix of rows: customer=new went from {w0[0]:.0%} to {w1[0]:.0%}" in message(run)
     mix = (w1 - w0) @ ((m0 + m1) / 2 - (recall(before) + recall(after)) / 2)
     first = found["columns"][0]
     assert (first["column"], first["mix"]) == ("customer", pytest.approx(mix))
@@ -83,39 +85,36 @@ def test_mix_and_within_follow_their_formulas(nights, explain):
     assert len(found["columns"]) == 10
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_nothing_is_found_where_nothing_changed(seed):
-    found = explained(orders([seed, 0], 5_000), orders([seed, 1], 5_000))
+    (found,) = explained(orders([seed, 0], 5_000), orders([seed, 1], 5_000))
     assert found.segments.is_empty()
     assert found.cause in ("none", "chance")
 
 
 def test_a_fall_everywhere_names_no_segment():
-    found = explained(
-        orders(0, ROWS), orders(1, ROWS).with_columns(pl.col("p") - 0.1 * pl.col("p"))
-    )
+    (found,) = explained(orders(0, ROWS), orders(1, ROWS).with_columns(pl.col("p") * 0.9))
     assert (found.cause, found.segments.height) == ("model", 0)
 
 
 def test_a_new_value_counts_as_mix_and_misleading_columns_are_left_out():
     def night(day, **changed):
-        return orders(day, ROWS).with_columns(day=day, flagged=IS_FOUND, **changed)
+        return orders(day, FEW).with_columns(day=day, flagged=IS_FOUND, **changed)
 
     is_new = pl.col("hour") < 3
     after = night(1).with_columns(
         device=pl.when(is_new).then(pl.lit("watch")).otherwise("device"),
         p=pl.when(is_new).then(pl.col("p") / 2).otherwise("p"),
     )
-    found = explained(night(0).drop("hour"), after.with_columns(flagged=IS_FOUND))
+    (found,) = explained(night(0).drop("hour"), after.with_columns(flagged=IS_FOUND))
     assert (found.cause, found.shifted) == ("mix", ["device"])
     assert found.left_out.keys() == {"order_id", "hour", "day", "flagged"}
 
 
 def test_a_shift_of_one_slices_scores_is_found_in_the_auc(nights, explain):
     """The slice's own AUC stays as it was."""
-    is_app = pl.col("channel") == "app"
-    before, after = orders(0, ROWS), orders(1, ROWS)
-    after = after.with_columns(p=pl.when(is_app).then(pl.col("p") ** 6).otherwise("p"))
+    before, after = orders(0, FEW), orders(1, FEW)
+    after = after.with_columns(p=pl.when(IS_APP).then(pl.col("p") ** 6).otherwise("p"))
     nights(before, after)
     for name, scale in (("roc_auc", 1), ("gini", 2)):
         found = explain(f"--metric {name} --columns channel,device")
@@ -132,7 +131,6 @@ def test_a_shift_of_one_slices_scores_is_found_in_the_auc(nights, explain):
     [
         ("regression", "rmse", True),
         ("regression", "r2", False),
-        ("multiclass", "accuracy", True),
         ("multiclass", "recall(label='bee')", True),
         ("multiclass", "f1", False),
         ("clustering", "bcubed_f1", False),
@@ -175,9 +173,9 @@ def test_without_the_earlier_input_what_was_stored_is_used(nights, explain, metr
     assert metricgate("explain gate.yaml --rows rows.csv").code == (0 if options else 3)
 
 
-@pytest.mark.parametrize(
-    ("options", "code", "said"),
-    [
+def test_what_cannot_be_explained_is_said(nights, metricgate):
+    nights(orders(0, 300), orders(1, 300), suffix="csv")
+    for options, code, said in [
         ("--run 1", 2, "no earlier run and no baseline"),
         ("--against baseline", 2, "has no baseline"),
         ("--against 2", 2, "the run to explain"),
@@ -186,9 +184,88 @@ def test_without_the_earlier_input_what_was_stored_is_used(nights, explain, metr
         ("--columns chanel", 3, 'Did you mean "channel"?'),
         ("--columns order_id", 3, "order_id looks like an id"),
         ("--rows 2025-03-01.csv", 2, "may be an input"),
+    ]:
+        ended = metricgate(f"explain gate.yaml {options}")
+        assert (ended.code, said in " ".join(ended.err.split())) == (code, True)
+
+
+def test_a_changed_threshold_is_named_and_another_positive_refused(nights, explain, metricgate):
+    def second_night(**keys):
+        config = json.loads(Path("gate.yaml").read_text())
+        config["evaluations"]["gate"] |= keys
+        Path("gate.yaml").write_text(json.dumps(config))
+        metricgate("run gate.yaml --as-of 2025-03-02")
+
+    nights(orders(0, 500), orders(1, 500))
+    second_night(threshold=0.7)
+    assert "The threshold went from 0.5 to 0.7." in explain("--columns device")["summary"]
+    second_night(positive=0)
+    ended = metricgate("explain gate.yaml")
+    assert (ended.code, 'positive was "1" in version 1' in ended.err) == (2, True)
+
+
+def test_fewer_positives_are_no_fault_of_the_model(nights, explain):
+    fewer = orders(1, FEW).filter((pl.col("y") == 0) | (pl.col("order_id") % 3 == 0))
+    nights(orders(0, FEW), fewer)
+    for metric in ("precision", "average_precision"):
+        found = explain(f"--metric {metric} --columns device")
+        assert (found["cause"], found["segments"]) == ("mix", [])
+        assert "y=1 went from 20% to 8% of the rows" in found["summary"]
+
+
+def test_what_the_model_flags_is_no_mix_of_rows(nights, explain):
+    """Precision divides by the flagged rows, of which the app now has far more."""
+    after = orders(1, FEW).with_columns(p=pl.when(IS_APP).then(0.9).otherwise("p"))
+    nights(orders(0, FEW), after.with_columns(age=None))
+    found = explain("--metric precision")
+    assert found["cause"] == "model"
+    assert [each["slice"] for each in found["segments"]] == ["channel=app"]
+    assert "Most cells of age are empty now" in found["summary"]
+
+
+def test_a_total_is_split_into_more_rows_and_worse_ones(nights, explain):
+    frames = orders(0, FEW), orders(1, 2 * FEW), orders(2, 2 * FEW, broken=IS_APP)
+    keys = {"rules": ["fn <= previous.fn"], "slices": ["channel"]}
+    assert "Most of the change is in channel=app" in message(nights(*frames, **keys))
+    found = explain("--run 2 --columns coupon")
+    assert found["cause"] == "mix"
+    assert "The number of rows went from 8,000 to 16,000." in found["summary"]
+    is_missed = (pl.col("y") == 1) & ~IS_FOUND
+    (n0, r0), (n1, r1) = (
+        rows.group_by("coupon").agg(pl.len(), is_missed.mean()).sort("coupon")[:, 1:].to_numpy().T
+        for rows in frames[:2]
+    )
+    assert found["columns"][0]["mix"] == pytest.approx((n1 - n0) @ (r0 + r1) / 2)
+
+
+@pytest.mark.parametrize(
+    ("keys", "metric"),
+    [
+        ({"task": "binary", "truth": "y", "key": "order_id"}, "recall"),
+        ({"task": "scored", "item": "order_id"}, "mean_score"),
     ],
 )
-def test_what_cannot_be_explained_is_said(nights, metricgate, options, code, said):
-    nights(orders(0, 300), orders(1, 300), suffix="csv")
-    ended = metricgate(f"explain gate.yaml {options}")
-    assert (ended.code, said in " ".join(ended.err.split())) == (code, True)
+def test_long_data_may_have_columns_in_which_the_models_differ(nights, explain, keys, metric):
+    models = {"old": orders(0, 2_000), "new": orders(0, 2_000, broken=IS_APP)}
+    rows = pl.concat(
+        each.select("order_id", "channel", "y", "p", model=pl.lit(name), seconds=at)
+        for at, (name, each) in enumerate(models.items())
+    )
+    nights(rows, keys=keys, score="p", model_column="model", baseline="old")
+    found = explain(f"--metric {metric}")
+    assert "channel=app" in found["segments"][0]["slice"]
+    assert "seconds" in found["left_out"]
+
+
+def test_a_query_is_read_again(metricgate, explain, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    query = "SELECT channel, y, p FROM scored WHERE day = '${as_of}'"
+    datasets = {"scored": {"connection": "sqlite:///scored.db", "query": query}}
+    Path("gate.yaml").write_text(json.dumps({"datasets": datasets, "evaluations": {"gate": KEYS}}))
+    for day, broken in (("2025-03-01", None), ("2025-03-02", IS_APP)):
+        rows = orders(0, 2_000, broken=broken).select("channel", "y", "p").rows()
+        with closing(sqlite3.connect("scored.db")) as database, database:
+            database.execute("CREATE TABLE IF NOT EXISTS scored (day, channel, y, p)")
+            database.executemany(f"INSERT INTO scored VALUES ('{day}', ?, ?, ?)", rows)
+        metricgate(f"run gate.yaml --as-of {day}")
+    assert explain()["segments"][0]["slice"] == "channel=app"

@@ -430,7 +430,8 @@ def test_consecutive_fails_only_the_check_that_has_lasted(night, metricgate):
 
 
 @pytest.mark.parametrize(
-    ("prefix", "is_dated"), [("previous", False), ("last_passed", True), ("initial", True)]
+    ("prefix", "is_dated"),
+    [("previous", False), ("previous", True), ("last_passed", True), ("initial", True)],
 )
 def test_a_night_that_consecutive_spared_is_no_level(night, prefix, is_dated):
     gate(rule={"expect": f"recall >= {prefix}.recall - 0.2", "consecutive": 2})

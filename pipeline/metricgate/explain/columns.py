@@ -57,7 +57,8 @@ def _first_rows(
     job: Job, side: Evaluation, keys: list[str], kept: Mapping[str, str]
 ) -> pl.DataFrame:
     """Of the keys, and of the columns that the evaluation has no use for."""
-    plan = open_dataset(job, side.dataset, kept=kept).plan
+    source = open_dataset(job, side.dataset, kept=kept)  # a query's result lasts as long as this
+    plan = source.plan
     used = [*columns_of(replace(side, weak_segments=None), plan.names)]
     used += [side.model_rows.column] if side.model_rows else []
     taken = {fold(part) for name in used for part in (name, name.rpartition(".")[2])}

@@ -1,13 +1,15 @@
 """Both sides' inputs read again, as `verify` finds them, and compared row by row."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from metricgate.audit.evidence import Evidence, Lost, find_evidence
 from metricgate.audit.moved import NOWHERE, Places, check_names
+from metricgate.core.errors import DataError
 from metricgate.core.job import Job, SegmentSearch
+from metricgate.core.wording import in_prose
 from metricgate.engine.datasets import measure_datasets
 from metricgate.engine.runner import working
 from metricgate.engine.scan import Engine
@@ -61,23 +63,42 @@ def explain(
         ]
         chosen = _shared(known, columns)
         shown = [*known[-1].ids, *_own_columns(evidence[-1].job, question)] if with_rows else []
-        reread = [
-            each
-            for subjects, found in zip(sides, evidence, strict=True)
-            for each in _read(
-                found,
-                question,
-                subjects,
-                [*chosen.searched, *(shown if subjects[-1] is question.after else ())],
-                engine,
-                as_written=not columns,
-            )
-        ]
+
+        def read(searched: Sequence[str]) -> list[Reread]:
+            reread = []
+            for subjects, found in zip(sides, evidence, strict=True):
+                wanted = [*searched, *(shown if subjects[-1] is question.after else ())]
+                reread += _read(found, question, subjects, wanted, engine, as_written=not columns)
+            return reread
+
+        try:
+            reread = read(chosen.searched)
+        except DataError:
+            if columns:
+                raise
+            shown = _own_columns(evidence[-1].job, question) if with_rows else []
+            refused = _refused(read, chosen.searched)
+            chosen.left_out |= dict.fromkeys(refused, "a run could not slice by it")
+            chosen.searched = [name for name in chosen.searched if name not in refused]
+            reread = read(chosen.searched)
         explanation = findings(
             question, reread, chosen.searched, shown if with_rows else None, picks=not columns
         )
     notes = [*dict.fromkeys(note for each in evidence for note in each.notes), *explanation.notes]
     return replace(explanation, left_out={**chosen.left_out, **explanation.left_out}, notes=notes)
+
+
+def _refused(read: Callable[[Sequence[str]], object], columns: Sequence[str]) -> list[str]:
+    """Of columns that cannot all be read. In long data, the models' rows may differ in some."""
+    if len(columns) <= 1:
+        return list(columns)
+    refused = []
+    for half in (columns[::2], columns[1::2]):
+        try:
+            read(half)
+        except DataError:
+            refused += _refused(read, half)
+    return refused
 
 
 def _narrowed(job: Job, question: Question, subject: Subject) -> Job:
@@ -161,5 +182,8 @@ def _read(
         readings = measure_datasets(
             replace(job, evaluations=(lean, *others)), engine, {}, evidence.kept
         )
+    set_aside = subjects[0].run.record["rows_set_aside"] or 0
+    if sum(each.accepted.rows_set_aside for each in readings) > set_aside:
+        raise DataError(f"Slicing by {in_prose(wanted, 'or')} sets aside rows that the run kept.")
     ((reading, searchable),) = ((each, found) for each in readings for found in each.searchable)
     return [Reread(searchable, name, question.slice, reading.source, truth) for name in names]

@@ -22,7 +22,8 @@ FEWEST_ROWS = 20  # of a segment, in the half that tests it
 
 _ROWS_PER_CELL, _MOST_BINS_IN_PAIRS, _MOST_VALUES_IN_PAIRS = 50, 25, 100
 _MOST_COLUMNS_IN_PAIRS, _MOST_IN_A_SET = 20, 12
-_LEAST_MERIT, _MOST_SHARE, _MOST_LEFT_BEHIND = 2.0, 0.9, 1 / 3
+_LEAST_MERIT, _MOST_SHARE = 2.0, 0.9
+_LEAST_LEFT_OUT, _MOST_LEFT_BEHIND = 0.2, 1 / 3  # of a column's rows, and of a pair's weakness
 
 _Offer = tuple[float, Segment]
 
@@ -131,10 +132,10 @@ def _of_pair(one: Cut, other: Cut, table: Floats) -> _Offer:
 
 
 def _says_it_alone(column: Floats, pair: Floats) -> bool:
-    """Whether the second column leaves out hardly any rows, or rows that are weak too."""
+    """Whether the second column leaves out few rows, or rows that are weak too."""
     excess, _, share = column - pair
     is_weak = excess * pair[2] > _MOST_LEFT_BEHIND * pair[0] * share
-    return bool(is_weak or pair[2] > _MOST_SHARE * column[2])
+    return bool(is_weak or share < _LEAST_LEFT_OUT * column[2])
 
 
 def _along(cut: Cut, tables: Floats) -> tuple[float, int, Sequence[int]]:

@@ -206,10 +206,13 @@ class Series:
         # Without `--as-of`, a retry cannot be told from a new night.
         doubted = past.filter(pl.col("run_id").is_in(waived)) if self._job.as_of_given else past
         is_short = pl.col("run_id").is_in(self._fallen_short(doubted, evaluation, severity))
+        # A fall that `consecutive` alone kept from failing must be met again on the next night.
+        not_failed = pl.col("status") != "fail"
+        spared = self._fallen_short(past.filter(not_failed), evaluation, "fail")
+        is_short |= pl.col("run_id").is_in(spared)
         is_fit = ~is_short & ~pl.col("run_id").is_in(lapsed)
-        if prefix != "previous":  # nor has a run passed that `consecutive` alone kept from failing
-            spared = self._fallen_short(past, evaluation, "fail")
-            is_fit &= (pl.col("status") != "fail") & ~pl.col("run_id").is_in(spared)
+        if prefix != "previous":
+            is_fit &= not_failed
         fit = past.filter(is_fit)
         chosen = _latest(fit.filter(~is_same))
         if chosen is None and past.filter(is_short, ~is_same).height:
