@@ -14,6 +14,7 @@ MILLION = 1_000_000
 SLICES = ["region", "device", ["region", "device"]]  # with the overall slice, 126
 BINARY = {"task": "binary", "score": "p", "slices": SLICES, "rules": ["roc_auc >= 0.5"]}
 UNSLICED = BINARY | {"slices": []}
+WORSE = UNSLICED | {"score": "worse"}
 EVERY_BINARY_METRIC = [
     *("rows", "total_weight", "tp", "fp", "fn", "tn", "accuracy", "error_rate", "null_error_rate"),
     *("null_accuracy", "precision", "recall", "specificity", "fpr", "fnr", "npv", "f1"),
@@ -31,7 +32,7 @@ SCORED = {"task": "scored", "truth": None, "item": "item", "baseline": "old", "c
 SCORED["models"] = {name: {"score": name} for name in ("old", "new")}
 SEEDS = {"a": 1, "b": 2}
 INTERVALS = {"confidence": 0.95}
-SEARCHED = {"score": "worse", "weak_segments": {"columns": [f"x{at}" for at in range(20)]}}
+SEARCH = {"columns": [f"x{at}" for at in range(20)], "metric": "log_loss"}
 
 
 @dataclass(frozen=True)
@@ -319,8 +320,8 @@ CASES = {
         f"segments-{rows}": Case(
             f"{rows:,} rows, 20 columns to search",
             {
-                "plain": Entry(Ours(data, UNSLICED | {"score": "worse"})),
-                "`weak_segments`": Entry(Ours(data, UNSLICED | SEARCHED), "≤ 4"),
+                "plain": Entry(Ours(data, WORSE)),
+                "`weak_segments`": Entry(Ours(data, WORSE | {"weak_segments": SEARCH}), "≤ 4"),
             },
         )
         for rows in (2_000, 100_000)

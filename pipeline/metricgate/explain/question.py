@@ -174,7 +174,7 @@ def _other(
     if (earlier := store.read(name, against)).run_id == run.run_id:
         raise ConfigError(f"--against names version {run.version}, the run to explain.")
     then, now = (entry_of(each, evaluation.name) for each in (earlier, run))
-    if reason := why_incomparable(evaluation.task, then, now, earlier.version):
+    if reason := why_incomparable(evaluation.task, then, now, earlier.record["version"]):
         raise ConfigError(
             f"The two runs measured different things: {reason}. Choose another with --against."
         )

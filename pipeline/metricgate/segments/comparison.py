@@ -92,7 +92,8 @@ def compare(
     sides = []
     for sample, losses in zip(samples, row_losses(samples, better), strict=True):
         cuts = [Cut(axis, axis.cells(sample.rows)) for axis in axes]
-        sides.append(Side(sample, losses, cuts, truth and Cut(truth, truth.cells(sample.rows))))
+        of_truth = Cut(truth, truth.cells(sample.rows)) if truth else None
+        sides.append(Side(sample, losses, cuts, of_truth))
     reasons = [_why_misleading(sides, at) if picks else None for at in range(len(axes))]
     kept = [at for at, reason in enumerate(reasons) if not reason]
     sides = [replace(side, cuts=[side.cuts[at] for at in kept]) for side in sides]
@@ -155,10 +156,10 @@ def _has_shifted(mix: _Mix) -> bool:
     return bool(is_clear and _overlap(shares) >= _LEAST_OVERLAP)
 
 
-def _on_one_mix(sides: Sequence[Side], mixes: list[_Mix], better: Direction) -> list[Side]:
+def _on_one_mix(sides: Sequence[Side], mixes: Sequence[_Mix], better: Direction) -> list[Side]:
     """Both reweighted to a common mix of these columns. A value that one side lacks gets none."""
     factors = [np.ones(side.sample.rows.height) for side in sides]
-    for mix in mixes * (_SWEEPS if len(mixes) > 1 else 1):
+    for mix in list(mixes) * (_SWEEPS if len(mixes) > 1 else 1):
         sums = _shares([(cut, each * f) for (cut, each), f in zip(mix, factors, strict=True)])
         before, after = sums / sums.sum(axis=1, keepdims=True)
         for (cut, _), factor, other in zip(mix, factors, (after, before), strict=True):
