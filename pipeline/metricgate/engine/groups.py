@@ -1,7 +1,7 @@
 """Passes over an evaluation's whole groups, once its sides have been spooled."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
@@ -9,6 +9,7 @@ from threading import Event
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from metricgate.core.job import Evaluation
 from metricgate.core.work import Pending
@@ -20,6 +21,7 @@ from metricgate.summaries import Space, Terms
 from metricgate.summaries.groups.reduction import (
     GroupSummariser,
     each_slicing,
+    gathered,
     groups_of,
     side_by_side,
     sliceable_rows,
@@ -111,19 +113,24 @@ def _scan(
     evaluation, groups = task.evaluation, groups_of(task.evaluation)
     collectors, noticed = [make() for make in task.collectors], Noticed()
     sides = {name: [p for n, p in zip(names, parts, strict=True) if n == name] for name in names}
-    for keys, frames in whole_groups(sides, task.space, f"{evaluation.name}: one {groups.noun}"):
-        if ended and ended.is_set():
-            break
-        findings = {}
-        for name, rows in frames.items():
-            frames[name], findings[name] = task.checkers[name].check(rows)
-        noticed += Noticed(findings)
-        if any(each.refused for each in noticed.findings.values()):
-            continue
-        tables = groups.tables(evaluation, keys, frames)
-        noticed += Noticed(counts=tables.counts)
-        rows = sliceable_rows(evaluation, keys, tables, task.terms)
-        rows = task.reshape(rows) if task.reshape else rows
+    place = f"{evaluation.name}: one {groups.noun}"
+
+    def sliceable() -> Iterator[pl.DataFrame]:
+        nonlocal noticed
+        for keys, frames in whole_groups(sides, task.space, place):
+            if ended and ended.is_set():
+                break
+            findings = {}
+            for name, rows in frames.items():
+                frames[name], findings[name] = task.checkers[name].check(rows)
+            noticed += Noticed(findings)
+            if not any(each.refused for each in noticed.findings.values()):
+                tables = groups.tables(evaluation, keys, frames)
+                noticed += Noticed(counts=tables.counts)
+                yield sliceable_rows(evaluation, keys, tables, task.terms)
+
+    for batch in gathered(sliceable(), task.space.range_rows // 2):
+        rows = task.reshape(batch) if task.reshape else batch
         for collector in collectors:
             collector.add(rows)
     return noticed, *(collector.finish() for collector in collectors)

@@ -1,8 +1,9 @@
 """From a task's tables to rows that can be summarised, with each group's aggregates."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -67,6 +68,23 @@ def _aggregated(table: pl.DataFrame, ids: pl.Series, named: Named, count: int) -
     found = grouped.collect(engine="in-memory")
     places = pl.repeat(None, count, dtype=pl.UInt32, eager=True)
     return found.drop(GROUP)[places.scatter(found[GROUP], np.arange(found.height))]
+
+
+def gathered(batches: Iterable[pl.DataFrame], least_rows: int) -> Iterator[pl.DataFrame]:
+    """Many rows read may leave few to summarise, and each batch of those costs time in Python."""
+    held: list[pl.DataFrame] = []
+    for rows in batches:
+        if held and rows.schema != held[0].schema:
+            yield pl.concat(held, rechunk=True)
+            held = []
+        if not rows.is_empty():
+            first_free = cast(int, held[-1][GROUP].max()) + 1 if held else 0
+            held.append(rows.with_columns(rows[GROUP] + first_free))
+        if sum(map(len, held)) >= max(least_rows, 1):
+            yield pl.concat(held, rechunk=True)
+            held = []
+    if held:
+        yield pl.concat(held, rechunk=True)
 
 
 def each_slicing(evaluation: Evaluation, terms: Terms) -> list[Evaluation]:
