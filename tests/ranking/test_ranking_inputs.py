@@ -244,7 +244,8 @@ def test_long_data_is_read_once_and_each_model_has_its_own_ranks():
 
     long = pl.concat([run("a", [1, 2, 3, 1, 2]), run("b", [2, 0, 1, 0, 1]).head(3)])
     keys = {"score": None, "rank": "s", "model_column": "m"}
-    once, each = measured(long, **keys), measured(long, **keys, models=["a", "b"])
+    once = measured(long, **keys, engine={"batch_rows": 2})  # some have only judgments
+    each = measured(long, **keys, models=["a", "b"])
     for found in (once, each):
         assert [found.value("mrr", model=name) for name in "ab"] == pytest.approx([MRR, 1 / 3])
     assert once.record["warnings"] == each.record["warnings"]

@@ -98,7 +98,8 @@ def zero_tally(evaluation: Evaluation, model: Model) -> tuple[str, str]:
 def _derive_of_queries(side: Evaluation, rows: pl.DataFrame) -> Iterator[pl.Series]:
     if side.side == JUDGMENTS:
         return
-    if column := stacked_by(side):  # each model's rows of a query are checked as a group
+    column = stacked_by(side)
+    if column and rows.height:  # each model's rows of a query are checked as a group
         rankings = distinct_rows([rows[GROUP], rows[column]])[0]
         rows = rows.with_columns(pl.Series(GROUP, rankings, pl.UInt32))
     if not has_lists(side):
