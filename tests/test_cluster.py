@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+import drift_case
 import forecast_case
 import metricgate
 import ranking_case
@@ -97,6 +98,18 @@ def test_groups_whose_rows_lie_in_all_parts_are_the_same(case, metrics, client, 
         "datasets": {name: str(tmp_path / f"{name}-*.parquet") for name in frames},
         "evaluations": {"job": case.KEYS | keys},
     }
+    assert_same_run(job, client.scheduler.address)
+
+
+def test_drift_is_the_same(client, tmp_path):
+    sides = {"now": drift_case.sample(900, 1, shift=0.7), "then": drift_case.sample(700, 2)}
+    for name, rows in sides.items():
+        for at, part in enumerate(rows.sort("region").iter_slices(300)):
+            part.write_parquet(tmp_path / f"{name}-{at}.parquet")
+    keys = {"task": "drift", "dataset": "now", "reference": "then", "weight": "weight"}
+    keys |= {"columns": ["gappy", "product"], "slices": drift_case.SLICES, "confidence": 0.95}
+    datasets = {name: str(tmp_path / f"{name}-*.parquet") for name in sides}
+    job = {"name": "job", "datasets": datasets, "evaluations": {"job": keys}}
     assert_same_run(job, client.scheduler.address)
 
 
