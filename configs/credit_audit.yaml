@@ -30,7 +30,8 @@ evaluations:
     truth: defaulted
     score: pd
     threshold: 0.25
-    metrics: [observed_over_expected, prevalence, mean_score]
+    metrics: [mean_score, prevalence, observed_over_expected]
+    guards: false                    # groups has them, for the same scores
     slices: [{column: pd, quantiles: 10}]
     rules:
       - abs(observed_over_expected - 1) <= 0.15
