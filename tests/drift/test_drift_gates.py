@@ -1,5 +1,7 @@
 """Drift from files to a verdict: rules by column, mistaken configs, and history."""
 
+from datetime import timedelta
+
 import numpy as np
 import polars as pl
 import pytest
@@ -110,6 +112,29 @@ def test_a_csv_file_is_compared_with_parquet_as_it_is_with_itself(tmp_path):
     values = metricgate.run(config(tmp_path, files, **keys), store=False).metrics
     ordered = values.filter(pl.col("metric") != "ks(column='product')", pl.col("rows") > 5)
     assert set(ordered["value"]) == {0}
+
+
+@pytest.mark.parametrize(
+    ("now", "then", "keys", "missing"),
+    [
+        ("NaN NaN", [1.0, 2.0], {}, 1),
+        ("NA null", [np.nan], {}, 1),
+        ("1 NA", [1, None], {"categories": "x"}, 0.5),
+        ("NA NA", ["EU", "NA"], {}, 0),
+    ],
+)
+def test_a_word_for_no_value_is_missing_except_among_names(now, then, keys, missing, tmp_path):
+    files = {"now": str(tmp_path / "now.csv"), "then": str(tmp_path / "then.parquet")}
+    pl.DataFrame({"x": now.split(), "id": 1}).write_csv(files["now"])
+    pl.DataFrame({"x": then}).write_parquet(files["then"])
+    job = config(tmp_path, files, columns="x", metrics="missing_share", **keys)
+    assert metricgate.run(job, store=False).metrics["value"].item() == missing
+
+
+def test_durations_are_numbers():
+    waits = pl.DataFrame({"x": [timedelta(seconds=n) for n in (0.5, 1.5)]})
+    run = drift(waits.cast(pl.Duration("ms")), {"x": [1.5, 2.5]}, metrics=["wasserstein"])
+    assert run.value("wasserstein(column='x')") == 1 / 0.5
 
 
 def test_types_makes_codes_of_numbers(tmp_path):

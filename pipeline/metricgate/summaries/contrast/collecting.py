@@ -11,6 +11,7 @@ import polars as pl
 from metricgate.core.errors import DataError
 from metricgate.core.job import Evaluation
 from metricgate.core.labels import distinct, meanings, recode
+from metricgate.sources.cells.conversion import says_no_value
 from metricgate.summaries.arrays import Array
 from metricgate.summaries.buckets import text_seeds
 from metricgate.summaries.contrast.declaration import Kind
@@ -109,8 +110,9 @@ class SideCollector:
         values = recode(values, meanings).alias(values.name)
         self._count(values, carried)
         if values.count():
-            self._outline.kinds[values.name] = "text"
-            self._texts[values.name].add(distinct(values).to_frame())
+            self._texts[values.name].add((different := distinct(values)).to_frame())
+            if not says_no_value(different).all():  # a column of NA alone may be one of numbers
+                self._outline.kinds[values.name] = "text"
         if self._side.models or not values.count():
             return 0
         texts, counts = values.drop_nulls().alias("value").value_counts()

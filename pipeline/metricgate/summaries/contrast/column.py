@@ -10,6 +10,7 @@ import polars as pl
 
 from metricgate.core.errors import DataError
 from metricgate.core.job import Evaluation
+from metricgate.sources.cells.conversion import says_no_value
 from metricgate.summaries.arrays import Floats, Ints, group_sums
 from metricgate.summaries.contrast.asked import BY_RANGE, IS_MISSING
 from metricgate.summaries.contrast.collecting import COUNTS, HeldColumn, merge, refuse_too_many
@@ -57,6 +58,11 @@ def contrast(question: Question, *parts: HeldColumn) -> tuple[dict[str, Floats],
     asked, space, split = question.asked, question.space, question.own.parts
     own_runs, own_counts = _together(question, question.own, parts[:split])
     their_runs, their_counts = _together(question, question.reference, parts[split:])
+    if words := _words_for_no_value(pl.concat([own_counts[0], their_counts[0]])["value"]):
+        own_counts, their_counts = (
+            [each.with_columns(pl.col("value").replace(words, None)) for each in counts]
+            for counts in (own_counts, their_counts)
+        )
     sizes = [bins for bins in asked.over if bins != BY_RANGE]
     shares = np.concatenate([_LANDMARKS, *(np.arange(1, bins) / bins for bins in sizes)])
     gaps = [
@@ -120,6 +126,14 @@ def _together(
             writer.add(rows | {"key": rising_keys(short.astype(np.float64))})
         runs = writer.runs
     return runs, together
+
+
+def _words_for_no_value(texts: pl.Series) -> list[str]:
+    """NA is a region among names, but a missing value among codes, or where it stands alone."""
+    texts = texts.drop_nulls().unique()
+    is_word = says_no_value(texts)
+    has_names = texts.filter(~is_word).cast(pl.Float64, strict=False).has_nulls()
+    return [] if has_names else texts.filter(is_word).to_list()
 
 
 def _rolled_up(counts: Sequence[pl.DataFrame], rollup: Rollup) -> pl.DataFrame:

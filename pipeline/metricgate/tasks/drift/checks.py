@@ -30,7 +30,7 @@ def _settle(side: Evaluation, dataset: Dataset, source: Source) -> Evaluation:
         dtype, is_code = conversion.dtype, name in side.settings["categories"]
         if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
             problems.append(f"{name} holds {dtype}, and not one number or text for each row.")
-        elif dtype.is_temporal() and not is_code:
+        elif dtype.is_temporal() and dtype != pl.Duration and not is_code:
             problems.append(
                 f"{name} holds times, which always move on. To follow drift over time, write "
                 f"slices: [{{column: {name}, every: 1w}}], and leave it out of columns."
@@ -71,6 +71,8 @@ def _requirements(side: Evaluation) -> Iterator[Requirement]:
 def _values(side: Evaluation, batch: pl.DataFrame) -> Iterator[pl.Series]:
     for name in side.settings["columns"]:
         values = batch[name]
+        if values.dtype == pl.Duration:
+            values = values.dt.total_seconds(fractional=True)
         if name in side.settings[_AS_LABELS]:
             values = recode(values, _as_numbers).alias(name)
         elif name in side.settings["categories"]:
