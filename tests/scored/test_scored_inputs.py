@@ -221,3 +221,12 @@ def test_the_logs_of_each_model_in_its_folder_are_long_data(run, tmp_path):
     write_log(tmp_path / "model=cut", "arc", {"none": [1]})
     with pytest.raises(DataError, match=r"logs \(cut\) has no row for 1 of 2 items"):
         run({"logs": "model=*/*.jsonl"}, **keys)
+
+
+@pytest.mark.parametrize("rows", ["1\n\n0\n", '1\n""\n0\n'])
+def test_an_empty_row_among_bare_scores_is_not_lost(run, tmp_path, rows):
+    (tmp_path / "bare.csv").write_text(f"s\n{rows}")
+    with pytest.raises(DataError, match="its only columns are scores"):
+        run({"bare": "bare.csv"}, score="s")
+    (tmp_path / "bare.csv").write_text("s\n1\n0\n\n")
+    assert mean(run({"bare": "bare.csv"}, score="s")).item() == 0.5

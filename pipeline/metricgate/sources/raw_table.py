@@ -188,10 +188,10 @@ class RawTable:
             )
             yield pl.DataFrame([*chain.from_iterable(columns), rows.alias(ROW)])
             start += cells.height
-        sets = {n for each, n in placed if each.need.use == "set"}
+        sets = {n for each, n in placed if each.need.use in ("set", "score")}
         if piece.reader.may_lose_empty_rows and sets >= set(range(len(piece.reader.names))):
             raise DataError(
-                f"{piece.reader.label}: its only columns are sets of labels, so a row without any"
+                f"{piece.reader.label}: its only columns are scores or sets, so a row without any"
                 " cannot be told from a blank one. Add a column that each row fills, like an id."
             )
 

@@ -84,6 +84,8 @@ class Delimited(Reader):
             if kept is not None and not kept.all():
                 cells, lines = cells.filter(kept), pl.Series(lines).filter(kept)
                 empty = rb'(?m)^(?:[" ]*%s)+[" ]*\r*$' % re.escape(self.separator.encode())
+                if len(self.names) == 1:  # an empty cell in quotes, or a blank line above a row
+                    empty = rb'(?m)^""\r*$|^\r*\n(?=[^\r\n])'
                 self.may_lose_empty_rows |= bool(re.search(empty, block))
             yield cells, lines, not (has_quotes or self._may_have_padding(block)), has_na
 
