@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -81,6 +82,7 @@ def run(
     from metricgate.store import open_store
 
     codes, pages = _check_standards(standards, given, as_json), 0
+    opened = cache(open_store)  # a store remembers its runs from one config to the next
     owners: dict[tuple[str, str, str], Path] = {}
     try:
         budget = memory_bytes(memory)
@@ -93,7 +95,7 @@ def run(
                         f'{config}: {other} stores its runs as "{job.name}" too, so each would be '
                         "compared with the other. Give each a name of its own."
                     )
-                outputs.store = open_store(job.store)
+                outputs.store = opened(job.store)
                 with notifying(
                     job, outputs.store, console.remark, wanted=not no_notify, strict=strict
                 ) as tell:

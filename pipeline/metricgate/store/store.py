@@ -9,7 +9,7 @@ from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Lock
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -30,6 +30,9 @@ from metricgate.store.identity import Inputs, digest, new_run_id
 from metricgate.store.ownership import refuse_namesake
 from metricgate.store.series import Series
 from metricgate.system.s3 import is_remote
+
+if TYPE_CHECKING:
+    from deltalake import DeltaTable
 
 Params = Mapping[str, str] | None
 
@@ -53,6 +56,7 @@ class Store:
         self._lock = Lock()
         self._check_server = cache(partial(content_files.check_conditional_writes, location))
         self._last_index: tuple[tuple[object, int], pl.DataFrame] | None = None
+        self._next_index: dict[tuple[object, int], pl.DataFrame] = {}  # after our last commit
         self._configs_of = cache(self._read_configs)
 
     def admit(self, job: Job) -> None:
@@ -68,7 +72,9 @@ class Store:
         The run exists once its row is in `runs`, so that row is written last.
         """
         with delta.reported(self.location, "written"), ThreadPoolExecutor() as pool:
-            self._catalog_to_write()
+            if self._last_index is None:  # else the tables are there, and the commit checks again
+                self._catalog_to_write()
+            self._check_server()
             # An attempt that `compact` gets in the way of is left to it, and made again in full.
             for _ in attempts(self.location):
                 run = _stamp(run, new_run_id())
@@ -221,11 +227,14 @@ class Store:
             if catalog.has_abandoned(run.run_id):
                 return None
             version = catalog.next_version(name)
-            stored = _seal(run, version)
+            stored, (table_id, before) = _seal(run, version), _moment(catalog.table)
             try:
                 if delta.append_if_unchanged(
                     catalog.table, stored.runs, {version_mark(name): version}
                 ):
+                    # The next of many configs then need not read every run's file again.
+                    index = catalog.index.vstack(stored.runs.select(*INDEX))
+                    self._next_index = {(table_id, before + 1): index.sort("version")}
                     compaction.tidy("runs", catalog.table)
                     break
             except Exception:
@@ -241,10 +250,11 @@ class Store:
         if table is None:
             integrity.refuse_losses(self.location, receipt, None)
             return None
-        moment = (table.metadata().id, table.version())
+        moment = _moment(table)
         with self._lock:
             if self._last_index is None or self._last_index[0] != moment:
-                index = read_index(self.location, table)
+                index = self._next_index.get(moment)
+                index = read_index(self.location, table) if index is None else index
                 integrity.refuse_losses(self.location, receipt, Catalog(table, index))
                 self._last_index = moment, index
             return Catalog(table, self._last_index[1])
@@ -302,6 +312,10 @@ class Store:
     def _collect(self, table: str, wanted: pl.Expr) -> pl.DataFrame:
         with delta.reported(self.location, "read"):
             return delta.scan(delta.load(self.location, table)).filter(wanted).collect()
+
+
+def _moment(table: "DeltaTable") -> tuple[object, int]:
+    return table.metadata().id, table.version()
 
 
 def _stamp(run: Run, run_id: str) -> Run:
