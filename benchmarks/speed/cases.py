@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from contenders import WORK, Data, Ours, OursFromPython, OursOnACluster, Peer
 from drifts import DRIFT, Features, OursOnFeatures, PeerOnFeatures
+from folder import OursOnAFolder
 from forecasts import FORECAST, OursOnSeries, Series, Utilsforecast
 from rankings import OursOnRankings, PytrecEval, Rankings
 from searches import Explained
@@ -327,6 +328,14 @@ CASES = {
         for rows in (2_000, 100_000)
         for data in [Data("wide", rows, {"count": 20})]
     },
+    "folder": Case(
+        "40 configs on one standard, 100 rows each",
+        {
+            "a command for each": Entry(OursOnAFolder(at_once=False)),
+            "one command": Entry(OursOnAFolder(at_once=True), "≤ 0.15", must_agree=True),
+        },
+        most_repeats=1,
+    ),
     "out-of-core": Case(
         "binary, 126 slices",
         {

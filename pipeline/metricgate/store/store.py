@@ -320,7 +320,8 @@ def _moment(table: "DeltaTable") -> tuple[object, int]:
 
 def _stamp(run: Run, run_id: str) -> Run:
     def stamped(table: str) -> pl.DataFrame:
-        rows = conform(getattr(run, table), SCHEMAS[table])
+        rows: pl.DataFrame = getattr(run, table)
+        rows = rows if rows.schema == SCHEMAS[table] else conform(rows, SCHEMAS[table])
         return rows.with_columns(run_id=pl.lit(run_id))
 
     return Run(**{table: stamped(table) for table in SCHEMAS})
