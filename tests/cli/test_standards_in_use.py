@@ -41,6 +41,30 @@ def test_forty_configs_on_one_standard(metricgate, tmp_path):
         assert (run["version"], check["limit"]) == (1, 0.55 if branch == 13 else 0.75)
 
 
+def test_runs_that_share_a_commit_stay_apart_and_in_order(models, metricgate):
+    for name, text in {
+        "b": JOB.replace("p}", "q}"),
+        "c": JOB + "defaults: {rules: fn < 1}",
+    }.items():
+        Path(f"models/{name}.yaml").write_text(text)
+    ended = metricgate("run models models/a.yaml --json")
+    runs = [json.loads(line) for line in ended.out.splitlines()]
+    expected = [("pass", 1), ("error", 1), ("fail", 1), ("pass", 2)]
+    assert [(run["status"], run["version"]) for run in runs] == expected
+    assert metricgate("verify models/c.yaml").code == 0
+
+
+def test_no_verdict_is_given_for_runs_whose_commit_failed(models, metricgate, monkeypatch):
+    def refuse(*_):
+        raise OSError("the disk is gone")
+
+    monkeypatch.setattr("metricgate.store.delta.append_if_unchanged", refuse)
+    Path("models/b.yaml").write_text(JOB)
+    ended = metricgate("run models --json")
+    assert ended.code == 4
+    assert [json.loads(line)["status"] for line in ended.out.splitlines()] == ["error"] * 2
+
+
 def test_a_run_is_audited_after_its_standard_has_changed_and_gone(models, metricgate, project):
     assert metricgate("run models/a.yaml").code == 0
     Path("models/std/base.yaml").write_text(STANDARD.replace(">=", ">"))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,6 +19,8 @@ from metricgate.system import interrupts
 
 if TYPE_CHECKING:
     from metricgate.core.job import Job
+    from metricgate.core.tables import Run
+    from metricgate.store import Store
 
 
 @click.command(short_help="Evaluate a config, judge its rules and store the run.")
@@ -72,50 +74,49 @@ def run(
     if report and len(configs) > 1:
         raise ConfigError("--report writes the page of one run: give one config.")
 
-    from polars.exceptions import PanicException
-
     from metricgate.alerts import notifying
     from metricgate.api import memory_bytes
+    from metricgate.cli.turns import in_turn
     from metricgate.engine.runner import run_job
     from metricgate.outputs.export import failure_json, run_json
     from metricgate.outputs.summary import terminal_page, verdicts_page
-    from metricgate.store import open_store
 
-    codes, pages = _check_standards(standards, given, as_json), 0
-    opened = cache(open_store)  # a store remembers its runs from one config to the next
     owners: dict[tuple[str, str, str], Path] = {}
+
+    def load(config: Path) -> Job:
+        job = _load(config, given, as_of, store)
+        other = owners.setdefault((job.store, job.name, str(job.params)), config)
+        if other.resolve() != config.resolve():
+            raise ConfigError(
+                f'{config}: {other} stores its runs as "{job.name}" too, so each would be '
+                "compared with the other. Give each a name of its own."
+            )
+        return job
+
+    def evaluate(job: Job, opened: Store) -> Run:
+        outputs.store = opened
+        with console.progress(job.name) as progress:
+            return run_job(
+                job,
+                store=opened,
+                keep_inputs=keep_inputs,
+                memory=budget,
+                cluster=cluster,
+                progress=progress,
+            )
+
+    telling = partial(notifying, say=console.remark, wanted=not no_notify, strict=strict)
+    codes, pages = _check_standards(standards, given, as_json), 0
     try:
         budget = memory_bytes(memory)
-        for position, config in enumerate(configs):
-            try:
-                job = _load(config, given, as_of, store)
-                other = owners.setdefault((job.store, job.name, str(job.params)), config)
-                if other.resolve() != config.resolve():
-                    raise ConfigError(
-                        f'{config}: {other} stores its runs as "{job.name}" too, so each would be '
-                        "compared with the other. Give each a name of its own."
-                    )
-                outputs.store = opened(job.store)
-                with notifying(
-                    job, outputs.store, console.remark, wanted=not no_notify, strict=strict
-                ) as tell:
-                    with console.progress(job.name) as progress:
-                        result = run_job(
-                            job,
-                            store=outputs.store,
-                            keep_inputs=keep_inputs,
-                            memory=budget,
-                            cluster=cluster,
-                            progress=progress,
-                        )
-                    tell(result)
-            except (Exception, PanicException) as error:  # the other configs still get their run
-                interrupts.check()
-                code, problems = report_failure(error)
+        loads = [partial(load, config) for config in configs]
+        for position, result in enumerate(in_turn(loads, evaluate, telling, may_share=not cluster)):
+            if isinstance(result, BaseException):
+                config, (code, problems) = configs[position], report_failure(result)
                 codes.append(code)
                 outputs.results[position] = Verdict("error", f"{config}: {' '.join(problems)}")
                 if as_json:
-                    console.emit(failure_json(config, problems, error))
+                    console.emit(failure_json(config, problems, result))
                 continue
             outputs.results[position] = result
             codes.append(judged(result.status, strict))

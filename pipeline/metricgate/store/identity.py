@@ -86,8 +86,8 @@ def digest(run: Run) -> str:
     """SHA-256 of every value of a run, in an encoding that no library's version can change."""
     hashed = hashlib.sha256()
     for table in sorted(SCHEMAS):
-        frame: pl.DataFrame = getattr(run, table).drop("digest", strict=False)
-        for column in sorted(frame.columns):
+        frame: pl.DataFrame = getattr(run, table)
+        for column in sorted(set(frame.columns) - {"digest"}):
             for piece in _encode(f"{table}.{column}", frame[column]):
                 hashed.update(piece)
     return hashed.hexdigest()

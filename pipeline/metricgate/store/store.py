@@ -1,8 +1,9 @@
 """Appending runs to a store, and reading them back."""
 
 import json
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
 from functools import cache, partial
@@ -57,6 +58,7 @@ class Store:
         self._check_server = cache(partial(content_files.check_conditional_writes, location))
         self._last_index: tuple[tuple[object, int], pl.DataFrame] | None = None
         self._next_index: dict[tuple[object, int], pl.DataFrame] = {}  # after our last commit
+        self._holds_back = False
         self._configs_of = cache(self._read_configs)
 
     def admit(self, job: Job) -> None:
@@ -67,22 +69,33 @@ class Store:
             refuse_namesake(job, self._configs_of(job.name, runs["version"][-1]))
 
     def append(self, run: Run) -> Run:
-        """Store a run under a new id and its name's next version, and return it as stored.
+        """Store a run under a new id and its name's next version, and return it as stored."""
+        return run if self._holds_back and run.status != "error" else self.append_all([run])[0]
 
-        The run exists once its row is in `runs`, so that row is written last.
+    @contextmanager
+    def holding_back(self) -> Iterator[None]:
+        """In the block, `append` gives a run with a verdict back as it is, for `append_all`."""
+        self._holds_back = True
+        try:
+            yield
+        finally:
+            self._holds_back = False
+
+    def append_all(self, runs: Sequence[Run]) -> list[Run]:
+        """Store runs of different names together: all of them, or none.
+
+        A run exists once its row is in `runs`, so those rows are written last.
         """
         with delta.reported(self.location, "written"), ThreadPoolExecutor() as pool:
-            if self._last_index is None:  # else the tables are there, and the commit checks again
-                self._catalog_to_write()
-            self._check_server()
+            self._catalog_to_write()
             # An attempt that `compact` gets in the way of is left to it, and made again in full.
             for _ in attempts(self.location):
-                run = _stamp(run, new_run_id())
-                written = list(pool.map(partial(self._write_details, run), delta.DETAILS))
-                if all(written) and (stored := self._commit(run)):
+                runs = [_stamp(run, new_run_id()) for run in runs]
+                written = list(pool.map(partial(self._write_details, runs), delta.DETAILS))
+                if all(written) and (stored := self._commit(runs)):
                     break
-            assert stored
-            integrity.write_receipt(self.location, (stored.record["name"], stored.version or 0))
+            last = stored[-1]
+            integrity.write_receipt(self.location, (last.record["name"], last.version or 0))
             return stored
 
     def history(self, job: Job, inputs: Inputs, *, until_version: int | None = None) -> History:
@@ -208,8 +221,9 @@ class Store:
                 raise ConfigError(f"{self.location} holds no store yet.")
             return compaction.compact(self.location, self._catalog_to_write, grace)
 
-    def _write_details(self, run: Run, name: str) -> bool:
-        rows = getattr(run, name).with_columns(pl.int_range(pl.len()).alias(delta.POSITION))
+    def _write_details(self, runs: Sequence[Run], name: str) -> bool:
+        position = pl.int_range(pl.len()).alias(delta.POSITION)
+        rows = pl.concat([getattr(run, name).with_columns(position) for run in runs], rechunk=True)
         if rows.is_empty():
             return True
         table = delta.load(self.location, name)
@@ -217,28 +231,29 @@ class Store:
             compaction.tidy(name, table)
         return written
 
-    def _commit(self, run: Run) -> Run | None:
-        """Write the run's row in `runs`. None if `compact` has given up on the run meanwhile."""
-        name, stored = run.record["name"], run
+    def _commit(self, runs: Sequence[Run]) -> list[Run]:
+        """Write the rows in `runs`. None are, if `compact` has given up on a run meanwhile."""
+        names, stored = [run.record["name"] for run in runs], list(runs)
         for _ in attempts(self.location):
             catalog = self._catalog_to_write()
-            if catalog.holds(run.run_id):  # the last attempt landed, but its answer was lost
+            if catalog.holds(runs[0].run_id):  # the last attempt landed, but its answer was lost
                 break
-            if catalog.has_abandoned(run.run_id):
-                return None
-            version = catalog.next_version(name)
-            stored, (table_id, before) = _seal(run, version), _moment(catalog.table)
+            if any(catalog.has_abandoned(run.run_id) for run in runs):
+                return []
+            versions = list(map(catalog.next_version, names))
+            stored = [_seal(run, version) for run, version in zip(runs, versions, strict=True)]
+            rows = pl.concat([run.runs for run in stored], rechunk=True)
+            marks = dict(zip(map(version_mark, names), versions, strict=True))
+            table_id, before = _moment(catalog.table)
             try:
-                if delta.append_if_unchanged(
-                    catalog.table, stored.runs, {version_mark(name): version}
-                ):
+                if delta.append_if_unchanged(catalog.table, rows, marks):
                     # The next of many configs then need not read every run's file again.
-                    index = catalog.index.vstack(stored.runs.select(*INDEX))
+                    index = catalog.index.vstack(rows.select(*INDEX))
                     self._next_index = {(table_id, before + 1): index.sort("version")}
                     compaction.tidy("runs", catalog.table)
                     break
             except Exception:
-                if not self._catalog_to_write().holds(run.run_id):
+                if not self._catalog_to_write().holds(runs[0].run_id):
                     raise
         return stored
 
