@@ -21,7 +21,7 @@ SMALL_BYTES = 2_000_000
 
 T = TypeVar("T")
 Tell = Callable[[Run], None]
-Outcome = Run | BaseException
+Outcome = Run | Exception | PanicException
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def in_turn(
     yield from _commit(held)
 
 
-def _attempt(work: Callable[[], T]) -> T | BaseException:
+def _attempt(work: Callable[[], T]) -> T | Exception | PanicException:
     try:
         return work()
     except (Exception, PanicException) as error:  # the other configs still get their run
