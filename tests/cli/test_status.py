@@ -74,10 +74,12 @@ def test_a_retry_stands_and_age_alone_fails(night, metricgate):
     assert codes == [0, 1, 2]
 
 
-def test_a_mistyped_year_does_not_hide_later_failures(night, metricgate):
+@pytest.mark.parametrize("hours_ahead", [None, 5])  # east of Greenwich, today's date may be ahead
+def test_a_mistyped_year_does_not_hide_later_failures(night, metricgate, hours_ahead):
     night("a", "pass", -3650)
     Path("scored.csv").write_text("label,p,region\n1,0.1,EU\n0,0.1,EU\n")
-    metricgate("run gate.yaml --param model=a")
+    moment = (datetime.now(UTC) + timedelta(hours=hours_ahead or 0)).isoformat()
+    metricgate("run gate.yaml --param model=a" + f" --as-of {moment}" * bool(hours_ahead))
     assert metricgate("status --store results").code == 1
 
 

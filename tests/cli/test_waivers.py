@@ -223,14 +223,14 @@ def test_a_waived_fall_does_not_become_the_level(prefix, tmp_path):
     assert judged(accepted, "2026-07-01", tmp_path, night=9).status == "pass"
 
 
-def test_a_night_under_another_waiver_is_a_level_only_while_that_lasts(tmp_path):
+def test_a_fall_is_caught_on_the_first_night_after_another_rule_s_waiver(tmp_path):
     prefixes = ("previous", "last_passed", "initial")
-    rules = [RULE, *(f"recall >= {each}.recall - 0.3" for each in prefixes)]
-    nights(config(NORTH, rules=rules), tmp_path, {"2026-06-01": 10, "2026-06-02": 6})
-    # Over both regions, recall was 1 and then 0.8. Their median is 0.9.
-    for keys, levels in (({"until": "2026-12-31"}, [0.8, 0.8, 0.9]), ({}, [1, 1, 1])):
-        result = judged(config(NORTH | keys, rules=rules), "2026-07-01", tmp_path, night=9)
-        assert (result.checks["limit"][2:] + 0.3).to_list() == pytest.approx(levels)
+    rules = [RULE, *(f"recall >= {each}.recall - 0.01" for each in prefixes)]
+    judged(config(NORTH, rules=rules), store=tmp_path, north=7, south=10)
+    # The north is mended and its waiver removed, but over both regions 17 of 20 fall to 16.
+    result = judged(config(rules=rules), "2026-07-01", tmp_path, north=8, south=8)
+    assert result.checks["status"].to_list() == ["pass"] * 2 + ["fail"] * 3
+    assert result.checks["limit"][2:].to_list() == pytest.approx([0.84] * 3)
 
 
 def test_every_output_tells_who_why_and_until_when(project, metricgate):

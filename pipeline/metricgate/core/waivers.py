@@ -29,7 +29,7 @@ class Waiver:
 
     @property
     def scope(self) -> str:
-        """What it covers within an evaluation. That stays the same when it is renewed."""
+        """What it covers within an evaluation."""
         narrowed = [f"model {self.model}"] if self.model else []
         narrowed += (f"{column}={value}" for column, value in sorted(self.slice.items()))
         narrowed += [f'"{self.label}"'] if self.label else []

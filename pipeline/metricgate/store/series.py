@@ -19,7 +19,7 @@ from metricgate.store.catalog import select_series
 from metricgate.store.delta import as_current
 from metricgate.store.identity import Inputs, identify_data, is_cut_by_date
 from metricgate.store.initial import INITIAL_RUNS, Read, medians_of_slices, usual_medians
-from metricgate.store.waived import waived_runs
+from metricgate.store.waived import waived_falls
 
 # Start times drift, and last week's run must not be missed for having started a minute later.
 START_DRIFT = timedelta(minutes=15)
@@ -202,7 +202,7 @@ class Series:
         is_same &= self._is_same(evaluation, "data_hash")
         if self._job.as_of_given:  # a backfill may cut each day's rows from one file, with `where`
             is_same &= self._is_same(evaluation, "filter_hash")
-        waived, lapsed = waived_runs(past, self._job, evaluation, severity)
+        waived = waived_falls(past, evaluation.name, severity)
         # Without `--as-of`, a retry cannot be told from a new night.
         doubted = past.filter(pl.col("run_id").is_in(waived)) if self._job.as_of_given else past
         is_short = pl.col("run_id").is_in(self._fallen_short(doubted, evaluation, severity))
@@ -210,9 +210,7 @@ class Series:
         not_failed = pl.col("status") != "fail"
         spared = self._fallen_short(past.filter(not_failed), evaluation, "fail")
         is_short |= pl.col("run_id").is_in(spared)
-        is_fit = ~is_short & ~pl.col("run_id").is_in(lapsed)
-        if prefix != "previous":
-            is_fit &= not_failed
+        is_fit = ~is_short if prefix == "previous" else ~is_short & not_failed
         fit = past.filter(is_fit)
         chosen = _latest(fit.filter(~is_same))
         if chosen is None and past.filter(is_short, ~is_same).height:

@@ -34,7 +34,9 @@ def outlines(location: str) -> pl.DataFrame:
 def _not_ahead() -> pl.Expr:
     """A run with a mistyped year must not stay the latest for ever, and hide each later failure."""
     is_ahead = _AS_OF > _STARTED_AT
-    limit = pl.when(is_ahead).then(_STARTED_AT).max().over(SERIES)
+    # East of Greenwich each night's date may be hours ahead, and must not carry such a run along.
+    is_far_ahead = timedelta(days=1) < _AS_OF - _STARTED_AT
+    limit = pl.when(is_ahead).then(_STARTED_AT).max().over(*SERIES, is_far_ahead)
     return pl.when(is_ahead).then(pl.min_horizontal(_AS_OF, limit)).otherwise(_AS_OF)
 
 
