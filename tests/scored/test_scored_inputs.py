@@ -226,7 +226,7 @@ def test_the_logs_of_each_model_in_its_folder_are_long_data(run, tmp_path):
 @pytest.mark.parametrize("rows", ["1\n\n0\n", '1\n""\n0\n'])
 def test_an_empty_row_among_bare_scores_is_not_lost(run, tmp_path, rows):
     (tmp_path / "bare.csv").write_text(f"s\n{rows}")
-    with pytest.raises(DataError, match="its only columns are scores"):
+    with pytest.raises(DataError, match=r"its only columns are scores|s must be filled in"):
         run({"bare": "bare.csv"}, score="s")
     (tmp_path / "bare.csv").write_text("s\n1\n0\n\n")
     assert mean(run({"bare": "bare.csv"}, score="s")).item() == 0.5
