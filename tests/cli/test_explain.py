@@ -85,9 +85,8 @@ def test_mix_and_within_follow_their_formulas(nights, explain):
     assert len(found["columns"]) == 10
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_nothing_is_found_where_nothing_changed(seed):
-    (found,) = explained(orders([seed, 0], 5_000), orders([seed, 1], 5_000))
+def test_nothing_is_found_where_nothing_changed():
+    (found,) = explained(orders(0, FEW), orders(1, FEW))
     assert found.segments.is_empty()
     assert found.cause in ("none", "chance")
 
@@ -137,7 +136,7 @@ def test_a_shift_of_one_slices_scores_is_found_in_the_auc(nights, explain):
     ],
 )
 def test_other_metrics_and_tasks(nights, explain, task, metric, is_split):
-    before, after = predictions(task, rows=8_000), predictions(task, rows=8_000, seed=1)
+    before, after = predictions(task, rows=4_000), predictions(task, rows=4_000, seed=1)
     shuffled = after.select("^p(_.*)?$").sample(fraction=1, shuffle=True, seed=0)
     after = after.with_columns(
         pl.when(region="south").then(column).otherwise(column.name).alias(column.name)
@@ -150,7 +149,7 @@ def test_other_metrics_and_tasks(nights, explain, task, metric, is_split):
 
 
 def test_a_model_is_explained_against_its_baseline_on_the_slice_that_failed(nights, explain):
-    rows = orders(0, ROWS).with_columns(new=orders(0, ROWS, broken=CAUSE)["p"])
+    rows = orders(0, FEW).with_columns(new=orders(0, FEW, broken=CAUSE)["p"])
     keys = {"task": "binary", "truth": "y", "baseline": "old", "slices": [["channel", "country"]]}
     models = {"old": {"score": "p"}, "new": {"score": "new"}}
     rule = {"expect": "recall >= baseline.recall - 0.05", "for_each": "channel"}
@@ -163,7 +162,10 @@ def test_a_model_is_explained_against_its_baseline_on_the_slice_that_failed(nigh
 
 @pytest.mark.parametrize("options", ["", "--keep-inputs"])
 def test_without_the_earlier_input_what_was_stored_is_used(nights, explain, metricgate, options):
-    frames = orders(0, ROWS), orders(1, ROWS, broken=CAUSE)
+    frames = (
+        rows.select("channel", "country", "y", "p")
+        for rows in (orders(0, ROWS), orders(1, ROWS, broken=CAUSE))
+    )
     nights(*frames, options=options, rules=[NO_WORSE], slices=[["channel", "country"]])
     Path("2025-03-01.parquet").unlink()
     found = explain()

@@ -139,7 +139,10 @@ def cell_names(axis: Axis) -> pl.Series:
 
 
 def as_numbers(text: pl.Series) -> pl.Series:
-    return text.cast(pl.String).str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    numbers = (text := text.cast(pl.String)).cast(pl.Float64, strict=False)
+    if numbers.null_count() == text.null_count():
+        return numbers
+    return text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
 
 
 def is_countable(column: pl.Series) -> bool:
