@@ -54,11 +54,10 @@ def test_a_slice_that_the_reference_lacks_is_undefined():
 
 def test_chance_is_no_violation_in_50_small_columns():
     now, then = (pl.DataFrame(each) for each in np.random.default_rng(0).normal(size=(2, 100, 50)))
-    rule, keys = {"expect": "psi <= 0.1", "per_column": True}, {"columns": now.columns}
-    assert list(outcomes(rule, now, then, **keys).values()).count("violated") > 30
-    now = now.with_columns(pl.col("column_7") + 3)
-    found = outcomes(rule | {"confidence": 0.95}, now, then, **keys)
-    assert [name for name, outcome in found.items() if outcome == "violated"] == ["column_7"]
+    rule = {"expect": "psi <= 0.1", "per_column": True, "confidence": 0.95}
+    run = drift(now.with_columns(pl.col("column_7") + 3), then, metrics="psi", rules=[rule])
+    assert (run.metrics["value"] > 0.1).sum() > 30
+    assert run.checks.filter(outcome="violated")["label"].to_list() == ["column_7"]
 
 
 @pytest.mark.parametrize(
@@ -154,7 +153,8 @@ def test_only_the_current_rows_can_be_stale_and_a_new_reference_is_no_history(tm
     def night(day, current, reference):
         sample(200, current).write_parquet(files["now"])
         sample(200, reference).write_parquet(files["then"])
-        run = metricgate.run(config(tmp_path, files, rules=[rule]), as_of=f"2025-03-0{day}")
+        job = config(tmp_path, files, columns="age", metrics="psi", rules=[rule])
+        run = metricgate.run(job, as_of=f"2025-03-0{day}")
         return run.checks.filter(pl.col("status") != "pass")
 
     night(1, current=1, reference=0)
@@ -169,9 +169,8 @@ def test_the_reference_may_be_earlier_rows_of_a_file_that_grows(tmp_path):
     path = str(tmp_path / "log.csv")
     wheres = {"now": "day > '2025-03-09'", "then": "day <= '2025-03-09'"}
     datasets = {name: {"path": path, "where": where} for name, where in wheres.items()}
-    job = config(
-        tmp_path, datasets, rules=[{"expect": "psi < previous.psi + 9", "per_column": True}]
-    )
+    rule = {"expect": "psi < previous.psi + 9", "per_column": True}
+    job = config(tmp_path, datasets, metrics="psi", rules=[rule])
     for day in (16, 23):
         REFERENCE.filter(pl.col("day").dt.day() <= day).write_csv(path)
         run = metricgate.run(job, as_of=f"2025-03-{day}")

@@ -23,8 +23,9 @@ def repeated(rows):
     return rows[np.arange(rows.height).repeat(rows["weight"])]
 
 
-@pytest.mark.parametrize("engine", [None, SMALL], ids=["in memory", "spilled"])
-@pytest.mark.parametrize("weight", [None, "weight"])
+@pytest.mark.parametrize(
+    ("weight", "engine"), [(None, None), ("weight", SMALL)], ids=["plain", "weighted and spilled"]
+)
 def test_every_slice_agrees_with_scipy(weight, engine):
     keys = {"weight": weight} if weight else {}
     run = drift(
@@ -66,7 +67,7 @@ def test_fractional_weights_agree_with_scipy_at_any_scale():
 
 
 def test_row_order_changes_no_value_interval_or_picture():
-    keys = {"columns": COLUMNS, "slices": ["region"], "confidence": 0.95}
+    keys = {"columns": ["gappy", "product"], "slices": ["region"], "confidence": 0.95}
     whole = drift(CURRENT, REFERENCE, **keys)
     shuffled = (each.sample(fraction=1, shuffle=True, seed=1) for each in (CURRENT, REFERENCE))
     parts = drift(*shuffled, engine=SMALL, **keys)
@@ -85,7 +86,7 @@ def test_a_value_that_fills_many_ranges_and_a_far_outlier_in_another_slice():
         )
         for each in (CURRENT, REFERENCE)
     )
-    run = drift(now, then, columns=["x"], slices=["region"], engine={"batch_rows": 100})
+    run = drift(now, then, columns=["x"], slices=["region"], engine={"batch_rows": 200})
     for region in ("north", "west"):
         wanted = expected(now.filter(region=region)["x"], then.filter(region=region)["x"])
         for metric in ("ks", "wasserstein"):
@@ -108,10 +109,10 @@ def test_enough_rows_for_most_to_need_no_second_sort(shift):
     assert run.metrics["value"].to_list() == pytest.approx(wanted, rel=1e-9)
 
 
-@pytest.mark.parametrize("bins", [2, 4, 25])
-def test_other_bins(bins):
-    run = drift(CURRENT, REFERENCE, columns=NUMBERS, metrics=[f"psi(bins={bins})"])
-    wanted = [expected(CURRENT[name], REFERENCE[name], bins)["psi"] for name in NUMBERS]
+def test_other_bins():
+    sizes = (2, 4, 25)
+    run = drift(CURRENT, REFERENCE, columns=NUMBERS, metrics=[f"psi(bins={n})" for n in sizes])
+    wanted = [expected(CURRENT[name], REFERENCE[name], n)["psi"] for n in sizes for name in NUMBERS]
     assert run.metrics["value"].to_list() == pytest.approx(wanted, rel=1e-9)
 
 

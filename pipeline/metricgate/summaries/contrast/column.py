@@ -130,7 +130,8 @@ def _together(
 
 def _words_for_no_value(texts: pl.Series) -> list[str]:
     """NA is a region among names, but a missing value among codes, or where it stands alone."""
-    texts = texts.drop_nulls().unique()
+    if (texts := texts.drop_nulls().unique()).is_empty():
+        return []
     is_word = says_no_value(texts)
     has_names = texts.filter(~is_word).cast(pl.Float64, strict=False).has_nulls()
     return [] if has_names else texts.filter(is_word).to_list()
