@@ -138,3 +138,9 @@ def test_validate_reads_the_data_and_stores_nothing(metricgate):
     assert metricgate("validate churn.yaml").code == 3
     assert metricgate("validate churn.yaml --no-data").code == 0
     assert not Path("results").exists()
+
+
+def test_series_without_a_verdict_have_junit_cases_of_their_own(metricgate):
+    assert metricgate(f"run churn.yaml --param floor=high {FILES}").code == 2
+    case = ElementTree.parse("out/junit.xml").find(".//testcase")
+    assert case.get("classname") == "churn.yaml [floor=high]"

@@ -66,6 +66,7 @@ def test_no_verdict_is_given_for_runs_whose_commit_failed(models, metricgate, mo
 
 
 def test_a_run_is_audited_after_its_standard_has_changed_and_gone(models, metricgate, project):
+    Path("models/a.yaml").write_text(JOB + "defaults: {rules: {name: own, expect: recall > 0}}")
     assert metricgate("run models/a.yaml").code == 0
     Path("models/std/base.yaml").write_text(STANDARD.replace(">=", ">"))
     assert metricgate("run models/a.yaml").code == 1
@@ -74,7 +75,10 @@ def test_a_run_is_audited_after_its_standard_has_changed_and_gone(models, metric
     assert "give it with --store" in metricgate("verify models/a.yaml").err
     stored = "models/a.yaml --store models/store"
     assert metricgate(f"verify {stored}").code == 0
-    assert "extends std/base.yaml" in metricgate(f"diff {stored}").out
+    changes = metricgate(f"diff {stored}").out
+    assert "extends std/base.yaml" in changes
+    assert 'gained {"name": "finds", "expect": "recall > limit"' in changes
+    assert '"own"' not in changes
     assert metricgate(f"explain {stored} --against 1 --metric recall").code == 0
 
 

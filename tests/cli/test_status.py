@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from metricgate.cli import main
+
 FORMAT_1 = Path(__file__).parents[1] / "store" / "fixtures" / "format_1" / "results"
 CONFIG = """\
 name: "${model}"
@@ -63,6 +65,9 @@ def test_each_series_by_its_latest_run_and_the_worst_first(night, metricgate):
     assert lines[first].split()[-2:] == [".F", "risk"]
     assert lines[first + 1] == "  finds: region=<i>EU: recall is 0.000, below the limit of 0.900."
     assert lines[-1] == "FAIL  5 series: 1 failed, 1 refused, 1 stale, 1 warned, 1 passed."
+    assert metricgate("status --store results --retired e --retired d").code == 0
+    assert main(["status", "--store", "results", "--retired", "e model=e", "--retired", "d"]) == 0
+    assert metricgate("status --store results --retired f").code == 2
 
 
 def test_a_retry_stands_and_age_alone_fails(night, metricgate):

@@ -212,14 +212,15 @@ def test_waived_nights_count_towards_consecutive(tmp_path):
     assert [statuses(each)["region=north"] for each in results] == ["waived", "fail"]
 
 
-@pytest.mark.parametrize("prefix", ["previous", "last_passed", "initial"])
-def test_a_waived_fall_does_not_become_the_level(prefix, tmp_path):
-    rules = [RULE | {"expect": f"recall >= {prefix}.recall - 0.1"}]
+def test_a_waived_fall_does_not_become_the_level(tmp_path):
+    prefixes = ("previous", "last_passed", "initial")
+    rules = [RULE | {"name": each, "expect": f"recall >= {each}.recall - 0.1"} for each in prefixes]
+    job = config(*(NORTH | {"rule": each} for each in prefixes), rules=rules)
     found = {"2026-06-28": 9, "2026-06-29": 5, "2026-06-30": 5, "2026-07-01": 5}
-    results = nights(config(NORTH, rules=rules), tmp_path, found)
-    assert [statuses(each)["region=north"] for each in results[1:]] == ["waived", "waived", "fail"]
-    assert results[-1].checks.filter(slice="region=north")["limit"].item() == pytest.approx(0.8)
-    accepted = config(NORTH, rules=rules) | {"compare_since": "2026-06-30"}
+    north = [each.checks.filter(slice="region=north") for each in nights(job, tmp_path, found)[1:]]
+    assert [set(each["status"]) for each in north] == [{"waived"}, {"waived"}, {"fail"}]
+    assert north[-1]["limit"].to_list() == pytest.approx([0.8] * 3)
+    accepted = job | {"compare_since": "2026-06-30"}
     assert judged(accepted, "2026-07-01", tmp_path, night=9).status == "pass"
 
 

@@ -101,9 +101,10 @@ class RunFiles:
 
     def _texts(self) -> Iterator[tuple[Path, str]]:
         if self._junit:
-            from metricgate.outputs.junit import to_junit
+            from metricgate.outputs.junit import series_name, to_junit
 
-            named = list(zip(map(str, self._configs), self.results, strict=True))
+            suites = (series_name(str(config), self._params) for config in self._configs)
+            named = list(zip(suites, self.results, strict=True))
             yield self._junit, to_junit(named, self._strict)
         if self._markdown:
             from metricgate.outputs.markdown import draw

@@ -1,6 +1,7 @@
 """The command on a whole store."""
 
 import re
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -18,9 +19,17 @@ _HOURS = {"h": 1, "d": 24, "w": 168}
 @click.option(
     "--stale-after", metavar="AGE", help="Fail a series whose as_of is older: 36h, 2d or 5w."
 )
+@click.option(
+    "--retired",
+    metavar="SERIES",
+    multiple=True,
+    help='Leave out a name, or one series as it is listed, such as "churn country=FR".',
+)
 @options.as_json
 @click.option("--report", metavar="FILE", type=options.PATH, help="Write the list as an HTML page.")
-def status(store: str, stale_after: str | None, as_json: bool, report: Path | None) -> Exit:
+def status(
+    store: str, stale_after: str | None, retired: Sequence[str], as_json: bool, report: Path | None
+) -> Exit:
     """List each series, which is a name and its params, by the run with its latest as_of.
 
     The exit code is 1 if one failed, was refused or is stale.
@@ -28,11 +37,18 @@ def status(store: str, stale_after: str | None, as_json: bool, report: Path | No
     output_files.reserve([report], [])
     limit = None if stale_after is None else _duration(stale_after)
 
-    from metricgate.outputs.status import Overview, read_series, status_json, status_page
+    from metricgate.outputs.status import (
+        Overview,
+        in_service,
+        read_series,
+        status_json,
+        status_page,
+    )
     from metricgate.store import open_store
 
     now = datetime.now(UTC)
-    overview = Overview(read_series(open_store(store), now, limit), now, stale_after)
+    series = in_service(read_series(open_store(store), now, limit), retired)
+    overview = Overview(series, now, stale_after)
     if report:
         from metricgate.outputs.html import environment
 

@@ -1,5 +1,6 @@
 """What `diff` and `verify` found."""
 
+import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -146,9 +147,26 @@ def _checks(moved: pl.DataFrame, run: Run, everything: bool) -> Iterator[Block]:
 
 
 def _setting(row: Row) -> Item:
-    """In full, as a table would cut the middle out of a list of rules."""
+    """In full, as a table would cut the middle out of a rule."""
     sides = (("was", row["before"]), ("now", row["after"]))
-    return Item(row["change"], row["key"], [f"{w} {text}" for w, text in sides if text is not None])
+    whole = [f"{word} {text}" for word, text in sides if text is not None]
+    return Item(row["change"], row["key"], _changed_items(row["before"], row["after"]) or whole)
+
+
+def _changed_items(before: str | None, after: str | None) -> list[str]:
+    """Of two lists with mappings, such as a standard's rules, the items that the other lacks."""
+    try:
+        old, new = json.loads(before or ""), json.loads(after or "")
+    except ValueError:
+        return []
+    if not (isinstance(old, list) and isinstance(new, list) and dict in map(type, old + new)):
+        return []
+    return [
+        f"{word} {json.dumps(each, ensure_ascii=False)}"
+        for word, own, other in (("lost", old, new), ("gained", new, old))
+        for each in own
+        if each not in other
+    ]
 
 
 def _items(moved: pl.DataFrame, item: Callable[[Row], Item], everything: bool) -> Iterator[Block]:

@@ -19,7 +19,7 @@ MOST_CASES = 1_000
 
 
 def to_junit(results: Sequence[tuple[str, Run | Verdict]], strict: bool = False) -> str:
-    """Each result has its config's name. One that is no run is an error."""
+    """Each result has its suite's name. One that is no run is an error."""
     root = Element("testsuites", name="metricgate")
     for name, result in results:
         suite = SubElement(root, "testsuite", name=printable(name))
@@ -40,12 +40,15 @@ def to_junit(results: Sequence[tuple[str, Run | Verdict]], strict: bool = False)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
 
 
+def series_name(name: str, params: str) -> str:
+    return f"{name} [{params}]" if params else name
+
+
 def _cases(run: Run, strict: bool) -> Iterator[Element]:
     tags = {"fail": "failure", "warn": "failure" if strict else "system-out"}
     tags |= {"waived": "skipped", "skip": "skipped"}
     record = run.record
-    params = params_text(record["params"])
-    series = f"{record['name']} [{params}]" if params else record["name"]
+    series = series_name(record["name"], params_text(record["params"]))
     entries = {each["evaluation"]: each for each in record["evaluations"] or ()}
     # Rules without a name may share a condition. Their order tells them apart on every night.
     same = ("evaluation", "rule", "model", "slice", "label", pl.col("outcome") == "undecided")

@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from metricgate.core.errors import ConfigError, StoreError
+from metricgate.core.errors import ConfigError, StoreError, did_you_mean
 from metricgate.core.tables import CHECKS, OVERALL
 from metricgate.core.wording import counted
 from metricgate.outputs.blocks import Block, Column, Heading, Table, Verdict
@@ -81,6 +81,20 @@ def read_series(store: Store, now: datetime, stale_after: timedelta | None) -> l
     return sorted(series, key=lambda each: list(_STATES).index(each["state"]))
 
 
+def in_service(series: Sequence[Row], retired: Sequence[str]) -> list[Row]:
+    """A store keeps a series for ever, so one that has ended would be stale for ever."""
+    known = [name for each in series for name in (each["name"], _title(each))]
+    for name in (name for name in retired if name not in known):
+        raise ConfigError(f'--retired: there is no series "{name}".{did_you_mean(name, known)}')
+    if not (kept := [each for each in series if {each["name"], _title(each)}.isdisjoint(retired)]):
+        raise ConfigError("--retired leaves no series.")
+    return kept
+
+
+def _title(series: Row) -> str:
+    return " ".join(filter(None, (series["name"], series["about"])))
+
+
 def _worst_checks(store: Store, run_ids: list[str]) -> dict[str, Row]:
     def telling(checks: pl.LazyFrame) -> pl.LazyFrame:
         is_quiet = pl.col("status").is_in(["pass", "skip"])
@@ -144,10 +158,9 @@ def status_json(overview: Overview) -> str:
 def status_page(overview: Overview) -> Iterator[Block]:
     rows: list[Sequence[str] | str] = []
     for each in overview.series:
-        name = " ".join(filter(None, (each["name"], each["about"])))
         age = each["age"] + ", stale" * each["stale"]
         marks = "".join(_MARKS[run["status"]] for run in each["recent"])
-        rows.append([each["status"], name, age, marks, each["owner"] or ""])
+        rows.append([each["status"], _title(each), age, marks, each["owner"] or ""])
         if each["finding"]:
             rows.append(": ".join(each["finding"]))
     columns = [Column("status", "status")]
