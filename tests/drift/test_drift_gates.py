@@ -136,6 +136,23 @@ def test_durations_are_numbers():
     assert run.value("wasserstein(column='x')") == 1 / 0.5
 
 
+@pytest.mark.parametrize("suffix", ["parquet", "csv"])
+def test_a_column_keeps_its_type_when_it_is_also_a_slice(suffix, tmp_path):
+    """Parquet holds its digits as text. In this CSV file they are numbers with a decimal comma."""
+    files = {name: str(tmp_path / f"{name}.{suffix}") for name in ("now", "then")}
+    for path, rows in zip(files.values(), (CURRENT, REFERENCE), strict=True):
+        if suffix == "csv":
+            rows.select("region", age=pl.col("age") / 4).write_csv(
+                path, separator=";", decimal_comma=True
+            )
+        else:
+            rows.cast({"age": pl.String}).write_parquet(path)
+    job = config(tmp_path, files, columns="age", metrics="psi", slices="age")
+    run = metricgate.run(job, store=False)
+    ages = (e["age"] if suffix == "csv" else e["age"].cast(pl.String) for e in (CURRENT, REFERENCE))
+    assert run.metrics["value"][0] == pytest.approx(expected(*ages)["psi"])
+
+
 def test_types_makes_codes_of_numbers(tmp_path):
     datasets = {}
     for name, rows in (("now", CURRENT), ("then", REFERENCE)):

@@ -60,6 +60,8 @@ class Columns:
     of_model: Callable[[Model], Mapping[str, Use]]
     # Those that a side reads only if its dataset has them.
     optional: Callable[[Evaluation], Collection[str]] = lambda _: ()
+    # Those whose own type matters. If one is read as labels, it also comes as `any:NAME`.
+    typed: Callable[[Evaluation], Collection[str]] = lambda _: ()
 
 
 def evaluation_uses(job: Job, dataset: str, names: Sequence[str] = ()) -> dict[str, Use]:

@@ -150,7 +150,8 @@ class Source:
 
     def expected(self, column: str) -> str:
         """What the unparsed cells of a column should have been."""
-        for inner in _all_columns(self.plan):
+        typed = self.outputs.get(ColumnUse(column, "any").column)
+        for inner in [typed] if typed else _all_columns(self.plan):
             conversion, plan = self.plan.conversion_of(inner)
             if _parses(conversion) and _public_name(self.plan, self.outputs, inner) == column:
                 is_own = plan in (self.plan, *(each.plan for each in self.plan.pairings))
@@ -226,6 +227,11 @@ def open_dataset(
             raise ConfigError(f'dataset {name}: the name {ROW} is taken. Rename it with "columns".')
         outputs = {column: plan.provide(ColumnUse(column, use)) for column, use in wanted.items()}
         expect_agreement(plan, wanted, outputs)
+        for side in (each for each in job.sides if each.dataset == name):
+            needs = (ColumnUse(column, "any") for column in side.task.columns.typed(side))
+            outputs |= {
+                n.column: plan.provide(n) for n in needs if wanted[n.name] in ("label", "key")
+            }
         plan.settle()
     holders = {
         each.name: _holders(each, plan, outputs, names)
@@ -301,4 +307,4 @@ def _public_name(plan: Derivation, outputs: Mapping[str, str], column: str) -> s
     own, joined = plan.conversion_of(column)[0].need.name, plan.joined(column)
     if joined and joined[0].join.pairs:
         own = f"{joined[0].holders[joined[1]]}.{own}"
-    return next(names, own)
+    return next(names, own).removeprefix("any:")

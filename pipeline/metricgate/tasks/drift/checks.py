@@ -1,6 +1,6 @@
 """Each column holds numbers or text, and the same on both sides. Any value may be missing."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from hashlib import sha256
 
@@ -11,22 +11,23 @@ from metricgate.core.job import Dataset, Evaluation
 from metricgate.core.labels import is_text, recode, spell
 from metricgate.core.wording import counted
 from metricgate.sources import Source
-from metricgate.sources.cells.conversion import infer_use, says_no_value
-from metricgate.sources.column_uses import find
+from metricgate.sources.column_uses import ColumnUse
 from metricgate.summaries.contrast.declaration import Contrast, Seen
-from metricgate.validation.findings import Fault
-from metricgate.validation.requirements import Checks, Requirement
+from metricgate.validation.requirements import Checks
 
-_AS_LABELS, _REFERENCE = "numbers read as labels", "what the reference held"
-_FIRST_ROWS = 10_000
-_FLAGS = {"true": "1", "false": "0"}
+_REFERENCE = "what the reference held"
 
 
-def _settle(side: Evaluation, dataset: Dataset, source: Source) -> Evaluation:
-    """A column of a CSV file that is also a slice or a truth arrives as text, whatever it holds."""
-    problems, labels = [], []
+def _in_own_type(name: str, columns: Collection[str]) -> str:
+    """A column that is also a slice or a truth comes twice, since labels may be text."""
+    return typed if (typed := ColumnUse(name, "any").column) in columns else name
+
+
+def _settle(side: Evaluation, _: Dataset, source: Source) -> Evaluation:
+    problems = []
     for name in side.settings["columns"]:
-        conversion = source.plan.conversion_of(source.outputs[name])[0]
+        output = source.outputs[_in_own_type(name, source.columns)]
+        conversion = source.plan.conversion_of(output)[0]
         dtype, is_code = conversion.dtype, name in side.settings["categories"]
         if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
             problems.append(f"{name} holds {dtype}, and not one number or text for each row.")
@@ -35,47 +36,18 @@ def _settle(side: Evaluation, dataset: Dataset, source: Source) -> Evaluation:
                 f"{name} holds times, which always move on. To follow drift over time, write "
                 f"slices: [{{column: {name}, every: 1w}}], and leave it out of columns."
             )
-        elif conversion.need.use != "any" and dtype in (pl.String, pl.Categorical):
-            labels += [] if is_code or find(name, [*dataset.types]) else [name]
     if problems:
         raise DataError(*(f"{source.label}: {problem}" for problem in problems))
-    first = next(source.parts()[0].batches(_FIRST_ROWS), None) if labels else None
-    numbers = [
-        name
-        for name in labels
-        if first is not None
-        and infer_use([first[name].cast(pl.String)], "any") in ("number", "integer", "boolean")
-    ]
-    return replace(side, settings={**side.settings, _AS_LABELS: numbers})
-
-
-def _as_numbers(labels: pl.Series) -> pl.Series:
-    text = labels.cast(pl.String).str.to_lowercase().replace(_FLAGS)
-    return text.cast(pl.Float64, strict=False)
-
-
-def _derive(side: Evaluation, batch: pl.DataFrame) -> Iterator[pl.Series]:
-    for name in side.settings.get(_AS_LABELS, ()):
-        fits = recode(
-            batch[name], lambda t: _as_numbers(t).is_not_null() | says_no_value(t.cast(pl.String))
-        )
-        yield fits.fill_null(True).alias(f"__is_number:{name}")
-
-
-def _requirements(side: Evaluation) -> Iterator[Requirement]:
-    for name in side.settings.get(_AS_LABELS, ()):
-        hint = "If its values are codes, list it under categories."
-        yield Requirement(Fault(name, "a number"), pl.col(f"__is_number:{name}"), name, hint)
+    return side
 
 
 def _values(side: Evaluation, batch: pl.DataFrame) -> Iterator[pl.Series]:
     for name in side.settings["columns"]:
-        values = batch[name]
+        is_code = name in side.settings["categories"]
+        values = batch[name if is_code else _in_own_type(name, batch.columns)].alias(name)
         if values.dtype == pl.Duration:
             values = values.dt.total_seconds(fractional=True)
-        if name in side.settings[_AS_LABELS]:
-            values = recode(values, _as_numbers).alias(name)
-        elif name in side.settings["categories"]:
+        if is_code:
             values = values if is_text(values) else recode(values, spell).alias(name)
         elif not (is_text(values) or values.dtype == pl.Float32):
             values = values.cast(pl.Float64)
@@ -104,5 +76,5 @@ def definition(evaluation: Evaluation) -> str | None:
     return held
 
 
-CHECKS = Checks(requirements=_requirements, settle=_settle, derive=_derive)
+CHECKS = Checks(requirements=lambda _: (), settle=_settle)
 CONTRAST = Contrast(values=_values, settle=_compare)

@@ -32,4 +32,8 @@ def _of_model(model: Model) -> dict[str, Use]:
     return dict.fromkeys(model.settings.get("columns", ()), "any")
 
 
-COLUMNS = Columns(_of_evaluation, _of_model)
+def _without_codes(side: Evaluation) -> list[str]:
+    return [name for name, use in _of_evaluation(side).items() if use == "any"]
+
+
+COLUMNS = Columns(_of_evaluation, _of_model, typed=_without_codes)
