@@ -10,7 +10,7 @@ from typing import Any
 
 from metricgate.alerts import notifying
 from metricgate.config import load_job
-from metricgate.config.loader import Config, dataset_names
+from metricgate.config.origin import Config, dataset_names
 from metricgate.core.errors import ConfigError, did_you_mean
 from metricgate.core.wording import in_prose
 from metricgate.engine.runner import run_job

@@ -117,3 +117,10 @@ def test_a_config_that_is_cut_short_is_no_standard(models, metricgate):
 def test_a_standard_alone_is_checked_but_not_run(models, metricgate):
     assert metricgate("validate models/std/base.yaml").code == 0
     assert metricgate("run models/std").code == 2
+
+
+def test_validate_names_the_config_that_a_standard_does_not_fit(models, metricgate):
+    Path("models/b.yaml").write_text(JOB.replace("score: p", "task: regression, prediction: p"))
+    said = metricgate("validate models --no-data").err
+    assert "base.yaml:6" in said
+    assert "b.yaml: not valid" in said

@@ -76,6 +76,7 @@ def test_a_waived_check_stays_violated_and_the_run_passes():
         ({"since": "2026-06-02"}, "2026-06-01", "fail", "only begins on 2026-06-02"),
         ({"since": "2026-06-01"}, "2026-06-01", "pass", TERMS),
         ({"up_to": "50%"}, "2026-06-01", "pass", "while recall is at least 0.5."),
+        ({"up_to": 0.9}, "2026-06-01", "fail", "has lapsed: recall is below its up_to of 0.9."),
         ({"up_to": 0.51}, "2026-06-01", "fail", "has lapsed: recall is below its up_to of 0.51."),
     ],
 )
@@ -122,6 +123,8 @@ def test_a_misspelt_slice_covers_nothing_and_a_backdated_run_says_so():
     assert result.record["warnings"] == [
         'The waiver of finds [region=nort] names no check of this run. Did you mean "north"?'
     ]
+    (note,) = judged(config(NORTH, rules=[RULE | {"except": NORTH["slice"]}])).record["warnings"]
+    assert note.endswith("The rule's except leaves that slice out.")
     (note,) = judged(config({"until": "2020-06-30"}), "2020-06-01").record["warnings"]
     assert "dated back to 2020-06-01" in note
 
@@ -180,7 +183,6 @@ def test_it_is_narrowed_by_column():
         ({"slice": {"shift": 1}}, [RULE], "checks each region"),
         (NORTH, [{"name": "finds", "expect": "recall > 0.8"}], "one check of all rows"),
         ({"up_to": "half"}, [RULE], "must be a number"),
-        ({"up_to": 0.9}, [RULE], "must be below 0.8"),
         ({"up_to": 6}, [RULE | {"expect": "fnr <= 0.03"}], "up_to makes the rule fnr <= 6"),
         ({"up_to": 0.5}, [RULE | {"expect": "0.1 < fnr < 0.3"}], "no one value and direction"),
         ({"up_to": 2}, [RULE | {"expect": "fn == 0"}], "no one value and direction"),
@@ -273,3 +275,9 @@ def test_the_waivers_of_a_standard_and_of_a_config_add_up(project):
     Path("standard.yaml").write_text(yaml.safe_dump(config(NORTH)))
     own = {"extends": "standard.yaml", "waivers": [WAIVER | {"slice": {"region": "south"}}]}
     assert set(statuses(judged(own, south=5)).values()) == {"waived"}
+
+
+def test_a_config_may_ease_a_rule_past_the_standard_s_waiver(project):
+    Path("standard.yaml").write_text(yaml.safe_dump(config(NORTH | {"up_to": 0.6})))
+    eased = {"churn": {"rules": [RULE | {"expect": "recall >= 0.5"}]}}
+    assert judged({"extends": "standard.yaml", "evaluations": eased}).status == "pass"

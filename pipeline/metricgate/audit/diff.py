@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from metricgate.config.loader import AS_WRITTEN
+from metricgate.config.origin import AS_WRITTEN
 from metricgate.core.tables import Run
 
 TOLERANCE = 1e-9  # relative, or absolute below 1: float sums differ in their last bits between runs

@@ -21,7 +21,7 @@ from metricgate.audit.diff import (
 )
 from metricgate.audit.evidence import Evidence, Lost, compare_inputs, find_evidence, repartitioned
 from metricgate.audit.moved import NOWHERE, Places, check_names
-from metricgate.config.loader import REPLACED
+from metricgate.config.origin import REPLACED
 from metricgate.core.errors import ConfigError, DataError
 from metricgate.core.tables import METRICS, Run
 from metricgate.core.wording import counted

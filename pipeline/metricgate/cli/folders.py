@@ -17,7 +17,7 @@ def find_configs(paths: Sequence[Path], params: Mapping[str, str]) -> tuple[list
 
     A file that is named is one of these. A folder gives the YAML files in and below it.
     """
-    from metricgate.config.loader import outline
+    from metricgate.config.origin import outline
 
     listed = {path: sorted(_yaml_files(path)) if path.is_dir() else [path] for path in paths}
     merged: dict[Path, dict[str, Any]] = {}

@@ -177,6 +177,8 @@ def validate(
             interrupts.check()
             code, problems = report_failure(error)
             codes.append(code)
+            if len(configs) > 1 and not any(each.startswith(str(config)) for each in problems):
+                console.remark(f"{config}: not valid, for this fault in a file that it uses.")
             if as_json:
                 console.emit(failure_json(config, problems, error))
             continue
@@ -193,7 +195,7 @@ def _check_standards(
     standards: Sequence[Path], params: dict[str, str], as_json: bool
 ) -> list[Exit]:
     """No job shows the faults of a standard that none extends."""
-    from metricgate.config.loader import check_standard
+    from metricgate.config.origin import check_standard
     from metricgate.outputs.export import failure_json
 
     codes = []

@@ -4,43 +4,28 @@ import json
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, date, datetime
 from os.path import realpath
 from pathlib import Path
 from typing import Any
 
 from metricgate.config.datasets import read_datasets, without_passwords
-from metricgate.config.document import Document, Source, as_document, as_text
+from metricgate.config.document import Document, as_document
 from metricgate.config.entry import Entry, Problems, unknown
 from metricgate.config.guards import input_guards, read_guards
-from metricgate.config.merging import merge
-from metricgate.config.named_files import Files, beside, locate, open_document
+from metricgate.config.named_files import Files, beside, locate
+from metricgate.config.origin import Config, Origin, given_params, open_config
 from metricgate.config.pairing import read_evaluations
 from metricgate.config.parameters import NAME, Parameters, named_parameters, read_as_of
 from metricgate.config.recipients import read_recipients, without_addresses
 from metricgate.config.sections import ConfigSection
-from metricgate.config.standards import Lineage, check_keys
 from metricgate.config.waivers import read_waivers
 from metricgate.core.errors import ConfigError
 from metricgate.core.job import Dataset, Job, Resolved
 from metricgate.core.placeholders import Secrets
 
-Config = str | Path | Mapping[str, Any]
-
-# Among a record's `files`, where the config has `extends` or `defaults`.
-AS_WRITTEN, EXTENDS, REPLACED = "as written", "extends ", "replaced"
-
 _SOURCE_KEYS = ("path", "query", "connection")
-
-
-@dataclass(frozen=True)
-class _Origin:
-    root: Entry
-    files: Files
-    default_name: str
-    standards: Collection[Path | None] = ()
-    unread: Sequence[str] = ()  # why some standards are missing from it
 
 
 def load_job(
@@ -56,7 +41,7 @@ def load_job(
     `frames` names datasets that are given in memory, which need no path or even an entry.
     """
     moment = None if as_of is None else read_as_of(as_of)
-    origin = _open(config, params, moment)
+    origin = open_config(config, params, moment)
     _check_params_are_known(origin.root, params)
     return _assemble(origin, params, moment, store, frames)
 
@@ -81,7 +66,7 @@ def restore_job(
             datasets[name] = {**keys, "path": path.replace("${", "$${")}
         document = stored_document(stored)
         files = Files((folder or Path(stored["folder"])).resolve(), dict(stored["files"]))
-        origin = _Origin(Entry(document, document.data, Problems()), files, stored["name"])
+        origin = Origin(Entry(document, document.data, Problems()), files, stored["name"])
         frames = [*stored["frames"], *(document.data.get("datasets") or () if inputs_kept else ())]
         settings = (stored["params"], read_as_of(stored["as_of"]), stored["store"], frames)
         as_of_given = bool(stored["as_of_given"])
@@ -95,38 +80,11 @@ def stored_document(stored: Mapping[str, Any]) -> Document:
     return replace(as_document(stored["config"], "the stored config"), folders=folders)
 
 
-def outline(config: Path, params: Mapping[str, object]) -> tuple[dict[str, Any], set[Path | None]]:
-    """A file's merged keys, with `defaults` only if it has its own, and the files it extends."""
-    origin = _open(config, params)
-    keys = dict(origin.root.value)
-    if "defaults" not in origin.files.inlined.get(AS_WRITTEN, ()):
-        keys.pop("defaults", None)
-    return keys, set(origin.standards)
-
-
-def check_standard(standard: Path, params: Mapping[str, object]) -> None:
-    root = _open(standard, params).root
-    _excuse_placeholders(root)
-    check_keys(root)
-    read_recipients(root)
-    root.problems.raise_any()
-
-
-def dataset_names(config: Config, params: Mapping[str, object]) -> list[str]:
-    """Those that a config declares, or that its evaluations name. Little is checked."""
-    root = _open(config, params).root
-    declared, evaluations = root.value.get("datasets"), root.value.get("evaluations")
-    names = list(declared) if isinstance(declared, dict) else []
-    if not names and isinstance(evaluations, dict):
-        names = [each.get("dataset") for each in evaluations.values() if isinstance(each, dict)]
-    return list(dict.fromkeys(map(str, filter(None, names))))
-
-
 def locate_store(
     config: Config, *, params: Mapping[str, object] = {}, store: str | Path | None = None
 ) -> tuple[str, str, dict[str, str], Secrets]:
     """The name, store, params and store's secrets of a config whose other parts may be broken."""
-    origin = _open(config, params, is_lenient=True)
+    origin = open_config(config, params, is_lenient=True)
     root = origin.root
     root.problems.messages.clear()
     parameters = _parameters(root, params, datetime.now(UTC))
@@ -145,79 +103,8 @@ def locate_store(
     return section.name or origin.default_name, location, _series_params(parameters), secrets
 
 
-def _open(
-    config: Config,
-    params: Mapping[str, object],
-    as_of: datetime | None = None,
-    *,
-    is_lenient: bool = False,
-) -> _Origin:
-    problems = Problems()
-    if isinstance(config, Mapping):
-        document = as_document(config, "config")
-        origin = _Origin(Entry(document, document.data, problems), Files(Path.cwd()), "metricgate")
-    else:
-        file = Path(config)
-        root = open_document(file, str(config), problems)
-        origin = _Origin(root, Files(file.parent.resolve(), shown_as=file.parent), file.stem)
-    if not isinstance(origin.root.value, dict):
-        raise ConfigError(
-            f"{origin.root.document.place(())}: this is no config, which has the keys datasets and "
-            "evaluations. To get one for a data file, run: metricgate init FILE"
-        )
-    if not origin.root.value.keys() & {"extends", "defaults"}:
-        return origin
-    own = None if isinstance(config, Mapping) else Path(config)
-    return _merged(origin, own, params, as_of or datetime.now(UTC), is_lenient)
-
-
-def _merged(
-    origin: _Origin,
-    file: Path | None,
-    params: Mapping[str, object],
-    as_of: datetime,
-    is_lenient: bool,
-) -> _Origin:
-    root, problems, used = origin.root, origin.root.problems, {}
-
-    def fill(entry: Entry, declared: Mapping[str, Any]) -> str:
-        used.update({name: declared.get(name) for name in named_parameters(entry.value)})
-        return str(Parameters(_given(declared, params), as_of).fill(entry))
-
-    lineage, name = Lineage(origin.files, fill), root.document.name
-    own = Source(root.document, file=file.name if file else name)
-    lineage.follow(root, own, {file and Path(realpath(file)): name})
-    if (unread := problems.in_order()) and not is_lenient:
-        problems.raise_any()  # with a standard missing, all else would be guesswork
-    *standards, _ = layers = list(lineage.found.values())
-    document, replaced = merge(layers, problems)
-    if used:  # they are parameters of the merged config too, which has no `extends`
-        document.data["params"] = (document.data.get("params") or {}) | used
-    written = {AS_WRITTEN: own, **{EXTENDS + each.file: each for each in standards}}
-    for title, source in written.items():
-        origin.files.inlined[title] = _for_the_record(without_addresses(source.document.data))
-    if replaced:
-        origin.files.inlined[REPLACED] = replaced
-    root = Entry(document, document.data, problems)
-    return replace(origin, root=root, standards=list(lineage.found)[:-1], unread=unread)
-
-
-def _for_the_record(config: dict[str, Any]) -> Any:
-    is_sound = isinstance(config.get("datasets"), dict)
-    return without_passwords(config, ())[0] if is_sound else config
-
-
-def _excuse_placeholders(entry: Entry) -> None:
-    """Their values come from the configs that extend a standard."""
-    if isinstance(entry.value, dict | list):
-        for step in entry.value if isinstance(entry.value, dict) else range(len(entry.value)):
-            _excuse_placeholders(entry[step])
-    elif "${" in (entry.value or ""):
-        entry.problems.unfilled.add((entry.document.name, entry.path))
-
-
 def _assemble(
-    origin: _Origin,
+    origin: Origin,
     params: Mapping[str, object],
     as_of: datetime | None,
     store: str | Path | None,
@@ -360,13 +247,7 @@ def _parameters(root: Entry, overrides: Mapping[str, object], as_of: datetime) -
             entry.report(f'"{name}" cannot name a parameter: use letters, digits and _, not as_of.')
         elif isinstance(value, str) and "${" in value:
             entry.report_unfilled("a parameter is plain text: write ${...} where it is needed.")
-    return Parameters(_given(declared, overrides), as_of)
-
-
-def _given(declared: Mapping[str, Any], overrides: Mapping[str, object]) -> dict[str, str | None]:
-    given = {name: value if isinstance(value, str) else None for name, value in declared.items()}
-    texts = as_document({str(name): as_text(value) for name, value in overrides.items()}, "params")
-    return {**given, **texts.data}
+    return Parameters(given_params(declared, overrides), as_of)
 
 
 def _check_params_are_known(root: Entry, overrides: Mapping[str, object]) -> None:
@@ -385,7 +266,7 @@ def _series_params(parameters: Parameters) -> dict[str, str]:
     return {name: value for name, value in sorted(parameters.given.items()) if value is not None}
 
 
-def _store(origin: _Origin, section: ConfigSection, override: str | Path | None) -> str:
+def _store(origin: Origin, section: ConfigSection, override: str | Path | None) -> str:
     if override is not None:
         return locate(str(override), str(Path.cwd()))
     with origin.root["store"].reporting():

@@ -9,8 +9,9 @@ import yaml
 
 from metricgate.config.document import NULLS, KeyPath
 from metricgate.config.entry import Entry, Problems
-from metricgate.config.loader import REPLACED, stored_document
+from metricgate.config.loader import stored_document
 from metricgate.config.named_files import SQLITE, beside
+from metricgate.config.origin import REPLACED
 from metricgate.config.parameters import Parameters
 from metricgate.core.job import Job
 

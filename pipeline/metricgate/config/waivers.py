@@ -133,17 +133,10 @@ def _bound(text: str, ruled: _Ruled) -> float:
                 f'"{rule.name}" has no one value and direction for up_to to bound. Remove up_to, '
                 "or split the rule into rules of one <, <=, > or >= each."
             )
-        strict = subject_first(rule.expect)
-        eased = replace(strict, right=node)
+        eased = replace(subject_first(rule.expect), right=node)
         problem = missing_percent(eased, evaluation.custom_metrics)
         if problem := problem or futile_limit(eased, evaluation):
             raise ConfigError(f"up_to makes the rule {render(eased)}, and {problem}")
-        limit, is_floor = _number(strict.right), strict.operator in (">", ">=")
-        if limit is not None and (bound > limit if is_floor else bound < limit):
-            raise ConfigError(
-                f"up_to is the worst value that is waived, so for {render(strict)} it must be "
-                f"{'below' if is_floor else 'above'} {render(strict.right)}."
-            )
     return bound
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from metricgate.core.errors import did_you_mean
-from metricgate.core.job import Job
+from metricgate.core.job import Job, Rule
 from metricgate.core.tables import CHECKS, OVERALL, RUNS, Run
 from metricgate.core.waivers import Waiver, day_or_time, terms
 from metricgate.core.wording import counted, show
@@ -60,7 +60,7 @@ class Waiving:
             if checks["named"].any():
                 self._matched.add(number)
             else:
-                self._hints.setdefault(number, _hint(waiver, checks))
+                self._hints.setdefault(number, _hint(waiver, context.rule, checks))
             checks = self._with_one(checks, waiver, context)
             if count := int(checks["covered"].sum()):
                 use = self._uses.setdefault((number, evaluation.name), _Use(waiver, context))
@@ -166,8 +166,10 @@ def _is_named(waiver: Waiver, context: Context) -> pl.Expr:
     return is_named
 
 
-def _hint(waiver: Waiver, checks: pl.DataFrame) -> str:
-    """The nearest spelling of a value that none of the checks has."""
+def _hint(waiver: Waiver, rule: Rule, checks: pl.DataFrame) -> str:
+    """Why none of the checks has one of its values, or the nearest spelling."""
+    if any(value in rule.left_out.get(column, ()) for column, value in waiver.slice.items()):
+        return " The rule's except leaves that slice out."
     keys, values = ("slice_keys", "slice_values")
     parts = checks.select(keys, values).explode(keys, values)
     written = [(text, parts.filter(slice_keys=key)[values]) for key, text in waiver.slice.items()]
