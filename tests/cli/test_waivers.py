@@ -252,6 +252,7 @@ def test_every_output_tells_who_why_and_until_when(project, metricgate):
     for text in texts:
         assert TERMS in " ".join(text.split())
     assert "Passed with waivers" in texts[2]
+    assert metricgate("explain churn.yaml --json").json["after"] == 0.5  # the north's recall
     assert metricgate("history churn.yaml --json").json[0]["waivers"][0]["by"] == "model risk"
 
     Path("churn.yaml").write_text(yaml.safe_dump(config()))

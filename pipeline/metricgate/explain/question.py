@@ -121,15 +121,16 @@ def ask(
 
 
 def _worst_first(checks: pl.DataFrame) -> pl.DataFrame:
-    """Failures before warnings, a rule before a guard, all rows before a slice, then by the gap."""
+    """By status, then a rule before a guard, all rows before a slice, and then by the gap."""
     value, limit = pl.col("value"), pl.col("limit")
     gap = ((value - limit).abs() / pl.max_horizontal(value.abs(), limit.abs())).fill_nan(0)
     failed = checks.filter(
-        pl.col("status").is_in(["fail", "warn"]),
+        pl.col("status").is_in(["fail", "warn", "waived"]),
         pl.col("outcome").is_in(["violated", "inconclusive"]),
     )
     order = (
         pl.col("status") != "fail",
+        pl.col("status") == "waived",
         "guard",
         pl.col("outcome") != "violated",
         pl.col("slice") != OVERALL,
