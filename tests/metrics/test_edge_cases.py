@@ -258,7 +258,7 @@ def test_weighted_kappa_orders_numbers_and_refuses_to_guess_for_text():
     ("task", "call", "keys", "message"),
     [
         ("binary", "recal", {}, 'unknown metric "recal". Did you mean "recall"?'),
-        ("binary", "mae", {}, "mae is a metric for regression, not for binary"),
+        ("binary", "mae", {}, "mae is a metric for regression and forecast, not for binary"),
         ("binary", "fbeta", {}, "fbeta needs beta"),
         ("binary", "fbeta(beta=0)", {}, "beta must be a number above 0, not 0"),
         ("binary", "recall(treshold=0.3)", {}, 'Did you mean "threshold"?'),

@@ -68,7 +68,8 @@ def show(blocks: Iterable[Block], gap: bool = False) -> None:
 
 def emit(text: str) -> None:
     """JSON or CSV, in UTF-8 whatever the locale."""
-    _print(text.removesuffix("\n").encode())
+    line = text.removesuffix("\n")
+    _print(line.encode() if hasattr(sys.stdout, "buffer") else line)
 
 
 def _print(output: str | bytes) -> None:
