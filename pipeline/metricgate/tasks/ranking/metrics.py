@@ -153,7 +153,7 @@ def unjudged(queries: Queries, k: Cutoff = None) -> pl.Expr:
     return _ratio(ranked - queries.of_hits(_counts(0, k).sum()), pl.lit(k) if k else ranked)
 
 
-@share(better="lower")
+@share(better="lower", misleads="A query with a single item, however poor, counts as answered.")
 @mean_over_queries
 def unanswered(queries: Queries) -> pl.Expr:
     """The share of judged queries for which the run has no item. They score 0.
