@@ -20,7 +20,7 @@ from metricgate.validation import Accepted, Checker, Findings, conclude, merge_f
 # Larger batches no longer fit the CPU's cache, and smaller ones spend their time in Python.
 BATCH_ROWS = 524_288
 _CELLS_PER_BATCH, _MOST_CELLS = 3_000_000, 16_000_000
-_BYTES_PER_CELL = 45  # with its copies, in all the batches that are under way
+_BYTES_PER_CELL = 58  # with its copies, in all the batches that are under way
 PARTS_PER_WORKER = 4
 
 Progress = Callable[[str, int], None]

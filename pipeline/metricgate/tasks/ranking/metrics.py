@@ -179,13 +179,25 @@ def distinct_items(queries: Queries, k: Cutoff = None) -> pl.Expr:
     return counts.tally("predictions", (COUNT > 0) & PREDICTION.is_not_null())
 
 
-@ranking(range=(0, inf), no_interval=EXACT, is_count=True, is_total=True, by_slice=False)
+@ranking(
+    range=(0, inf),
+    no_interval=EXACT,
+    is_count=True,
+    is_total=True,
+    by_slice=False,
+    misleads="A query that only the run has is not counted.",
+)
 def queries(queries: Queries) -> pl.Expr:
     """How many queries are judged. Those of weight 0 do not count."""
     return queries.count
 
 
-@ranking(range=(0, 1), no_interval=EXACT, by_slice=False)
+@ranking(
+    range=(0, 1),
+    no_interval=EXACT,
+    by_slice=False,
+    misleads="It takes the most extreme order, so the usual effect of ties is smaller.",
+)
 def tie_effect(queries: Queries) -> pl.Expr:
     """The most that another order of tied items could move one of the reported means.
 
@@ -199,7 +211,12 @@ def tie_effect(queries: Queries) -> pl.Expr:
     return pl.max_horizontal(0 * queries.count, *moves)
 
 
-@ranking(range=(0, 1), no_interval=EXACT, by_slice=False)
+@ranking(
+    range=(0, 1),
+    no_interval=EXACT,
+    by_slice=False,
+    misleads="Relevant items that the run lacks play no part in it.",
+)
 def relevant_depth(queries: Queries) -> pl.Expr:
     """How far down a ranking its gain lies: near 0 at the top, and 0.5 in a random order.
 
