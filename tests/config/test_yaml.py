@@ -282,3 +282,12 @@ def test_a_rule_indented_too_far_is_not_subtracted_from_the_one_above(problems, 
     assert problem.startswith("job.yaml:9: this line would continue the item above.")
     job = load(SMALL + "    rules:\n      - recall >= 0.8 -\n        fpr\n      - f1 > 0\n")
     assert job.evaluations[0].rules[0].name == "recall >= 0.8 - fpr"
+
+
+def test_a_repeated_key_that_is_an_address_is_not_quoted(tmp_path):
+    (file := tmp_path / "twice.yaml").write_text(
+        "notify:\n" + "  json://127.0.0.1/token: fail\n" * 2
+    )
+    with pytest.raises(ConfigError, match="this key is repeated") as refusal:
+        load_job(file)
+    assert "token" not in str(refusal.value)

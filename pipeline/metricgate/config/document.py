@@ -223,8 +223,9 @@ class _Builder:
                     merged = base | merged
             elif key.value in own:
                 first = own[key.value].line
+                named = "this key" if "://" in key.value else f'"{key.value}"'  # it may be a secret
                 self.repeats.append(
-                    f'{self.name}:{_line(key)}: "{key.value}" is repeated; line {first} has it too.'
+                    f"{self.name}:{_line(key)}: {named} is repeated; line {first} has it too."
                 )
             else:
                 own[key.value] = _Placed(value, _line(key))
