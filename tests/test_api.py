@@ -95,6 +95,6 @@ def test_the_import_is_light_and_every_public_name_exists():
 
 
 def test_the_manuals_example(capsys):
-    manual = (Path(__file__).parents[1] / "docs/python.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[1] / "docs/reference/python.md").read_text(encoding="utf-8")
     exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], {})
     assert "roc_auc >= 0.8" in capsys.readouterr().out

@@ -14,7 +14,7 @@ from metricgate.config import load_job
 from synthetic import KEYS, predictions
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "data/README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "data/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def blocks(page, language):
@@ -49,12 +49,14 @@ def test_the_readme_shows_what_its_config_prints(folder, capsys):
     assert replay("README.md", capsys) == [1]
 
 
-@pytest.mark.parametrize("page", ["docs/getting-started.md", "docs/editing.md"])
+@pytest.mark.parametrize("page", ["docs/guides/getting-started.md", "docs/guides/editing.md"])
 def test_walkthroughs_work(page, folder, capsys):
     assert set(replay(page, capsys)) == {0}
 
 
-@pytest.mark.parametrize("page", ["docs/commands.md", "docs/report.md", "docs/audit.md"])
+@pytest.mark.parametrize(
+    "page", ["docs/reference/commands.md", "docs/reference/report.md", "docs/guides/audit.md"]
+)
 def test_listed_commands_work(page, folder):
     for name in ("configs", "data"):
         shutil.copytree(ROOT / name, folder / name)
@@ -68,7 +70,7 @@ def test_listed_commands_work(page, folder):
 def test_the_rules_shown_load():
     lists = [
         each
-        for each in map(yaml.safe_load, blocks("docs/rules.md", "yaml"))
+        for each in map(yaml.safe_load, blocks("docs/reference/rules.md", "yaml"))
         if not {"guards", "compare_since"} & set(map(str, each))
     ]
     for rule in (r for each in lists for r in (each["rules"] if isinstance(each, dict) else each)):
@@ -83,13 +85,15 @@ def test_the_rules_shown_load():
 def test_the_common_rules_judge_the_example(folder, capsys):
     main(["init"])
     config = yaml.safe_load((folder / "example.yaml").read_text())
-    config["evaluations"]["churn"] |= yaml.safe_load(blocks("docs/editing.md", "yaml")[0])
+    config["evaluations"]["churn"] |= yaml.safe_load(blocks("docs/guides/editing.md", "yaml")[0])
     (folder / "example.yaml").write_text(yaml.safe_dump(config))
     assert main(["run", "example.yaml"]) == 0
     assert "WARN" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("page", ["docs/definitions.md", "docs/custom-metrics.md"])
+@pytest.mark.parametrize(
+    "page", ["docs/methods/definitions.md", "docs/reference/custom-metrics.md"]
+)
 def test_custom_costs_are_measured(page):
     frame = predictions("binary")
     run = evaluate(frame, **KEYS["binary"], **yaml.safe_load(blocks(page, "yaml")[0]))
@@ -100,11 +104,11 @@ def test_custom_costs_are_measured(page):
 
 
 def test_the_reference_config_loads(folder):
-    (folder / "churn.yaml").write_text(blocks("docs/config.md", "yaml")[0])
+    (folder / "churn.yaml").write_text(blocks("docs/reference/config.md", "yaml")[0])
     assert load_job(folder / "churn.yaml").datasets["scored"].where == "country = 'DE'"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
     text = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
     for path, anchor in re.findall(r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", text):

@@ -175,7 +175,7 @@ def write_config(tmp_path, monkeypatch):
 
 
 def test_the_pytest_recipe(write_config):
-    test = recipe("python.md", "pytest")["test_the_model_is_good_enough"]
+    test = recipe("reference/python.md", "pytest")["test_the_model_is_good_enough"]
     write_config(0.7)
     test()
     write_config(0.8)
@@ -194,7 +194,7 @@ def mlflow(tmp_path, monkeypatch):
 def test_the_mlflow_recipe(mlflow, write_config):
     write_config(0.8)
     with pytest.raises(ChecksFailed):
-        recipe("python.md", "MLflow")
+        recipe("reference/python.md", "MLflow")
     logged = mlflow.last_active_run()
     assert (logged.info.status, logged.data.tags["metricgate.status"]) == ("FAILED", "fail")
     assert logged.data.metrics["recall"] == 3 / 4
@@ -222,7 +222,7 @@ def test_the_airflow_recipe_retries_only_what_a_retry_can_mend(monkeypatch):
     sdk = SimpleNamespace(task=lambda **_: lambda gate: gate, AirflowFailException=NoRetry)
     for name in ("airflow", "airflow.sdk", "airflow.sdk.exceptions"):
         monkeypatch.setitem(sys.modules, name, sdk)
-    gate = recipe("scheduling.md", "Airflow")["gate"]
+    gate = recipe("guides/scheduling.md", "Airflow")["gate"]
     by_asset = SimpleNamespace(logical_date=None, run_after=datetime(2026, 6, 1, tzinfo=UTC))
     for code in (1, 2, 3, 4):
 

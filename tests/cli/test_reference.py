@@ -11,9 +11,9 @@ ROOT = Path(__file__).parents[2]
 
 def test_the_metric_reference_is_not_stale():
     built_in = [each for each in registry().values() if each.family != "installed"]
-    assert (ROOT / "docs/metrics.md").read_text(encoding="utf-8") == reference(built_in), (
-        "run: metricgate metrics --markdown > docs/metrics.md"
-    )
+    assert (ROOT / "docs/reference/metrics.md").read_text(encoding="utf-8") == reference(
+        built_in
+    ), "run: metricgate metrics --markdown > docs/reference/metrics.md"
 
 
 def test_every_metric_is_listed_within_80_columns(metricgate):
@@ -46,7 +46,7 @@ def test_the_manuals_commands_work_as_typed(metricgate, tmp_path, monkeypatch):
     for folder in ("configs", "data"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     monkeypatch.chdir(tmp_path)
-    manual = (ROOT / "docs/commands.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs/reference/commands.md").read_text(encoding="utf-8")
     lines = re.findall(r"^metricgate (.*)", manual, re.MULTILINE)
     assert lines
     assert [line for line in lines if metricgate(line).code] == []

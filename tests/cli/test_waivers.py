@@ -262,7 +262,7 @@ def test_every_output_tells_who_why_and_until_when(project, metricgate):
 
 
 def test_the_guide_shows_what_its_config_prints(project, metricgate):
-    guide = (Path(__file__).parents[2] / "docs/waivers.md").read_text()
+    guide = (Path(__file__).parents[2] / "docs/reference/waivers.md").read_text()
     written, session = re.findall(r"```\w+\n(.*?)```", guide, re.DOTALL)
     scored().write_csv("scored.csv")
     Path("churn.yaml").write_text(written)

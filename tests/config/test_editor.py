@@ -10,7 +10,7 @@ from metricgate.config import json_schema
 
 ROOT = Path(__file__).parents[2]
 SCHEMA = json_schema()
-MANUAL = (ROOT / "docs/config.md").read_text(encoding="utf-8")
+MANUAL = (ROOT / "docs/reference/config.md").read_text(encoding="utf-8")
 
 
 def test_the_committed_schema_is_current():

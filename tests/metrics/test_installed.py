@@ -13,7 +13,7 @@ import pytest
 from metricgate.core.errors import ConfigError
 from metricgate.summaries import Terms
 
-PAGE = Path(__file__).parents[2].joinpath("docs/custom-metrics.md").read_text()
+PAGE = Path(__file__).parents[2].joinpath("docs/reference/custom-metrics.md").read_text()
 
 
 def install(folder, source):

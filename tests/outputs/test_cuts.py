@@ -14,7 +14,7 @@ from metricgate.engine import quantiles
 from metricgate.outputs.cuts import _told_apart
 
 ROOT = Path(__file__).parents[2]
-PAGE = (ROOT / "docs/quantiles.md").read_text()
+PAGE = (ROOT / "docs/reference/quantiles.md").read_text()
 CONFIG = """
 datasets: {data: data.csv}
 evaluations:

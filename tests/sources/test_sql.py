@@ -251,7 +251,7 @@ def test_functions_and_operators_keep_their_meaning(text, expected):
 
 
 def test_every_function_is_tested_and_documented():
-    manual = (Path(__file__).parents[2] / "docs" / "joins.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/reference" / "joins.md").read_text(encoding="utf-8")
     for name in FUNCTIONS:
         assert any(f"{name}(" in text for text in VALUES), name
         assert f"`{name}`" in manual

@@ -1,4 +1,4 @@
-"""docs/tables.md names every column, and its queries give the fixture's known values."""
+"""docs/reference/tables.md names every column, and its queries give the fixture's known values."""
 
 import re
 from pathlib import Path
@@ -8,7 +8,7 @@ import pytest
 
 from metricgate.store.delta import STORED
 
-PAGE = (Path(__file__).parents[2] / "docs" / "tables.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/reference" / "tables.md").read_text()
 POLARS_QUERY, DUCKDB_QUERY = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 
 

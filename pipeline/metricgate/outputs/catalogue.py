@@ -14,14 +14,14 @@ from metricgate.outputs.blocks import Block, Facts, Heading, Paragraph
 _INTRODUCTION = """\
 # Metrics
 
-<!-- Generated from the code: metricgate metrics --markdown > docs/metrics.md -->
+<!-- Generated from the code: metricgate metrics --markdown > docs/reference/metrics.md -->
 
 `metricgate metrics NAME` prints one entry of this page. Shares are fractions, not percent. An
 undefined value is null with a reason, never 0 or NaN.
 
 Arguments are given by keyword, as in `fbeta(beta=2)`. Of those that a metric "also takes", a call
 may have one: `average` and `label` are for a task with many classes, `column` for drift, and the
-others choose an operating point on one score. [Definitions](definitions.md) explains them and
+others choose an operating point on one score. [Definitions](../methods/definitions.md) explains them and
 weights; [custom metrics](custom-metrics.md) shows how to add your own.
 
 Some names mean one thing in one task, and another elsewhere. The later entry has its task in front,

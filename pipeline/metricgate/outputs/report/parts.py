@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
 
@@ -20,6 +20,16 @@ class Look(NamedTuple):
     line: bool = True
 
 
+class Readings(NamedTuple):
+    """The table behind a chart. Pointing at a row's place, or stepping to it, shows that row."""
+
+    table: Table
+    # In the axes' own units. With None for one of the two, the place is a whole column or row.
+    places: Sequence[tuple[Any, Any]]
+    control: str = ""  # the name of a slider that moves through the rows
+    start: int = 0  # the slider's first row
+
+
 @dataclass(frozen=True, eq=False)
 class Chart:
     title: str
@@ -29,6 +39,7 @@ class Chart:
     height: float = 270
     margins: tuple[float, float, float, float] = (54, 8, 14, 40)  # left, top, right, bottom
     span: int = 1  # the columns of the page that it takes, of three
+    readings: Readings | None = None
 
 
 class Heat(NamedTuple):
