@@ -153,6 +153,7 @@ def many_slices(count):
                 slice=name,
                 metric="recall",
                 value=x,
+                operator=">=",
                 limit=0.5,
             )
             for name, x in recalls.items()

@@ -36,8 +36,9 @@ _ALARMING = ("fail", "error", "stale")
 _MARKS = {"pass": ".", "warn": "w", "fail": "F", "error": "E"}
 _LEGEND = "Recent runs end with the latest: . passed, w warned, F failed, E refused."
 _OF_CHECK = ("evaluation", "model", "slice", "rule", "status", "outcome", "message")
+_FIGURES = ("metric", "value", "operator", "limit")
 _CHECK = pl.Schema(
-    {key: CHECKS[key] for key in ("run_id", *_OF_CHECK, "value", "limit", "owner", "runbook")}
+    {key: CHECKS[key] for key in ("run_id", *_OF_CHECK, *_FIGURES, "owner", "runbook")}
 )
 
 

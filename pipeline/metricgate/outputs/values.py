@@ -11,11 +11,10 @@ from metricgate.metrics.registry import declared_as
 from metricgate.outputs.blocks import Column, Table
 from metricgate.outputs.cuts import cut_columns, notes_on_ties, ranges
 from metricgate.outputs.details import details_of, row_noun
+from metricgate.outputs.ordering import BADNESS as BADNESS
 from metricgate.outputs.text import interval, number, signed
 
 Row = Mapping[str, Any]
-
-BADNESS = pl.when(pl.col("better") == "lower").then("value").otherwise(-pl.col("value"))
 
 _ALL_UP_TO = 12  # a group of slices or classes this small is shown whole, in its own order
 _WORST = 8

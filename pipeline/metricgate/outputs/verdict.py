@@ -8,6 +8,8 @@ import polars as pl
 from metricgate.core.tables import OVERALL, Run
 from metricgate.core.wording import counted
 from metricgate.outputs.blocks import Item, Verdict
+from metricgate.outputs.ordering import STATUS as STATUS
+from metricgate.outputs.ordering import worst_first as worst_first
 
 # Worst first.
 _VERBS = {
@@ -17,7 +19,6 @@ _VERBS = {
     "skip": "skipped",
     "pass": "passed",
 }
-STATUS = pl.Enum(list(_VERBS))
 # Checks that are told of together. Each waiver is told of, however many there are.
 ALIKE = ("evaluation", "rule", "status", "waiver_by", "waiver_reason", "waiver_until")
 _MOST_CHECKS_OF_A_RULE = 5
@@ -44,17 +45,6 @@ def tally(run: Run) -> str:
     first = f"{counted(count, 'built-in guard' if no_rules else 'check')} {verb}"
     text = ", ".join([first, *(f"{count:,} {verb}" for count, verb in others)])
     return f"no rules; {text}." if no_rules else f"{text}."
-
-
-def worst_first(checks: pl.DataFrame) -> pl.DataFrame:
-    """By status, then the violated before the undecided, then by distance from the limit."""
-    return checks.sort(
-        pl.col("status").cast(STATUS),
-        pl.col("outcome") != "violated",
-        -(pl.col("value") - pl.col("limit")).abs(),
-        nulls_last=True,
-        maintain_order=True,
-    )
 
 
 def check_items(run: Run, everything: bool = False) -> Iterator[Item]:
