@@ -21,8 +21,8 @@ undefined value is null with a reason, never 0 or NaN.
 
 Arguments are given by keyword, as in `fbeta(beta=2)`. Of those that a metric "also takes", a call
 may have one: `average` and `label` are for a task with many classes, `column` for drift, and the
-others choose an operating point on one score. [Definitions](../methods/definitions.md) explains them and
-weights; [custom metrics](custom-metrics.md) shows how to add your own.
+others choose an operating point on one score. [Definitions](../methods/definitions.md) explains
+them and weights; [custom metrics](custom-metrics.md) shows how to add your own.
 
 Some names mean one thing in one task, and another elsewhere. The later entry has its task in front,
 and a config writes it without.

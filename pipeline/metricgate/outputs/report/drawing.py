@@ -1,12 +1,14 @@
 """Charts as inline SVG, in one style."""
 
 import io
+import json
 import re
 import warnings
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import matplotlib
+import numpy as np
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_svg import FigureCanvasSVG
@@ -18,7 +20,7 @@ from metricgate.outputs.report.parts import Chart, Look
 from metricgate.outputs.text import printable
 
 INK, MUTED, FAINT, ALARM = "#1c2430", "#5a6575", "#c3cad4", "#b42318"
-STATUS_COLOURS = {"fail": ALARM, "warn": "#8a5300"}
+STATUS_COLOURS = {"fail": ALARM, "warn": "#8a5300", "waived": "#3b4a9e", "error": "#6b2d90"}
 
 # Okabe and Ito's colours, which stay apart in each kind of colour blindness.
 SERIES = (
@@ -32,6 +34,11 @@ SERIES = (
 REFERENCE = Look("#8a94a3", (3, 3))
 LIMIT = Look(ALARM, (4, 2))
 NOT_MET = Look(ALARM, marker="X", line=False)
+
+PAPER, _GRID = "#ffffff", "#eaedf1"
+# The names under which page.css gives the dark theme's colours.
+_THEMED = {INK: "ink", MUTED: "muted", FAINT: "faint", PAPER: "paper", _GRID: "hairline"}
+_THEMED |= {SERIES[0].colour: "blue"} | {colour: name for name, colour in STATUS_COLOURS.items()}
 
 # By span. The first is about a phone's width, so that one drawing serves every screen.
 _WIDTHS = {1: 340, 2: 500}
@@ -50,7 +57,7 @@ _STYLE = {
     "axes.spines.right": False,
     "axes.grid": True,
     "axes.axisbelow": True,
-    "grid.color": "#eaedf1",
+    "grid.color": _GRID,
     "xtick.color": MUTED,
     "ytick.color": MUTED,
     "xtick.bottom": False,
@@ -61,11 +68,18 @@ _STYLE = {
 # The prologue, the page-wide style rule and the group ids do not belong in a shared document.
 _STANDALONE = re.compile(r'\A.*?(?=<svg)|<style.*?</style>|(?<=<g) id="[^"]*"', re.DOTALL)
 _PADDING = re.compile(r"font-family: [^;\"<>]*(?:; )?(?=[^<>]*>)|\s*\n\s*")
+_PAINT = re.compile(r"(?<=: )#[0-9a-f]{6}(?=[^<>]*>)")
 _LONG_DECIMALS = re.compile(r'(?<= d=")[^"<>]*(?="[^<>]*>)')
 
 
-def draw_all(charts: Iterable[Chart]) -> dict[Chart, Markup]:
-    """The SVG of each chart, until their share of the page's size is spent."""
+class Drawn(NamedTuple):
+    svg: Markup
+    width: float
+    places: str  # JSON: where each reading lies, in thousandths from the left and from the top
+
+
+def draw_all(charts: Iterable[Chart]) -> dict[Chart, Drawn]:
+    """Each chart, until their share of the page's size is spent."""
     drawn, size = {}, 0
     with matplotlib.rc_context(), warnings.catch_warnings():
         # The browser sets the text, in whichever font has its glyphs.
@@ -74,14 +88,15 @@ def draw_all(charts: Iterable[Chart]) -> dict[Chart, Markup]:
         matplotlib.rcParams.update(_STYLE)  # type: ignore[arg-type]
         for position, chart in enumerate(charts):
             matplotlib.rcParams["svg.hashsalt"] = str(position)  # ids that repeat on no page
-            drawn[chart] = Markup(_svg(chart))
-            size += len(drawn[chart].encode())
+            drawn[chart] = each = _drawn(chart)
+            behind = chart.readings.table.rows if chart.readings else ()
+            size += len(f"{each}{behind}".encode())
             if size > _MOST_BYTES:
                 break
     return drawn
 
 
-def _svg(chart: Chart) -> str:
+def _drawn(chart: Chart) -> Drawn:
     (left, top, right, bottom), width, height = chart.margins, _WIDTHS[chart.span], chart.height
     figure = Figure((width / 72, height / 72))
     box = (left / width, bottom / height, 1 - (left + right) / width, 1 - (top + bottom) / height)
@@ -97,7 +112,30 @@ def _svg(chart: Chart) -> str:
     unsigned = dict.fromkeys(("Creator", "Date", "Format", "Type"))
     FigureCanvasSVG(figure).print_svg(text, metadata=unsigned)  # type: ignore[no-untyped-call]
     svg = _PADDING.sub(" ", _STANDALONE.sub("", text.getvalue()))
-    return _LONG_DECIMALS.sub(lambda path: re.sub(r"(\.\d\d)\d+", r"\1", path[0]), svg)
+    svg = _LONG_DECIMALS.sub(lambda path: re.sub(r"(\.\d\d)\d+", r"\1", path[0]), svg)
+    svg = _PAINT.sub(lambda paint: themed(paint[0]), svg)
+    places = _on_the_figure(axes, chart.readings.places if chart.readings else ())
+    return Drawn(Markup(svg), width, json.dumps(places, separators=(",", ":")))
+
+
+def themed(colour: str) -> str:
+    """As CSS, which lets the dark theme put another in its place."""
+    return f"var(--{_THEMED[colour]},{colour})" if colour in _THEMED else colour
+
+
+def _on_the_figure(axes: Axes, places: Sequence[tuple[Any, Any]]) -> list[list[int | None]]:
+    known = np.array([[each is not None for each in place] for place in places]).reshape(-1, 2)
+    points = np.ones(known.shape)
+    for at, axis in enumerate((axes.xaxis, axes.yaxis)):
+        if given := [place[at] for place in places if place[at] is not None]:
+            points[known[:, at], at] = axis.convert_units(given)  # type: ignore[no-untyped-call]
+    shares = (axes.transData + axes.figure.transFigure.inverted()).transform(points)
+    shares[:, 1] = 1 - shares[:, 1]
+    thousandths = (1000 * np.nan_to_num(shares).clip(0, 1)).round().astype(int).tolist()
+    return [
+        [share if given is not None else None for share, given in zip(*pair, strict=True)]
+        for pair in zip(thousandths, places, strict=True)
+    ]
 
 
 def _tick(value: float, _: int) -> str:
@@ -113,7 +151,7 @@ def line(axes: Axes, x: Any, y: Any, look: Look, **options: Any) -> None:
 
 
 def points(axes: Axes, x: Any, y: Any, look: Look, size: float = 7.5) -> None:
-    edge: dict[str, Any] = {"markeredgecolor": "white", "markeredgewidth": 0.8, "zorder": 4}
+    edge: dict[str, Any] = {"markeredgecolor": PAPER, "markeredgewidth": 0.8, "zorder": 4}
     axes.plot(x, y, look.marker, color=look.colour, markersize=size, clip_on=False, **edge)
 
 

@@ -13,7 +13,7 @@ from metricgate.outputs.details import MOST_MODELS, Evaluated, Row
 from metricgate.outputs.html import TEMPLATES, environment
 from metricgate.outputs.report import provenance
 from metricgate.outputs.report.checks import check_listing, findings
-from metricgate.outputs.report.drawing import draw_all
+from metricgate.outputs.report.drawing import draw_all, themed
 from metricgate.outputs.report.overall import metrics_section
 from metricgate.outputs.report.parts import MOST_ROWS, Chart, Section
 from metricgate.outputs.report.slices import slice_sections
@@ -23,6 +23,7 @@ from metricgate.outputs.verdict import tally
 from metricgate.store import Store
 
 MOST_BYTES = 3_000_000
+_SCRIPTS = ("tables.js", "charts.js", "paper.js")
 
 
 class _Chapter(NamedTuple):
@@ -43,7 +44,7 @@ def render(run: Run, store: Store | None) -> bytes:
     chapters = [_chapter(Evaluated.of(run, entry), record, past) for entry in entries]
     figures = (x for each in chapters for section in each.sections for x in section.figures)
     problems, more_problems = findings(run)
-    script, style = ((TEMPLATES / name).read_text("utf-8") for name in ("tables.js", "page.css"))
+    script = "".join((TEMPLATES / name).read_text("utf-8") for name in _SCRIPTS)
     content = {
         "record": record,
         "heading": title(run),
@@ -56,7 +57,7 @@ def render(run: Run, store: Store | None) -> bytes:
         "facts": provenance.facts(record),
         "data": list(provenance.data_listings(record)),
         "configs": list(provenance.configs(record)),
-        "style": Markup(style),
+        "themed": themed,
         "script": Markup(script),
         "script_hash": Markup(b64encode(sha256(script.encode()).digest()).decode()),
     }

@@ -1,6 +1,6 @@
 """What the page is made of. All text in a part is raw: the template escapes it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -57,10 +57,18 @@ class Listing(NamedTuple):
     table: Table
     sortable: bool = False
     total: int = 0  # how many rows there are, where the table holds only the first
+    order: str = ""  # as in "worst recall first". The page rewrites it when a reader sorts
+
+
+class Choice(NamedTuple):
+    """Listings by the metric that each shows. The page has the first until a reader picks one."""
+
+    options: Mapping[str, Listing]
 
 
 class Section(NamedTuple):
     title: str
     figures: Sequence[Chart | Heat | Listing] = ()
-    listings: Sequence[Listing] = ()
+    listings: Sequence[Listing | Choice] = ()
     remark: str = ""
+    folded: bool = False  # closed until a reader opens it

@@ -18,6 +18,7 @@ from metricgate.outputs.report.drawing import (
     ALARM,
     FAINT,
     INK,
+    PAPER,
     REFERENCE,
     SERIES,
     STATUS_COLOURS,
@@ -200,7 +201,7 @@ def _draw_intervals(
         "fontsize": 10.5,
     }
     # The pale box keeps grid lines from running through the words.
-    place["bbox"] = {"facecolor": "white", "edgecolor": "none", "pad": 1}
+    place["bbox"] = {"facecolor": PAPER, "edgecolor": "none", "pad": 1}
     for at, name in enumerate(names):
         own = values.filter(slice=name)
         missed = own.filter(IS_PROBLEM)["status"].sort()

@@ -1,6 +1,6 @@
 """The report's sections: both distributions of each column, and drift over windows of time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,8 @@ from metricgate.core.tables import MISSING, OVERALL
 from metricgate.core.wording import percent
 from metricgate.outputs.details import MOST_MODELS, Evaluated
 from metricgate.outputs.report.drawing import LIMIT, REFERENCE, SERIES, fitted, line, points
-from metricgate.outputs.report.parts import Chart, Listing, Look, Section
+from metricgate.outputs.report.parts import Chart, Listing, Look, Readings, Section
+from metricgate.outputs.report.readings import readings_of
 from metricgate.outputs.text import number
 from metricgate.tasks.drift.details import by_column, lead_of, most_drifted
 from metricgate.tasks.drift.view import DISTRIBUTION
@@ -59,17 +60,24 @@ def _distributions(name: str, bins: pl.DataFrame, caption: str) -> Chart:
     edges = edges if len(edges) > 1 else edges[0] + np.array([0, 1])
     places = edges.searchsorted(numbers["x"].to_numpy())
 
+    current, reference = (
+        np.bincount(places, numbers[side].to_numpy(), len(edges) - 1) for side in ("y", "weight")
+    )
+
     def draw(axes: Axes) -> None:
-        current, reference = (
-            np.bincount(places, numbers[side].to_numpy(), len(edges) - 1)
-            for side in ("y", "weight")
-        )
         axes.stairs(reference, edges, fill=True, color=_REFERENCE.colour, alpha=0.45)
         axes.stairs(current, edges, color=_CURRENT.colour, linewidth=1.8)
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.set(ylabel="share of rows")
 
-    return Chart(name, caption.strip(), draw, _LEGEND, height=190, margins=(58, 8, 16, 24))
+    place = {"x": (edges[:-1] + edges[1:]) / 2, "y": None, "from": edges[:-1], "to": edges[1:]}
+    readings = _shares(place, current, reference)
+    return Chart(name, caption.strip(), draw, _LEGEND, 190, (58, 8, 16, 24), readings=readings)
+
+
+def _shares(bins: dict[str, Any], current: Iterable[float], reference: Iterable[float]) -> Readings:
+    sides = {"current": list(map(percent, current)), "reference": list(map(percent, reference))}
+    return readings_of(pl.DataFrame(bins | sides))
 
 
 def _of_text(name: str, bins: pl.DataFrame, caption: str) -> Chart:
@@ -87,7 +95,9 @@ def _of_text(name: str, bins: pl.DataFrame, caption: str) -> Chart:
         axes.grid(axis="y", visible=False)
 
     height = max(190, 17 * len(labels) + 32)
-    return Chart(name, caption.strip(), draw, _LEGEND, height, margins=(112, 8, 18, 24))
+    place = {"x": None, "y": range(len(labels)), "value": bins["label"].fill_null(MISSING)}
+    readings = _shares(place, bins["y"], bins["weight"])
+    return Chart(name, caption.strip(), draw, _LEGEND, height, (112, 8, 18, 24), readings=readings)
 
 
 def _over_time(values: pl.DataFrame, checks: pl.DataFrame, lead: str) -> Iterator[Chart]:
@@ -130,4 +140,12 @@ def _lines(windows: pl.DataFrame, lead: str, checks: pl.DataFrame) -> Chart:
     )
     keys = [*legend, *([("limit", LIMIT)] if len(limits) == 1 else [])]
     title = f"{lead} by {windows['key'][0]}"
-    return Chart(title, caption, draw, keys, margins=(58, 8, 46, 26), span=2)
+    drawn = windows.filter(pl.col("column").is_in(names.implode())).select(
+        "column",
+        x=pl.col("start").replace_strict(starts, days),
+        y="value",
+        window="start",
+        **{lead: "value"},
+    )
+    readings = readings_of(drawn)
+    return Chart(title, caption, draw, keys, margins=(58, 8, 46, 26), span=2, readings=readings)

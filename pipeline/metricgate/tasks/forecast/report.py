@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
@@ -9,7 +10,7 @@ from metricgate.outputs.details import Evaluated
 from metricgate.outputs.report.drawing import REFERENCE, line, points
 from metricgate.outputs.report.parts import Chart, Listing, Section
 from metricgate.tasks.shared.movers import mover_tables
-from metricgate.tasks.shared.score_charts import legend_of, lines_of
+from metricgate.tasks.shared.score_charts import legend_of, lines_of, readings_along
 
 _MOST_MARKS = 30
 
@@ -33,7 +34,9 @@ def _by_horizon(evaluated: Evaluated) -> Iterator[Chart]:
 
     if lines:
         caption = "The mean over the rows that lie so far ahead. Errors usually grow with it."
-        yield Chart("Error by horizon", caption, draw, legend_of(evaluated, lines), span=2)
+        metric, legend = lines[0].rows["label"][0], legend_of(evaluated, lines)
+        readings = readings_along(lines, {"horizon": pl.col("x").cast(pl.Int64), metric: "y"})
+        yield Chart("Error by horizon", caption, draw, legend, span=2, readings=readings)
 
 
 def _coverage(evaluated: Evaluated) -> Iterator[Chart]:
@@ -48,4 +51,6 @@ def _coverage(evaluated: Evaluated) -> Iterator[Chart]:
 
     if lines:
         caption = "Below the dashed line the intervals hold the truth less often than they claim."
-        yield Chart("Coverage against level", caption, draw, legend_of(evaluated, lines))
+        readings = readings_along(lines, {"level": "x", "coverage": "y"})
+        legend = legend_of(evaluated, lines)
+        yield Chart("Coverage against level", caption, draw, legend, readings=readings)

@@ -1,7 +1,6 @@
 """The report's sections on rankings: metrics by k, and the queries that moved most."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 
 import polars as pl
 from matplotlib.axes import Axes
@@ -11,7 +10,7 @@ from metricgate.outputs.report.drawing import line, points
 from metricgate.outputs.report.parts import Chart, Listing, Section
 from metricgate.tasks.ranking.view import BY_K
 from metricgate.tasks.shared.movers import mover_tables
-from metricgate.tasks.shared.score_charts import Line, legend_of, lines_of
+from metricgate.tasks.shared.score_charts import Line, legend_of, lines_of, readings_along
 
 _CAPTIONS = {
     "ndcg": "The gain of the first k items, against that of the best possible order.",
@@ -22,21 +21,27 @@ _CAPTIONS = {
 
 def sections(evaluated: Evaluated) -> Iterator[Section]:
     lines = lines_of(evaluated, BY_K)
-    charts = [
-        Chart(f"{name} by k", caption, partial(_draw, lines, name), legend_of(evaluated, lines))
-        for name, caption in _CAPTIONS.items()
-    ]
-    yield Section("By depth", charts if lines else [])
+    charts = [_by_k(evaluated, lines, metric) for metric in _CAPTIONS] if lines else []
+    yield Section("By depth", charts)
     movers = [Listing(table, sortable=True) for table in mover_tables(evaluated, "query")]
     yield Section("Queries that moved most", listings=movers)
 
 
-def _draw(lines: Sequence[Line], metric: str, axes: Axes) -> None:
+def _by_k(evaluated: Evaluated, lines: Sequence[Line], metric: str) -> Chart:
     """The cutoffs are evenly spaced, which is close to a log scale."""
     cutoffs = pl.concat(each.rows["x"] for each in lines).unique().sort()
-    for each in lines:
-        values = each.rows.filter(label=metric).sort("x")["y"].to_numpy()
-        line(axes, range(len(values)), values, each.look)
-        points(axes, range(len(values)), values, each.look, size=6)
-    axes.set_xticks(range(len(cutoffs)), [f"{k:,.0f}" for k in cutoffs])
-    axes.set(xlabel="k", ylabel=metric, ylim=(0, None))
+    spaced = {"k": pl.col("x").cast(pl.Int64), "x": pl.col("x").rank() - 1}
+    lines = [
+        each._replace(rows=each.rows.filter(label=metric).sort("x").with_columns(**spaced))
+        for each in lines
+    ]
+
+    def draw(axes: Axes) -> None:
+        for _, look, rows, _ in lines:
+            line(axes, rows["x"], rows["y"], look)
+            points(axes, rows["x"], rows["y"], look, size=6)
+        axes.set_xticks(range(len(cutoffs)), [f"{k:,.0f}" for k in cutoffs])
+        axes.set(xlabel="k", ylabel=metric, ylim=(0, None))
+
+    legend, readings = legend_of(evaluated, lines), readings_along(lines, {"k": "k", metric: "y"})
+    return Chart(f"{metric} by k", _CAPTIONS[metric], draw, legend, readings=readings)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
@@ -10,7 +11,7 @@ from metricgate.outputs.details import Evaluated
 from metricgate.outputs.report.drawing import line, points
 from metricgate.outputs.report.parts import Chart, Listing, Section
 from metricgate.tasks.shared.movers import mover_tables
-from metricgate.tasks.shared.score_charts import Line, legend_of, lines_of
+from metricgate.tasks.shared.score_charts import Line, legend_of, lines_of, readings_along
 
 _MOST_MARKED = 20
 _CHARTS = {
@@ -21,7 +22,13 @@ _CHARTS = {
 
 def sections(evaluated: Evaluated) -> Iterator[Section]:
     charts = [
-        Chart(f"{title} by k", caption, partial(_draw, name, lines), legend_of(evaluated, lines))
+        Chart(
+            f"{title} by k",
+            caption,
+            partial(_draw, name, lines),
+            legend_of(evaluated, lines),
+            readings=readings_along(lines, {"k": pl.col("x").cast(pl.Int64), title: "y"}),
+        )
         for name, (title, caption) in _CHARTS.items()
         if (lines := lines_of(evaluated, name))
     ]

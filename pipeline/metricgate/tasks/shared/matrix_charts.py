@@ -12,6 +12,7 @@ from metricgate.outputs.blocks import Table
 from metricgate.outputs.details import Evaluated
 from metricgate.outputs.report.drawing import FAINT, fitted, width_of
 from metricgate.outputs.report.parts import Chart, Heat, Listing
+from metricgate.outputs.report.readings import readings_of
 from metricgate.tasks.shared.matrix_tables import (
     cells_by_model,
     confusion_table,
@@ -21,6 +22,7 @@ from metricgate.tasks.shared.matrix_tables import (
 
 MOST_LABELS = 200  # on each side of a heat map
 _MOST_TICKS, _LONGEST_TICK = 26, 13
+_MOST_READINGS = 1_000
 _SHADES = LinearSegmentedColormap.from_list("shades", ["white", "#3d93c6", "#06304f"])
 _COUNT = pl.col("count")
 
@@ -83,6 +85,9 @@ def _large(title: str, side: str, cells: pl.DataFrame, chosen: Shown) -> Chart:
     shown = cells.select(
         y=pl.col("truth").replace_strict(truths, range(len(truths)), default=None),
         x=pl.col("prediction").replace_strict(others, range(len(others)), default=None),
+        truth="truth",
+        **{side: "prediction"},
+        rows="count",
         share="share",
     ).drop_nulls()
     shares = np.zeros((len(truths), len(others)))
@@ -95,7 +100,10 @@ def _large(title: str, side: str, cells: pl.DataFrame, chosen: Shown) -> Chart:
         28 + 6 * min(max(map(width_of, labels)), _LONGEST_TICK) for labels in (truths, others)
     )
     draw = partial(_draw_matrix, shares, truths, others, side)
-    return Chart(title, caption, draw, height=366 + bottom, margins=(left, 6, 54, bottom), span=2)
+    largest = shown.sort("share", "y", "x", descending=[True, False, False]).head(_MOST_READINGS)
+    note = f"The {len(largest):,} darkest of {len(shown):,} cells." * (len(largest) < len(shown))
+    readings = readings_of(largest.sort("y", "x"), note)
+    return Chart(title, caption, draw, (), 366 + bottom, (left, 6, 54, bottom), 2, readings)
 
 
 def _draw_matrix(

@@ -1,6 +1,6 @@
 """The charts of the `curves` table: scores against outcomes."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -10,8 +10,9 @@ from matplotlib.axes import Axes
 
 from metricgate.core.wording import counted
 from metricgate.outputs.details import Evaluated
-from metricgate.outputs.report.drawing import FAINT, REFERENCE, SERIES, line, points
-from metricgate.outputs.report.parts import Chart, Look
+from metricgate.outputs.report.drawing import FAINT, PAPER, REFERENCE, SERIES, line, points
+from metricgate.outputs.report.parts import Chart, Look, Readings
+from metricgate.outputs.report.readings import readings_of
 from metricgate.tasks.shared.matrix_tables import is_whole
 
 _NAMED_CLASSES, _MOST_CLASSES = 4, 30
@@ -66,6 +67,18 @@ def legend_of(evaluated: Evaluated, lines: Sequence[Line]) -> list[tuple[str, Lo
     return [(each.name, each.look) for each in lines if evaluated.several_models]
 
 
+def readings_along(
+    lines: Sequence[Line], columns: Mapping[str, str | pl.Expr], name: str = "model"
+) -> Readings:
+    """A row for each point of the lines, under these headers. A lone model goes unnamed."""
+    named = len(lines) > 1 or name != "model"
+    points = (
+        each.rows.select("x", "y", pl.lit(each.name if named else "").alias(name), **columns)
+        for each in lines
+    )
+    return readings_of(pl.concat(points))
+
+
 def operating_point(evaluated: Evaluated, model: str, label: str) -> OperatingPoint | None:
     cells = evaluated.confusion.filter(model=model)
     if cells.is_empty() or not is_whole(cells):
@@ -103,7 +116,15 @@ def class_curve_charts(
                 lines.append(Line(label, look, drawn.filter(label=label), point))
             if drawn.height:
                 draw = partial(draw_curves, curve, lines)
-                yield Chart(evaluated.titled(title, model), caption, draw, legend)
+                readings = curve_readings(curve, lines[::-1][:_NAMED_CLASSES], "class")
+                yield Chart(
+                    evaluated.titled(title, model), caption, draw, legend, readings=readings
+                )
+
+
+def curve_readings(curve: str, lines: Sequence[Line], name: str = "model") -> Readings:
+    _, x, y = CURVES[curve]
+    return readings_along(lines, {x: "x", y: "y"}, name)
 
 
 def draw_curves(curve: str, lines: Sequence[Line], axes: Axes) -> None:
@@ -135,8 +156,9 @@ def calibration_charts(evaluated: Evaluated, x: str, y: str) -> Iterator[Chart]:
             weights = rows["weight"].to_numpy()
             sizes = 12 + 110 * weights / weights.max()
             dots = axes.scatter(rows["x"], rows["y"], sizes, look.colour, marker=look.marker)
-            dots.set(edgecolor="white", linewidth=0.6, zorder=4, clip_on=False)
+            dots.set(edgecolor=PAPER, linewidth=0.6, zorder=4, clip_on=False)
 
     if lines:
         caption = "Honest probabilities lie on the diagonal. A larger marker holds more rows."
-        yield Chart("Calibration", caption, draw, legend_of(evaluated, lines))
+        readings = readings_along(lines, {x: "x", y: "y", "rows": "weight"})
+        yield Chart("Calibration", caption, draw, legend_of(evaluated, lines), readings=readings)

@@ -1,0 +1,81 @@
+// A chart shows the rows of the table behind it, so the two cannot disagree.
+function makeReadable(chart) {
+  const table = chart.parentNode.querySelector(".behind table");
+  if (!table) return;
+  const rows = table.tBodies[0].rows;
+  const places = JSON.parse(chart.dataset.places).slice(0, rows.length);
+  const mark = make("i", { className: "mark", hidden: true });
+  const tip = make("dl", { className: "reading tip", role: "status" });
+  let [current, slider] = [0, null];
+
+  function write(at, list) {
+    const pairs = [...rows[at].cells].map((cell) => [table.rows[0].cells[cell.cellIndex], cell].map((x) => x.textContent.trim()));
+    const filled = pairs.filter(([, text]) => text);
+    list.replaceChildren(...filled.map(([term, text]) => make("div", {}, make("dt", {}, term), make("dd", {}, text))));
+    return filled.map((pair) => pair.join(" ")).join(", ");
+  }
+
+  function point(at) {
+    const [x, y] = places[(current = at)];
+    mark.hidden = false;
+    mark.className = `mark ${x === null ? "row" : y === null ? "column" : "dot"}`;
+    mark.style.left = x === null ? "" : `${x / 10}%`;
+    mark.style.top = y === null ? "" : `${y / 10}%`;
+  }
+
+  function show(at) {
+    point(at);
+    write(at, tip);
+    const [x, y] = places[at];
+    // It keeps to the corner that is furthest from the mark.
+    const [left, top] = [chart.offsetLeft, chart.offsetTop];
+    const [width, height] = [chart.offsetWidth, chart.offsetHeight];
+    const beside = x === null || x < 500 ? left + width - tip.offsetWidth : left;
+    const level = top + (height * (y ?? 0)) / 1000;
+    const over = y > 500 ? level - tip.offsetHeight - 18 : level + 18;
+    Object.assign(tip.style, { left: `${beside}px`, top: `${over}px` });
+  }
+
+  function rest() {
+    tip.replaceChildren();
+    if (slider) point(slider.valueAsNumber);
+    else mark.hidden = true;
+  }
+
+  function nearest({ clientX, clientY }) {
+    const box = chart.getBoundingClientRect();
+    const gap = (place, start, size, at) => (place === null ? 0 : start + (size * place) / 1000 - at);
+    const distances = places.map(([x, y]) =>
+      Math.hypot(gap(x, box.left, box.width, clientX), gap(y, box.top, box.height, clientY)));
+    return distances.indexOf(Math.min(...distances));
+  }
+
+  function step(event) {
+    const moves = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1, PageDown: 10, PageUp: -10, Home: -Infinity, End: Infinity };
+    if (event.key === "Escape") rest();
+    if (!(event.key in moves) || event.altKey || event.metaKey) return;
+    event.preventDefault();
+    show(Math.max(0, Math.min(current + moves[event.key], places.length - 1)));
+  }
+
+  if (!places.length) return;
+  chart.append(mark);
+  chart.after(tip);
+  Object.assign(chart, { tabIndex: 0, onfocus: () => show(current), onblur: rest, onkeydown: step });
+  chart.ariaDescription = "The arrow keys step through the values.";
+  chart.onpointermove = chart.onpointerdown = (event) => show(nearest(event));
+  chart.onpointerleave = (event) => event.pointerType === "touch" || rest();
+
+  if (chart.dataset.control) {
+    const figures = make("dl", { className: "reading figures-now" });
+    slider = make("input", { type: "range", max: places.length - 1, value: chart.dataset.start });
+    slider.oninput = () => {
+      slider.ariaValueText = write(slider.valueAsNumber, figures);
+      rest();
+    };
+    tip.after(make("label", { className: "control" }, chart.dataset.control, slider), figures);
+    slider.oninput();
+  }
+}
+
+document.querySelectorAll(".chart").forEach(makeReadable);
