@@ -67,11 +67,12 @@ def test_listed_commands_work(page, folder):
         assert main(shlex.split(command)[1:]) == 0, command
 
 
-def test_the_rules_shown_load():
+@pytest.mark.parametrize("page", ["rules", "expressions", "earlier-runs", "confidence"])
+def test_the_rules_shown_load(page):
     lists = [
         each
-        for each in map(yaml.safe_load, blocks("docs/reference/rules.md", "yaml"))
-        if not {"guards", "compare_since"} & set(map(str, each))
+        for each in map(yaml.safe_load, blocks(f"docs/reference/{page}.md", "yaml"))
+        if "compare_since" not in each
     ]
     for rule in (r for each in lists for r in (each["rules"] if isinstance(each, dict) else each)):
         task = "regression" if "mae" in str(rule) else "binary"

@@ -10,7 +10,8 @@ from metricgate.config import json_schema
 
 ROOT = Path(__file__).parents[2]
 SCHEMA = json_schema()
-MANUAL = (ROOT / "docs/reference/config.md").read_text(encoding="utf-8")
+PAGES = [ROOT / f"docs/reference/{page}.md" for page in ("config", "rules", "waivers")]
+MANUAL = "".join(page.read_text(encoding="utf-8") for page in PAGES)
 
 
 def test_the_committed_schema_is_current():
