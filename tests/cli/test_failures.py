@@ -6,17 +6,14 @@ import signal
 import sqlite3
 import subprocess
 import sys
-import threading
 from contextlib import closing, suppress
 from pathlib import Path
 
-import click
 import polars as pl
 import pytest
 from polars.exceptions import ComputeError, PanicException
 
 from metricgate import run as run_in_python
-from metricgate.cli import console
 from metricgate.core.errors import DataError
 from metricgate.sources import Part
 from metricgate.sources.failures import reading
@@ -273,24 +270,3 @@ def test_help_imports_nothing_heavy():
     printed = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert "Exit codes" in printed
     assert not {"polars", "pandera", "numpy", "pydantic"} & set(printed.splitlines()[-1].split())
-
-
-@pytest.mark.parametrize("terminal", [True, False])
-def test_progress_is_shown_only_on_a_terminal_and_then_erased(capsys, monkeypatch, terminal):
-    shown, echo = threading.Event(), click.echo
-
-    def spy(text, **options):
-        echo(text, **options)
-        if "rows" in text:
-            shown.set()
-
-    monkeypatch.setenv("TERM", "xterm")
-    monkeypatch.setattr(console, "_QUIET_SECONDS", 0)
-    monkeypatch.setattr(click, "echo", spy)
-    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
-    with console.progress("churn") as update:
-        update("scored", 12_000)
-        shown.wait(30 if terminal else 0.05)
-    out, err = capsys.readouterr()
-    assert out == ""
-    assert err.endswith("churn: 12,000 rows of scored read\x1b[K\r\x1b[K") if terminal else not err

@@ -6,7 +6,7 @@ import shutil
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from typing import TextIO
 
@@ -14,10 +14,11 @@ import click
 
 from metricgate.core.errors import MetricgateError, StoreError
 from metricgate.core.placeholders import Secrets
-from metricgate.core.wording import counted
 from metricgate.outputs import terminal
 from metricgate.outputs.blocks import Block
+from metricgate.outputs.progress_line import progress_line
 from metricgate.outputs.text import printable
+from metricgate.system.progress import Work, watched
 
 _QUIET_SECONDS = 1.0  # shorter work shows no progress
 _secrets: list[Secrets] = []
@@ -105,29 +106,39 @@ def _screen(stream: TextIO) -> terminal.Screen:
 
 
 @contextmanager
-def progress(task: str) -> Iterator[Callable[[str, int], None]]:
-    """A line on a terminal that counts seconds, and the rows that the caller reports."""
-    started, done, state = time.monotonic(), threading.Event(), [task]
+def progress(task: str, since: float | None = None) -> Iterator[None]:
+    """A line on a terminal that follows the work in the block, and is erased after it.
 
-    def tick() -> None:
-        screen, pause = _screen(sys.stderr), _QUIET_SECONDS
+    `since` is when the work began, on the monotonic clock, if this is only a part of it.
+    """
+    if not (sys.stderr and sys.stderr.isatty()) or os.environ.get("TERM") == "dumb":
+        yield
+        return
+    started, done = since or time.monotonic(), threading.Event()
+
+    def tick(work: Work) -> None:
+        pause = max(started + _QUIET_SECONDS - time.monotonic(), 0)
         with suppress(OSError):
             while not done.wait(pause):
-                text = screen.wrap(f"{time.monotonic() - started:.0f} s  {state[0]}", margin=1)[0]
-                click.echo(f"\r{text}\x1b[K", err=True, nl=False)
-                pause = 0.2
-            if pause != _QUIET_SECONDS:
+                work.is_shown, pause, now = True, 0.2, time.monotonic()
+                screen = _screen(sys.stderr)._replace(width=_columns(sys.stderr))
+                line = progress_line(task, work, now - started, now, screen)
+                click.echo(f"\r{line}\x1b[K", err=True, nl=False)
+            if work.is_shown:
                 click.echo("\r\x1b[K", err=True, nl=False)
 
-    def update(dataset: str, rows: int) -> None:
-        state[0] = f"{task}: {counted(rows, 'row')} of {dataset} read"
-
-    ticker = threading.Thread(target=tick, daemon=True)
-    if sys.stderr and sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+    with watched() as work:
+        ticker = threading.Thread(target=tick, args=[work], daemon=True)
         ticker.start()
-    try:
-        yield update
-    finally:
-        done.set()
-        if ticker.is_alive():
+        try:
+            yield
+        finally:
+            done.set()
             ticker.join()
+
+
+def _columns(stream: TextIO) -> int:
+    """Of this stream's own terminal, as stdout may go to a file."""
+    with suppress(OSError):
+        return os.get_terminal_size(stream.fileno()).columns or 80
+    return 80

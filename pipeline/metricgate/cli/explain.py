@@ -53,7 +53,7 @@ def explain(
             console.hide(restore_job(run.record["config"], config.parent).secrets)
     if rows:
         output_files.refuse_other_table(rows)
-    with console.progress(stored.name):
+    with console.progress(f"explaining {stored.name}"):
         found = explaining.explain(
             stored.store,
             question,

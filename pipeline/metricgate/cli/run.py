@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -83,7 +84,11 @@ def run(
 
     owners: dict[tuple[str, str, str], Path] = {}
 
+    turns: list[Path] = []  # the configs so far, of which the last is at work
+    started = time.monotonic()
+
     def load(config: Path) -> Job:
+        turns.append(config)
         job = _load(config, given, as_of, store)
         other = owners.setdefault((job.store, job.name, str(job.params)), config)
         if other.resolve() != config.resolve():
@@ -95,14 +100,9 @@ def run(
 
     def evaluate(job: Job, opened: Store) -> Run:
         outputs.store = opened
-        with console.progress(job.name) as progress:
+        with console.progress(_task(job, len(turns), configs), since=started):
             return run_job(
-                job,
-                store=opened,
-                keep_inputs=keep_inputs,
-                memory=budget,
-                cluster=cluster,
-                progress=progress,
+                job, store=opened, keep_inputs=keep_inputs, memory=budget, cluster=cluster
             )
 
     telling = partial(notifying, say=console.remark, wanted=not no_notify, strict=strict)
@@ -162,7 +162,8 @@ def validate(
     codes = [Exit.PASSED, *_check_standards(standards, given, as_json)]
     if resolved and not configs:
         raise ConfigError("--resolved prints a config, and a standard is only a part of one.")
-    for config in configs:
+    started = time.monotonic()
+    for number, config in enumerate(configs, 1):
         try:
             job = _load(config, given, as_of, None)
             if resolved:
@@ -171,8 +172,8 @@ def validate(
                     to_json(resolved_config(job)) if as_json else heading + resolved_yaml(job)
                 )
                 continue
-            with console.progress(job.name) as progress:
-                reports = [] if no_data else validate_job(job, progress=progress)
+            with console.progress(_task(job, number, configs), since=started):
+                reports = [] if no_data else validate_job(job)
         except (Exception, PanicException) as error:
             interrupts.check()
             code, problems = report_failure(error)
@@ -189,6 +190,10 @@ def validate(
             console.show(validation_page(str(config), datasets), gap=pages > 0)
             pages += 1
     return max(codes)
+
+
+def _task(job: Job, number: int, configs: Sequence[Path]) -> str:
+    return job.name + f" ({number:,} of {len(configs):,})" * (len(configs) > 1)
 
 
 def _check_standards(

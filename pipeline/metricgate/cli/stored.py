@@ -187,7 +187,7 @@ def verify(
     run = stored.read(which, checked=False)
     with suppress(ConfigError):  # verify says what is wrong with it
         console.hide(restore_job(run.record["config"], config.parent).secrets)
-    with console.progress(stored.name):
+    with console.progress(f"verifying {stored.name}"):
         places = options.parse_inputs(inputs)
         found = audit.verify(stored.store, run, config_dir=config.parent, places=places)
     if as_json:

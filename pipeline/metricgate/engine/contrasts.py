@@ -14,7 +14,7 @@ from metricgate.core.job import Evaluation
 from metricgate.core.wording import counted, shown
 from metricgate.core.work import Pending
 from metricgate.engine.scan import Collector, Engine, totals_from
-from metricgate.engine.workers import Threads
+from metricgate.engine.workers import Threads, gathered_in_turn
 from metricgate.metrics import Measured, measure, plan
 from metricgate.summaries import Space, Summariser
 from metricgate.summaries.contrast.collecting import Outline, SideCollector
@@ -121,7 +121,9 @@ def contrasted(
             workers.submit(contrast, question, *(workers.item(p, column) for p in parts))
         )
     try:
-        found = interrupts.waiting_for(lambda: workers.gather(pending))
+        found = interrupts.waiting_for(
+            lambda: gathered_in_turn(f"comparing {evaluation.name}", pending, workers)
+        )
     finally:
         ended.set()
     totals = totals_from(evaluation, terms, [workers.item(p, 2) for p in own.parts], engine)

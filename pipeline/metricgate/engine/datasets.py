@@ -15,6 +15,7 @@ from metricgate.metrics import Measured, measure, plan
 from metricgate.segments.samples import Keeper, Reshape, Searchable, requests
 from metricgate.sources.formats.delta import at_versions
 from metricgate.summaries import Summariser
+from metricgate.system import progress
 
 
 def measure_datasets(
@@ -37,11 +38,15 @@ def _scan_each(job: Job, scan: Callable[[Job, str], Reading]) -> list[Reading]:
     }
     readings: list[Reading] = []
     problems: list[str] = []
-    for name in sources.used_datasets(job):
-        if name not in evaluated and job.datasets[name].contract is None:
-            continue
+    names = [
+        n
+        for n in sources.used_datasets(job)
+        if n in evaluated or job.datasets[n].contract is not None
+    ]
+    for number, name in enumerate(names, 1):
         try:
-            readings.append(scan(job, name))
+            with progress.within(f"dataset {number} of {len(names)}" * (len(names) > 1)):
+                readings.append(scan(job, name))
         except DataError as error:
             problems += error.problems
             continue
@@ -65,6 +70,7 @@ def _scan(
     kept: Mapping[str, str],
     is_measured: bool,
 ) -> Reading:
+    progress.report(f"opening {name}")
     submit = None if isinstance(engine.workers, Threads) else engine.workers.submit
     source = sources.open_dataset(job, name, frames, submit=submit, kept=kept)
     checker = validation.prepare(job, source)
@@ -104,5 +110,6 @@ def _scan(
         for found, own in zip(measured, wanted, strict=True)
         if own
     ]
+    progress.report(f"hashing {source.label}")
     provenance = source.finish(tallies)
     return Reading(source, checker, provenance, accepted, measured, searchable, spooled)

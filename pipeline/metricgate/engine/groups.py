@@ -14,7 +14,7 @@ import polars as pl
 from metricgate.core.job import Evaluation
 from metricgate.core.work import Pending
 from metricgate.engine.scan import PARTS_PER_WORKER, Collected, Collectors, Engine, totals_from
-from metricgate.engine.workers import Threads
+from metricgate.engine.workers import Threads, gathered_in_turn
 from metricgate.metrics import Measured, measure, plan
 from metricgate.segments.samples import Reshape
 from metricgate.summaries import Space, Terms
@@ -27,7 +27,7 @@ from metricgate.summaries.groups.reduction import (
     sliceable_rows,
 )
 from metricgate.summaries.groups.spool import PARTITIONS, Spooled, whole_groups
-from metricgate.system import interrupts
+from metricgate.system import interrupts, progress
 from metricgate.validation import Findings, merge_findings
 from metricgate.validation.whole_groups import GroupChecker
 
@@ -63,6 +63,7 @@ class GroupPasses:
     evaluation: Evaluation
     checkers: Mapping[str, GroupChecker]  # by side, as are the parts
     parts: Mapping[str, Sequence[Pending[Spooled]]]
+    rows: int  # of all sides
     engine: Engine
 
     def scan(
@@ -74,13 +75,15 @@ class GroupPasses:
         count = min(workers.count * (1 if is_local else PARTS_PER_WORKER), PARTITIONS // 2)
         names = [name for name, parts in self.parts.items() for _ in parts]
         parts = [part for each in self.parts.values() for part in each]
-        ended, outcomes = Event(), []
+        ended, outcomes, text = Event(), [], f"measuring {self.evaluation.name}"
+        local = (ended, progress.Meter(text, self.rows)) if is_local else (None, None)
         for band in pairwise(np.linspace(0, PARTITIONS, count + 1, dtype=int).tolist()):
             cut = [workers.submit(Spooled.band, part, *band) for part in parts]
-            outcomes.append(workers.submit(_scan, task, ended if is_local else None, names, *cut))
+            outcomes.append(workers.submit(_scan, task, *local, names, *cut))
+        wait = workers.gather if is_local else partial(gathered_in_turn, text, workers=workers)
         try:
             noticed = interrupts.waiting_for(
-                lambda: workers.gather([workers.item(each, 0) for each in outcomes])
+                lambda: wait([workers.item(each, 0) for each in outcomes])
             )
         finally:
             ended.set()
@@ -108,7 +111,11 @@ class GroupPasses:
 
 
 def _scan(
-    task: _Task, ended: Event | None, names: Sequence[str], *parts: Spooled
+    task: _Task,
+    ended: Event | None,
+    meter: progress.Meter | None,
+    names: Sequence[str],
+    *parts: Spooled,
 ) -> tuple[Any, ...]:
     evaluation, groups = task.evaluation, groups_of(task.evaluation)
     collectors, noticed = [make() for make in task.collectors], Noticed()
@@ -120,6 +127,8 @@ def _scan(
         for keys, frames in whole_groups(sides, task.space, place):
             if ended and ended.is_set():
                 break
+            if meter:
+                meter.add(sum(rows.height for rows in frames.values()))
             findings = {}
             for name, rows in frames.items():
                 frames[name], findings[name] = task.checkers[name].check(rows)

@@ -10,6 +10,7 @@ from metricgate.core.job import Evaluation, SliceKey
 from metricgate.engine.scan import Collected, Collectors, Engine
 from metricgate.summaries import Space
 from metricgate.summaries.quantiles import ColumnSorter, find_cuts
+from metricgate.system import progress
 
 
 class _Column(NamedTuple):
@@ -32,9 +33,13 @@ def with_cuts(
         return evaluations
     columns, workers = list(dict.fromkeys(column for column, _ in wanted)), engine.workers
     # A space of its own gives all its memory and disk back before the measuring starts.
-    with closing(Space(engine.space.memory, engine.space.range_rows)) as space:
+    with (
+        closing(Space(engine.space.memory, engine.space.range_rows)) as space,
+        progress.within("first pass, for quantiles"),
+    ):
         sorters = [partial(ColumnSorter, *column, space) for column in columns]
         parts = scan(sorters)
+        progress.report("cutting")
         cuts = {
             (column, count): find_cuts(parts[columns.index(column)], count, workers, space)
             for column, count in wanted

@@ -1,7 +1,7 @@
 """A job from start to finish: its datasets are measured, its rules judged and the run stored."""
 
 import traceback
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ from metricgate.core.work import Workers
 from metricgate.engine.datasets import check_datasets, measure_datasets
 from metricgate.engine.reading import Reading
 from metricgate.engine.record import Evidence, as_run, evidence_of
-from metricgate.engine.scan import BATCH_ROWS, Engine, Progress
+from metricgate.engine.scan import BATCH_ROWS, Engine
 from metricgate.engine.workers import threads
 from metricgate.intervals import add_intervals
 from metricgate.rules import judge, judge_inputs, verdict
@@ -28,7 +28,7 @@ from metricgate.rules.waivers import Waiving
 from metricgate.segments import measure_weak_segments, with_weak_segments
 from metricgate.store import Store
 from metricgate.summaries import Space
-from metricgate.system import interrupts, machine
+from metricgate.system import interrupts, machine, progress
 
 DEFAULT_MEMORY = 10**9
 
@@ -53,24 +53,27 @@ def run_job(
     keep_inputs: bool = False,
     memory: int | None = None,
     cluster: str | None = None,
-    progress: Progress | None = None,
+    on_refusal: Callable[[Run], None] = lambda _: None,
     batch_rows: int = BATCH_ROWS,
 ) -> Run:
     """Run a job. Where its data is refused, that is stored too, and the DataError raised.
 
     `history` stands in for the store's, and `kept` names copies to read in place of datasets.
+    `on_refusal` is given the run with status `error`, whether or not the store could take it.
     """
     with job.secrets.hidden(), _true_ending(), ThreadPoolExecutor(1) as background:
         warming = background.submit(store.admit, job) if store else None
         try:
             job = sources.with_found_models(job, frames, kept)
-            with _engine(memory, cluster, progress, batch_rows) as engine:
+            with _engine(memory, cluster, batch_rows) as engine:
                 readings = measure_datasets(job, engine, frames, kept)
-                weak = {
-                    each.measured.evaluation.name: measure_weak_segments(each)
-                    for reading in readings
-                    for each in reading.searchable
-                }
+                with progress.within("weak segments"):
+                    progress.report("searching")
+                    weak = {
+                        each.measured.evaluation.name: measure_weak_segments(each)
+                        for reading in readings
+                        for each in reading.searchable
+                    }
             evidence = evidence_of(readings)
             interrupts.check()
             if store:
@@ -78,11 +81,12 @@ def run_job(
         except DataError as error:
             interrupts.check()
             if store:
-                _record_refusal(job, error, store, frames)
+                _record_refusal(job, error, store, frames, on_refusal)
             raise
         if store and warming:
             warming.result()
             store.admit(job)  # another job may have taken the name meanwhile
+        progress.report("judging the rules")
         found = {each.evaluation.name: each for reading in readings for each in reading.measured}
         measured = [add_intervals(found[evaluation.name]) for evaluation in job.evaluations]
         history = history or (store.history(job, evidence.inputs) if store else NoHistory())
@@ -96,14 +100,13 @@ def run_job(
         run = as_run(job, status, evidence, measured, checks, history.seen_version)
         run = waiving.recorded(run)
         interrupts.check()
+        progress.report("storing the run" if store else "")
         return store.append(run) if store else run
 
 
-def validate_job(
-    job: Job, *, frames: Mapping[str, object] = _NONE, progress: Progress | None = None
-) -> list[DatasetReport]:
+def validate_job(job: Job, *, frames: Mapping[str, object] = _NONE) -> list[DatasetReport]:
     """Check every row of every dataset, and raise one DataError with the faults of all."""
-    with job.secrets.hidden(), working(progress) as engine:
+    with job.secrets.hidden(), working() as engine:
         readings = check_datasets(sources.with_found_models(job, frames, {}), engine, frames)
     return [
         DatasetReport(
@@ -114,9 +117,9 @@ def validate_job(
 
 
 @contextmanager
-def working(progress: Progress | None = None) -> Iterator[Engine]:
+def working() -> Iterator[Engine]:
     """An engine with the default settings, for work that stores nothing."""
-    with _true_ending(), _engine(None, None, progress, BATCH_ROWS) as engine:
+    with _true_ending(), _engine(None, None, BATCH_ROWS) as engine:
         yield engine
 
 
@@ -145,30 +148,38 @@ def _keep_files(
                 f"{each.source.label}: the rows set aside, and why, are in {path}"
             )
     if keep_inputs:
-        with TemporaryDirectory() as scratch:
+        with TemporaryDirectory() as scratch, progress.within("keeping the inputs"):
             copies = sources.keep_inputs([each.source for each in readings], Path(scratch))
             evidence.kept_inputs = store.put_kept_inputs(copies)
 
 
-def _record_refusal(job: Job, error: DataError, store: Store, frames: Mapping[str, object]) -> None:
+def _record_refusal(
+    job: Job,
+    error: DataError,
+    store: Store,
+    frames: Mapping[str, object],
+    tell: Callable[[Run], None],
+) -> None:
     """The refusal is what the user must hear of, even if it cannot be stored as well."""
     job.secrets.in_error(error)
     evidence = Evidence(errors=list(error.problems))
+    progress.report("recording the refusal")
     with suppress(MetricgateError):
         evidence.inputs = sources.hash_inputs(job, frames)
     interrupts.check()
+    run = as_run(job, "error", evidence)
     try:
         store.admit(job)
-        stored = store.append(as_run(job, "error", evidence))
+        run = store.append(run)
     except StoreError as failure:
         raise DataError(*error.problems, *failure.problems) from None
-    error.run_id, error.version = stored.run_id, stored.version
+    finally:
+        tell(run)
+    error.run_id, error.version = run.run_id, run.version
 
 
 @contextmanager
-def _engine(
-    memory: int | None, cluster: str | None, progress: Progress | None, batch_rows: int
-) -> Iterator[Engine]:
+def _engine(memory: int | None, cluster: str | None, batch_rows: int) -> Iterator[Engine]:
     with ExitStack() as stack:
         space = stack.enter_context(closing(Space(memory or DEFAULT_MEMORY, -(-batch_rows // 2))))
         if cluster is None:
@@ -177,4 +188,4 @@ def _engine(
             from metricgate.engine.cluster import connect
 
             workers = stack.enter_context(connect(cluster))
-        yield Engine(workers, space, batch_rows, progress)
+        yield Engine(workers, space, batch_rows)

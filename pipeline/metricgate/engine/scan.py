@@ -3,18 +3,17 @@
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Protocol
 
 import polars as pl
 
 from metricgate.core.job import Evaluation
 from metricgate.core.work import Pending, Workers
-from metricgate.engine.workers import Threads
+from metricgate.engine.workers import Threads, gathered_in_turn
 from metricgate.segments.samples import Reshape
 from metricgate.sources import Part, Source, Tally
 from metricgate.summaries import Space, Terms, Totals, totals_of
-from metricgate.system import interrupts
+from metricgate.system import interrupts, progress
 from metricgate.validation import Accepted, Checker, Findings, conclude, merge_findings
 
 # Larger batches no longer fit the CPU's cache, and smaller ones spend their time in Python.
@@ -23,15 +22,12 @@ _CELLS_PER_BATCH, _MOST_CELLS = 3_000_000, 16_000_000
 _BYTES_PER_CELL = 58  # with its copies, in all the batches that are under way
 PARTS_PER_WORKER = 4
 
-Progress = Callable[[str, int], None]
-
 
 @dataclass(frozen=True)
 class Engine:
     workers: Workers
     space: Space
     batch_rows: int = BATCH_ROWS
-    progress: Progress | None = None
 
 
 class Collector(Protocol):
@@ -63,6 +59,7 @@ def totals_from(
     evaluation: Evaluation, terms: Terms, parts: Sequence[Pending[Any]], engine: Engine
 ) -> Totals:
     """`parts` are what its Summarisers made."""
+    progress.report(f"measuring {evaluation.name}")
     workers = engine.workers
     summaries = workers.gather([workers.item(part, 0) for part in parts])
     held = [(s, workers.item(part, 1)) for s, part in zip(summaries, parts, strict=True)]
@@ -83,17 +80,18 @@ def scan_dataset(
     outcomes: list[Pending[_Outcome]]
     if isinstance(workers, Threads):
         (part,) = source.parts()
-        progress = engine.progress and partial(engine.progress, source.name)
         extra_cells = max(batch_rows * columns - _CELLS_PER_BATCH, 0)
         with engine.space.lent(extra_cells * _BYTES_PER_CELL):
-            outcome = _scan(part, task, workers, progress)
+            outcome = _scan(part, task, workers)
         outcomes = [workers.submit(lambda: outcome)]
     else:
         parts = source.parts(PARTS_PER_WORKER * workers.count)
         outcomes = [workers.submit(_scan, part, task) for part in parts]
+    ends = [workers.item(each, 0) for each in outcomes]
     findings, tallies = zip(
-        *workers.gather([workers.item(each, 0) for each in outcomes]), strict=True
+        *gathered_in_turn(f"reading {source.label}", ends, workers), strict=True
     )
+    progress.report("checking")
     accepted = conclude(checker, source, merge_findings(findings))
     results = [[workers.item(each, at + 1) for each in outcomes] for at in range(len(collectors))]
     return accepted, list(tallies), results
@@ -111,12 +109,7 @@ def _rows_per_batch(columns: int) -> int:
     return max(_CELLS_PER_BATCH // columns, min(_MOST_CELLS // columns, 2**17), 2**14)
 
 
-def _scan(
-    part: Part,
-    task: _Task,
-    threads: Threads | None = None,
-    progress: Callable[[int], None] | None = None,
-) -> _Outcome:
+def _scan(part: Part, task: _Task, threads: Threads | None = None) -> _Outcome:
     collectors = [make() for make in task.collectors]
     found = [Findings()]
 
@@ -131,8 +124,6 @@ def _scan(
     def note(findings: Findings) -> None:
         interrupts.check()
         found[0] = merge_findings([found[0], findings])
-        if progress:
-            progress(found[0].rows_read)
 
     waiting: deque[Pending[Findings]] = deque()
     for batch in part.batches(task.batch_rows):

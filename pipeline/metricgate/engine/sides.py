@@ -112,4 +112,6 @@ def _passes(evaluation: Evaluation, readings: dict[str, Reading], engine: Engine
         columns = tuple(column for column in reading.source.columns if column in schema)
         checkers[name] = GroupChecker(columns, (side,), reading.checker.max_invalid)
     settled = as_units(groups_of(evaluation).settle(evaluation, seen))
-    return GroupPasses(settled, checkers, parts, engine)
+    accepted = (readings[side.dataset].accepted for side in evaluation.sides)
+    rows = sum(each.rows_read - each.rows_set_aside for each in accepted)
+    return GroupPasses(settled, checkers, parts, rows, engine)

@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from metricgate.core.work import Pending
+from metricgate.core.work import Pending, Workers
+from metricgate.system import progress
 
 T = TypeVar("T")
 
@@ -47,3 +48,9 @@ def threads() -> Iterator[Threads]:
         yield Threads(pool, count)
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def gathered_in_turn(text: str, pending: Sequence[Pending[T]], workers: Workers) -> list[T]:
+    """The results of tasks of about one size, whose ending shows as progress."""
+    waited = progress.each(text, pending) if len(pending) > 1 else pending
+    return [workers.gather([each])[0] for each in waited]

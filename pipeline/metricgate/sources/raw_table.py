@@ -24,6 +24,7 @@ from metricgate.sources.cells.numbers import Notation, declared_notation, learn_
 from metricgate.sources.cells.times import AmbiguousDatesError, Calendar, learn_calendar
 from metricgate.sources.column_uses import ColumnUse, Use, find, fold
 from metricgate.sources.formats.readers import Reader, Request
+from metricgate.sources.position import reported, shares_before
 from metricgate.sources.rows import POSITION_BITS, ROW
 
 SAMPLE_ROWS = 20_000
@@ -112,6 +113,10 @@ class RawTable:
             names += [name for name in dict.fromkeys(layout) if name and fold(name) not in known]
         return names
 
+    @cached_property
+    def _shares(self) -> list[float]:
+        return shares_before([piece.reader for piece in self.pieces])
+
     @property
     def file_names(self) -> list[str]:
         return [piece.reader.label for piece in self.pieces]
@@ -175,7 +180,8 @@ class RawTable:
         times = {n for each, n in placed if each.calendar}
         batch_rows = min(batch_rows, _most_rows(piece, placed))
         request = Request(positions, batch_rows, categorical, commas=commas, times=times)
-        for cells in piece.batches(request):
+        shares = self._shares[piece.index : piece.index + 2]
+        for cells in reported(piece.batches(request), self.label, piece.reader, *shares):
 
             def place(row: int, start: int = start) -> str:
                 return piece.locate(start + row)

@@ -34,6 +34,12 @@ _JSON = re.compile(r'[\s\ufeff]*(?:(?:\[\s*)*\{\s*"[^"]*"\s*:|\[\s*\[\s*[-\d"])'
 
 def open_file(file: File, options: ReadOptions, hints: Collection[str]) -> Reader:
     """`hints` are the folded names that the config mentions, which show where the header is."""
+    reader = _reader(file, options, hints)
+    reader.file = file
+    return reader
+
+
+def _reader(file: File, options: ReadOptions, hints: Collection[str]) -> Reader:
     if not file.size:
         raise DataError(
             f"{file.label}: it is empty. Export it again, or delete it if it should have no rows."

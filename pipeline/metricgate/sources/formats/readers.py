@@ -8,6 +8,7 @@ import polars as pl
 from metricgate.sources.failures import reading
 from metricgate.sources.formats.extensions import plain, unreadable_reason
 from metricgate.sources.formats.fields import all_fields, name_of, reachable
+from metricgate.sources.locations.file import File
 from metricgate.sources.rows import stream
 
 
@@ -27,6 +28,7 @@ class Reader:
 
     label: str
     names: Sequence[str]
+    file: File | None = None
     is_text = True
     may_have_totals = False
     may_lose_empty_rows = False  # rows of empty cells have been passed over, or cannot be seen

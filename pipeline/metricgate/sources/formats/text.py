@@ -14,6 +14,7 @@ from metricgate.core.errors import DataError
 from metricgate.core.wording import quote
 from metricgate.sources.failures import reading
 from metricgate.sources.locations.file import File
+from metricgate.sources.position import streams
 
 HEAD_BYTES = 1 << 18  # the first block is small, since many passes stop after it
 BLOCK_BYTES = 1 << 23
@@ -24,6 +25,7 @@ MOST_LINE_BYTES = 1 << 26
 def unpacked(file: File) -> Iterator[IO[bytes]]:
     with reading(file.label), file.open() as stored:
         stream: Any = stored
+        streams[file.path] = stored
         magic = stream.peek(4)[:4]
         if magic.startswith(b"\x1f\x8b"):
             stream = gzip.GzipFile(fileobj=stored)
