@@ -22,7 +22,7 @@ from metricgate.metrics.views.rows import total_weight
     is_score=True,
 )
 def best_threshold(rows: Rows, metric: MetricName) -> Estimate:
-    """The score at which a label metric or a custom cost is best; of equals, the strictest.
+    """The threshold at which a label metric or a custom cost is best. In a tie, the strictest.
 
     argmax over thresholds of the metric, or argmin where lower is better
     """
@@ -58,7 +58,7 @@ def mean_score(rows: Rows) -> Estimate:
     trivial=1,
 )
 def observed_over_expected(rows: Rows) -> Estimate:
-    """The positives that there are, over those that the model expects. Above 1, it expects too few.
+    """The actual positives divided by those that the model expects. Above 1, it expects too few.
 
     positives / sum(probability)
     """

@@ -60,7 +60,7 @@ def adjusted_rand(table: Clusters) -> pl.Expr:
 
 @clustering(range=(0, inf), misleads=MANY_CLUSTERS, trivial=0)
 def mutual_info(table: Clusters) -> pl.Expr:
-    """What a row's cluster tells about its class, in nats.
+    """How much a row's cluster tells about its class, in nats (units of the natural logarithm).
 
     H(classes) + H(clusters) - H(classes, clusters)
     """
@@ -198,7 +198,7 @@ def _alike_or_same(one_cluster: Trivial) -> float:
     denominator=lambda table: table.total,
 )
 def bcubed_precision(table: Clusters) -> Estimate:
-    """How much of a row's cluster is of its class, on average over the rows.
+    """The share of a row's cluster that has the same class as the row, averaged over all rows.
 
     mean over rows of (rows in both its cluster and its class / rows in its cluster)
     """
@@ -211,7 +211,7 @@ def bcubed_precision(table: Clusters) -> Estimate:
     denominator=lambda table: table.total,
 )
 def bcubed_recall(table: Clusters) -> Estimate:
-    """How much of a row's class is in its cluster, on average over the rows.
+    """The share of a row's class that is in the same cluster as the row, averaged over all rows.
 
     mean over rows of (rows in both its cluster and its class / rows in its class)
     """
@@ -235,7 +235,7 @@ def bcubed_f1(table: Clusters) -> Estimate:
 def noise_share(table: Clusters) -> Estimate:
     """The share of rows that are in no cluster.
 
-    rows labelled `noise` / total
+    rows with the noise label / total
     """
     return proportion(table.counts.tally("predictions", COUNT * IS_NOISE), table.total)
 

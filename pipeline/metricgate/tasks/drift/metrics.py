@@ -44,9 +44,10 @@ def _divergence(current: pl.Expr, reference: pl.Expr) -> pl.Expr:
     misleads=f"{_SMALL} With no drift it is about (bins - 1) * (1 / rows + 1 / reference rows).",
 )
 def psi(rows: DriftRows, bins: Bins = 10) -> Estimate:
-    """The population stability index, over the reference's quantiles or each value of text.
+    """The population stability index: how much the rows' shares have shifted between bins.
 
     sum((current share - reference share) * ln(current share / reference share)) over the bins.
+    Numbers are cut at the reference's quantiles, and each text is a bin.
     Missing values have a bin of their own, and an empty bin's share counts as 0.0001.
     """
     value = rows.column.over_bins(bins, _instability(SHARE, REFERENCE_SHARE).sum())
@@ -107,9 +108,9 @@ def missing_share(rows: DriftRows) -> Estimate:
 
 @of_a_column(range=(0, 1), undefined=_LACKING, misleads="A small reference lacks rare values.")
 def unseen_share(rows: DriftRows) -> Estimate:
-    """The share of current rows with a text or a number that the reference does not reach.
+    """The share of current rows with a text the reference lacks, or a number outside its range.
 
-    Rows with a text that it lacks, or a number outside its range / all rows.
+    rows with such a value / all rows
     """
     is_unseen = (REFERENCE_SHARE == 0) & ~IS_MISSING
     found = noise.of_share(rows, rows.column.over_bins(BY_RANGE, SHARE.filter(is_unseen).sum()))

@@ -90,7 +90,7 @@ def msis(rows: ForecastRows, level: Level) -> pl.Expr:
     misleads="It leaves out the rows that have no scale or no seasonal naive forecast.",
 )
 def relative_mase(rows: ForecastRows) -> pl.Expr:
-    """The error beside that of repeating the last known season. Below 1, the model beats that.
+    """The model's error divided by that of repeating the last season. Below 1, the model is better.
 
     mase / the mase of the seasonal naive forecast, on the same rows
     """
@@ -138,7 +138,7 @@ def _interval_loss(rows: ForecastRows, level: float) -> pl.Expr:
 
 @mean_loss(misleads="Its values for different quantiles do not compare.")
 def pinball(rows: ForecastRows, quantile: Annotated[float, SHARE]) -> pl.Expr:
-    """The loss of this one of `quantiles` or, for a model without any, of its prediction.
+    """The loss of the model's forecast of this quantile. Without `quantiles`, of its prediction.
 
     mean(max(-quantile * error, (1 - quantile) * error))
     """
@@ -177,5 +177,5 @@ def forecasts(rows: ForecastRows) -> pl.Expr:
 
 @count()
 def unscaled(rows: ForecastRows) -> pl.Expr:
-    """How many of `forecasts` have no past, or a scale of 0."""
+    """How many forecasts cannot be scaled, as their series has no past or a scale of 0."""
     return rows.count_series(rows.scale().is_null())

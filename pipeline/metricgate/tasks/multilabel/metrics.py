@@ -28,7 +28,7 @@ def hamming_loss(rows: MultilabelRows) -> Estimate:
 
 @share(misleads="It describes the data, not the model: it is the Hamming loss to beat.")
 def null_hamming_loss(rows: MultilabelRows) -> Estimate:
-    """The Hamming loss of giving every row just the classes that most rows have.
+    """The Hamming loss of a trivial model that predicts a class if, and only if, most rows have it.
 
     sum over classes of min(positives, negatives) / (rows * classes)
     """

@@ -63,7 +63,7 @@ def _ratio(part: pl.Expr, whole: pl.Expr) -> pl.Expr:
 def ndcg(
     queries: Queries, k: Cutoff = None, gain: Literal["linear", "exponential"] = "linear"
 ) -> pl.Expr:
-    """The discounted gain of the first k items, as a share of that of the best order of all judged.
+    """The worth of the first k items, with higher places counting more. The best order scores 1.
 
     sum(gain / log2(1 + place)) / the same for the ideal ranking; gain is the grade, or 2^grade - 1
     """
@@ -76,7 +76,7 @@ def ndcg(
 @share(misleads="A query with fewer than k relevant items cannot reach 1.")
 @mean_over_queries
 def precision(queries: Queries, k: Cutoff = None, relevant_from: Level = None) -> pl.Expr:
-    """The share of the first k places that hold a relevant item. An empty place does not.
+    """The share of the first k places that hold a relevant item. An empty place is a miss.
 
     relevant items found / k
     """
@@ -156,7 +156,7 @@ def unjudged(queries: Queries, k: Cutoff = None) -> pl.Expr:
 @share(better="lower", misleads="A query with a single item, however poor, counts as answered.")
 @mean_over_queries
 def unanswered(queries: Queries) -> pl.Expr:
-    """The share of judged queries for which the run has no item. They score 0.
+    """The share of judged queries for which the model ranked no item. They score 0.
 
     queries without a ranking / queries
     """
@@ -199,7 +199,7 @@ def queries(queries: Queries) -> pl.Expr:
     misleads="It takes the most extreme order, so the usual effect of ties is smaller.",
 )
 def tie_effect(queries: Queries) -> pl.Expr:
-    """The most that another order of tied items could move one of the reported means.
+    """How far a reported metric could move if items with tied scores were in another order.
 
     max(|value with the best or the worst order of ties - value|)
     """
@@ -218,7 +218,7 @@ def tie_effect(queries: Queries) -> pl.Expr:
     misleads="Relevant items that the run lacks play no part in it.",
 )
 def relevant_depth(queries: Queries) -> pl.Expr:
-    """How far down a ranking its gain lies: near 0 at the top, and 0.5 in a random order.
+    """How far down the relevant items lie: near 0 if at the top, and 0.5 in a random order.
 
     sum(grade * (place - 0.5)) / (sum(grade) * places), or 0.5 where nothing was found
     """

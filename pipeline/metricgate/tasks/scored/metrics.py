@@ -29,7 +29,7 @@ K = Annotated[int, whole_number(1, MOST_K)]
 
 @of_scores(misleads="A few very large scores can make up most of it.", denominator=total_weight)
 def mean_score(items: ScoredRows) -> Estimate:
-    """The mean over items of their samples' mean score.
+    """Each item's mean score, averaged over the items.
 
     mean(mean(score of each sample))
     """
@@ -41,7 +41,7 @@ def mean_score(items: ScoredRows) -> Estimate:
 def score_quantile(items: ScoredRows, q: Annotated[float, SHARE]) -> Estimate:
     """The score that a share q of the items stay below, such as 0.95 for a p95 latency.
 
-    Between two scores it is linear, as in NumPy. With `weight`, it is the least score with a share
+    Between two scores it is linear, as in NumPy. With a weight, it is the least score with a share
     q of the weight at or below it.
     """
     return replace(quantile_of(items, items.score, q), reason=items.gaps)
@@ -80,10 +80,10 @@ def _of_passes(items: ScoredRows, chance: pl.Expr, k: int) -> Estimate:
     misleads="It is biased unless the rows with a human score were chosen at random.",
 )
 def corrected_mean(items: ScoredRows) -> Estimate:
-    """The mean that `human` would give on all rows: prediction-powered inference, power-tuned.
+    """The judge's mean score, corrected by the rows that also have a `human` score.
 
     mean(human) + λ * (mean(score of the other rows) - mean(score of the rows with human)), with
-    the λ from 0 to 1 that gives the least variance
+    the λ from 0 to 1 that gives the least variance (power-tuned prediction-powered inference)
     """
     return corrected(items)
 

@@ -97,7 +97,7 @@ def rmse(rows: Rows) -> pl.Expr:
     misleads="It is low in a slice whose truth varies little, however small the errors.", trivial=0
 )
 def r2(rows: Rows) -> pl.Expr:
-    """The share of the mean's squared error that the model removes. It can be negative.
+    """How far the model cuts the squared error of always predicting the mean. It can be negative.
 
     1 - sse / sst
     """
@@ -110,7 +110,7 @@ def r2(rows: Rows) -> pl.Expr:
     misleads="It corrects a fit on these same rows; held-out predictions need no correction.",
 )
 def adjusted_r2(rows: Rows, features: Annotated[int, whole_number(0)]) -> pl.Expr:
-    """R², less what so many features would explain by chance.
+    """R², less what a model with this number of features would explain by chance.
 
     1 - (1 - r2) * (rows - 1) / (rows - features - 1)
     """

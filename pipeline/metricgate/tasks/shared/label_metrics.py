@@ -252,7 +252,7 @@ def mcc(matrix: Matrix) -> pl.Expr:
     misleads="With one large class it can be low although nearly all rows agree.",
 )
 def kappa(matrix: Matrix, weights: Literal["none", "linear", "quadratic"] = "none") -> pl.Expr:
-    """Cohen's agreement beyond chance. `weights` count a miss by its distance in `classes`.
+    """Cohen's agreement beyond chance. With `weights`, confusing distant classes costs more.
 
     1 - disagreement / disagreement expected by chance
     """
@@ -307,7 +307,7 @@ def selection_rate(counts: Confusion) -> Estimate:
     misleads="It cannot exceed 1 / prevalence, so it does not compare across populations.",
 )
 def lift(counts: Confusion) -> pl.Expr:
-    """How many times as often a flagged row is positive as any row.
+    """How many times more common positives are among the flagged rows than among all rows.
 
     precision / prevalence
     """

@@ -44,7 +44,7 @@ LOG_BASE = Accepts("a number above 1", lambda base: base > 1)
 def roc_auc(ranked: Ranked, max_fpr: Annotated[float, SOME_SHARE] = 1) -> Estimate:
     """The chance that a positive outscores a negative, with ties counting half. It is exact.
 
-    area under recall against fpr; up to `max_fpr`, rescaled so that chance is 0.5 (McClish)
+    area under recall against fpr; up to max_fpr, rescaled so that chance is 0.5 (McClish)
     """
     # A row that the model is blind to lands anywhere, and so costs half of what a row can.
     size = ranked.size(
