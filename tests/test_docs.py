@@ -1,4 +1,7 @@
-"""The commands and configs that the manual shows, run as they are typed."""
+"""The commands and configs that the manual shows, run as they are typed.
+
+With `--snapshot-update`, the guides and the README are given what their commands print today.
+"""
 
 import re
 import shlex
@@ -12,6 +15,7 @@ from harness import evaluate
 from metricgate.cli import main
 from metricgate.config import load_job
 from synthetic import KEYS, predictions
+from walkthrough import followed
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "data/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -22,18 +26,6 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
 
 
-def replay(page, capsys):
-    """Runs each `$` line. What the page shows below it must be printed; `...` skips lines."""
-    codes = []
-    for command, shown in re.findall(
-        r"\$ (.*)\n((?:(?!\$ ).*\n)*)", "".join(blocks(page, "console"))
-    ):
-        codes.append(main(shlex.split(command)[1:]))
-        pattern = re.escape(shown).replace(re.escape("...\n"), ".*")
-        assert not shown or re.fullmatch(pattern, capsys.readouterr().out, re.DOTALL), command
-    return codes
-
-
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -41,28 +33,28 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
-def test_the_readme_shows_what_its_config_prints(folder, capsys):
-    (config,) = blocks("README.md", "yaml")
-    assert config.count("\n") == 10
-    (folder / "tumours.yaml").write_text(config)
-    shutil.copytree(ROOT / "data", folder / "data")
-    assert replay("README.md", capsys) == [1]
+@pytest.mark.parametrize("guide", sorted(ROOT.glob("docs/guides/*.md")), ids=lambda page: page.stem)
+def test_a_guide_shows_what_its_commands_print(guide, folder, pytestconfig):
+    for name in ("configs", "data"):
+        shutil.copytree(ROOT / name, folder / name)
+    # The README explains the failure that this guide sets up.
+    for page in [guide, ROOT / "README.md"] if guide.stem == "failed-check" else [guide]:
+        today = followed(page.read_text())
+        if pytestconfig.getoption("--snapshot-update"):
+            page.write_text(today)
+        assert page.read_text() == today
 
 
-@pytest.mark.parametrize("page", ["docs/guides/getting-started.md", "docs/guides/editing.md"])
-def test_walkthroughs_work(page, folder, capsys):
-    assert set(replay(page, capsys)) == {0}
+def test_the_index_lists_every_page():
+    listed = re.findall(r"\]\(([^)#]+)", (ROOT / "docs/README.md").read_text())
+    pages = {str(page.relative_to(ROOT / "docs")) for page in ROOT.glob("docs/**/*.md")}
+    assert pages - set(listed) == {"README.md"}
 
 
-@pytest.mark.parametrize(
-    "page", ["docs/reference/commands.md", "docs/reference/report.md", "docs/guides/audit.md"]
-)
+@pytest.mark.parametrize("page", ["docs/reference/commands.md", "docs/reference/report.md"])
 def test_listed_commands_work(page, folder):
     for name in ("configs", "data"):
         shutil.copytree(ROOT / name, folder / name)
-    main(["init", "--out", "churn.yaml"])
-    for _ in range(3):  # the audit looks back at version 3
-        main(["run", "churn.yaml"])
     for command in "".join(blocks(page, "sh")).splitlines():
         assert main(shlex.split(command)[1:]) == 0, command
 
