@@ -1,11 +1,14 @@
 import os
 import shutil
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import pytest
+from marionette_driver.marionette import Marionette
 from playwright.sync_api import Page, sync_playwright
 
 import metricgate
+from browsers import Chromium, Firefox
 from metricgate.outputs.report import write_report
 from metricgate.store import open_store
 
@@ -30,14 +33,45 @@ def browser():
         )
 
 
+@pytest.fixture(scope="session")
+def firefox(tmp_path_factory):
+    """Opens a page in Firefox, whose reader prefers a dark theme."""
+    if not (program := shutil.which("firefox-esr") or shutil.which("firefox")):
+        pytest.skip("firefox is not on PATH")
+    folder = tmp_path_factory.mktemp("firefox")
+    session = Marionette(
+        bin=program,
+        port=0,
+        headless=True,
+        workspace=str(folder),
+        gecko_log=str(folder / "log"),
+        prefs={"network.dns.disabled": True, "layout.css.prefers-color-scheme.content-override": 0},
+    )
+    session.start_session()
+
+    def open_(path):
+        session.set_window_rect(width=1200, height=900)
+        session.navigate(path.as_uri())
+        return Firefox(session)
+
+    yield open_
+    session.quit()
+    session.cleanup()
+
+
 @dataclass
-class Opened:
+class Opened(Chromium):
     page: Page
-    size: int
+    path: Path
     complaints: list = field(default_factory=list)
     requests: list = field(default_factory=list)
 
+    @property
+    def size(self):
+        return self.path.stat().st_size
+
     def texts(self, selector):
+        """Unlike the browser, Playwright also finds elements by their text."""
         return [text.strip() for text in self.page.locator(selector).all_text_contents()]
 
 
@@ -51,7 +85,7 @@ def opened(browser, tmp_path):
         write_report(run, store, path)
         page = context.new_page()
         page.set_viewport_size({"width": width, "height": 800})
-        pages.append(shown := Opened(page, path.stat().st_size))
+        pages.append(shown := Opened(page, path))
         for event in ("console", "pageerror", "dialog"):
             page.on(event, lambda what: shown.complaints.append(str(what)))
         page.on("request", lambda request: shown.requests.append(request.url))

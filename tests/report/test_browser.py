@@ -9,14 +9,7 @@ from harness import evaluate
 from metricgate.core.errors import DataError
 from synthetic import KEYS, predictions
 
-RANKINGS = ["ROC curve", "Precision against recall", "Calibration"]
-TASKS = {
-    "binary": ("roc_auc", "Confusion matrix", [*RANKINGS, "Metrics by threshold"]),
-    "multiclass": ("accuracy", "Confusion matrix", RANKINGS),
-    "regression": ("r2", None, ["Residuals against prediction", "Spread of residuals"]),
-    "clustering": ("adjusted_rand", "Clusters against classes", []),
-}
-SLICES = ".listing:has(th:text-is('slice'), button:text-is('slice'))"
+SLICES = ".choice"
 HOSTILE = [
     "</svg><script>alert(1)</script>",
     "\"><img src=missing.png onerror='alert(2)'>",
@@ -26,36 +19,6 @@ HOSTILE = [
     "مرحبا بالعالم",
     "W" * 300,
 ]
-
-
-def is_wider_than_the_screen(shown):
-    return shown.page.evaluate("document.documentElement.scrollWidth > innerWidth")
-
-
-@pytest.mark.parametrize("task", TASKS)
-def test_each_task_has_its_verdict_and_its_charts(task, stored, store, opened):
-    metric, matrix, charts = TASKS[task]
-    keys = {"slices": ["region"], "confidence": 0.95, "rules": [f"{metric} >= 0.99"], **KEYS[task]}
-    stored(predictions(task, seed=1), "2026-03-01", **keys)
-    run = stored(predictions(task, seed=2), "2026-03-02", **keys)
-    shown = opened(run, store)
-
-    value = run.metrics.filter(metric=metric, slice="overall")["value"].item()
-    assert shown.texts(".verdict") == ["Failed"]
-    assert shown.texts(".finding.fail dd") == [f"{value:.3f}", "≥\N{NO-BREAK SPACE}0.990"]
-    finding = shown.page.locator(".finding.fail").bounding_box()
-    assert finding["y"] + finding["height"] < 800
-    for title in [*charts, f"{metric} by region", f"{metric} >= 0.99"]:
-        chart = shown.page.get_by_role("img", name=title, exact=True).locator("svg")
-        assert chart.bounding_box()["width"] > 300
-        assert chart.locator("path[clip-path]").count() > 3
-    assert shown.texts("figure:has(.heat) h4") == ([matrix] if matrix else [])
-    assert run.record["inputs"][0]["sha256"] in shown.texts("#provenance td")
-    ids = shown.page.eval_on_selector_all("[id]", "all => all.map(each => each.id)")
-    assert len(ids) == len(set(ids))
-
-    shown.page.set_viewport_size({"width": 360, "height": 700})
-    assert not is_wider_than_the_screen(shown)
 
 
 def test_slices_start_worst_first_and_sort_by_any_column(opened):
@@ -90,15 +53,12 @@ def test_200_classes_and_5000_slices(opened):
     )
     shown = opened(run, width=390)
     assert shown.size < 3_000_000
-    assert not is_wider_than_the_screen(shown)
+    assert not shown.is_wider_than_the_screen()
     assert shown.page.get_by_role("img", name="Confusion matrix").locator("image").count() > 0
 
-    slices = shown.page.locator(".long").nth(1)
-    assert slices.locator("tbody tr").count() == 5_000
-    slices.locator("input").fill("shop=4321")
-    assert slices.locator("tbody tr:not([hidden]) td:first-child").all_text_contents() == [
-        "shop=4321"
-    ]
+    assert len(shown.texts(f"{SLICES} td:first-child")) == 5_000
+    shown.fill(f"{SLICES} input", "shop=4321")
+    assert shown.texts(f"{SLICES} td:first-child") == ["shop=4321"]
 
 
 def test_data_stays_text(opened):
@@ -117,21 +77,9 @@ def test_data_stays_text(opened):
     assert set(shown.texts(".heat tbody th")) == set(HOSTILE)
     assert set(shown.texts(f"{SLICES} td:first-child")) == set(run.metrics["slice"]) - {"overall"}
     assert {f"g={text}" for text in HOSTILE[2:5]} < set(shown.texts(".chart text"))
-    assert not is_wider_than_the_screen(shown)
+    assert not shown.is_wider_than_the_screen()
     policy = shown.page.locator("meta[http-equiv]").get_attribute("content")
     assert policy.startswith("default-src 'none';")
-
-
-def test_on_paper_nothing_is_cut_off_at_the_side_or_hidden_in_a_scroll_box(opened):
-    frame = predictions("binary").with_columns(shop=pl.int_range(pl.len()) % 150)
-    run = evaluate(frame, slices=["shop"], confidence=0.95, **KEYS["binary"])
-    shown = opened(run, width=688)  # A4 within the margins
-    shown.page.emulate_media(media="print")
-    boxes = "all => all.filter(x => x.scrollWidth > x.clientWidth + 1"
-    boxes += " || x.scrollHeight > x.clientHeight + 1).length"
-    assert shown.page.eval_on_selector_all(".scroll, pre", boxes) == 0
-    assert shown.page.locator(f"{SLICES} tbody tr:visible").count() == 100
-    assert shown.texts(".on-paper:visible") == ["Only the first 100 of 150 rows are printed."]
 
 
 def test_several_evaluations_with_many_models_classes_and_weak_segments(store, opened):

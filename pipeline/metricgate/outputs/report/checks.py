@@ -6,6 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from metricgate.core.tables import Run
+from metricgate.core.wording import counted
 from metricgate.outputs.blocks import Column, Table
 from metricgate.outputs.details import Row
 from metricgate.outputs.report.parts import MOST_ROWS, Listing
@@ -94,8 +95,10 @@ def check_listing(run: Run) -> Listing:
     ]
     columns = [Column("status", "status"), Column("evaluation", "text"), Column("rule", "text")]
     columns += [Column("on", "text"), Column("value"), Column("limit"), Column("finding", "text")]
-    table = Table(columns, rows).without_empty_columns()
-    return Listing(table, sortable=True, total=run.checks.height)
+    table = Table(
+        columns, rows, caption=f"{counted(run.checks.height, 'check')},"
+    ).without_empty_columns()
+    return Listing(table, sortable=True, total=run.checks.height, order="worst first")
 
 
 def _models(run: Run) -> dict[str, int]:

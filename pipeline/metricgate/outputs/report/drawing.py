@@ -74,8 +74,7 @@ _LONG_DECIMALS = re.compile(r'(?<= d=")[^"<>]*(?="[^<>]*>)')
 
 class Drawn(NamedTuple):
     svg: Markup
-    width: float
-    places: str  # JSON: where each reading lies, in thousandths from the left and from the top
+    places: Markup  # JSON: where each reading lies, in thousandths from the left and from the top
 
 
 def draw_all(charts: Iterable[Chart]) -> dict[Chart, Drawn]:
@@ -115,7 +114,7 @@ def _drawn(chart: Chart) -> Drawn:
     svg = _LONG_DECIMALS.sub(lambda path: re.sub(r"(\.\d\d)\d+", r"\1", path[0]), svg)
     svg = _PAINT.sub(lambda paint: themed(paint[0]), svg)
     places = _on_the_figure(axes, chart.readings.places if chart.readings else ())
-    return Drawn(Markup(svg), width, json.dumps(places, separators=(",", ":")))
+    return Drawn(Markup(svg), Markup(json.dumps(places, separators=(",", ":"))))
 
 
 def themed(colour: str) -> str:

@@ -49,8 +49,13 @@ def _by_class(cells: pl.DataFrame, caption: str) -> Listing:
     )
     columns = [Column("class", "text"), *map(Column, ("count", "recall", "precision", "f1"))]
     columns.append(Column("most often taken for", "text"))
-    table = Table(columns, list(_class_rows(classes)), caption=f"{caption}, lowest recall first")
-    return Listing(table.without_empty_columns(), sortable=True, total=classes.height)
+    table = Table(columns, list(_class_rows(classes)), caption=f"{caption},")
+    return Listing(
+        table.without_empty_columns(),
+        sortable=True,
+        total=classes.height,
+        order="lowest recall first",
+    )
 
 
 def _class_rows(classes: pl.DataFrame) -> Iterator[list[str]]:

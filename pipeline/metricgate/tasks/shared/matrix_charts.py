@@ -90,7 +90,7 @@ def _large(title: str, side: str, cells: pl.DataFrame, chosen: Shown) -> Chart:
         rows="count",
         share="share",
     ).drop_nulls()
-    shares = np.zeros((len(truths), len(others)))
+    shares = np.full((len(truths), len(others)), np.nan)  # an empty cell has the page's colour
     shares[shown["y"].to_numpy(), shown["x"].to_numpy()] = shown["share"].to_numpy()
     caption = f"{which}The shade is the cell's share of its true class"
     caption += "." if is_whole(cells) else f", among the {cells.height:,} largest cells."

@@ -1,10 +1,12 @@
+const GAP = 14;
+
 // A chart shows the rows of the table behind it, so the two cannot disagree.
 function makeReadable(chart) {
   const table = chart.parentNode.querySelector(".behind table");
   if (!table) return;
   const rows = table.tBodies[0].rows;
   const places = JSON.parse(chart.dataset.places).slice(0, rows.length);
-  const mark = make("i", { className: "mark", hidden: true });
+  const mark = make("span", { className: "mark", hidden: true });
   const tip = make("dl", { className: "reading tip", role: "status" });
   let [current, slider] = [0, null];
 
@@ -26,14 +28,12 @@ function makeReadable(chart) {
   function show(at) {
     point(at);
     write(at, tip);
-    const [x, y] = places[at];
-    // It keeps to the corner that is furthest from the mark.
-    const [left, top] = [chart.offsetLeft, chart.offsetTop];
-    const [width, height] = [chart.offsetWidth, chart.offsetHeight];
-    const beside = x === null || x < 500 ? left + width - tip.offsetWidth : left;
-    const level = top + (height * (y ?? 0)) / 1000;
-    const over = y > 500 ? level - tip.offsetHeight - 18 : level + 18;
-    Object.assign(tip.style, { left: `${beside}px`, top: `${over}px` });
+    const [x, y] = places[at].map((share) => (share ?? 500) / 1000);
+    // It stands off the mark towards the chart's middle, and stays within the figure.
+    const left = chart.offsetLeft + chart.offsetWidth * x + (x > 0.5 ? -GAP - tip.offsetWidth : GAP);
+    const top = chart.offsetTop + chart.offsetHeight * y + (y > 0.5 ? -GAP - tip.offsetHeight : GAP);
+    const room = chart.parentNode.clientWidth - tip.offsetWidth;
+    Object.assign(tip.style, { left: `${Math.max(0, Math.min(left, room))}px`, top: `${top}px` });
   }
 
   function rest() {

@@ -5,7 +5,7 @@ const WRAPPED_WIDTH = 22;
 function columnWidths(rows) {
   const [heads, ...body] = rows.filter((row) => !row.querySelector(".between"));
   return [...heads.cells].map((head, at) => {
-    const word = Math.max(...head.textContent.split(/\s/).map((each) => each.length));
+    const word = Math.max(...head.textContent.split(head.querySelector("wbr") ? /[\s_]/ : /\s/).map((each) => each.length));
     const cell = Math.max(0, ...body.map((row) => row.cells[at].textContent.trim().length));
     const widths = { text: Math.min(cell, WRAPPED_WIDTH), status: cell + 5, aside: cell * 0.8 };
     return 2 + Math.max(Math.min(word, WRAPPED_WIDTH), widths[head.className] ?? cell);

@@ -50,7 +50,7 @@ function matching(rows, wanted) {
 
 function enliven(listing) {
   const [above, scroll, body] = [".above", ".scroll", "tbody"].map((x) => listing.querySelector(x));
-  const order = listing.querySelector(".order") ?? above.appendChild(make("span", { className: "order" }));
+  const order = listing.querySelector(".order");
   const filter = make("input", { type: "search", placeholder: "Filter rows", ariaLabel: "Filter rows" });
   const matches = make("p", { className: "matches", role: "status" });
   const [stored, total] = [[...body.rows], Number(listing.dataset.total)];
