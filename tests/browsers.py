@@ -81,7 +81,7 @@ class Firefox(Reader):
         self._first(selector).send_keys(Keys.ARROW_RIGHT)
 
     def fill(self, selector, text):
-        self._first(selector).send_keys(Keys.CONTROL, "a", Keys.NULL, Keys.BACK_SPACE, text)
+        self._first(selector).send_keys(text)
 
     def choose(self, selector, text):
         options = self._first(selector).find_elements(By.TAG_NAME, "option")

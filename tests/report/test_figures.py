@@ -108,7 +108,7 @@ def test_the_table_of_classes_agrees_with_scikit_learn():
     keys = {"task": "multiclass", "truth": "y", "prediction": "said"}
     section = first_section(evaluated(evaluate(frame.with_columns(said=said), **keys)))
     precision, recall, f1, count = sk.precision_recall_fscore_support(frame["y"], said)
-    assert [row[:5] for row in section.listings[0].table.rows] == [
+    assert [row[:5] for row in section.listings[0].options["mae"].table.rows] == [
         [CLASSES[at], str(count[at]), *(f"{x[at]:.3f}" for x in (recall, precision, f1))]
         for at in recall.argsort()
     ]
@@ -128,7 +128,7 @@ def test_a_slice_that_fails_comes_before_a_worse_one_that_passes():
     rule = {"expect": "mae <= limit", "for_each": "g", "limits": {"a": 9, "b": 9, "c": 0.5}}
     run = evaluate(data, metrics=["mae"], rules=[rule], **KEYS["regression"])
     (section,) = slice_sections(evaluated(run))
-    assert [row[:2] for row in section.listings[0].table.rows] == [
+    assert [row[:2] for row in section.listings[0].options["mae"].table.rows] == [
         ["g=c", "fail"],
         ["g=a", "pass"],
         ["g=b", "pass"],
