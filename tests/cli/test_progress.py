@@ -59,7 +59,7 @@ def test_the_share_is_that_of_the_rows_read(steps, monkeypatch, name):
     dataset = {"path": name, "where": "y < 0.001"}
     evaluation = {"dataset": "d", "task": "regression", "truth": "y", "prediction": "p"}
     seen = steps({"name": "n", "datasets": {"d": dataset}, "evaluations": {"e": evaluation}})
-    reading = [each for each in seen if each.text.startswith("reading")]
+    reading = [each for each in seen if each.text.startswith("reading")][1:]
     expected = [each.rows / ROWS for each in reading] if "*" not in name else np.arange(1, 9) / 8
     assert len(reading) >= 7
     # gzip reads up to 128 kB ahead, which is a sixth of this small file.

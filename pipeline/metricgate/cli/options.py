@@ -33,6 +33,7 @@ inputs = click.option(
     multiple=True,
     help="Find a dataset that has moved, by its hash, in this file, folder or glob.",
 )
+xlsx = click.option("--xlsx", metavar="FILE", type=PATH, help="Write an Excel workbook.")
 everything = click.option("--all", "everything", is_flag=True, help="Leave no rows out.")
 
 

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import json
+import os
+import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from metricgate.cli import console
 from metricgate.core.errors import ConfigError, StoreError
 from metricgate.outputs.blocks import Verdict
-from metricgate.outputs.text import params_text, printable
+from metricgate.outputs.no_run import NoRun
+from metricgate.outputs.text import params_text
 
 if TYPE_CHECKING:
     import polars as pl
@@ -24,25 +27,29 @@ _INPUT_SUFFIXES = {".yaml", ".yml", ".csv", ".tsv", ".parquet", ".jsonl", ".xlsx
 _ROWS_START = b"(segment),"
 
 
+class Files(NamedTuple):
+    junit: Path | None
+    markdown: Path | None
+    report: Path | None
+    xlsx: Path | None
+    prometheus: Path | None
+
+
 class RunFiles:
     """Written before the work too, so that not even a kill leaves an earlier run's pass."""
 
-    def __init__(
-        self,
-        configs: Sequence[Path],
-        strict: bool,
-        junit: Path | None,
-        markdown: Path | None,
-        report: Path | None,
-        prometheus: Path | None,
-    ) -> None:
+    def __init__(self, configs: Sequence[Path], strict: bool, files: Files) -> None:
         """`configs` are as typed, since the search of a folder may fail too."""
-        self._strict, self._prometheus = strict, prometheus
-        self._junit, self._markdown, self._report = junit, markdown, report
+        self._strict, self._files = strict, files
         self.store: Store | None = None  # where the report finds earlier runs
         self._begin(configs, [config.stem for config in configs], "")
         problems: list[str] = []
-        for prepare in (self._reserve_gauges, lambda: reserve((junit, markdown, report), configs)):
+        texts = files.junit, files.markdown, files.report
+        for prepare in (
+            self._reserve_gauges,
+            lambda: reserve(texts, configs),
+            lambda: reserve_workbook(files.xlsx),
+        ):
             try:
                 prepare()
             except ConfigError as error:
@@ -53,30 +60,52 @@ class RunFiles:
 
     def expect(self, configs: Sequence[Path], params: Mapping[str, str]) -> None:
         """Name the configs that will be run."""
-        names = [_name(each, params) if self._prometheus else "" for each in configs]
+        names = [_name(each, params) if self._files.prometheus else "" for each in configs]
         self._begin(configs, names, params_text(json.dumps(params, sort_keys=True)))
         self.write(finished=False)
 
     def _begin(self, configs: Sequence[Path], names: Sequence[str], params: str) -> None:
         self._configs, self._names, self._params = configs, names, params
-        self.results: list[Run | Verdict] = [
-            Verdict("error", f"{config}: the run did not finish.") for config in configs
-        ]
+        self.results: list[Run | NoRun] = [NoRun(str(config)) for config in configs]
+        self.refusals: dict[int, Run] = {}  # by position, the runs of the data that was refused
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        """Tells in the files of an error in the block, which keeps every config from running."""
+        try:
+            yield
+        except ConfigError as error:
+            self.results = [NoRun(str(each), console.problems_of(error)) for each in self._configs]
+            self.write()
+            raise
+
+    @property
+    def verdicts(self) -> list[Run | Verdict]:
+        """For lists, in which a refusal is told by its errors."""
+        return [each.verdict if isinstance(each, NoRun) else each for each in self.results]
+
+    @property
+    def _fullest(self) -> list[Run | NoRun]:
+        return [self.refusals.get(position, each) for position, each in enumerate(self.results)]
 
     def write(self, finished: bool = True) -> None:
-        if self._prometheus:
-            with _writing(self._prometheus):
-                self._write_gauges(self._prometheus, "error" if finished else "unfinished")
+        files = self._files
+        if files.prometheus:
+            with _writing(files.prometheus):
+                self._write_gauges(files.prometheus, "error" if finished else "unfinished")
         for path, text in self._texts():
             if finished or path.is_file():  # a pipe can be written only once
                 write_text(text, path)
-        if self._report and not isinstance(run := self.results[0], Verdict):
-            write_page(run, self.store, self._report)
+        if files.report and not isinstance(run := self._fullest[0], NoRun):
+            write_page(run, self.store, files.report)
+        if files.xlsx:
+            named = list(zip(map(str, self._configs), self._fullest, strict=True))
+            write_workbook(named, self._strict, files.xlsx)
 
     def _reserve_gauges(self) -> None:
-        if not (path := self._prometheus):
+        if not (path := self._files.prometheus):
             return
-        if path.suffix != ".prom" or path in (self._junit, self._markdown, self._report):
+        if path.suffix != ".prom" or self._files.count(path) > 1:
             raise ConfigError(
                 f"{path}: --prometheus needs a file of its own that ends in .prom, as the "
                 "collector reads no others."
@@ -96,26 +125,23 @@ class RunFiles:
             Subject(str(config), name, self._params)
             for config, name in zip(self._configs, self._names, strict=True)
         )
-        results = (without_run if isinstance(each, Verdict) else each for each in self.results)
+        results = (without_run if isinstance(each, NoRun) else each for each in self.results)
         write_gauges(dict(zip(subjects, results, strict=True)), self._strict, path.resolve())
 
     def _texts(self) -> Iterator[tuple[Path, str]]:
-        if self._junit:
+        if path := self._files.junit:
             from metricgate.outputs.junit import series_name, to_junit
 
             suites = (series_name(str(config), self._params) for config in self._configs)
-            named = list(zip(suites, self.results, strict=True))
-            yield self._junit, to_junit(named, self._strict)
-        if self._markdown:
+            yield path, to_junit(list(zip(suites, self.verdicts, strict=True)), self._strict)
+        if path := self._files.markdown:
             from metricgate.outputs.markdown import draw
             from metricgate.outputs.summary import comment_page
 
-            yield self._markdown, draw(comment_page(self.results, self._strict))
-        if self._report and isinstance(failure := self.results[0], Verdict):
-            from html import escape
-
-            said = escape(printable(failure.text))
-            yield self._report, f'<!doctype html><meta charset="utf-8"><h1>No verdict</h1><p>{said}'
+            results = [x.verdict if isinstance(x, NoRun) else x for x in self._fullest]
+            yield path, draw(comment_page(results, self._strict))
+        if (path := self._files.report) and isinstance(failure := self._fullest[0], NoRun):
+            yield path, failure.page()
 
 
 def _name(config: Path, params: Mapping[str, str]) -> str:
@@ -145,6 +171,27 @@ def reserve(paths: Iterable[Path | None], configs: Iterable[Path]) -> None:
             problems.append(_unwritable(path, error))
     if problems:
         raise ConfigError(*problems)
+
+
+def reserve_workbook(path: Path | None) -> None:
+    """An input may be a workbook too. So only one that we wrote is emptied."""
+    if not path:
+        return
+    if path.suffix.lower() != ".xlsx":
+        raise ConfigError(f"{path}: --xlsx writes a workbook. Give it a name that ends in .xlsx.")
+    from metricgate.outputs.workbook import is_ours
+
+    try:
+        if path.exists() and not (path.is_file() and (not path.stat().st_size or is_ours(path))):
+            raise ConfigError(
+                f"{path}: this is not a workbook that metricgate wrote, and may be an input. "
+                "Give another name, or delete it."
+            )
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(b"")
+        _replace(path, b"")  # its folder may be closed to us, and the file itself not
+    except OSError as error:
+        raise ConfigError(_unwritable(path, error)) from None
 
 
 def refuse_other_table(path: Path) -> None:
@@ -180,6 +227,27 @@ def write_page(run: Run, store: Store | None, path: Path) -> None:
         from metricgate.outputs.report import write_report
 
         write_report(run, store, path)
+
+
+def write_workbook(results: Sequence[tuple[str, Run | NoRun]], strict: bool, path: Path) -> None:
+    with console.progress(f"writing {path}"), _writing(path):
+        from metricgate.outputs.workbook import to_workbook
+
+        _replace(path, to_workbook(results, strict))
+
+
+def _replace(path: Path, content: bytes) -> None:
+    """In one step, since the next run would not know half a workbook for its own."""
+    target = path.resolve()
+    draft = target.with_name(f".metricgate-{os.urandom(8).hex()}")
+    try:
+        draft.touch(0o600)
+        draft.write_bytes(content)
+        with suppress(OSError):  # not every file system has modes
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 from functools import partial
+from operator import setitem
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,7 +15,7 @@ from metricgate.cli import console, options, output_files
 from metricgate.cli.exits import Exit, judged, report_failure
 from metricgate.cli.folders import find_configs
 from metricgate.core.errors import ConfigError
-from metricgate.outputs.blocks import Verdict
+from metricgate.outputs.no_run import NoRun
 from metricgate.outputs.text import printable
 from metricgate.system import interrupts
 
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
 @click.option("--junit", metavar="FILE", type=options.PATH, help="Write the checks as JUnit XML.")
 @click.option("--markdown", metavar="FILE", type=options.PATH, help="Write a pull request comment.")
 @click.option("--report", metavar="FILE", type=options.PATH, help="Write the HTML report.")
+@options.xlsx
 @click.option(
     "--prometheus", metavar="FILE", type=options.PATH, help="Write gauges to this .prom file."
 )
@@ -50,30 +52,28 @@ def run(
     as_of: str | None,
     as_json: bool,
     strict: bool,
-    junit: Path | None,
-    markdown: Path | None,
-    report: Path | None,
-    prometheus: Path | None,
     no_notify: bool,
     keep_inputs: bool,
     memory: str | None,
     cluster: str | None,
+    **files: Path | None,
 ) -> Exit:
     """Evaluate each CONFIG, judge its rules and store the run.
 
     A folder stands for the configs in it and below it. Of several configs, all are run, and the
     highest exit code stands.
     """
-    outputs = output_files.RunFiles(configs, strict, junit, markdown, report, prometheus)
-    given = options.parse_params(params)
-    named, (configs, standards) = configs, find_configs(configs, given)
-    if not configs:
-        raise ConfigError(
-            f"{named[0]}: there are only standards here. Run a config that extends one."
-        )
-    outputs.expect(configs, given)
-    if report and len(configs) > 1:
-        raise ConfigError("--report writes the page of one run: give one config.")
+    outputs = output_files.RunFiles(configs, strict, output_files.Files(**files))
+    with outputs.explained():
+        given = options.parse_params(params)
+        named, (configs, standards) = configs, find_configs(configs, given)
+        if not configs:
+            raise ConfigError(
+                f"{named[0]}: there are only standards here. Run a config that extends one."
+            )
+        outputs.expect(configs, given)
+        if files["report"] and len(configs) > 1:
+            raise ConfigError("--report writes the page of one run: give one config.")
 
     from metricgate.alerts import notifying
     from metricgate.api import memory_bytes
@@ -102,19 +102,25 @@ def run(
         outputs.store = opened
         with console.progress(_task(job, len(turns), configs), since=started):
             return run_job(
-                job, store=opened, keep_inputs=keep_inputs, memory=budget, cluster=cluster
+                job,
+                store=opened,
+                keep_inputs=keep_inputs,
+                memory=budget,
+                cluster=cluster,
+                on_refusal=partial(setitem, outputs.refusals, len(turns) - 1),
             )
 
     telling = partial(notifying, say=console.remark, wanted=not no_notify, strict=strict)
     codes, pages = _check_standards(standards, given, as_json), 0
-    try:
+    with outputs.explained():
         budget = memory_bytes(memory)
+    try:
         loads = [partial(load, config) for config in configs]
         for position, result in enumerate(in_turn(loads, evaluate, telling, may_share=not cluster)):
             if isinstance(result, BaseException):
                 config, (code, problems) = configs[position], report_failure(result)
                 codes.append(code)
-                outputs.results[position] = Verdict("error", f"{config}: {' '.join(problems)}")
+                outputs.results[position] = NoRun(str(config), problems)
                 if as_json:
                     console.emit(failure_json(config, problems, result))
                 continue
@@ -128,7 +134,7 @@ def run(
     finally:
         outputs.write()
     if len(configs) > 1 and not as_json:
-        console.show(verdicts_page(outputs.results, strict), gap=pages > 0)
+        console.show(verdicts_page(outputs.verdicts, strict), gap=pages > 0)
     return max(codes)
 
 

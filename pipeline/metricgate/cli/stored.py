@@ -197,21 +197,36 @@ def verify(
     return judged(found.outcome)
 
 
-@click.command(short_help="Write a stored run as one HTML page.")
+@click.command(short_help="Write a stored run as one HTML page, or as a workbook.")
 @options.config
-@click.option("--out", metavar="FILE", type=options.PATH, required=True, help="The file to write.")
+@click.option("--out", metavar="FILE", type=options.PATH, help="Write the HTML page.")
+@options.xlsx
 @options.which
 @options.series
 @options.store
 def report(
-    config: Path, out: Path, which: str | None, params: Sequence[str], store: str | None
+    config: Path,
+    out: Path | None,
+    xlsx: Path | None,
+    which: str | None,
+    params: Sequence[str],
+    store: str | None,
 ) -> None:
-    """Write a stored run of CONFIG as one HTML page that needs no other file."""
+    """Write a stored run of CONFIG as one HTML page that needs no other file, or as a workbook."""
+    if not (out or xlsx):
+        raise ConfigError("give --out FILE for the HTML page, or --xlsx FILE for a workbook.")
+    if out and out.suffix.lower() == ".xlsx":
+        raise ConfigError(f"--out writes the HTML page. For a workbook, give --xlsx {out}.")
     stored = open_stored(config, store, params)
     run = stored.read(which)
+    output_files.reserve_workbook(xlsx)
     output_files.reserve([out], [config])
-    output_files.write_page(run, stored.store, out)
-    console.show([Paragraph(f"Wrote version {run.version} of {stored.name} to {out}")])
+    if out:
+        output_files.write_page(run, stored.store, out)
+    if xlsx:
+        output_files.write_workbook([(str(config), run)], False, xlsx)
+    files = " and ".join(str(each) for each in (out, xlsx) if each)
+    console.show([Paragraph(f"Wrote version {run.version} of {stored.name} to {files}")])
 
 
 @click.command(short_help="Merge the store's small files, and drop rows of unfinished runs.")

@@ -78,6 +78,7 @@ def scan_dataset(
     batch_rows = min(engine.batch_rows, _rows_per_batch(columns))
     task, workers = _Task(checker, collectors, reshape, batch_rows), engine.workers
     outcomes: list[Pending[_Outcome]]
+    progress.report(f"reading {source.label}")
     if isinstance(workers, Threads):
         (part,) = source.parts()
         extra_cells = max(batch_rows * columns - _CELLS_PER_BATCH, 0)
