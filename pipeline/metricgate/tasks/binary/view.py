@@ -7,6 +7,7 @@ import polars as pl
 from metricgate.core.errors import ConfigError
 from metricgate.metrics.views import Confusion
 from metricgate.metrics.views.rows import Curves, column
+from metricgate.tasks.binary.cutoffs import cutoff_curves
 from metricgate.tasks.shared.score_curves import calibration_curve, ordering_curves
 from metricgate.tasks.shared.view import ClassRows
 
@@ -51,8 +52,19 @@ class BinaryRows(ClassRows):
     def curves(self) -> Iterator[Curves]:
         if self.model.score or self.model.scores:
             yield from ordering_curves(self, _CURVE_POINTS)
+            yield from cutoff_curves(self, self._condition)
             if self.model.score_type != "rank":
                 yield calibration_curve(self, *self.forecast)
+
+    @property
+    def _condition(self) -> str:
+        """`is_flagged` in words."""
+        score = self.model.score
+        if self.model.scores and not self.is_probability:
+            score = "the positive class's score minus the negative's"
+        elif self.model.scores or self.model.score_type == "confidence":
+            score = "the positive class's probability"
+        return f"{score} {'≥' if self.model.higher_is == 'positive' else '≤'} threshold"
 
     @property
     def _given_score(self) -> pl.Expr:

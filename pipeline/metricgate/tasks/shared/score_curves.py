@@ -23,12 +23,13 @@ def ordering_curves(rows: Rows, points: int) -> Iterator[Curves]:
     if not (ordering := rows.terms.find_ordering(rows.score, rows.truth)):
         return
     after, before = ((tp / POSITIVES * points + 1e-9).floor() for tp in (TP, TP - TIED_POSITIVES))
-    ordering.drawn = (TIED_POSITIVES > 0) & ((after > before) | (TP == TIED_POSITIVES))
+    ordering.drawn = wanted = (TIED_POSITIVES > 0) & ((after > before) | (TP == TIED_POSITIVES))
 
     def drawn(totals: Totals) -> Iterator[pl.DataFrame]:
-        if ordering.name in totals.drawn and totals.drawn[ordering.name].height:
+        kept = totals.drawn.get(ordering.name)  # other curves may have asked for more
+        if kept is not None and (steps := kept.filter(wanted)).height:
             negatives = totals.terms[f"{ordering.name} negatives"][0]
-            for each in _of_steps(totals.drawn[ordering.name], negatives, rows.model):
+            for each in _of_steps(steps, negatives, rows.model):
                 yield each.with_columns(label=pl.lit(rows.label, pl.String))
 
     yield drawn
