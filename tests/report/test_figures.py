@@ -95,11 +95,13 @@ def test_the_operating_point_is_marked(higher_is):
     expected = {
         "ROC curve": [[[fpr, recall]]],
         "Precision against recall": [[[recall, precision]]],
-        "Metrics by threshold": [[[0.3, value]] for value in (recall, precision, f1)],
     }
     section = first_section(evaluated(run))
     for title, places in expected.items():
         np.testing.assert_allclose(markers(axes_of(section, title)), places)
+    _, section = evaluated(run).details.sections(evaluated(run))
+    heights = [y for ((_, y),) in markers(axes_of(section, "Metrics by threshold"))]
+    np.testing.assert_allclose(heights, [recall, precision, f1])
 
 
 def test_the_table_of_classes_agrees_with_scikit_learn():
@@ -161,11 +163,11 @@ def test_a_chart_over_time_has_the_series_as_it_stood_with_each_run_s_limit(stor
     section = trend_section(evaluated(reported), read_past(reported, store))
 
     # The errors are e and 3e, so MAE is 2e on all rows and 3e on the worse slice.
-    values, _, limits, missed = axes_of(section, "mae <= previous.mae + 3").lines
+    values, limits, _, missed = axes_of(section, "mae <= previous.mae + 3").lines
     np.testing.assert_array_equal(values.get_ydata(), [2, 4, 8])
     np.testing.assert_array_equal(limits.get_ydata(), [np.nan, 5, 7])
     np.testing.assert_array_equal(missed.get_ydata(), [8])
-    values, _, limits, missed = axes_of(section, "mae <= 10").lines
+    values, limits, missed = axes_of(section, "mae <= 10").lines
     np.testing.assert_array_equal(values.get_ydata(), [3, 6, 12])
     np.testing.assert_array_equal(limits.get_ydata(), [10, 10, 10])
     np.testing.assert_array_equal(missed.get_ydata(), [12])
