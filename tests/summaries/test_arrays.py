@@ -1,3 +1,5 @@
+from collections import Counter
+
 import numpy as np
 import polars as pl
 from hypothesis import given, settings
@@ -7,6 +9,7 @@ from metricgate.core.job import Evaluation
 from metricgate.core.task import known_tasks
 from metricgate.summaries.arrays import distinct_rows, sort_order
 from metricgate.summaries.buckets import BUCKETS, buckets_of
+from metricgate.summaries.ordering.sorting import sort_rows
 from metricgate.summaries.ordering.steps import key_of, score_of
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)
@@ -39,6 +42,28 @@ def test_rows_get_the_same_number_exactly_when_they_are_equal(rows):
     numbers, examples = distinct_rows([*columns, columns[3], columns[3]])
     assert len(examples) == len(set(rows))
     assert [rows[at] for at in examples[numbers]] == rows
+
+
+@seeded
+@given(
+    st.lists(
+        st.tuples(
+            finite | st.floats(0, 1, width=32), st.integers(0, 127), st.integers(0, 2**16 - 1)
+        )
+        | st.tuples(st.sampled_from([0.25, 0.5]), st.integers(0, 1), st.just(0)),
+        min_size=1,
+        max_size=8,
+    ),
+    st.sampled_from([1, 100]),
+)
+def test_sorting_loses_no_row_whether_or_not_equal_ones_are_counted(rows, copies):
+    scores, tags, cells = zip(*rows * copies, strict=True)
+    given = {"key": key_of(np.array(scores)), "tag": np.uint8(tags), "cell": np.uint16(cells)}
+    found, counts = sort_rows(given, counted=True), Counter()
+    for at, weight in enumerate(found.get("weight", np.ones(len(scores)))):
+        counts[score_of(found["key"])[at], found["tag"][at], found["cell"][at]] += weight
+    assert counts == Counter(rows * copies)
+    assert found["key"].tolist() == sorted(found["key"])
 
 
 def test_a_units_bucket_depends_on_its_text_alone():

@@ -56,6 +56,20 @@ def test_spilled_rankings_are_exact(scores, weight):
             assert run.value(metric, name) == pytest.approx(expected, abs=1e-12)
 
 
+@pytest.mark.parametrize("memory", [20_000, None])
+def test_batches_of_few_scores_mix_with_batches_of_many(memory):
+    is_tied = pl.int_range(pl.len()) // 1_024 % 2 == 0
+    frame = predictions("binary", 8_192, ties=False)
+    frame = frame.with_columns(
+        p=pl.when(is_tied).then(SCORES["tied"]).otherwise("p").cast(pl.Float32)
+    )
+    engine = {"batch_rows": 1_024, "memory": memory}
+    run = evaluate(frame, slices=["region"], engine=engine, **KEYS["binary"])
+    for name, rows in {"overall": frame, "region=east": frame.filter(region="east")}.items():
+        expected = sk.average_precision_score(rows["y"], rows["p"])
+        assert run.value("average_precision", name) == pytest.approx(expected, abs=1e-12)
+
+
 @pytest.mark.parametrize("scores", SCORES)
 def test_delong_equals_its_pairwise_definition(scores, measured):
     frame = predictions("binary", 1_500, ties=False).with_columns(p=SCORES[scores])

@@ -43,22 +43,6 @@ def sort_order(keys: Ints) -> tuple[Ints, Ints]:
     return order, ordered
 
 
-def sort_tagged(keys: Ints, tags: Array) -> tuple[Ints, Array] | None:
-    """Keys in order, each with its small tag. None unless the tag fits below the key's bits."""
-    least, bits = int(keys.min()), int(tags.max()).bit_length()
-    if (int(keys.max()) - least).bit_length() + bits > 64:
-        return None
-    packed = (keys - least).view(np.uint64)
-    packed <<= bits
-    packed |= tags
-    packed.sort()
-    tags = packed.astype(tags.dtype) & (1 << bits) - 1
-    packed >>= bits
-    ordered = packed.view(np.int64)
-    ordered += least
-    return ordered, tags
-
-
 def distinct_rows(columns: Sequence[pl.Series]) -> tuple[Ints, Ints]:
     """Number the distinct rows from 0: each row's number, and a position that has each number.
 

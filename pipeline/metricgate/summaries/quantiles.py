@@ -16,17 +16,8 @@ import polars as pl
 
 from metricgate.core.work import Pending, Workers
 from metricgate.summaries.arrays import Ints
-from metricgate.summaries.ordering.runs import (
-    Range,
-    Rows,
-    Run,
-    RunWriter,
-    Space,
-    choose_cuts,
-    cut,
-    load,
-    sort_rows,
-)
+from metricgate.summaries.ordering.runs import Range, Run, RunWriter, Space, choose_cuts, cut, load
+from metricgate.summaries.ordering.sorting import Rows, sort_rows
 from metricgate.summaries.ordering.steps import rising_keys, rising_values
 
 # Sums of floats depend on their order, so weights are added as 128-bit integers. The heaviest

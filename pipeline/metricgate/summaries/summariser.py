@@ -13,7 +13,8 @@ from metricgate.sources import ROW
 from metricgate.summaries import counts, sums
 from metricgate.summaries.arrays import Array, Floats, Ints, distinct_rows
 from metricgate.summaries.buckets import buckets_of
-from metricgate.summaries.ordering.runs import Rows, Run, RunWriter, Space
+from metricgate.summaries.ordering.runs import Run, RunWriter, Space
+from metricgate.summaries.ordering.sorting import Rows, sort_rows
 from metricgate.summaries.ordering.steps import key_of
 from metricgate.summaries.ordering.walk import cell_column
 from metricgate.summaries.sample import SAMPLE_ROWS, Sampler, furthest
@@ -185,7 +186,8 @@ class Summariser:
             if ordering.where:
                 kept = np.flatnonzero(columns[ordering.where])
                 rows = {name: column.take(kept) for name, column in rows.items()}
-            self._writers[ordering.name].add(rows)
+            if len(rows["key"]):
+                self._writers[ordering.name].add(sort_rows(rows, counted=True), is_sorted=True)
 
 
 def group_rows(batch: pl.DataFrame, index: CellIndex) -> sums.Groups:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from metricgate.summaries.arrays import Floats, Ints
 from metricgate.summaries.contrast.gaps import Gaps
-from metricgate.summaries.ordering.runs import sort_rows
+from metricgate.summaries.ordering.sorting import sort_rows
 from metricgate.summaries.ordering.steps import rising_values
 
 _BLOCK_ROWS = 512

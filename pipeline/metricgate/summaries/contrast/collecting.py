@@ -15,7 +15,8 @@ from metricgate.sources.cells.conversion import says_no_value
 from metricgate.summaries.arrays import Array
 from metricgate.summaries.buckets import text_seeds
 from metricgate.summaries.contrast.declaration import Kind
-from metricgate.summaries.ordering.runs import Rows, Run, RunWriter, Space
+from metricgate.summaries.ordering.runs import Run, RunWriter, Space
+from metricgate.summaries.ordering.sorting import Rows
 from metricgate.summaries.ordering.steps import rising_keys, sorted_keys
 from metricgate.summaries.ordering.walk import cell_column
 from metricgate.summaries.slices import cell_indexes

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from metricgate.summaries.arrays import Floats, Ints, group_sums
-from metricgate.summaries.ordering.runs import Rows, Run, Space
+from metricgate.summaries.ordering.runs import Run, Space
+from metricgate.summaries.ordering.sorting import Rows
 from metricgate.summaries.ordering.steps import rising_values
 from metricgate.summaries.ordering.walk import cell_column
 from metricgate.summaries.slices import Rollup

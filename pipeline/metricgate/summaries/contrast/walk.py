@@ -11,7 +11,8 @@ from metricgate.summaries.arrays import Floats, Ints, running_sums, sparse_sums
 from metricgate.summaries.contrast.blocks import add_range
 from metricgate.summaries.contrast.gaps import Climb, Gaps
 from metricgate.summaries.contrast.numbers import LARGEST, Numbers, slices_of
-from metricgate.summaries.ordering.runs import Range, Rows, choose_cuts, cut, load
+from metricgate.summaries.ordering.runs import Range, choose_cuts, cut, load
+from metricgate.summaries.ordering.sorting import Rows
 from metricgate.summaries.ordering.steps import rising_values
 
 

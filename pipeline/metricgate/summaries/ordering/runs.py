@@ -14,7 +14,8 @@ from typing import IO, Any, TypeAlias
 import numpy as np
 
 from metricgate.core.errors import StoreError
-from metricgate.summaries.arrays import Array, Ints, sort_order, sort_tagged
+from metricgate.summaries.arrays import Array, Ints
+from metricgate.summaries.ordering.sorting import Rows, sort_rows
 
 _SAMPLES_PER_RANGE = 128
 _LEAST_KEY, _BEYOND_KEYS = np.iinfo(np.int64).min, np.iinfo(np.int64).max
@@ -37,7 +38,6 @@ class OnDisk:
         return replace(self, offset=self.offset + start * self.dtype.itemsize, length=stop - start)
 
 
-Rows: TypeAlias = dict[str, Array]  # columns of equal length; one is "key"
 Piece: TypeAlias = dict[str, Array | OnDisk]
 
 
@@ -164,21 +164,6 @@ class RunWriter:
             space.held -= size
 
 
-def sort_rows(rows: Rows) -> Rows:
-    varying = [name for name, column in rows.items() if not _is_all_zero(column)]
-    if varying == ["key"]:
-        return rows | {"key": np.sort(rows["key"])}
-    if set(varying) == {"key", "tag"} and (found := sort_tagged(rows["key"], rows["tag"])):
-        return rows | dict(zip(("key", "tag"), found, strict=True))
-    order, keys = sort_order(rows["key"])
-    return {name: keys if name == "key" else column.take(order) for name, column in rows.items()}
-
-
-def _is_all_zero(column: Array) -> bool:
-    """As the cells are where there are no slices."""
-    return column.dtype == np.uint8 and not column.max()
-
-
 def choose_cuts(samples: Iterable[Ints]) -> Ints:
     """The keys at which ranges start, and one past the last. A common key gets its own range."""
     sample = np.sort(np.concatenate([np.empty(0, np.int64), *samples]))
@@ -200,11 +185,12 @@ def cut(runs: Sequence[Run], cuts: Ints, space: Space) -> list[Range]:
 
 def load(part: Range, space: Space, skip: Sequence[str] = ()) -> Iterator[Rows]:
     """A range's rows, unsorted: all at once or, where they share one key, in portions."""
-    portions = [part.pieces] if part.pieces else []
+    alike = _weighted_alike(part.pieces)
+    portions = [alike] if alike else []
     if part.is_one_key:
         portions = [
             [{name: column[start : start + space.range_rows] for name, column in piece.items()}]
-            for piece in part.pieces
+            for piece in alike
             for start in range(0, len(piece["key"]), space.range_rows)
         ]
     for pieces in portions:
@@ -215,16 +201,25 @@ def load(part: Range, space: Space, skip: Sequence[str] = ()) -> Iterator[Rows]:
         }
 
 
+def _weighted_alike(pieces: Sequence[Piece]) -> Sequence[Piece]:
+    """Where some pieces hold counted rows, each row of the others counts once."""
+    if not any("weight" in piece for piece in pieces):
+        return pieces
+    return [{"weight": np.broadcast_to(1.0, len(piece["key"])), **piece} for piece in pieces]
+
+
 def _sample(rows: Rows, space: Space) -> Ints:
     return rows["key"][:: max(1, space.range_rows // _SAMPLES_PER_RANGE)].copy()
 
 
 def _spill(runs: Sequence[Run], space: Space) -> Run:
     """Merge runs into one on disk, a range at a time."""
-    length = sum(len(run.columns["key"]) for run in runs)
+    pieces = _weighted_alike([run.columns for run in runs])
+    runs = [replace(run, columns=piece) for run, piece in zip(runs, pieces, strict=True)]
+    length = sum(len(piece["key"]) for piece in pieces)
     columns = {
-        name: space.reserve(np.result_type(*(run.columns[name].dtype for run in runs)), length)
-        for name in runs[0].columns
+        name: space.reserve(np.result_type(*(piece[name].dtype for piece in pieces)), length)
+        for name in pieces[0]
     }
     written, samples = 0, []
     for part in cut(runs, choose_cuts(run.sample for run in runs), space):

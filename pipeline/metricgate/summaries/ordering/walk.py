@@ -13,13 +13,12 @@ import polars as pl
 from metricgate.summaries.arrays import Floats, Ints, group_sums, running_sums, sort_order
 from metricgate.summaries.ordering.runs import (
     Range,
-    Rows,
     Run,
     RunWriter,
     Space,
     load,
-    sort_rows,
 )
+from metricgate.summaries.ordering.sorting import Rows, sort_rows
 from metricgate.summaries.ordering.steps import Ordered, Steps, score_of
 from metricgate.summaries.slices import Rollup
 from metricgate.summaries.terms import Ordering
@@ -69,7 +68,7 @@ def walk(
         if part.is_one_key:
             _walk_one_score(ordering, part, tallies, space, placed)
             continue
-        for rows in map(sort_rows, load(part, space)):
+        for rows in (sort_rows(each, counted=True) for each in load(part, space)):
             has_ties = bool((rows["key"][1:] == rows["key"][:-1]).any())
             misranking = [
                 _descend(ordering, tally, rows, slices_of(rows, tally.rollup), has_ties)
