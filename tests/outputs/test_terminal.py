@@ -31,8 +31,8 @@ def test_models_that_do_not_fit_continue_below(snapshot):
 
 def test_the_page_is_no_longer_for_many_more_slices():
     few, many = page(made.many_slices(500)), page(made.many_slices(20_000))
-    assert many.count("\n") == few.count("\n")
-    assert "and 19,992 more slices, none worse" in many
+    assert many.count("\n") <= few.count("\n") + 2  # longer numbers may wrap
+    assert "and 19,967 more slices (9,967 failed, 10,000 passed)" in many
     assert "10,000 checks failed, 10,000 passed" in many
 
 
@@ -46,8 +46,8 @@ def test_everything_lists_each_slice_and_each_failed_check():
 def test_the_worst_slices_are_the_highest_where_lower_is_better():
     errors = [value("mae", n, f"shop={n}") for n in range(30)]
     text = page(made_run([value("mae", 1), *errors, value("mae", None, "shop=x")]))
-    assert re.findall(r"shop=(\w+)", text) == [str(n) for n in range(29, 21, -1)]
-    assert "23 more slices, none worse (1 undefined)" in text
+    assert re.findall(r"  shop=(\w+)", text) == [str(n) for n in range(29, 21, -1)]
+    assert "23 more slices (1 undefined). Worst mae: 21.000 (shop=21)." in text
 
 
 def test_a_weak_segment_that_is_also_a_listed_slice_appears_as_both():

@@ -20,7 +20,7 @@ def test_a_check_names_the_run_that_it_used(scope):
     assert (check["outcome"], check["referenced_runs"]) == ("violated", ["run-3"])
     assert check["message"].startswith(
         f"recall is 0.800, below {scope}.recall - 0.02 = 0.880 ({scope}.recall is 0.900). "
-        f"{scope} is version 3, as of 2025-03-03."
+        f"The change is -0.100. {scope} is version 3, as of 2025-03-03."
     )
 
 

@@ -40,6 +40,7 @@ def test_a_check_holds_its_figures():
             "value": 0.8,
             "operator": ">=",
             "limit": 0.85,
+            "change": None,
             "referenced_runs": [],
             "owner": None,
             "runbook": None,

@@ -10,12 +10,14 @@ from urllib.parse import quote
 from metricgate.core.job import Job
 from metricgate.core.tables import Run
 from metricgate.outputs.blocks import Item
+from metricgate.outputs.ordering import FINDINGS
 from metricgate.outputs.text import contact, is_link, moment, params_text, printable
 from metricgate.outputs.verdict import check_items, verdict
 
 # Further rules are left out past this. Teams and PagerDuty take about 1,000 characters.
 _ROOM = 850
 _LONGEST_LINE = 400
+_ROOM_OF_A_RULE = 350  # for its messages, and again for the names of its other checks
 
 # Services find these in plain text too, and have no escape in common. Each needs its characters
 # side by side, so a space without width after the first one leaves mere text.
@@ -58,7 +60,7 @@ def message_of_run(run: Run, event: str, strict: bool = False) -> Message:
         _line(verdict(run, strict).text),
         f"As of {moment(record['as_of'])}, version {run.version}.",
     ]
-    items = [each for each in check_items(run) if each.status not in ("pass", "skip")]
+    items = [each for each in check_items(run, room=_ROOM_OF_A_RULE) if each.status in FINDINGS]
     for count, item in enumerate(items):
         more = _paragraph(item)
         if count and len("\n".join([*lines, *more])) > _ROOM:
@@ -72,7 +74,8 @@ def message_of_run(run: Run, event: str, strict: bool = False) -> Message:
 
 def message_of_error(job: Job, problems: Sequence[str]) -> Message:
     details = [line for problem in problems for line in problem.splitlines()]
-    item = Item("error", "there is no verdict", details, job.owner, job.runbook)
+    fitting = sum(end <= _LONGEST_LINE for end in accumulate(map(len, details)))
+    item = Item("error", "there is no verdict", details[: max(fitting, 1)], job.owner, job.runbook)
     lines = [_line(f"{job.name}, as of {moment(job.as_of)}."), *_paragraph(item)]
     title = _title("error", job.name, json.dumps(dict(job.params)))
     return Message("error", title, "\n".join(lines))
@@ -84,12 +87,10 @@ def _title(event: str, name: str, params: str) -> str:
 
 
 def _paragraph(item: Item) -> list[str]:
-    """Its first check, and as many more as fit in the length of one line."""
-    fitting = sum(end <= _LONGEST_LINE for end in accumulate(map(len, item.details)))
     return [
         "",
         _line(f"{item.status}: {item.title}"),
-        *(f"- {inert(each)}" for each in item.details[: max(fitting, 1)]),
+        *(f"- {inert(each)}" for each in item.details),
         *map(printable, contact(item.owner, item.runbook)),
     ]
 

@@ -70,6 +70,7 @@ def read_evaluation(
     rules = read_rules(entry["rules"].each(section.rules), plan, files)
     search = None if section.weak_segments is None else _search(entry["weak_segments"], plan)
     own_guards = read_guards(entry["guards"], section.guards, task)
+    plan.start_guards()
     rules += guard_rules(plan, shared_guards, own_guards)
     complete = replace(
         evaluation,

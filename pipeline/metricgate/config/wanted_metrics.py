@@ -19,6 +19,7 @@ class WantedMetrics:
     metrics: dict[tuple[str, Call], None] = field(default_factory=dict)
     class_metrics: dict[tuple[str, Call], None] = field(default_factory=dict)
     resolved: dict[tuple[Call, str, bool], Call] = field(default_factory=dict)
+    asked: set[Call] | None = None  # by the config itself, of any model
 
     def canonical(
         self, call: Call, models: Collection[Model], *, for_all: bool, per_class: bool = False
@@ -59,12 +60,20 @@ class WantedMetrics:
             elif not by_part:
                 self.metrics[model, call] = None
 
+    def start_guards(self) -> None:
+        """Any further metric is one that only guards need."""
+        self.asked = {call for _, call in self.metrics}
+
     def models(self) -> tuple[Model, ...]:
-        return tuple(
-            replace(
-                model,
-                metrics=tuple(call for name, call in self.metrics if name == model.name),
-                class_metrics=tuple(c for name, c in self.class_metrics if name == model.name),
-            )
-            for model in self.evaluation.models
+        return tuple(map(self._planned, self.evaluation.models))
+
+    def _planned(self, model: Model) -> Model:
+        metrics = tuple(call for name, call in self.metrics if name == model.name)
+        return replace(
+            model,
+            metrics=metrics,
+            class_metrics=tuple(call for name, call in self.class_metrics if name == model.name),
+            guard_metrics=tuple(
+                c for c in metrics if self.asked is not None and c not in self.asked
+            ),
         )

@@ -99,6 +99,7 @@ class Model:
     settings: Mapping[str, Any] = field(default_factory=dict)  # keys that only its task knows
     metrics: tuple[Call, ...] = ()  # canonical: those listed, then those that rules name
     class_metrics: tuple[Call, ...] = ()  # computed for every class, as `recall(label='cat')`
+    guard_metrics: tuple[Call, ...] = ()  # those of its metrics that only guards need
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,8 @@ EVALUATION = pl.Struct(
         "classes": _TEXTS,
         "models": _TEXTS,
         "thresholds": pl.List(_NUMBER),  # of each model; null where none decides its labels
+        "model_columns": _TEXTS,  # of each model, in words: its score, its prediction
+        "guard_metrics": _TEXTS,  # measured only for guards, so tables for people leave them out
         "baseline": _TEXT,
         "confidence": _NUMBER,
         "weak_segments": _TEXTS,  # the confirmed slices, worst first
@@ -148,6 +150,7 @@ CHECKS = pl.Schema(
         "value": _NUMBER,
         "operator": _TEXT,
         "limit": _NUMBER,
+        "change": _NUMBER,  # of the metric, from the baseline or an earlier run
         "referenced_runs": _TEXTS,
         **_SLICE_PARTS,
     }

@@ -66,7 +66,10 @@ def plural(noun: str) -> str:
     return noun + ("es" if noun.endswith("s") else "s")
 
 
-def percent(share: float) -> str:
-    """Whole, but never 0% or 100% for a share that is neither."""
+def percent(share: float, decimals: int = 0) -> str:
+    """With at most so many decimals, or more where it would read as 0% or 100% and is neither."""
     gap = min(abs(share), abs(1 - share))
-    return f"{share:.{0 if gap >= 0.01 or gap < 1e-12 else -floor(log10(100 * gap))}%}"
+    if gap >= 1e-12:
+        decimals = max(decimals, -floor(log10(100 * gap)))
+    text = f"{100 * share:z.{decimals}f}"
+    return f"{text.rstrip('0').rstrip('.') if decimals else text}%"

@@ -131,6 +131,10 @@ def _described(
         "thresholds": [
             model.threshold if model.prediction is None else None for model in evaluation.models
         ],
+        "model_columns": list(map(evaluation.task.details.model_columns, evaluation.models)),
+        "guard_metrics": sorted(
+            {str(c) for model in evaluation.models for c in model.guard_metrics}
+        ),
         "baseline": evaluation.baseline,
         "confidence": evaluation.confidence,
         "weak_segments": list(measured.weak_segments),

@@ -9,6 +9,7 @@ import polars as pl
 from metricgate.audit import Diff, Verification
 from metricgate.core.tables import OVERALL, Run
 from metricgate.outputs.blocks import Block, Column, Heading, Item, Paragraph, Table, Verdict
+from metricgate.outputs.differences import effect
 from metricgate.outputs.export import to_json
 from metricgate.outputs.summary import title
 from metricgate.outputs.text import moment, number, signed, waiver_text
@@ -57,10 +58,27 @@ def diff_page(diff: Diff, everything: bool) -> Iterator[Block]:
     yield from _items(diff.config, _setting, everything)
     yield Heading("Tool", "changed" if diff.tool_changed else "the same")
     yield from _before_and_after(diff.versions, "key", everything)
-    for name, moved, table in (("Values", diff.values, _values), ("Checks", diff.checks, _checks)):
+    values = _for_people(diff)
+    for name, moved, table in (("Values", values, _values), ("Checks", diff.checks, _checks)):
         yield Heading(name, f"{moved.height:,} moved" if moved.height else "the same")
         yield from table(moved, after, everything)
     yield from _waivers(before, after)
+
+
+def _for_people(diff: Diff) -> pl.DataFrame:
+    """The moved values, without those that only guards need."""
+    hidden = {
+        each["evaluation"]: each["guard_metrics"] or []
+        for run in (diff.before, diff.after)
+        for each in run.record["evaluations"] or ()
+    }
+    return diff.values.filter(
+        True,
+        *(
+            ~((pl.col("evaluation") == name) & pl.col("metric").is_in(metrics))
+            for name, metrics in hidden.items()
+        ),
+    )
 
 
 def _waivers(before: Run, after: Run) -> Iterator[Block]:
@@ -123,7 +141,7 @@ def _values(
             "-" if row["change"] == "added" else before,
             "-" if row["change"] == "removed" else after,
             "" if change is None else signed(change, metric),
-            row["effect"] or "",
+            effect(change, row["better"]),
         ]
 
     columns = [Column("slice", "text"), Column("metric", "text"), *map(Column, sides)]

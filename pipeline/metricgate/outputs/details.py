@@ -2,25 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from importlib import import_module
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from metricgate.core.tables import OVERALL, Run
 from metricgate.core.task import known_tasks
-from metricgate.core.wording import counted
+from metricgate.core.wording import counted, listed, show
 from metricgate.outputs.blocks import Table
+from metricgate.outputs.differences import without_noise
 
 if TYPE_CHECKING:
+    from metricgate.core.job import Model
     from metricgate.metrics.trivial import Trivial
     from metricgate.outputs.report.parts import Section
 
 MOST_MODELS = 6  # in charts, where more could not be told apart
+_MOST_COLUMNS = 2  # of scores, in a heading
 
 Row = Mapping[str, Any]
+
+
+def usual_columns(model: Model) -> str:
+    """As in "prediction said, score p"."""
+    scores = model.scores
+    if isinstance(scores, Mapping):
+        scores = listed(list(scores.values()), _MOST_COLUMNS)
+    named = {"prediction": model.prediction, "score": model.score, "scores": scores}
+    return ", ".join(f"{key} {column}" for key, column in named.items() if column)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +43,7 @@ class Details:
     trivial: Callable[[Evaluated], Trivial | None]  # the model that knows nothing
     # In place of the usual tables of values, given what `value_tables` is.
     values: Callable[[pl.DataFrame, pl.DataFrame, Row, bool], Iterable[Table]] | None = None
+    model_columns: Callable[[Model], str] = usual_columns  # for the heading
 
 
 def row_noun(entry: Row) -> str:
@@ -57,20 +71,23 @@ class Evaluated:
     """One evaluation's entry in `runs`, and its rows of the other tables."""
 
     entry: Row
-    metrics: pl.DataFrame
+    metrics: pl.DataFrame  # without those that only guards need
     checks: pl.DataFrame
     confusion: pl.DataFrame  # of all rows
     curves: pl.DataFrame
+    overall: pl.DataFrame  # every metric of all rows, the guards' too
 
     @classmethod
     def of(cls, run: Run, entry: Row) -> Evaluated:
         own = pl.col("evaluation") == entry["evaluation"]
+        is_hidden = pl.col("metric").is_in(entry["guard_metrics"] or [])
         return cls(
             entry,
-            run.metrics.filter(own),
+            without_noise(run.metrics.filter(own, ~is_hidden)),
             run.checks.filter(own),
             run.confusion.filter(own, slice=OVERALL),
             run.curves.filter(own, slice=OVERALL),
+            run.metrics.filter(own, slice=OVERALL),
         )
 
     @property
@@ -85,8 +102,34 @@ class Evaluated:
     @property
     def size(self) -> str | None:
         """As in "50 queries", where values count groups and not the rows that were read."""
-        noun, sizes = row_noun(self.entry), self.metrics.filter(slice=OVERALL)["rows"]
+        noun, sizes = row_noun(self.entry), self.overall["rows"]
         return counted(sizes[0], noun) if noun != "row" and len(sizes) else None
+
+    def facts(self, record: Row) -> list[str]:
+        """What was judged, for the heading. `record` is the run's."""
+        entry = self.entry
+        read = next(each for each in record["datasets"] if each["dataset"] == entry["dataset"])
+        facts = [
+            entry["task"],
+            self.size or counted(read["rows_read"] - read["rows_set_aside"], "row"),
+            entry["truth"] and f"truth {entry['truth']}",
+            *(f'{key} "{entry[key]}"' for key in self.defined_by),
+            entry["definition"],
+            *self._model_facts(),
+        ]
+        return list(filter(None, facts))
+
+    def _model_facts(self) -> Iterator[str]:
+        """A run of format 1 has not recorded its models' columns."""
+        entry = self.entry
+        each = entry["models"], entry["model_columns"] or (), entry["thresholds"] or ()
+        for model, columns, threshold in zip_longest(*each):
+            cut = None if threshold is None else f"threshold {show(threshold)}"
+            said, is_baseline = ", ".join(filter(None, (columns, cut))), model == entry["baseline"]
+            if not self.several_models:
+                yield said
+            elif said or is_baseline:
+                yield "baseline " * is_baseline + model + (f" ({said})" if said else "")
 
     @property
     def models(self) -> list[str]:

@@ -9,9 +9,11 @@ import polars as pl
 from metricgate.core.tables import OVERALL
 from metricgate.core.wording import in_prose, listed, percent, plural
 from metricgate.explain import Explanation
+from metricgate.metrics.calls import direction
 from metricgate.outputs.blocks import Block, Column, Heading, Paragraph, Table
+from metricgate.outputs.differences import effect
 from metricgate.outputs.export import to_json
-from metricgate.outputs.text import moment, number, signed
+from metricgate.outputs.text import change_between, is_count, moment, number, signed
 from metricgate.segments.comparison import EMPTIED
 from metricgate.segments.split import Split
 
@@ -59,7 +61,8 @@ def explanation_page(found: Explanation) -> Iterator[Block]:
         str(question.metric),
         "" if question.slice == OVERALL else f" in {question.slice}",
     )
-    verb = "rose" if change.size > 0 else "fell" if change.size else "went"
+    size = change_between(change.before, change.after)
+    verb = "rose" if size > 0 else "fell" if size else "went"
     yield Heading(f"{metric}{where} {verb} {_from_to(found, change.before, change.after)}", level=1)
     yield Paragraph(_compared(found))
     yield Paragraph(" ".join(_summary(found)))
@@ -196,7 +199,10 @@ def _segments_table(found: Explanation) -> Table:
 
 def _columns_table(found: Explanation, splits: list[tuple[str, Split]]) -> Table:
     # Digits far below the change itself would only be noise.
-    digits = 2 - math.floor(math.log10(abs(found.change.size) or 1))
+    size, metric = change_between(found.change.before, found.change.after), found.question.metric
+    digits = 2 - math.floor(math.log10(abs(size) or 1))
+    if is_count(str(metric)) and float(size).is_integer():
+        digits = min(digits, 0)
     rows: list[Sequence[str] | str] = [
         [
             name,
@@ -212,7 +218,7 @@ def _columns_table(found: Explanation, splits: list[tuple[str, Split]]) -> Table
     return Table(
         [Column("column", "text"), Column("mix"), Column("within")],
         rows,
-        caption=f"The change of {signed(found.change.size)}, by column",
+        caption=f"The change of {signed(size, str(metric))}, by column",
         notes=[_PARTS],
     )
 
@@ -222,15 +228,18 @@ def _slices_table(found: Explanation, splits: list[tuple[str, Split]]) -> Table:
     slices = pl.concat(
         each.slices.select("slice", "before", "after", "rows", "share_after") for _, each in splits
     )
+    columns = [Column("slice", "text"), *map(Column, ("before", "after", "change"))]
+    better = direction(found.question.metric, found.question.evaluation)
     pull = change * pl.col("share_after").sqrt() * (1 if found.change.size < 0 else -1)
     return Table(
-        [Column("slice", "text"), *map(Column, ("before", "after", "change", _rows(found)))],
+        [*columns, Column("", "text"), Column(_rows(found))],
         [
             [
                 name,
                 number(before, metric),
                 number(after, metric),
-                signed(after - before, metric),
+                signed(change_between(before, after), metric),
+                effect(change_between(before, after), better),
                 f"{rows:,}",
             ]
             for name, before, after, rows, _ in slices.drop_nulls()

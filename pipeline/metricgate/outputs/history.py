@@ -29,8 +29,8 @@ def metric_page(name: str, values: pl.DataFrame, everything: bool) -> Iterator[B
     """A table for each series, in the order of `as_of`."""
 
     def cells(row: Row) -> list[str]:
-        metric = row["metric"]
-        measured = number(row["value"], metric), interval(row["low"], row["high"], metric)
+        metric, value = row["metric"], row["value"]
+        measured = number(value, metric), interval(row["low"], row["high"], metric, value)
         return [row["status"], f"{row['rows']:,}", *measured]
 
     yield Heading(name, counted(values["version"].n_unique(), "run"), level=1)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from metricgate.outputs.blocks import Block, Facts, Heading, Item, Paragraph, Table, Verdict
+from metricgate.outputs.blocks import Block, Column, Facts, Heading, Item, Paragraph, Table, Verdict
 from metricgate.outputs.text import is_link, printable
 
 # GitHub refuses a comment of more than 65,536 characters.
@@ -67,9 +67,17 @@ def _lines(block: Block) -> Iterator[str]:
                 yield f"{escape(caption)}\n"
             yield _row(escape(column.header) for column in columns)
             yield _row("--:" if column.kind == "number" else ":--" for column in columns)
+            if rows and isinstance(last := rows[-1], str):  # in a cell, it would widen a column
+                rows, notes = rows[:-1], [last, *notes]
             for row in rows:
-                yield _row([f"*{escape(row)}*"] if isinstance(row, str) else map(escape, row))
+                cells = [f"*{escape(row)}*"] if isinstance(row, str) else map(_cell, row, columns)
+                yield _row(cells)
             yield from (f"\n{escape(note)}" for note in notes)
+
+
+def _cell(text: str, column: Column) -> str:
+    is_alarm = column.kind == "status" and text in ("fail", "warn")
+    return f"**{text}**" if is_alarm else escape(text)
 
 
 def _row(cells: Iterable[str]) -> str:

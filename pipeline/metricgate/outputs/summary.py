@@ -9,7 +9,7 @@ from metricgate.outputs.blocks import Block, Heading, Item, Verdict
 from metricgate.outputs.details import Evaluated
 from metricgate.outputs.text import moment, params_text
 from metricgate.outputs.values import value_tables
-from metricgate.outputs.verdict import check_items, verdict, worst_first
+from metricgate.outputs.verdict import check_items, verdict
 
 _MOST_WARNINGS = 10
 
@@ -57,28 +57,12 @@ def title(run: Run) -> Heading:
 def _values(run: Run, everything: bool) -> Iterator[Block]:
     if run.status == "error":
         return
-    record, checks = run.record, worst_first(run.checks)
-    datasets = {each["dataset"]: each for each in record["datasets"]}
-    for evaluation in record["evaluations"]:
-        name, evaluated = evaluation["evaluation"], Evaluated.of(run, evaluation)
-        yield Heading(name, _describe(evaluated, datasets[evaluation["dataset"]]))
-        own = run.metrics.filter(evaluation=name), checks.filter(evaluation=name)
-        yield from value_tables(*own, evaluation, everything)
+    record = run.record
+    for entry in record["evaluations"]:
+        evaluated = Evaluated.of(run, entry)
+        yield Heading(entry["evaluation"], ", ".join(evaluated.facts(record)))
+        yield from value_tables(evaluated.metrics, evaluated.checks, entry, everything)
         yield from evaluated.details.tables(evaluated)
-
-
-def _describe(evaluated: Evaluated, dataset: Mapping[str, Any]) -> str:
-    evaluation = evaluated.entry
-    rows = counted(dataset["rows_read"] - dataset["rows_set_aside"], "row")
-    text = f"{evaluation['task']}, {evaluated.size or rows}"
-    if evaluation["truth"]:
-        text += f", truth {evaluation['truth']}"
-    text += "".join(f', {key} "{evaluation[key]}"' for key in evaluated.defined_by)
-    if evaluation.get("definition"):
-        text += f", {evaluation['definition']}"
-    if evaluation["baseline"]:
-        text += f", baseline {evaluation['baseline']}"
-    return text
 
 
 def _findings(run: Run, everything: bool) -> Iterator[Block]:

@@ -6,9 +6,15 @@ import re
 from collections.abc import Mapping
 from datetime import datetime, time
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from metricgate.core.waivers import terms
+
+if TYPE_CHECKING:
+    from metricgate.metrics.registry import Metric
+
+# A difference is noise below this share of its values, or below this size.
+ROUNDING, SMALLEST_CHANGE = 1e-12, 1e-15
 
 # Controls, line separators, direction overrides, and what XML or UTF-8 cannot hold.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -43,7 +49,7 @@ def number(value: float | None, metric: str = "") -> str:
     size = abs(value)
     if size >= 1e12 or 0 < size < 1e-5 or not math.isfinite(value):
         return f"{value:.2e}"
-    if size >= 10_000 or (value == int(value) and _is_count(metric)):
+    if size >= 10_000 or (value == int(value) and is_count(metric)):
         return f"{value:,.0f}"
     decimals = 1 if size >= 100 else 3
     if 0 < size < 0.001:
@@ -54,19 +60,38 @@ def number(value: float | None, metric: str = "") -> str:
 
 
 @cache
-def _is_count(metric: str) -> bool:
+def _declared(metric: str) -> "Metric | None":
     from metricgate.metrics.registry import declared_as  # `--help` need not wait for Polars
 
-    return bool((declared := declared_as(metric)) and declared.is_count)
+    return declared_as(metric)
+
+
+def is_count(metric: str) -> bool:
+    return bool((declared := _declared(metric)) and declared.is_count)
+
+
+def change_between(before: float, after: float) -> float:
+    """The difference, or 0 where only rounding made it."""
+    return 0.0 if math.isclose(before, after, rel_tol=ROUNDING) else after - before
 
 
 def signed(value: float | None, metric: str = "") -> str:
+    if value and abs(value) < SMALLEST_CHANGE:
+        declared = _declared(metric)
+        value *= bool(declared and declared.better == "lower")  # a loss may be in any unit
     return ("+" if value and value > 0 else "") + number(value, metric)
 
 
-def interval(low: float | None, high: float | None, metric: str = "") -> str:
+def interval(
+    low: float | None, high: float | None, metric: str = "", value: float | None = None
+) -> str:
+    """A count's ends are whole, unless weights make it a fraction."""
     if low is None or high is None:
         return ""
+    is_whole = high - low >= 1 if value is None else float(value).is_integer()
+    if is_count(metric) and is_whole and math.isfinite(high - low):
+        # An end keeps its side of 0, which tells a proved difference from another.
+        low, high = (round(end) or (end > 0) - (end < 0) for end in (low, high))
     return f"[{number(low, metric)}, {number(high, metric)}]"
 
 

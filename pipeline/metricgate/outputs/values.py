@@ -1,79 +1,72 @@
-"""One evaluation's values as tables: overall, against the baseline, by slice and by segment."""
+"""One evaluation's values as tables: overall, against the baseline, by class and by slice."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import polars as pl
 
 from metricgate.core.tables import OVERALL
-from metricgate.core.wording import counted, plural
 from metricgate.metrics.registry import declared_as
 from metricgate.outputs.blocks import Column, Table
-from metricgate.outputs.cuts import cut_columns, notes_on_ties, ranges
-from metricgate.outputs.details import details_of, row_noun
-from metricgate.outputs.ordering import BADNESS as BADNESS
-from metricgate.outputs.text import interval, number, signed
+from metricgate.outputs.choice import Choice, choose
+from metricgate.outputs.cuts import cut_columns
+from metricgate.outputs.details import details_of
+from metricgate.outputs.differences import UNTESTED, effect_of
+from metricgate.outputs.ordering import MEASURE, with_parts, worst_first, worst_parts
+from metricgate.outputs.part_tables import (
+    change_cells,
+    change_columns,
+    class_table,
+    interval_column,
+    reasons,
+    rivals,
+    slice_table,
+    value_cells,
+)
+from metricgate.outputs.text import interval, signed
 
 Row = Mapping[str, Any]
 
-_ALL_UP_TO = 12  # a group of slices or classes this small is shown whole, in its own order
-_WORST = 8
 _MOST_METRICS_BY_SLICE = 7
-_LABEL = r"""label=('(\\.|[^'\\])*'|"(\\.|[^"\\])*")"""
-
-
-class _Choice(NamedTuple):
-    """The names of a table's rows, and the remark that follows some of them."""
-
-    names: list[str]
-    remarks: Mapping[str, str] = {}
-
-    def rows(self, cells: Callable[[str], Iterable[str]]) -> list[Sequence[str] | str]:
-        rows: list[Sequence[str] | str] = []
-        for name in self.names:
-            rows.append([name, *cells(name)])
-            if name in self.remarks:
-                rows.append(self.remarks[name])
-        return rows
+_MOST_CLASSES = 12
 
 
 def value_tables(
     metrics: pl.DataFrame, checks: pl.DataFrame, evaluation: Row, everything: bool
 ) -> Iterator[Table]:
-    """`metrics` and `checks` hold this evaluation's rows, the checks worst first."""
+    """`metrics` and `checks` hold this evaluation's rows."""
     tables = details_of(evaluation).values or general_tables
-    yield from tables(metrics, checks, evaluation, everything)
+    return iter(tables(metrics, checks, evaluation, everything))
 
 
 def general_tables(
     metrics: pl.DataFrame, checks: pl.DataFrame, evaluation: Row, everything: bool
 ) -> Iterator[Table]:
-    overall = metrics.filter(slice=OVERALL)
+    overall = metrics.filter(slice=OVERALL).with_columns(measure=MEASURE)
     if overall.is_empty():
         return
-    per_class = overall.with_columns(group=pl.col("metric").str.replace(_LABEL, "label"))
-    listed = _choose(per_class, "metric", "class", everything)
-    shown = overall.filter(pl.col("metric").is_in(listed.names)).to_dicts()
-    yield _overall(shown, listed, evaluation)
-    for model in evaluation["models"]:
-        # A bare difference can be read off the table above.
-        paired = [row for row in shown if row["model"] == model and row["difference"] is not None]
-        if any(row["difference_low"] is not None for row in paired):
-            yield _differences(paired, evaluation)
+    # A metric of every class has a table of its own. One of a few named classes does not.
+    every = min(len(evaluation["classes"] or ()), _MOST_CLASSES + 1)
+    is_by_class = pl.col("metric").n_unique().over("measure") >= max(every, 2)
+    if whole := overall.filter(~is_by_class).to_dicts():
+        yield from _overall(whole, evaluation)
+    for values in overall.filter(is_by_class).partition_by("measure"):
+        yield _classes(with_parts(values), checks.filter(slice=OVERALL), evaluation, everything)
     if overall.height == metrics.height:
         return
 
-    segments, ranked = evaluation["weak_segments"] or [], _by_interest(overall, checks)
-    sliced = metrics.filter(metric=ranked[0]).with_columns(
-        group=pl.col("slice_keys").list.join(",")
-    )
-    sliced = sliced.filter(is_declared(evaluation))
+    on_slices = checks.filter(pl.col("slice") != OVERALL)
+    ranked = _by_interest(overall.with_columns(is_by_class=is_by_class), checks)
+    sliced = metrics.filter(metric=ranked[0]).filter(is_declared(evaluation))
     if not sliced.is_empty():
-        chosen = _choose(sliced, "slice", "slice", everything)
-        yield _slices(metrics, chosen, ranked, evaluation, "By slice")
-    if segments:
+        groups = sliced.select("slice", group=pl.col("slice_keys").list.join(",")).unique("slice")
+        parts = worst_parts(sliced, on_slices, "slice").join(groups, "slice", maintain_order="left")
+        chosen = choose(parts.rename({"slice": "name"}), "slice", ranked[0], everything)
+        yield slice_table(metrics, chosen, ranked, evaluation, "By slice")
+    if segments := evaluation["weak_segments"]:
+        chosen = Choice([{"name": name} for name in (*segments, OVERALL)])
         searched = [evaluation["weak_segments_metric"]]
-        yield _slices(metrics, _Choice([*segments, OVERALL]), searched, evaluation, "Weak segments")
+        yield slice_table(metrics, chosen, searched, evaluation, "Weak segments")
 
 
 def is_declared(evaluation: Row) -> pl.Expr:
@@ -87,39 +80,31 @@ def is_declared(evaluation: Row) -> pl.Expr:
     return ~(found & pl.any_horizontal(found.all().over(keys.list.join(",")), *cut))
 
 
-def _choose(values: pl.DataFrame, name: str, noun: str, everything: bool) -> _Choice:
-    """The names to show of each `group`: all of a small one, else the worst and a count."""
-    distinct = values.with_columns(badness=BADNESS.max().over(name)).unique(
-        name, keep="first", maintain_order=True
-    )
-    if everything or distinct.height <= _ALL_UP_TO:
-        return _Choice(distinct[name].to_list())
-    names, remarks = [], {}
-    for group in distinct.select(name, "group", "badness", "rows", "better").partition_by("group"):
-        if group.height <= _ALL_UP_TO:
-            names += group[name].to_list()
-            continue
-        ordered = group.sort(
-            "badness", "rows", descending=True, nulls_last=True, maintain_order=True
-        )
-        names += ordered[name].head(_WORST).to_list()
-        rest = ordered["badness"][_WORST:]
-        remarks[names[-1]] = (
-            f"... and {counted(len(rest), f'more {noun}')}, "
-            + ("none worse" if group["better"][0] else "none lower")
-            + (f" ({rest.null_count():,} undefined)" if rest.has_nulls() else "")
-        )
-    return _Choice(names, remarks)
+def _classes(values: pl.DataFrame, checks: pl.DataFrame, entry: Row, everything: bool) -> Table:
+    # A rule on a formula has no one metric, and so speaks of each.
+    bears = pl.col("metric").is_in(values["metric"].implode()).fill_null(True)
+    parts = worst_parts(values, with_parts(checks.filter(bears)), "part").rename({"part": "name"})
+    measure = _without_class(values["measure"][0])
+    chosen = choose(parts, "class", measure, everything, _MOST_CLASSES)
+    return class_table(values, chosen, measure, entry)
+
+
+def _without_class(measure: str) -> str:
+    """recall(label) is recall, and fbeta(beta=2, label) is fbeta(beta=2)."""
+    return measure.replace("(label)", "").replace(", label", "").replace("(label, ", "(")
 
 
 def _by_interest(overall: pl.DataFrame, checks: pl.DataFrame) -> list[str]:
     """Metrics to show by slice, in their listed order but for the one that matters most."""
-    listed = overall["metric"].unique(maintain_order=True).to_list()
-    rules = checks.filter(~pl.col("guard"), pl.col("metric").is_in(listed))
-    on_slices = rules.filter(pl.col("slice") != OVERALL)["metric"].head(1)
-    judged = set(rules["metric"].unique())
+    every = overall["metric"].unique(maintain_order=True)
+    listed = overall.filter(~pl.col("is_by_class"))["metric"].unique(maintain_order=True).to_list()
+    rules = checks.filter(~pl.col("guard"), pl.col("metric").is_in(every.implode()))
+    on_slices = rules.filter(pl.col("slice") != OVERALL)
+    if on_slices["metric"].n_unique() > 1:
+        on_slices = worst_first(on_slices)
+    judged = filter(set(rules["metric"].unique()).__contains__, listed)
     directed = overall["metric"].filter(overall["better"].is_not_null())
-    lead, *_ = *on_slices, *filter(judged.__contains__, listed), *directed.head(1), *listed
+    lead, *_ = *on_slices["metric"].head(1), *judged, *directed.head(1), every[0]
     others = [name for name in listed if name != lead and is_of_use_by_slice(name)]
     return [lead, *others][:_MOST_METRICS_BY_SLICE]
 
@@ -128,30 +113,30 @@ def is_of_use_by_slice(metric: str) -> bool:
     return not (declared := declared_as(metric)) or declared.by_slice
 
 
-def _overall(shown: Sequence[Row], listed: _Choice, evaluation: Row) -> Table:
+def _overall(shown: Sequence[Row], evaluation: Row) -> Iterator[Table]:
+    """Differences with intervals have a table for each model. Bare ones stand beside the values."""
     models = evaluation["models"]
+    is_tested = any(row["difference_low"] is not None for row in shown)
+    beside = [] if is_tested else rivals(evaluation)
     found = {(row["metric"], row["model"]): row for row in shown}
     columns = [Column("metric", "text")]
     for model in models:
         columns += [Column(model if len(models) > 1 else "value"), interval_column(evaluation)]
-    rows = listed.rows(lambda name: (x for each in models for x in _value(found.get((name, each)))))
-    notes = _reasons(shown, several_models=len(models) > 1)
-    return Table(columns, rows, notes=notes).without_empty_columns()
-
-
-def _reasons(rows: Sequence[Row], several_models: bool) -> list[str]:
-    """Why a value or an interval is absent, each reason once."""
-    names: dict[tuple[str, str], dict[str, None]] = {}
-    for row in rows:
-        if row["reason"]:
-            what, name = "No interval", row["metric"]
-            if row["value"] is None:
-                what, name = "No value", f"{name} of {row['model']}" if several_models else name
-            names.setdefault((what, row["reason"].rstrip(".")), {})[name] = None
-    return [
-        f"{what} for {', '.join(each)}: {why.removeprefix('no interval: ')}."
-        for (what, why), each in names.items()
+    rows = [
+        [
+            name,
+            *(cell for model in models for cell in value_cells(found.get((name, model)))),
+            *(cell for model in beside for cell in change_cells(found.get((name, model)))),
+        ]
+        for name in dict.fromkeys(row["metric"] for row in shown)
     ]
+    notes = reasons(shown, several_models=len(models) > 1)
+    if beside and any(effect_of(row).startswith("looks") for row in shown):
+        notes.append(UNTESTED + ("" if evaluation["confidence"] else " Set confidence to test it."))
+    yield Table([*columns, *change_columns(beside)], rows, notes=notes).without_empty_columns()
+    for model in models if is_tested else ():
+        if own := [row for row in shown if row["model"] == model and row["difference"] is not None]:
+            yield _differences(own, evaluation)
 
 
 def _differences(paired: Sequence[Row], evaluation: Row) -> Table:
@@ -163,7 +148,7 @@ def _differences(paired: Sequence[Row], evaluation: Row) -> Table:
             signed(row["difference"], row["metric"]),
             interval(row["difference_low"], row["difference_high"], row["metric"]),
             _p_value(row["p_value"]),
-            _proven(row),
+            effect_of(row),
         ]
         for row in paired
     ]
@@ -173,54 +158,3 @@ def _differences(paired: Sequence[Row], evaluation: Row) -> Table:
 
 def _p_value(p: float | None) -> str:
     return "" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
-
-
-def _proven(row: Row) -> str:
-    low, high = row["difference_low"], row["difference_high"]
-    if row["better"] is None or low is None or high is None or low <= 0 <= high:
-        return ""
-    return "better" if (low > 0) == (row["better"] == "higher") else "worse"
-
-
-def _slices(
-    metrics: pl.DataFrame, chosen: _Choice, ranked: Sequence[str], evaluation: Row, caption: str
-) -> Table:
-    """The first ranked metric for every model; beside a lone model's, as many others as fit."""
-    (lead, *others), models = ranked, evaluation["models"]
-    spare = others if len(models) == 1 else []
-    shown = metrics.filter(
-        pl.col("slice").is_in(chosen.names), pl.col("metric").is_in([lead, *spare])
-    ).select("slice", "model", "metric", "rows", "value", "low", "high")
-    found = {(row["slice"], row["model"], row["metric"]): row for row in shown.to_dicts()}
-    sizes = dict(shown.select("slice", "rows").iter_rows())
-    between, sized = ranges(metrics, chosen.names, evaluation), plural(row_noun(evaluation))
-
-    columns = [Column("slice", "text"), Column("range", "text"), Column(sized)]
-    for model in models:
-        columns += [Column(model if len(models) > 1 else lead), interval_column(evaluation)]
-    columns += map(Column, spare)
-
-    def cells(name: str) -> Iterator[str]:
-        yield between[name]
-        yield f"{sizes[name]:,}"
-        for model in models:
-            value, bounds = _value(found.get((name, model, lead)))
-            yield from (value, bounds if len(models) <= 2 else "")  # more would not fit in a row
-        for metric in spare:
-            yield _value(found.get((name, models[0], metric)))[0]
-
-    caption += f": {lead}" if len(models) > 1 else ""
-    notes = notes_on_ties(evaluation) if any(between.values()) else []
-    table = Table(columns, chosen.rows(cells), spare=len(spare), caption=caption, notes=notes)
-    return table.without_empty_columns()
-
-
-def interval_column(evaluation: Row) -> Column:
-    level = evaluation["confidence"]
-    return Column(f"{level * 100:g}% interval" if level else "interval", "aside")
-
-
-def _value(row: Row | None) -> list[str]:
-    if row is None:
-        return ["", ""]
-    return [number(row["value"], row["metric"]), interval(row["low"], row["high"], row["metric"])]

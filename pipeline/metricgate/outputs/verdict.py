@@ -1,18 +1,20 @@
 """A run's checks and its verdict, in plain words."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate
 from typing import Any
 
 import polars as pl
 
 from metricgate.core.tables import OVERALL, Run
-from metricgate.core.wording import counted
+from metricgate.core.wording import counted, quote
 from metricgate.outputs.blocks import Item, Verdict
+from metricgate.outputs.ordering import FINDINGS
 from metricgate.outputs.ordering import STATUS as STATUS
 from metricgate.outputs.ordering import worst_first as worst_first
 
 # Worst first.
-_VERBS = {
+VERBS = {
     "fail": "failed",
     "warn": "warned",
     "waived": "waived",
@@ -23,6 +25,7 @@ _VERBS = {
 ALIKE = ("evaluation", "rule", "status", "waiver_by", "waiver_reason", "waiver_until")
 _MOST_CHECKS_OF_A_RULE = 5
 _MOST_RULES = 20
+_MOST_NAMES, _ROOM_FOR_NAMES = 100, 900  # of a rule's other checks, and in characters
 
 
 def verdict(run: Run, strict: bool = False) -> Verdict:
@@ -37,7 +40,7 @@ def tally(run: Run) -> str:
     if run.status == "error":
         return "the data was refused, so nothing was checked."
     counts = dict(run.checks["status"].value_counts().iter_rows())
-    parts = [(counts[status], verb) for status, verb in _VERBS.items() if status in counts]
+    parts = [(counts[status], verb) for status, verb in VERBS.items() if status in counts]
     if not parts:
         return "no rules, so nothing was checked."
     (count, verb), *others = parts
@@ -47,15 +50,19 @@ def tally(run: Run) -> str:
     return f"no rules; {text}." if no_rules else f"{text}."
 
 
-def check_items(run: Run, everything: bool = False) -> Iterator[Item]:
-    """One item for each rule and status, worst first. Guards that pass are only counted."""
+def check_items(run: Run, everything: bool = False, room: int | None = None) -> Iterator[Item]:
+    """One item for each rule and status, worst first. Guards that pass are only counted.
+
+    `room` is the most characters for a rule's messages, and again for its other checks' names.
+    """
     checks = run.checks.with_columns(
         total=pl.len().over("evaluation", "rule", pl.col("outcome") == "undecided"),
         position=pl.int_range(pl.len()),
     )
     quiet = pl.col("guard") & (pl.col("status") == "pass") & (not everything)
     guards, checks = checks.filter(quiet).height, checks.filter(~quiet)
-    example = pl.struct("model", "slice", "message")
+    example = pl.struct("model", "slice", "label", "message")
+    most = _MOST_CHECKS_OF_A_RULE + _MOST_NAMES
     rules = (
         worst_first(checks)
         .group_by(ALIKE, maintain_order=True)
@@ -63,38 +70,69 @@ def check_items(run: Run, everything: bool = False) -> Iterator[Item]:
             pl.len(),
             pl.col("total", "owner", "runbook").first(),
             pl.col("position").min(),
-            examples=example if everything else example.head(_MOST_CHECKS_OF_A_RULE),
+            examples=example if everything else example.head(most),
         )
         .sort(pl.col("status").cast(STATUS), "position")
     )
     models = models_by_evaluation(run)
-    for status in _VERBS:
+    for status in VERBS:
         listed = rules.filter(status=status)
         shown = listed if everything else listed.head(_MOST_RULES)
         for rule in shown.iter_rows(named=True):
             name = rule["evaluation"]  # none for a guard on the whole run
             prefix = f"{name}: " if name and len(models) > 1 else ""
-            yield _item(rule, prefix, several_models=len(models.get(name, ())) > 1)
+            told = rule["len"] if everything else _MOST_CHECKS_OF_A_RULE
+            yield _item(rule, prefix, len(models.get(name, ())) > 1, told, room)
         if listed.height > shown.height:
-            yield Item(status, f"... and {counted(listed.height - shown.height, 'more rule')}")
+            rest = listed["rule"][shown.height :]
+            names = (
+                []
+                if status not in FINDINGS
+                else [_named(list(rest[:_MOST_NAMES]), len(rest), room)]
+            )
+            yield Item(status, f"... and {counted(len(rest), 'more rule')}", names)
     if guards and not run.checks["guard"].all():
         yield Item("pass", counted(guards, "built-in guard"))
 
 
-def _item(rule: Mapping[str, Any], prefix: str, several_models: bool) -> Item:
+def _item(
+    rule: Mapping[str, Any], prefix: str, several_models: bool, told: int, room: int | None
+) -> Item:
     count, total, status = rule["len"], rule["total"], rule["status"]
     title = prefix + rule["rule"]
     if total > 1:
         title += f" ({'' if count == total else f'{count:,} of '}{total:,} checks)"
     if status == "pass":
         return Item(status, title)
-    examples = rule["examples"][:1] if status == "skip" else rule["examples"]
-    details = [explain(check, several_models) for check in examples]
-    if count > len(details):
-        details.append(f"... and {count - len(details):,} more")
+    examples = rule["examples"]
+    details = [
+        explain(each, several_models) for each in examples[: 1 if status == "skip" else told]
+    ]
+    details = details[: _fitting(details, room)] if room else details
+    if rest := count - len(details):
+        by_model = len({check["model"] for check in examples}) > 1
+        names = [_name(check, by_model) for check in examples[len(details) :]]
+        named = f": {_named(names, rest, room)}" if status != "skip" and all(names) else ""
+        details.append(f"... and {rest:,} more{named}")
     if status == "skip":
         return Item(status, title, details)
     return Item(status, title, details, rule["owner"], rule["runbook"])
+
+
+def _name(check: Mapping[str, Any], by_model: bool) -> str:
+    label = None if check["label"] is None else quote(check["label"])
+    return ", ".join(filter(None, (subject(check, by_model), label)))
+
+
+def _named(names: Sequence[str], count: int, room: int | None) -> str:
+    """As many as fit of the first names of so many."""
+    kept = names[: _fitting([f"{name}; " for name in names], room or _ROOM_FOR_NAMES)]
+    others = count - len(kept)
+    return "; ".join(kept) + (f"; and {counted(others, 'other')}" if others else "")
+
+
+def _fitting(texts: Sequence[str], room: int) -> int:
+    return max(sum(end <= room for end in accumulate(map(len, texts))), 1)
 
 
 def models_by_evaluation(run: Run) -> dict[str, list[str]]:

@@ -10,10 +10,20 @@ from metricgate.core import wording
 from metricgate.core.history import Found
 from metricgate.core.task import Task
 from metricgate.language import references, render
-from metricgate.language.nodes import Aggregate, Comparison, Limit, MetricUse, Node, Number, Unary
+from metricgate.language.nodes import (
+    Aggregate,
+    Arithmetic,
+    Comparison,
+    Limit,
+    MetricUse,
+    Node,
+    Number,
+    Unary,
+)
+from metricgate.metrics.registry import find
 from metricgate.rules.claims import is_abs
 from metricgate.rules.context import Context, run_scope
-from metricgate.rules.numbers import counted, decimals_for, fixed
+from metricgate.rules.numbers import counted, decimals_for, fixed, gap, is_whole, whole_or_fixed
 from metricgate.rules.operands import group_column, is_extreme, leaves, value_column
 
 _MIRRORED: dict[str, Any] = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
@@ -26,6 +36,7 @@ _IF_TRUE_AND_IF_FALSE = {
     "!=": ("not equal to", "equal to"),
 }
 _ENDS = (pl.min_horizontal, pl.max_horizontal)
+_BOUNDS = ("low", "high")
 _MOST_GROWTH = 1e6
 _NOTHING = pl.lit("")
 
@@ -46,19 +57,40 @@ def subject_first(comparison: Comparison) -> Comparison:
 def statement(comparison: Comparison, sides: pl.DataFrame) -> pl.Series:
     """Such as `recall is 0.712, below the limit of 0.800.`"""
     left, right = comparison.left, comparison.right
-    sides = sides.with_columns(decimals=decimals_for(_LEFT, _RIGHT, _SCALE))
+    sides = sides.with_columns(
+        decimals=decimals_for(_LEFT, _RIGHT, _SCALE), change=change(comparison)
+    )
+    figure = whole_or_fixed if _is_count(left) else fixed
     if_true, if_false = _IF_TRUE_AND_IF_FALSE[comparison.operator]
     limit = "the limit of" if _is_plain_limit(right) else f"{render(right)} ="
     parts = [
         pl.lit(f"{render(left)} is "),
-        fixed(_LEFT, _DECIMALS),
+        figure(_LEFT, _DECIMALS),
         pl.when("holds").then(pl.lit(f", {if_true} ")).otherwise(pl.lit(f", {if_false} ")),
         pl.lit(f"{limit} "),
-        fixed(_RIGHT, _DECIMALS),
+        figure(_RIGHT, _DECIMALS),
     ]
     if ingredients := _ingredients(comparison, sides):
         parts += [pl.lit(" ("), pl.concat_str(ingredients, separator="; "), pl.lit(")")]
-    return sides.select(pl.concat_str(*parts, pl.lit("."))).to_series()
+    parts.append(pl.lit("."))
+    if sides["change"].count():
+        moved = pl.col("change")
+        sign = pl.when(moved > 0).then(pl.lit("+")).otherwise(_NOTHING)
+        told = " The change is " + sign + figure(moved, _DECIMALS) + "."
+        parts.append(pl.when(~pl.col("holds")).then(told).fill_null(""))
+    return sides.select(pl.concat_str(parts)).to_series()
+
+
+def change(comparison: Comparison) -> pl.Expr:
+    """Of the metric on the left, from the baseline's or an earlier run's that is on the right."""
+    own = comparison.left
+    for other in leaves(comparison.right):
+        if not (isinstance(own, MetricUse) and isinstance(other, MetricUse)) or own.scopes:
+            continue
+        scopes = {scope.name for scope in other.scopes}
+        if other.metric == own.metric and scopes and scopes.isdisjoint(("overall", "slice")):
+            return gap(_LEFT, pl.col(value_column(other)), _SCALE)
+    return pl.lit(None, pl.Float64)
 
 
 def assurance(
@@ -85,6 +117,10 @@ def assurance(
         decimals=pl.max_horizontal(decimals_for(end, origin, _SCALE) for end in (low, high)),
         more=(pl.col("rows") * (growth - 1)).clip(lower_bound=1).ceil().round_sig_figs(2),
     )
+    if _is_count(comparison.left):  # whole, unless rounding could take an end across the limit
+        is_clear = (((pl.col(end) - origin).abs() >= 1) | is_whole(pl.col(end)) for end in _BOUNDS)
+        decimals = pl.when(is_whole(_LEFT), *is_clear).then(0).otherwise(_DECIMALS)
+        sides = sides.with_columns(decimals=decimals)
     chances, observations = pl.col("chances"), pl.col("observations")
     interval = pl.concat_str(
         pl.lit(f" The {confidence * 100:g}% interval{subject}"),
@@ -93,7 +129,7 @@ def assurance(
         pl.when(chances > 1)
         .then(", widened for " + counted(chances, "comparison") + ",")
         .otherwise(_NOTHING),
-        pl.format(" is {} to {}", *(fixed(pl.col(end), _DECIMALS) for end in ("low", "high"))),
+        pl.format(" is {} to {}", *(fixed(pl.col(end), _DECIMALS) for end in _BOUNDS)),
         pl.format(" (t-test: p = {})", pl.col("t_test").round_sig_figs(2)).fill_null(""),
     )
     where = " in both runs" if any(map(run_scope, references(comparison))) else ""
@@ -161,11 +197,24 @@ def _ingredients(comparison: Comparison, sides: pl.DataFrame) -> list[pl.Expr]:
         if not is_side:
             own = decimals_for(value, value)  # none for a count
             decimals = sides.select(pl.max_horizontal(_DECIMALS, own) * (own > 0))
-            parts.append(fixed(value, pl.lit(decimals.to_series())))
+            figure = whole_or_fixed if _is_count(leaf) else fixed
+            parts.append(figure(value, pl.lit(decimals.to_series())))
         if is_extreme(leaf):
             parts.append("in " + pl.col(group_column(leaf)))
         told.append(pl.concat_str(parts, separator=" "))
     return told
+
+
+def _is_count(side: Node) -> bool:
+    """Whether it is a count, or a sum, a difference or an extreme of counts."""
+    match side:
+        case MetricUse(metric=call):
+            return bool((declared := find(call.name)) and declared.is_count)
+        case Aggregate(which="min" | "max", operand=inner) | Unary("-" | "abs", inner):
+            return _is_count(inner)
+        case Arithmetic(operator="+" | "-", left=left, right=right):
+            return _is_count(left) and _is_count(right)
+    return False
 
 
 def _prominence(side: Node) -> int:

@@ -11,17 +11,27 @@ _EXACT_DIGITS = 15  # what a Float64 holds
 _NOISE = 1e-12
 
 
+def gap(value: pl.Expr, other: pl.Expr, scale: pl.Expr | float = 1) -> pl.Expr:
+    """The difference, or 0 where it is float noise."""
+    is_noise = (value - other).abs() <= _NOISE * value.abs().clip(lower_bound=scale)
+    return pl.when(is_noise).then(0.0).otherwise(value - other)
+
+
+def is_whole(value: pl.Expr) -> pl.Expr:
+    return value == value.round()
+
+
 def decimals_for(value: pl.Expr, limit: pl.Expr, scale: pl.Expr | float = 1) -> pl.Expr:
     """Enough decimals to tell a value from its limit, and none for two whole numbers."""
-    gap = (value - limit).abs()
-    differ = gap > _NOISE * value.abs().clip(lower_bound=scale)
+    apart = (value - limit).abs()
+    differ = apart > _NOISE * value.abs().clip(lower_bound=scale)
     size = pl.max_horizontal(value.abs(), limit.abs())
     needed = pl.max_horizontal(
         _USUAL_DECIMALS,
-        pl.when(differ).then((-(gap * 0.99).log10()).ceil()),
+        pl.when(differ).then((-(apart * 0.99).log10()).ceil()),
         pl.when(size > _NOISE * scale).then(1 - size.log10().floor()),
     )
-    whole = (value == value.round()) & (limit == limit.round()) & (size > 1)
+    whole = is_whole(value) & is_whole(limit) & (size > 1)
     return pl.when(whole).then(0).otherwise(needed).cast(pl.Int32)
 
 
@@ -35,6 +45,11 @@ def fixed(value: pl.Expr, decimals: pl.Expr) -> pl.Expr:
         pl.when(decimals > 0).then("." + digits.str.tail(decimals)).otherwise(pl.lit("")),
     )
     return pl.when(scaled < 10.0**_EXACT_DIGITS).then(text).otherwise(value.cast(pl.String))
+
+
+def whole_or_fixed(count: pl.Expr, decimals: pl.Expr) -> pl.Expr:
+    """A count has decimals only where weights, or a formula, make it a fraction."""
+    return fixed(count, decimals).str.replace(r"\.0+$", "")
 
 
 def counted(count: pl.Expr, noun: str) -> pl.Expr:

@@ -146,6 +146,7 @@ def _account(
         value="left",
         operator=pl.lit(comparison.operator),
         limit="right",
+        change=messages.change(comparison),
     )
 
 
@@ -176,7 +177,8 @@ def _deciding(accounts: list[pl.DataFrame], telling: list[pl.Expr]) -> dict[str,
     """The figures of the first comparison that the message tells of, else of the very first."""
     if not accounts:
         return {}
-    figures = {name: pl.lit(accounts[0][name]) for name in ("metric", "value", "operator", "limit")}
+    names = ("metric", "value", "operator", "limit", "change")
+    figures = {name: pl.lit(accounts[0][name]) for name in names}
     if len(accounts) > 1:
         for tells, account in zip(reversed(telling), reversed(accounts), strict=True):
             figures = {

@@ -6,7 +6,7 @@ import polars as pl
 
 from metricgate.core.errors import DataError
 from metricgate.core.labels import clashes, fold, spell
-from metricgate.core.wording import counted, shown
+from metricgate.core.wording import counted, percent, shown
 from metricgate.sources import ROW, Source
 from metricgate.sources.rows import POSITION_BITS
 from metricgate.validation.checker import PARSED, REASON, Checker
@@ -32,7 +32,7 @@ def conclude(checker: Checker, source: Source, findings: Findings) -> Accepted:
     explained = {fault for review in reviews for fault in review.explains}
     barring = [each for each in findings.faults if not each.only_warns and each not in explained]
     bad, read = findings.bad_rows, findings.rows_read
-    share = f"{bad:,} of {read:,} rows" + (f" ({100 * bad / read:.3g}%)" if read else "")
+    share = f"{bad:,} of {read:,} rows" + (f" ({percent(bad / read, 2)})" if read else "")
 
     problems = [
         f"the contract requires the column {name}, which is not there."

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from metricgate.core.tables import Run
-from metricgate.core.wording import counted
 from metricgate.outputs.details import MOST_MODELS, Evaluated, Row
 from metricgate.outputs.html import TEMPLATES, environment
 from metricgate.outputs.report import provenance
@@ -69,12 +68,7 @@ def render(run: Run, store: Store | None) -> bytes:
 
 def _chapter(evaluated: Evaluated, record: Row, past: Past | None) -> _Chapter:
     entry = evaluated.entry
-    dataset = next(each for each in record["datasets"] if each["dataset"] == entry["dataset"])
-    rows = counted(dataset["rows_read"] - dataset["rows_set_aside"], "row")
-    facts = [entry["task"], evaluated.size or rows, *filter(None, [entry.get("definition")])]
-    facts += [
-        f"{key}: {entry[key]}" for key in ("dataset", "truth", "positive", "baseline") if entry[key]
-    ]
+    facts = [*evaluated.facts(record), f"dataset {entry['dataset']}"]
     if len(entry["models"]) > MOST_MODELS:
         facts.append(f"charts show the first {MOST_MODELS} of {len(entry['models'])} models")
     sections = [metrics_section(evaluated), *evaluated.details.sections(evaluated)]

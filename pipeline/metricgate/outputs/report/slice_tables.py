@@ -8,11 +8,12 @@ from metricgate.core.wording import counted, plural
 from metricgate.outputs.blocks import Column, Table
 from metricgate.outputs.cuts import notes_on_ties, ranges
 from metricgate.outputs.details import Evaluated, row_noun
+from metricgate.outputs.differences import effect_of
 from metricgate.outputs.ordering import IS_FINDING, worst_parts
+from metricgate.outputs.part_tables import interval_column
 from metricgate.outputs.report.checks import with_figures
 from metricgate.outputs.report.parts import MOST_ROWS, Choice, Listing
 from metricgate.outputs.text import interval, number, signed
-from metricgate.outputs.values import _proven, interval_column
 
 _MOST_METRICS = 100
 _MOST_ROWS_TO_CHOOSE = 10_000  # of all metrics but the first together
@@ -87,7 +88,7 @@ def _values(
         if own["difference"].count():
             changes = ["" if each is None else signed(each, metric) for each in own["difference"]]
             yield Column("change" if len(models) == 2 else f"change: {model}"), changes
-            yield Column("", "aside"), list(map(_proven, own.iter_rows(named=True)))
+            yield Column("", "aside"), list(map(effect_of, own.iter_rows(named=True)))
 
 
 def _order(ordered: pl.DataFrame, metric: str, baseline: str | None) -> str:
@@ -95,7 +96,8 @@ def _order(ordered: pl.DataFrame, metric: str, baseline: str | None) -> str:
     is_directed = ordered["better"].count() > 0
     words = f"{'worst' if is_directed else 'lowest'} {metric}"
     if ordered["difference"].count():
-        words = f"largest {'loss' if is_directed else 'change'} of {metric} against {baseline}"
+        other = baseline or "the earlier run"
+        words = f"largest {'loss' if is_directed else 'change'} of {metric} against {other}"
     elif ordered["limit"].drop_nulls().n_unique() > 1:
         words = f"{metric} nearest to its limit"
     if ordered.filter(IS_FINDING).height:

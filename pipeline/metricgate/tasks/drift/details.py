@@ -7,17 +7,25 @@ import polars as pl
 
 from metricgate.core.job import PER_COLUMN
 from metricgate.core.tables import OVERALL
-from metricgate.core.wording import counted
 from metricgate.language.nodes import Call
 from metricgate.metrics.calls import as_call
 from metricgate.outputs.blocks import Column, Table
+from metricgate.outputs.choice import Choice, choose
 from metricgate.outputs.cuts import ranges
 from metricgate.outputs.details import Details, Row, drawn_by
+from metricgate.outputs.ordering import FINDINGS, with_parts, worst_first, worst_parts
+from metricgate.outputs.part_tables import (
+    CHECK,
+    change_columns,
+    earlier_cells,
+    interval_column,
+    limit_cells,
+    value_cells,
+)
 from metricgate.outputs.text import interval, number
-from metricgate.outputs.values import general_tables, interval_column
-from metricgate.outputs.verdict import STATUS
+from metricgate.outputs.values import general_tables
 
-_MOST_COLUMNS, _MOST_SLICES = 15, 12
+_MOST_COLUMNS = 15
 
 
 @cache
@@ -40,25 +48,21 @@ def by_column(rows: pl.DataFrame) -> pl.DataFrame:
 def lead_of(values: pl.DataFrame, checks: pl.DataFrame) -> str:
     """The measure of the worst check, or else the first."""
     measures = values["measure"].unique(maintain_order=True)
-    judged = by_column(checks.sort(pl.col("status").cast(STATUS), maintain_order=True))["measure"]
+    judged = by_column(worst_first(checks))["measure"]
     return str([*judged.filter(judged.is_in(measures.implode())).head(1), *measures][0])
 
 
 def most_drifted(values: pl.DataFrame, checks: pl.DataFrame, lead: str) -> list[str]:
-    """The columns that failed or warned on all rows, and then by the leading measure."""
-    missed = by_column(checks.filter(pl.col("status").is_in(["fail", "warn"]), slice=OVERALL))
-    missed = (
-        missed.filter(outcome="violated")
-        .group_by("column")
-        .agg(pl.col("status").cast(STATUS).min())
-    )
-    sizes = values.filter(slice=OVERALL).group_by("column", maintain_order=True)
-    ordered = (
-        sizes.agg(pl.col("value").filter(pl.col("measure") == lead).max())
-        .join(missed, "column", "left", maintain_order="left")
-        .sort("status", -pl.col("value"), nulls_last=True, maintain_order=True)
-    )
-    return ordered["column"].to_list()
+    return _worst_columns(values, checks, lead)["name"].to_list()
+
+
+def _worst_columns(values: pl.DataFrame, checks: pl.DataFrame, lead: str) -> pl.DataFrame:
+    """By their checks on all rows, and then by the leading measure."""
+    overall = values.filter(slice=OVERALL).with_columns(name="column")
+    leading = overall.filter(measure=lead)
+    lacking = overall.join(leading, "name", "anti").select("name", "model", "rows")
+    checks = with_parts(checks.filter(slice=OVERALL)).rename({"part": "name"})
+    return worst_parts(pl.concat([leading, lacking], how="diagonal"), checks, "name")
 
 
 def _tables(
@@ -67,17 +71,18 @@ def _tables(
     split = by_column(metrics)
     if (values := split.drop_nulls("column")).height:
         lead = lead_of(values, checks)
-        order = most_drifted(values, checks, lead)
-        yield _columns(values.filter(slice=OVERALL), lead, order, entry, everything)
+        parts = _worst_columns(values, checks, lead)
+        chosen = choose(parts, "column", lead, everything, _MOST_COLUMNS)
+        yield _columns(values.filter(slice=OVERALL), lead, chosen, entry)
         if (sliced := values.filter(pl.col("slice") != OVERALL, measure=lead)).height:
-            yield _slices(metrics, sliced, lead, entry, everything)
+            parts = worst_parts(sliced, checks, "slice").rename({"slice": "name"})
+            chosen = choose(parts, "slice", lead, everything)
+            yield _slices(metrics, sliced, lead, chosen, entry)
     yield from general_tables(metrics.filter(split["column"].is_null()), checks, entry, everything)
 
 
-def _columns(
-    values: pl.DataFrame, lead: str, order: list[str], entry: Row, everything: bool
-) -> Table:
-    shown = order if everything else order[:_MOST_COLUMNS]
+def _columns(values: pl.DataFrame, lead: str, chosen: Choice, entry: Row) -> Table:
+    shown, limits = chosen.names, limit_cells(chosen, lead)
     others = [name for name in values["measure"].unique(maintain_order=True) if name != lead]
     found = {(row["column"], row["measure"]): row for row in values.to_dicts()}
     is_text = pl.col("reason").str.contains("is text", literal=True).fill_null(False)
@@ -91,51 +96,52 @@ def _columns(
         row = found.get((column, lead))
         return interval(row["low"], row["high"]) if row else ""
 
-    rows: list[list[str] | str] = [
-        [name, cell(name, lead), bounds(name), *(cell(name, other) for other in others)]
-        for name in shown
-    ]
-    if rest := len(order) - len(shown):
-        rows.append(f"... and {counted(rest, 'more column')}")
+    def cells(part: Row) -> Iterator[str]:
+        name = part["name"]
+        yield from (name, part["status"] or "", cell(name, lead), bounds(name))
+        yield from (*earlier_cells(part, lead), limits[name])
+        yield from (cell(name, other) for other in others)
+
     undefined = values.filter(pl.col("value").is_null(), ~is_text, pl.col("column").is_in(shown))
     reasons = undefined.group_by("reason", maintain_order=True).agg(
         pl.col("measure", "column").unique(maintain_order=True).str.join(", ")
     )
     notes = [f"No {what} for {where}: {why}." for why, what, where in reasons.rows()]
-    header = [Column("column", "text"), Column(lead), interval_column(entry), *map(Column, others)]
-    return Table(header, rows, notes=notes).without_empty_columns()
+    header = [Column("column", "text"), CHECK, Column(lead), interval_column(entry)]
+    header += [*change_columns([""]), Column("limit", "text"), *map(Column, others)]
+    return Table(header, chosen.rows(cells), notes=notes).without_empty_columns()
 
 
 def _slices(
-    metrics: pl.DataFrame, values: pl.DataFrame, lead: str, entry: Row, everything: bool
+    metrics: pl.DataFrame, values: pl.DataFrame, lead: str, chosen: Choice, entry: Row
 ) -> Table:
-    """Each slice with its most drifted column. Many slices are sorted, the undefined first."""
-    worst = values.sort("value", descending=True, nulls_last=True, maintain_order=True)
-    worst = values.select(pl.col("slice").unique(maintain_order=True)).join(
-        worst.unique("slice", keep="first"), on="slice", maintain_order="left"
+    """Each slice with the column of its finding, or else its most drifted one."""
+    found = [part for part in chosen.parts if part["status"] in FINDINGS and part["is_on_measure"]]
+    judged = {part["name"]: part["metric"] for part in found}
+    is_judged = pl.col("metric").eq_missing(
+        pl.col("slice").replace_strict(judged, default=None, return_dtype=pl.String)
     )
-    rest = 0 if everything else max(worst.height - _MOST_SLICES, 0)
-    if rest:
-        worst = worst.sort("value", descending=True, maintain_order=True).head(_MOST_SLICES)
-    between = ranges(metrics, worst["slice"].to_list(), entry)
-    rows: list[list[str] | str] = [
-        [
-            row["slice"],
-            between[row["slice"]],
-            f"{row['rows']:,}",
-            "" if row["value"] is None else row["column"],
-            number(row["value"]),
-            interval(row["low"], row["high"]),
-        ]
-        for row in worst.to_dicts()
-    ]
-    if rest:
-        rows.append(f"... and {counted(rest, 'more slice')}, none worse")
-    header = [Column("slice", "text"), Column("range", "text"), Column("rows")]
-    header += [Column("most drifted", "text"), Column(lead), interval_column(entry)]
+    worst = (
+        values.filter(pl.col("slice").is_in(chosen.names))
+        .sort(is_judged, "value", descending=True, nulls_last=True, maintain_order=True)
+        .unique("slice", keep="first", maintain_order=True)
+    )
+    rows = {row["slice"]: row for row in worst.to_dicts()}
+    between, limits = ranges(metrics, chosen.names, entry), limit_cells(chosen, lead)
+
+    def cells(part: Row) -> Iterator[str]:
+        name, row = part["name"], rows[part["name"]]
+        yield from (name, part["status"] or "", between[name], f"{row['rows']:,}")
+        yield "" if row["value"] is None else row["column"]
+        yield from (*value_cells(row), limits[name] * (part["status"] in FINDINGS))
+
+    header = [Column("slice", "text"), CHECK, Column("range", "text"), Column("rows")]
+    header += [Column("worst column", "text"), Column(lead), interval_column(entry)]
+    header.append(Column("limit", "text"))
     reasons = worst.filter(pl.col("value").is_null())["reason"].unique(maintain_order=True)
     notes = [f"Undefined where {reason}." for reason in reasons]
-    return Table(header, rows, caption="By slice", notes=notes).without_empty_columns()
+    table = Table(header, chosen.rows(cells), caption="By slice", notes=notes)
+    return table.without_empty_columns()
 
 
 DETAILS = Details(

@@ -1,6 +1,7 @@
 """The guards of a ranking evaluation."""
 
 from metricgate.core.job import Model
+from metricgate.core.wording import percent
 from metricgate.metrics import Measured
 from metricgate.rules.guards import Guard, overall_values
 from metricgate.tasks.ranking.sides import order_of
@@ -24,8 +25,8 @@ def _inverted(measured: Measured, model: Model) -> str:
         advice = f"The lowest {rank} comes first. If higher is better, write score: {rank}."
     depth = overall_values(measured, model)["relevant_depth"]
     return (
-        f"Relevant items lie {depth:.0%} of the way down their rankings, where a random order "
-        f"gives 50%. {advice}"
+        f"Relevant items lie {percent(depth)} of the way down their rankings, where a random "
+        f"order gives 50%. {advice}"
     )
 
 
@@ -33,8 +34,9 @@ def _incomplete_baseline(measured: Measured, model: Model) -> str:
     baseline = next(m for m in measured.evaluation.models if m.name == measured.evaluation.baseline)
     share = overall_values(measured, baseline)["unanswered"]
     return (
-        f"The baseline {baseline.name} has no ranking for {share:.1%} of the judged queries and "
-        f"scores 0 there, which flatters {model.name}. Check that its run was written to the end."
+        f"The baseline {baseline.name} has no ranking for {percent(share, 1)} of the judged "
+        f"queries and scores 0 there, which flatters {model.name}. Check that its run was written "
+        "to the end."
     )
 
 

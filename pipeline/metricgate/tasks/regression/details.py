@@ -1,12 +1,11 @@
 """What outputs show of a regression evaluation."""
 
-from metricgate.core.tables import OVERALL
 from metricgate.metrics.trivial import Trivial
 from metricgate.outputs.details import Details, Evaluated, drawn_by
 
 
 def _trivial(evaluated: Evaluated) -> Trivial:
-    overall = evaluated.metrics.filter(slice=OVERALL).drop_nulls("value")
+    overall = evaluated.overall.drop_nulls("value")
     by_model = (
         dict(rows.select("metric", "value").rows()) for rows in overall.partition_by("model")
     )

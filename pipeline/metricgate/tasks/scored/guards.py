@@ -1,6 +1,7 @@
 """The guards of a scored evaluation."""
 
 from metricgate.core.job import Model
+from metricgate.core.wording import percent
 from metricgate.metrics import Measured
 from metricgate.rules.guards import Guard, overall_values
 
@@ -15,7 +16,7 @@ def _constant_score(measured: Measured, model: Model) -> str:
 def _many_unscored(measured: Measured, model: Model) -> str:
     share = overall_values(measured, model)["unscored_share"]
     return (
-        f"{100 * share:.3g}% of the samples have no score and count as "
+        f"{percent(share, 1)} of the samples have no score and count as "
         f"{measured.evaluation.settings['if_missing']:g}, so the values rest on if_missing as well "
         "as on the model. Find out why they failed, and score them again."
     )

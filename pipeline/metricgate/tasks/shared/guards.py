@@ -6,6 +6,7 @@ import polars as pl
 
 from metricgate.core.job import Model
 from metricgate.core.tables import MOST_CONFUSION_CELLS, OVERALL
+from metricgate.core.wording import percent
 from metricgate.language.nodes import Call
 from metricgate.metrics import Measured
 from metricgate.metrics.operating_points import OPERATING_POINTS
@@ -71,7 +72,7 @@ def _accuracy_paradox(measured: Measured, model: Model) -> str:
     answer = "the majority class" if majority is None else f'"{majority}"'
     gain = ""
     if errors < null_errors and not same:
-        gain = f" The model removes only {(1 - errors / null_errors) * 100:.3g}% of those errors."
+        gain = f" The model removes only {percent(1 - errors / null_errors, 1)} of those errors."
     return (
         f"Accuracy is {1 - errors:.{decimals}f}, and always answering {answer} "
         f"{'also scores' if same else 'scores'} {1 - null_errors:.{decimals}f} (null error rate "

@@ -7,16 +7,15 @@ from typing import TypeVar
 import polars as pl
 
 from metricgate.core.job import Direction
+from metricgate.core.wording import percent
 from metricgate.metrics.views.rows import Curves, Rows, curve
 from metricgate.outputs.blocks import Column, Table
 from metricgate.outputs.details import Evaluated
-from metricgate.outputs.text import number, signed
+from metricgate.outputs.text import ROUNDING, number, signed
 from metricgate.summaries import Totals
 from metricgate.summaries.terms import GROUP_NAME
 
 View = TypeVar("View", bound=Rows)
-
-_ROUNDING = 1e-12
 
 
 def mover_curves(
@@ -28,7 +27,7 @@ def mover_curves(
     if baseline is None or baseline is rows.model:
         return
     before, after = of_group(replace(rows, model=baseline)), of_group(rows)
-    is_moved = (after - before).abs() > _ROUNDING * pl.max_horizontal(before.abs(), after.abs())
+    is_moved = (after - before).abs() > ROUNDING * pl.max_horizontal(before.abs(), after.abs())
     gain = pl.when(is_moved).then(after - before).otherwise(0 * (after - before))
     gain = (gain if better == "higher" else -gain).fill_nan(None)
     change, x, y = terms.furthest_groups(gain, before, after)
@@ -58,16 +57,15 @@ def mover_tables(evaluated: Evaluated, noun: str, most: int | None = None) -> It
         moved = pl.concat(own.filter(curve=name).slice(0, most) for name in ("lost", "gained"))
         if moved.is_empty():
             continue
+        words = {"lost": "worse", "gained": "better"}
+        columns = [Column(noun, "text"), Column(baseline), Column(model), Column("change")]
         yield Table(
-            [Column(noun, "text"), Column(baseline), Column(model), Column("change")],
+            [*columns, Column("", "text")],
             [
-                [name, number(x), number(y), signed(y - x)]
-                for name, x, y in moved.select("label", "x", "y").rows()
+                [name, number(x), number(y), signed(y - x), words[way]]
+                for name, x, y, way in moved.select("label", "x", "y", "curve").rows()
             ],
             caption=f"Largest losses and gains in {changes['label'][0]}: {model} is worse than "
-            f"{baseline} on {_percent(worse / whole)}, and better on {_percent(better / whole)}",
+            f"{baseline} on {percent(worse / whole, 1)}, and better on "
+            f"{percent(better / whole, 1)}",
         )
-
-
-def _percent(share: float) -> str:
-    return f"{100 * share:.3g}%"
