@@ -10,6 +10,7 @@ from folder import OursOnAFolder
 from forecasts import FORECAST, OursOnSeries, Series, Utilsforecast
 from rankings import OursOnRankings, PytrecEval, Rankings
 from searches import Explained
+from startups import OursBesidePandas
 
 MILLION = 1_000_000
 SLICES = ["region", "device", ["region", "device"]]  # with the overall slice, 126
@@ -193,6 +194,13 @@ CASES = {
     ),
     "small": versus(
         "binary, 10,000 rows, 126 slices", small, BINARY, {"scikit-learn": "≥ 2", "polars-ds": ""}
+    ),
+    "beside-pandas": Case(
+        "binary, 10,000 rows, 126 slices",
+        {
+            "a clean environment": Entry(Ours(small, BINARY)),
+            "pandas installed": Entry(OursBesidePandas(small, BINARY), "≤ 1.15"),
+        },
     ),
     "skewed": variation("46% of rows in one region", skewed=True),
     "float32": variation("Float32 scores", scores="float32"),

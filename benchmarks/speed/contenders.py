@@ -14,6 +14,7 @@ WORK, CHECKOUT = HERE.parent / "work", HERE.parents[1]
 
 ENVIRONMENTS = {
     "metricgate": ["--editable", f"{CHECKOUT}[cluster]"],
+    "metricgate-with-pandas": ["--editable", str(CHECKOUT), "pandas", "pyarrow", "hypothesis"],
     "peers": ["pandas", "pyarrow", "scikit-learn", "polars-ds", "rapidstats", "duckdb"],
     "pytrec_eval": ["polars", "pytrec-eval-terrier"],
     "utilsforecast": ["polars", "utilsforecast"],

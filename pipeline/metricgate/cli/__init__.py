@@ -1,8 +1,5 @@
 """The command line. Commands import what they need as they start, so that `--help` is quick."""
 
-import atexit
-import gc
-import os
 import sys
 from collections.abc import Sequence
 
@@ -17,6 +14,7 @@ from metricgate.cli.manual import metrics, schema
 from metricgate.cli.run import run, validate
 from metricgate.cli.status import status
 from metricgate.cli.stored import compact, diff, history, report, show, verify
+from metricgate.system.startup import tune_process
 
 
 class _InOrderOfUse(click.Group):
@@ -55,20 +53,11 @@ def commands() -> None:
     """Judge a model's predictions: a YAML file in, a verdict and versioned tables out."""
 
 
-def _tune_process() -> None:
-    """Settings for a process of our own, which a library must leave to its host."""
-    # Looking for garbage among freshly imported modules, and again at exit, finds none.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
-    # No matrices are multiplied, and OpenBLAS's idle threads spin.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-
-
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit code."""
     if arguments is not None:
         return _invoke(arguments, owns_process=False)
-    _tune_process()
+    tune_process()
     code = _invoke(sys.argv[1:], owns_process=True)
     leave_if_stopped()
     return code

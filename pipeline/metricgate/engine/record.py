@@ -151,11 +151,11 @@ def _described(
 
 def _library_versions() -> dict[str, str]:
     """Of the libraries that a number or a refusal can depend on."""
-    import pandera
+    from metricgate.validation.schema import PANDERA_VERSION
 
     return {
         "python": platform.python_version(),
         "polars": pl.__version__,
         "numpy": np.__version__,
-        "pandera": pandera.__version__,
+        "pandera": PANDERA_VERSION,
     }

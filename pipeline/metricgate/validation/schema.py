@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from threading import Lock
 
+import pandera
 import pandera.polars as pa
 import polars as pl
 from pandera.config import ValidationDepth, config_context
@@ -11,6 +12,8 @@ from pandera.errors import SchemaError
 
 from metricgate.sources import ROW
 from metricgate.validation.requirements import BuiltIn, Requirement
+
+PANDERA_VERSION = pandera.__version__
 
 # Pandera registers its backends on first use, without a lock of its own.
 _FIRST_USE = Lock()
