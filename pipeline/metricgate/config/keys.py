@@ -5,7 +5,8 @@ A section inside another is a `Later`: it is read on its own, so that its errors
 
 from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SkipValidation
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, GetPydanticSchema, TypeAdapter
+from pydantic_core import CoreSchema, core_schema
 
 T = TypeVar("T")
 
@@ -18,6 +19,12 @@ def _type_name(given: object) -> object:
     return _TYPE_ALIASES.get(given.lower(), given.lower()) if isinstance(given, str) else given
 
 
+def _unchecked(kind: Any, _: object) -> CoreSchema:
+    """As pydantic's SkipValidation, but the inner schema is built only for an editor."""
+    described = [lambda _, describe: describe(TypeAdapter(kind).core_schema)]
+    return core_schema.any_schema(metadata={"pydantic_js_annotation_functions": described})
+
+
 _TYPE_ALIASES = {
     **dict.fromkeys(("str", "string"), "text"),
     **dict.fromkeys(("float", "float64"), "number"),
@@ -26,7 +33,7 @@ _TYPE_ALIASES = {
     "bool": "boolean",
 }
 
-Later: TypeAlias = Annotated[T, SkipValidation]
+Later: TypeAlias = Annotated[T, GetPydanticSchema(_unchecked)]
 OneOrMore: TypeAlias = Annotated[
     list[T], BeforeValidator(_as_list), Field(json_schema_extra={"or_one": True})
 ]
