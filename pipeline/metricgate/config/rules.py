@@ -44,7 +44,7 @@ def read_rules(entries: list[Entry], plan: WantedMetrics, files: Files) -> list[
             continue
         if section.name in names:
             entry["name"].report(f'another rule is already named "{section.name}".')
-        elif section.name in guard_docs():
+        elif section.name and section.name in guard_docs():  # which loads every task
             entry["name"].report(f'"{section.name}" names a guard. Tune that under guards.')
         elif section.name:
             names.add(section.name)

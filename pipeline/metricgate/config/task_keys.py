@@ -7,7 +7,7 @@ from typing import Any
 from metricgate.config.entry import Entry
 from metricgate.config.sections import EvaluationSection, ModelSection
 from metricgate.core.errors import did_you_mean, nearest
-from metricgate.core.task import Task, known_tasks
+from metricgate.core.task import Task, known_tasks, task_named
 from metricgate.core.wording import in_prose
 
 Given = dict[str, Any]  # by key
@@ -33,17 +33,17 @@ def read_task(entry: Entry) -> Task | None:
     if not isinstance(entry.value, dict):
         entry.validate(EvaluationSection, entry.value)
         return None
-    tasks, key = known_tasks(), "task" if "task" in entry.value else nearest("task", entry.value)
+    key = "task" if "task" in entry.value else nearest("task", entry.value)
     name = entry.value.get(key)
+    if key and isinstance(name, str) and (task := task_named(name)):
+        return task
+    tasks = known_tasks()
     if key is None or not isinstance(name, str):
         entry["task"].report(f'"task" is missing. Choose from: {", ".join(tasks)}.')
         return None
-    if name not in tasks:
-        choices = in_prose(map(repr, tasks), "or")
-        entry[key].report(
-            f'task must be {choices}, not "{name[:80]}".{did_you_mean(name[:80], tasks)}'
-        )
-    return tasks.get(name) or tasks.get(nearest(name[:80], tasks) or "")
+    choices = in_prose(map(repr, tasks), "or")
+    entry[key].report(f'task must be {choices}, not "{name[:80]}".{did_you_mean(name[:80], tasks)}')
+    return tasks.get(nearest(name[:80], tasks) or "")
 
 
 def without_foreign_keys(entry: Entry, task: Task) -> Entry:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:  # each step defines the part that it uses
     from metricgate.summaries.groups import Groups
     from metricgate.validation.requirements import Checks
 
+_TASKS = "metricgate.tasks"
 _KNOWN: dict[str, Task] = {}
 
 
@@ -32,7 +34,7 @@ class Task:
     default_metrics: Callable[[Evaluation], Sequence[str]]
     guards: Sequence[Guard]
     details: Details  # what outputs show beside the values
-    guesses: Guesses | None  # for `init`
+    guesses: Callable[[], Guesses] | None  # for `init`
     # For a task that does not just measure one dataset's rows: a copy of the evaluation for each
     # input, with its `side` and `dataset`. `columns` and `checks` are asked about those.
     sides: Callable[[Evaluation], Sequence[Evaluation]] = lambda _: ()
@@ -55,17 +57,40 @@ class Task:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker has the same tasks installed."""
-        return _named, (self.name,)
+        return task_named, (self.name,)
+
+
+def guessed_by(module: str) -> Callable[[], Guesses]:
+    """The `GUESSES` of a module that only `init` imports."""
+    return lambda: import_module(module).GUESSES
 
 
 def register(task: Task) -> None:
+    """Add a task after the built-in ones."""
+    load_tasks()
     _KNOWN[task.name] = task
 
 
 def known_tasks() -> Mapping[str, Task]:
-    import_module("metricgate.tasks")  # which registers them
+    load_tasks()
     return _KNOWN
 
 
-def _named(name: str) -> Task:
-    return known_tasks()[name]
+def task_named(name: str) -> Task | None:
+    load_tasks(until=lambda: name in _KNOWN)
+    return _KNOWN.get(name)
+
+
+def load_tasks(until: Callable[[], bool] = lambda: False, before: str = "") -> None:
+    """Import the listed tasks in order, `until` enough is known or `before` a module's own."""
+    for part in import_module(_TASKS).PARTS:
+        if until() or f"{before}.".startswith(f"{_TASKS}.{part}."):
+            return
+        _load(part)
+
+
+@cache
+def _load(part: str) -> None:
+    module = import_module(f"{_TASKS}.{part}")
+    if "." not in part:
+        _KNOWN[part] = module.TASK

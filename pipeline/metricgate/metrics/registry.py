@@ -13,7 +13,7 @@ import polars as pl
 
 from metricgate.core.errors import ConfigError
 from metricgate.core.job import Direction
-from metricgate.core.task import Task, known_tasks
+from metricgate.core.task import Task, known_tasks, load_tasks
 from metricgate.metrics.parameters import Parameter, parameters_of
 from metricgate.metrics.views.estimate import Estimate
 
@@ -154,7 +154,8 @@ def metric(
     """
 
     def declare(formula: Formula) -> Formula:
-        known_tasks()  # or a built-in metric would be blamed for taking an installed one's name
+        # Whatever was imported first, a name goes to the first task, and to no installed metric.
+        load_tasks(before=formula.__module__)
         key = formula.__name__
         if key in _DECLARED and len(tasks) == 1 and family != "installed":
             key = f"{tasks[0]}.{key}"
@@ -193,7 +194,7 @@ def metric(
 
 def registry() -> Mapping[str, Metric]:
     """Every metric by its key: the built-in ones, then those of installed packages."""
-    known_tasks()
+    load_tasks()
     _load_installed()
     return _DECLARED
 
@@ -203,7 +204,7 @@ def find(name: str, task: Task | None = None) -> Metric | None:
 
     Searching installed packages takes time, so it waits for a name that is not built in.
     """
-    known_tasks()
+    load_tasks(until=lambda: name in _DECLARED)
     own = _DECLARED.get(f"{task.name}.{name}") if task else None
     return own or _DECLARED.get(name) or registry().get(name)
 

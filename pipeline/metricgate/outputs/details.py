@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from metricgate.core.tables import OVERALL, Run
-from metricgate.core.task import known_tasks
+from metricgate.core.task import task_named
 from metricgate.core.wording import counted, listed, show
 from metricgate.outputs.blocks import Table
 from metricgate.outputs.differences import without_noise
@@ -48,13 +48,13 @@ class Details:
 
 def row_noun(entry: Row) -> str:
     """What an evaluation's stored `rows` count."""
-    task = known_tasks().get(entry["task"])
+    task = task_named(entry["task"])
     return task.row_noun if task else "row"
 
 
 def details_of(entry: Row) -> Details:
     """A stored run may be of a task that is not installed."""
-    task = known_tasks().get(entry["task"])
+    task = task_named(entry["task"])
     return task.details if task else _NO_DETAILS
 
 
@@ -96,7 +96,7 @@ class Evaluated:
 
     @property
     def defined_by(self) -> Iterable[str]:
-        task = known_tasks().get(self.entry["task"])
+        task = task_named(self.entry["task"])
         return task.defined_by if task else ()
 
     @property

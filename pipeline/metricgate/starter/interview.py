@@ -12,12 +12,12 @@ Ask = Callable[[Question], Sequence[str]]
 
 
 def _tasks() -> dict[str, Guesses]:
-    tasks = [(name, task.guesses) for name, task in known_tasks().items() if task.guesses]
+    tasks = [(name, task.guesses()) for name, task in known_tasks().items() if task.guesses]
     return dict(sorted(tasks, key=lambda each: each[1].turn))
 
 
 def task_options() -> dict[str, Option]:
-    guesses = filter(None, (task.guesses for task in known_tasks().values()))
+    guesses = [task.guesses() for task in known_tasks().values() if task.guesses]
     options: dict[str, Option] = {}
     for option in (option for each in guesses for option in each.options):
         options.setdefault(option.name, option)

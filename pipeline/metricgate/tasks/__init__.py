@@ -1,21 +1,19 @@
 """The list of tasks. Each is one folder, and `shared` holds what several have in common."""
 
-from importlib import import_module
-
-from metricgate.core.task import register
-
-# Importing a module registers its metrics, and help lists them in that order.
-for _module in ("general_metrics", "label_metrics", "score_metrics"):
-    import_module(f"{__name__}.shared.{_module}")
-for _name in (
+# They are imported in this order, as far as a run needs. That registers their metrics: help lists
+# them in the same order, and a name that two tasks use means the first one's elsewhere.
+PARTS = (
+    "shared.general_metrics",
+    "shared.label_metrics",
+    "shared.score_metrics",
     "binary",
     "multiclass",
     "multilabel",
+    "shared.error_metrics",
     "regression",
     "clustering",
     "ranking",
     "forecast",
     "scored",
     "drift",
-):
-    register(import_module(f"{__name__}.{_name}").TASK)
+)

@@ -1,8 +1,8 @@
 """Two classes: a label, a score, or both."""
 
 from metricgate.core.labels import binary_key
-from metricgate.core.task import Task
-from metricgate.tasks.binary import checks, details, guards, guesses, keys, metrics, view
+from metricgate.core.task import Task, guessed_by
+from metricgate.tasks.binary import checks, details, guards, keys, metrics, view
 from metricgate.tasks.shared.keys import truth_and_predictions
 
 __all__ = ["TASK", "metrics"]
@@ -29,6 +29,6 @@ TASK = Task(
     default_metrics=lambda _: _USUAL,
     guards=guards.GUARDS,
     details=details.DETAILS,
-    guesses=guesses.GUESSES,
+    guesses=guessed_by(f"{__name__}.guesses"),
     defined_by={"positive": binary_key},
 )

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from metricgate.core.job import Evaluation
-from metricgate.core.task import Task
-from metricgate.tasks.clustering import checks, details, guards, guesses, keys, metrics, view
+from metricgate.core.task import Task, guessed_by
+from metricgate.tasks.clustering import checks, details, guards, keys, metrics, view
 from metricgate.tasks.shared.keys import truth_and_predictions
 
 __all__ = ["TASK", "metrics"]
@@ -35,5 +35,5 @@ TASK = Task(
     default_metrics=_default_metrics,
     guards=guards.GUARDS,
     details=details.DETAILS,
-    guesses=guesses.GUESSES,
+    guesses=guessed_by(f"{__name__}.guesses"),
 )

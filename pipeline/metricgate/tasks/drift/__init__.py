@@ -1,7 +1,7 @@
 """How far the columns of current data have moved from those of a reference."""
 
-from metricgate.core.task import Task
-from metricgate.tasks.drift import checks, details, guesses, keys, metrics, sides, view
+from metricgate.core.task import Task, guessed_by
+from metricgate.tasks.drift import checks, details, keys, metrics, sides, view
 
 TASK = Task(
     name="drift",
@@ -12,7 +12,7 @@ TASK = Task(
     default_metrics=lambda _: metrics.USUAL,
     guards=(),
     details=details.DETAILS,
-    guesses=guesses.GUESSES,
+    guesses=guessed_by(f"{__name__}.guesses"),
     sides=sides.sides,
     contrast=checks.CONTRAST,
     definition=checks.definition,

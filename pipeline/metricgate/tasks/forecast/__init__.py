@@ -1,17 +1,7 @@
 """Numbers predicted ahead in time, for one series or many."""
 
-from metricgate.core.task import Task
-from metricgate.tasks.forecast import (
-    checks,
-    details,
-    groups,
-    guards,
-    guesses,
-    keys,
-    metrics,
-    sides,
-    view,
-)
+from metricgate.core.task import Task, guessed_by
+from metricgate.tasks.forecast import checks, details, groups, guards, keys, metrics, sides, view
 
 TASK = Task(
     name="forecast",
@@ -22,7 +12,7 @@ TASK = Task(
     default_metrics=metrics.usual,
     guards=guards.GUARDS,
     details=details.DETAILS,
-    guesses=guesses.GUESSES,
+    guesses=guessed_by(f"{__name__}.guesses"),
     sides=sides.sides,
     groups=groups.GROUPS,
     definition=metrics.definition,

@@ -1,7 +1,7 @@
 """Any number of classes for each row, or none."""
 
-from metricgate.core.task import Task
-from metricgate.tasks.multilabel import checks, details, guards, guesses, keys, metrics, view
+from metricgate.core.task import Task, guessed_by
+from metricgate.tasks.multilabel import checks, details, guards, keys, metrics, view
 
 __all__ = ["TASK", "metrics"]
 
@@ -24,5 +24,5 @@ TASK = Task(
     default_metrics=lambda _: _USUAL,
     guards=guards.GUARDS,
     details=details.DETAILS,
-    guesses=guesses.GUESSES,
+    guesses=guessed_by(f"{__name__}.guesses"),
 )

@@ -1,17 +1,7 @@
 """Items in order for each query, as from search and recommenders, held against judgments."""
 
-from metricgate.core.task import Task
-from metricgate.tasks.ranking import (
-    checks,
-    details,
-    groups,
-    guards,
-    guesses,
-    keys,
-    metrics,
-    sides,
-    view,
-)
+from metricgate.core.task import Task, guessed_by
+from metricgate.tasks.ranking import checks, details, groups, guards, keys, metrics, sides, view
 
 __all__ = ["TASK", "metrics"]
 
@@ -26,7 +16,7 @@ TASK = Task(
     default_metrics=lambda _: _USUAL,
     guards=guards.GUARDS,
     details=details.DETAILS,
-    guesses=guesses.GUESSES,
+    guesses=guessed_by(f"{__name__}.guesses"),
     sides=sides.sides,
     groups=groups.GROUPS,
     definition=keys.definition,

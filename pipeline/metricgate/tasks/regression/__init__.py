@@ -1,7 +1,7 @@
 """A number for each row."""
 
-from metricgate.core.task import Task
-from metricgate.tasks.regression import checks, details, guards, guesses, keys, view
+from metricgate.core.task import Task, guessed_by
+from metricgate.tasks.regression import checks, details, guards, keys, view
 from metricgate.tasks.shared import error_metrics
 from metricgate.tasks.shared.keys import truth_and_predictions
 
@@ -18,5 +18,5 @@ TASK = Task(
     default_metrics=lambda _: _USUAL,
     guards=guards.GUARDS,
     details=details.DETAILS,
-    guesses=guesses.GUESSES,
+    guesses=guessed_by(f"{__name__}.guesses"),
 )

@@ -1,8 +1,8 @@
 """Rows that have their score already, as a benchmark's samples do. There is no truth."""
 
 from metricgate.core.job import Evaluation
-from metricgate.core.task import Task
-from metricgate.tasks.scored import checks, details, guards, guesses, items, keys, metrics, view
+from metricgate.core.task import Task, guessed_by
+from metricgate.tasks.scored import checks, details, guards, items, keys, metrics, view
 
 __all__ = ["TASK", "metrics"]
 
@@ -27,7 +27,7 @@ TASK = Task(
     default_metrics=lambda _: _USUAL,
     guards=guards.GUARDS,
     details=details.DETAILS,
-    guesses=guesses.GUESSES,
+    guesses=guessed_by(f"{__name__}.guesses"),
     sides=items.sides,
     groups=items.GROUPS,
     definition=_definition,
