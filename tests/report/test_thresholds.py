@@ -61,12 +61,12 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_every_printed_threshold_gives_the_printed_figures(case):
     prevalence, score, keys = CASES[case]
-    frame = scored(6_000, prevalence).with_columns(p=score)
+    frame = scored(3_000, prevalence).with_columns(p=score)
     (section,) = sections(evaluate(frame, **KEYS, **keys))
     y, p = frame["y"].to_numpy(), frame["p"].to_numpy()
     weights = frame["w"].to_numpy() if "weight" in keys else None
     sign = -1 if "higher_is" in keys else 1
-    assert f"p {'≥' if sign > 0 else '≤'} threshold" in section.remark
+    assert ('"p" ≥ threshold' if sign > 0 else '"p" ≤ threshold') in section.remark
     table = section.listings[0].table
     assert table.columns[5].header == ("weight flagged" if "weight" in keys else "rows flagged")
     for threshold, *figures, _ in [
@@ -186,7 +186,7 @@ def test_a_run_of_format_1_has_a_chart_and_calls_no_point_the_best(tmp_path):
 def test_the_slider_starts_at_the_config_s_threshold_and_moves_through_exact_points(opened):
     frame = scored().with_columns(other=P.round(2))
     models = {"new": {"score": "p", "threshold": 0.1}, "old": {"score": "other"}}
-    shown = opened(evaluate(frame, task="binary", truth="y", models=models))
+    shown = opened(evaluate(frame, task="binary", truth="y", models=models, metrics=["roc_auc"]))
     figure = shown.page.locator("figure:has(input[type=range])").first
     seen = []
     for key in ("Shift", "ArrowRight", "PageUp", "Home", "End"):

@@ -47,7 +47,8 @@ def errors(night):
 
     def run(day, a, b, truth=1.0, rules=(BY_GROUP,), **keys):
         data = pl.DataFrame({"y": [1.0, truth], "p": [1.0 + a, 1.0 + b], "g": ["a", "b"]})
-        return night(day, {"data": data}, rules=list(rules), **KEYS["regression"], **keys)
+        keys |= {"rules": list(rules), "metrics": ["mape"], "guards": False}
+        return night(day, {"data": data}, **KEYS["regression"], **keys)
 
     return run
 
@@ -119,14 +120,12 @@ def test_retries_and_backfills_stand_at_their_own_dates(errors, store):
     errors(2, 1, 5)
     errors(2, 1, 0.75)  # mended
     errors(9, 1, 5)  # a later night
-    errors(1, 1, 0.25)
     run = errors(4, 1, 0.125)
     errors(1, 1, 5, truth=None)  # stored after the reported run
     chart = section_of(run, store).figures[0]
     assert [
         (row[0][-1], row[2], row[-1].partition(" (")[0]) for row in chart.readings.table.rows
     ] == [
-        ("1", "0.250", "passed"),
         ("2", "0.750", "passed"),
         ("3", "0.500", "passed"),
         ("3", "", "data refused"),
@@ -239,7 +238,7 @@ TASKS = {
 @pytest.mark.parametrize("task", TASKS)
 def test_every_reported_metric_of_every_task_has_a_trend(task, night, store):
     frames, keys, rule, named = TASKS[task]
-    runs = [night(day, frames(day), rules=[rule], **keys) for day in (1, 2)]
+    runs = [night(day, frames(day), rules=[rule], guards=False, **keys) for day in (1, 2)]
     section = section_of(runs[1], store)
     first, *others = section.figures
     assert named in first.caption

@@ -1,6 +1,7 @@
 """What the charts over time need of a series' earlier runs."""
 
 import json
+from math import inf
 from typing import NamedTuple
 
 import polars as pl
@@ -10,7 +11,8 @@ from metricgate.outputs.ordering import MARGIN, STATUS
 from metricgate.store import Store
 
 MOST_RUNS = 60
-_CHECK = ("slice", "label", "metric", "value", "operator", "limit", "status", "outcome")
+_RULE = ("run_id", "evaluation", "rule", "model")
+_FIGURES = ("slice", "label", "metric", "value", "operator", "limit")
 _VALUE = ("run_id", "evaluation", "model", "metric", "value", "low", "high")
 
 
@@ -45,15 +47,15 @@ def read_past(run: Run, store: Store) -> Past:
 
 
 def _worst(checks: pl.LazyFrame) -> pl.LazyFrame:
-    """By status, the violated first, and then by margin. Finding it needs no sort."""
-    status, tier = pl.col("status").cast(STATUS).to_physical(), pl.col("tier")
-    at = pl.when(tier == tier.min()).then("margin").arg_min()
+    """By status, the violated first, and then by margin. Only a few are left to be sorted."""
+    margin, count = pl.col("margin"), pl.col("len")
     return (
         checks.filter(~pl.col("guard"), pl.col("status") != "skip")
-        .with_columns(
-            tier=2 * status + (pl.col("outcome") != "violated"),
-            margin=MARGIN.clip(upper_bound=1e300).fill_null(2e300),
-        )
-        .group_by("run_id", "evaluation", "rule", "model")
-        .agg(pl.col(_CHECK).get(at), checks=pl.len(), alike=(tier // 2 == tier.min() // 2).sum())
+        .with_columns(margin=MARGIN.fill_null(inf))
+        .group_by(*_RULE, "status", "outcome")
+        .agg(pl.col(*_FIGURES, "margin").get(margin.arg_min()), pl.len())
+        .with_columns(checks=count.sum().over(_RULE), alike=count.sum().over(*_RULE, "status"))
+        .sort(pl.col("status").cast(STATUS), pl.col("outcome") != "violated", margin, "outcome")
+        .unique(_RULE, keep="first")
+        .drop("margin", "len")
     )

@@ -31,6 +31,7 @@ MARKS = {
     "waived": Look(STATUS_COLOURS["waived"], marker="s", line=False),
 }
 _REFUSAL = Look(STATUS_COLOURS["error"], marker="|", line=False)
+MOST_BANDS = 3  # more would hide the lines
 _FEW_RUNS = 30
 _LANE = 0.07  # the height, in the axes, of marks that have no value
 # For ticks that are years, months, days, hours, minutes and seconds apart.
@@ -62,14 +63,15 @@ def trend_chart(title: str, caption: str, trend: Trend, readings: Readings) -> C
 
 def _draw(trend: Trend, axes: Axes) -> None:
     for (model,), rows in trend.rows.partition_by("model", as_dict=True).items():
-        _draw_model(axes, rows, trend.looks[str(model)])
+        _draw_model(axes, rows, trend.looks[str(model)], len(trend.looks) <= MOST_BANDS)
     if len(trend.refused):
         style: dict[str, Any] = {"colors": _REFUSAL.colour, "linewidth": 1.5, "alpha": 0.7}
         axes.vlines(trend.refused.to_numpy(), 0, 1, transform=axes.get_xaxis_transform(), **style)
     times = trend.rows["as_of"].to_numpy()
     axes.update_datalim([(each, 0) for each in axes.xaxis.convert_units(times)], updatey=False)  # type: ignore[no-untyped-call]
     axes.margins(y=0.12)
-    _draw_marks(axes, trend.rows.drop_nulls("mark"))
+    size = 8.5 if trend.rows["as_of"].n_unique() <= _FEW_RUNS else 6
+    _draw_marks(axes, trend.rows.drop_nulls("mark"), size)
     if not (trend.rows["value"].count() or trend.rows["limit"].count()):
         axes.set_yticks([])
     locator = AutoDateLocator(minticks=2, maxticks=5)  # type: ignore[no-untyped-call]
@@ -78,9 +80,9 @@ def _draw(trend: Trend, axes: Axes) -> None:
     axes.set(ylabel=fitted(trend.label, 28))
 
 
-def _draw_model(axes: Axes, rows: pl.DataFrame, look: Look) -> None:
+def _draw_model(axes: Axes, rows: pl.DataFrame, look: Look, with_band: bool) -> None:
     when, value, low, high = (rows[name].to_numpy() for name in ("as_of", "value", "low", "high"))
-    if rows["low"].count():
+    if with_band and rows["low"].count():
         axes.fill_between(when, low, high, color=look.colour, alpha=0.13, linewidth=0)
     dots = _alone(value) if len(when) > _FEW_RUNS else None
     line(axes, when, value, look, marker="o", markersize=3.5, markevery=dots)
@@ -98,7 +100,7 @@ def _alone(values: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
     return alone
 
 
-def _draw_marks(axes: Axes, marked: pl.DataFrame) -> None:
+def _draw_marks(axes: Axes, marked: pl.DataFrame, size: float) -> None:
     floor = None
     if marked["marked"].has_nulls():  # a strip of its own, so that no one reads a value off it
         low, high = axes.get_ylim()
@@ -113,5 +115,9 @@ def _draw_marks(axes: Axes, marked: pl.DataFrame) -> None:
         if (rows := marked.filter(mark=name)).height:
             heights = rows["marked"] if floor is None else rows["marked"].fill_null(floor)
             points(
-                axes, rows["as_of"].to_numpy(), heights, look, 11 if look.marker in "X^v" else 8.5
+                axes,
+                rows["as_of"].to_numpy(),
+                heights,
+                look,
+                size * (1.3 if look.marker in "X^v" else 1),
             )

@@ -16,7 +16,7 @@ from metricgate.outputs.report.checks import with_figures
 from metricgate.outputs.report.drawing import SERIES, fitted
 from metricgate.outputs.report.parts import Chart, Listing, Readings, Section
 from metricgate.outputs.report.past import Past, read_past
-from metricgate.outputs.report.trend_charts import REFUSED, Trend, trend_chart
+from metricgate.outputs.report.trend_charts import MOST_BANDS, REFUSED, Trend, trend_chart
 from metricgate.outputs.text import interval, moment, number, signed
 
 __all__ = ["Past", "read_past", "trend_section"]
@@ -24,6 +24,7 @@ __all__ = ["Past", "read_past", "trend_section"]
 _MOST_CHARTS = 12  # of an evaluation
 _MOST_METRIC_CHARTS = 24  # of a page
 _MOST_LISTED, _MOST_NAMED, _SPARK_RUNS = 1_000, 4, 14
+_WORST_ONLY = "Only each run's worst check is drawn and named."
 _BARS = "▁▂▃▄▅▆▇█"
 
 _OUTCOME, _METRIC, _VALUE = pl.col("outcome"), pl.col("metric"), pl.col("value")
@@ -65,7 +66,8 @@ def trend_section(evaluated: Evaluated, past: Past) -> Section:
     remark = f"The series' last {counted(series.times.height, 'run')}, up to this one.{apart}"
     if len(series.refused):
         remark += f" Data was refused {_when(series.refused.to_list())}."
-    remark += " A band is the interval." * bool(series.metrics["low"].count())
+    if series.metrics["low"].count() and len(evaluated.models) <= MOST_BANDS:
+        remark += " A band is the interval."
 
     judged = list(_judged(series))
     drawn = [_rule_chart(series, *each) for each in judged[:_MOST_CHARTS]]
@@ -152,7 +154,7 @@ def _rule_chart(
         absent = pl.lit(None, pl.Float64)
         rows = checks.with_columns(value="marked", low=absent, high=absent)
     is_named = bool(is_one and on and checks["on"].n_unique() == 1)
-    caption = f"On {on}." if is_named else "" if is_one else "Of each run, the worst check."
+    caption = f"On {on}." if is_named else "" if is_one else _WORST_ONLY
     trend = series.trend(name or (measure or "value").partition("(")[0], series.spread(rows))
     caption += _account(checks, series.evaluated.several_models, with_subject=not is_named)
     if checks.filter(IS_FINDING, pl.col("mark").is_null()).height:

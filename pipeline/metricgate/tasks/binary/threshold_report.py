@@ -19,7 +19,7 @@ from metricgate.tasks.binary.cutoffs import PRECISIONS, pick
 _METRICS = ("recall", "precision", "f1")
 _FEW_POINTS, _TICKS = 25, 6
 _RARE = 0.1  # below this share of positives, a plain axis squeezes the curves against its edge
-_TP, _FLAGGED = pl.col("tp"), pl.col("flagged")
+_NOT_STORED = "This run was stored without operating points and gains. Run it again for them."
 _ON_GAINS = (
     "A lift of 3 finds three times as many positives as chance would. "
     "Rows that tie at a cut each count in part."
@@ -41,33 +41,35 @@ class _Scores(NamedTuple):
     condition: str | None  # None in a run that kept its thresholds by recall alone
 
     def measured(self, steps: pl.DataFrame) -> pl.DataFrame:
-        return steps.with_columns(
-            recall=_TP / self.positives,
-            precision=(_TP / _FLAGGED).fill_nan(None),
-            f1=2 * _TP / (_FLAGGED + self.positives),
-            share=_FLAGGED / self.total,
-        )
+        tp, flagged = steps["tp"].to_numpy(), steps["flagged"].to_numpy()
+        with np.errstate(invalid="ignore"):
+            rates = {
+                "recall": tp / self.positives,
+                "precision": tp / flagged,
+                "f1": 2 * tp / (flagged + self.positives),
+                "share": flagged / self.total,
+            }
+        return steps.with_columns(pl.DataFrame(rates, nan_to_null=True))
 
 
 def threshold_sections(evaluated: Evaluated) -> Iterator[Section]:
-    is_first = True
+    """One for each model. Only the first is open that is not the baseline."""
+    ranked = evaluated.curves.filter(curve="precision_recall")["model"]
+    drawn = [model for model in evaluated.models if model in ranked]
+    opened = min(drawn, key=lambda model: model == evaluated.entry["baseline"], default=None)
     for model in evaluated.models:
         title, curves = evaluated.titled("Thresholds", model), evaluated.curves.filter(model=model)
-        if "precision_recall" not in curves["curve"]:
+        if model not in drawn:
             yield Section(title, remark=_why_none(evaluated, model, curves))
             continue
         scores = _read(evaluated, model, curves)
-        figures: list[Chart | Listing] = [_chart(scores, evaluated.several_models)]
+        chart = _chart(scores, evaluated.several_models)
         if scores.condition is None:
-            remark = (
-                "This run was stored without operating points and gains. Run it again for them."
-            )
-            yield Section(title, figures, remark=remark, folded=not is_first)
-        else:
-            figures.append(Listing(_gains(scores, curves.filter(curve="gains"))))
-            remark = f"A row is flagged when {scores.condition}. Use all of a threshold's digits."
-            yield Section(title, figures, [Listing(_choices(scores))], remark, not is_first)
-        is_first = False
+            yield Section(title, [chart], remark=_NOT_STORED, folded=model != opened)
+            continue
+        gains = Listing(_gains(scores, curves.filter(curve="gains")))
+        remark = f"A row is flagged when {scores.condition}. Use all of a threshold's digits."
+        yield Section(title, [chart, gains], [Listing(_choices(scores))], remark, model != opened)
 
 
 def _why_none(evaluated: Evaluated, model: str, curves: pl.DataFrame) -> str:
@@ -148,7 +150,7 @@ def _gains(scores: _Scores, gains: pl.DataFrame) -> Table:
     rows = [
         [
             f"{top * 100:g}%",
-            number(round(found, 9), "rows"),
+            f"{found:,.1f}".removesuffix(".0") if scores.noun == "rows" else number(found),
             number(found / scores.positives),
             number(found / size),
             f"{found / size / prevalence:,.2f}",
@@ -164,7 +166,7 @@ def _gains(scores: _Scores, gains: pl.DataFrame) -> Table:
 def _chart(scores: _Scores, several_models: bool) -> Chart:
     own = scores.own.drop_nulls("threshold")
     # The config's threshold stands in for a stored one that flags the same rows.
-    others = scores.steps.filter(~_FLAGGED.is_close(own["flagged"].sum(), rel_tol=1e-12))
+    others = scores.steps.filter(~pl.col("flagged").is_close(own["flagged"].sum(), rel_tol=1e-12))
     steps = pl.concat([own.with_columns(is_own=True), others.with_columns(is_own=False)])
     steps = scores.measured(steps.sort("flagged"))
     is_log = scores.positives / scores.total < _RARE

@@ -59,7 +59,7 @@ class BinaryRows(ClassRows):
     @property
     def _condition(self) -> str:
         """`is_flagged` in words."""
-        score = self.model.score
+        score = f'"{self.model.score}"'
         if self.model.scores and not self.is_probability:
             score = "the positive class's score minus the negative's"
         elif self.model.scores or self.model.score_type == "confidence":
