@@ -33,7 +33,7 @@ def measured(monkeypatch):
     """The values with their replicates, which the tables do not keep."""
     seen, add_intervals = [], runner.add_intervals
     monkeypatch.setattr(
-        runner, "add_intervals", lambda m: seen.append(m.values) or add_intervals(m)
+        runner, "add_intervals", lambda m: seen.append(m.whole(m.values)) or add_intervals(m)
     )
     return seen
 

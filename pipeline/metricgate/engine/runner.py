@@ -4,7 +4,7 @@ import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import MappingProxyType
@@ -15,7 +15,7 @@ from metricgate import sources
 from metricgate.core.errors import DataError, MetricgateError, StoreError
 from metricgate.core.history import History, NoHistory
 from metricgate.core.job import Job
-from metricgate.core.tables import Run
+from metricgate.core.tables import METRICS, Run
 from metricgate.core.work import Workers
 from metricgate.engine.datasets import check_datasets, measure_datasets
 from metricgate.engine.reading import Reading
@@ -23,6 +23,7 @@ from metricgate.engine.record import Evidence, as_run, evidence_of
 from metricgate.engine.scan import BATCH_ROWS, Engine
 from metricgate.engine.workers import threads
 from metricgate.intervals import add_intervals
+from metricgate.metrics import Measured
 from metricgate.rules import judge, judge_inputs, verdict
 from metricgate.rules.waivers import Waiving
 from metricgate.segments import measure_weak_segments, with_weak_segments
@@ -87,21 +88,34 @@ def run_job(
             warming.result()
             store.admit(job)  # another job may have taken the name meanwhile
         progress.report("judging the rules")
-        found = {each.evaluation.name: each for reading in readings for each in reading.measured}
-        measured = [add_intervals(found[evaluation.name]) for evaluation in job.evaluations]
+        measured = _with_intervals(job, readings)
         history = history or (store.history(job, evidence.inputs) if store else NoHistory())
         waiving = Waiving(job)
         checks = [judge(each, history, waiving) for each in measured]
         provenances = {each.source.name: each.provenance for each in readings}
         checks += [judge_inputs(job, measured, provenances, history), waiving.reminders()]
+        del readings  # from here on the values are copied, so nothing else of them is kept
+        measured = list(map(_as_stored, measured))
+        weak = {name: each and _as_stored(each) for name, each in weak.items()}
         # Only now, or rules over all slices would judge the weak segments too.
         measured = [with_weak_segments(each, weak.get(each.evaluation.name)) for each in measured]
         status = verdict(pl.concat(checks, how="diagonal"))
         run = as_run(job, status, evidence, measured, checks, history.seen_version)
+        del measured, checks
         run = waiving.recorded(run)
         interrupts.check()
         progress.report("storing the run" if store else "")
         return store.append(run) if store else run
+
+
+def _with_intervals(job: Job, readings: Sequence[Reading]) -> list[Measured]:
+    found = {each.evaluation.name: each for reading in readings for each in reading.measured}
+    return [add_intervals(found[evaluation.name]) for evaluation in job.evaluations]
+
+
+def _as_stored(measured: Measured) -> Measured:
+    kept = [name for name in measured.values.columns if name in METRICS]
+    return replace(measured, values=measured.values.select(kept), shelved=None)
 
 
 def validate_job(job: Job, *, frames: Mapping[str, object] = _NONE) -> list[DatasetReport]:

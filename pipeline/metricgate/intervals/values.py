@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,11 +12,12 @@ import polars as pl
 from metricgate.intervals.estimates import estimate
 from metricgate.intervals.formulas import spread
 from metricgate.intervals.quantiles import Floats, normal_quantile
+from metricgate.system import interrupts
 
 if TYPE_CHECKING:
     from metricgate.metrics import Measured
 
-_ROWS_AT_ONCE = 20_000  # each has 64 replicates, and they are copied
+_ROWS_AT_ONCE = 10_000  # each has 64 replicates, and they are copied
 _NOTHING = pl.lit(None, pl.Float64)
 _IS_ESTIMATE = pl.col("no_interval").is_null()
 _ADDED = ("low", "high", "standard_error", "difference", "difference_low", "difference_high")
@@ -28,12 +30,25 @@ def add_intervals(measured: Measured) -> Measured:
         **dict.fromkeys((*_ADDED, "p_value"), _NOTHING),
         baseline=pl.lit(evaluation.baseline, pl.String),
     )
-    if evaluation.needs_replicates and values.height:
-        pieces = values.iter_slices(_ROWS_AT_ONCE)
-        values = pl.concat(_with_bounds(each, evaluation.confidence) for each in pieces)
-    if evaluation.baseline is not None:
-        values = _with_differences(values, evaluation.confidence)
-    return replace(measured, values=values)
+    if not values.height or not (evaluation.needs_replicates or evaluation.baseline is not None):
+        return replace(measured, values=values)
+    level, pieces = evaluation.confidence, []
+    baselines, partners = _baselines(values)
+    for start, stop in pairwise(_bounds(values)):
+        interrupts.check()
+        piece = values[start:stop]
+        found = measured.whole(piece)
+        restored = set(found.columns) - set(piece.columns)
+        if evaluation.needs_replicates:
+            found = _with_bounds(found, level)
+        if (places := partners[start:stop]).count():
+            is_paired, theirs = places.is_not_null(), baselines[places.drop_nulls()]
+            theirs = theirs if level is None else measured.whole(theirs)
+            differences = _differences(found.filter(is_paired), theirs, level)
+            back = (is_paired.cum_sum() - 1).set(~is_paired, None)
+            found = found.with_columns(differences.select(pl.all().gather(back)))
+        pieces.append(found.drop(restored).rechunk())
+    return replace(measured, values=pl.concat(pieces))
 
 
 @np.errstate(all="ignore")
@@ -62,19 +77,22 @@ def _end(centre: Floats, arm: Floats) -> Floats:
     return np.where(abs(end - end.round()) < 1e-12 * abs(arm), end.round() + 0.0, end)
 
 
-def _with_differences(values: pl.DataFrame, confidence: float | None) -> pl.DataFrame:
-    keys, is_baseline = ["slice", "metric"], pl.col("model") == pl.col("baseline")
-    names = values.select(*keys, is_baseline=is_baseline).with_row_index("at")
-    baselines = names.filter("is_baseline").select(*keys, baseline="at")
-    pairs = names.filter(is_baseline=False).join(baselines, on=keys)
-    found = [
-        _differences(values[each["at"]], values[each["baseline"]], confidence).hstack([each["at"]])
-        for each in pairs.iter_slices(_ROWS_AT_ONCE)
-    ]
-    if not found:
-        return values
-    aligned = names.select("at").join(pl.concat(found), on="at", how="left", maintain_order="left")
-    return values.with_columns(aligned.drop("at"))
+def _bounds(values: pl.DataFrame) -> list[int]:
+    """Where pieces start and stop. One that lies within a chunk needs no copy of its columns."""
+    if values.height <= _ROWS_AT_ONCE:
+        return [0, values.height]
+    chunks = pairwise([0, *accumulate(values["value"].chunk_lengths())])
+    return [*(at for each in chunks for at in range(*each, _ROWS_AT_ONCE)), values.height]
+
+
+def _baselines(values: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
+    """The baseline's values, and for each value of another model the place of its partner."""
+    keys, is_baseline = ["slice", "metric"], values["model"].eq_missing(values["baseline"])
+    baselines = values.filter(is_baseline).rechunk()
+    places = values.select(keys).join(
+        baselines.select(keys).with_row_index(), on=keys, how="left", maintain_order="left"
+    )
+    return baselines, places["index"].set(is_baseline, None)
 
 
 def _differences(own: pl.DataFrame, baseline: pl.DataFrame, level: float | None) -> pl.DataFrame:

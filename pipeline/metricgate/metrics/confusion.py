@@ -9,7 +9,7 @@ from metricgate.core.tables import MOST_CONFUSION_CELLS
 from metricgate.metrics.views import Confusion
 from metricgate.summaries import Totals
 from metricgate.summaries.counts import labels_at
-from metricgate.summaries.terms import IS_REPLICATE, Counts
+from metricgate.summaries.terms import Counts
 
 Planned: TypeAlias = Confusion | Counts | None
 
@@ -20,8 +20,7 @@ def cells(planned: Planned, totals: Totals) -> pl.DataFrame:
         return pl.DataFrame()
     starts = np.cumsum([0, *totals.slicing_sizes[:-1]]).tolist()
     if isinstance(planned, Confusion):
-        counts = totals.terms.select(planned.tn, planned.fp, planned.fn, planned.tp)
-        by_slice = counts.filter(~totals.terms.select(IS_REPLICATE).to_series()).to_numpy()
+        by_slice = totals.terms.select(planned.tn, planned.fp, planned.fn, planned.tp).to_numpy()
         slicings = [_binary_cells(each) for each in np.split(by_slice, starts[1:])]
     else:
         slicings = [each.shown for each in totals.counts[planned.name]]

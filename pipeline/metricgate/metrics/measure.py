@@ -1,7 +1,9 @@
-"""Evaluating a plan's expressions on the totals: one tidy row for each value."""
+"""A plan's results. Its values are worked out for one model and some of the slices at a time."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -10,17 +12,19 @@ from metricgate.core.errors import DataError
 from metricgate.core.job import Evaluation
 from metricgate.core.tables import OVERALL
 from metricgate.metrics import confusion
-from metricgate.metrics.calls import declaration, direction
+from metricgate.metrics.evaluation import describe, evaluate, expressions
 from metricgate.metrics.plan import Entry, Plan, unknown_class
+from metricgate.metrics.replicates import NUMBERS_PER_VALUE, PLACE, Shelved
 from metricgate.metrics.views import Estimate
-from metricgate.metrics.views.estimate import ALL_ROWS, PROBES
-from metricgate.summaries import BUCKETS, Totals
-from metricgate.summaries.arrays import Floats
-from metricgate.summaries.counts import MAX_CLASS_ROWS
-from metricgate.summaries.terms import IS_REPLICATE, ROW_GRAIN, UNIT_GRAIN, WEIGHT, Counts
+from metricgate.metrics.views.estimate import ALL_ROWS
+from metricgate.summaries import Totals
+from metricgate.summaries.classes import MAX_CLASS_ROWS, NUMBERS_PER_CLASS
+from metricgate.summaries.parts import in_parts, overlaps
+from metricgate.summaries.terms import IS_REPLICATE
+from metricgate.system import interrupts
 
-# A value this close outside its metric's range is there through rounding.
-_ROUNDING = 1e-9
+_OF_EVERY_SLICE = ("rows", "weight", "row_grain", "unit_grain")
+_COPIES = 3  # of a value's replicates, while they are made
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,8 @@ class Measured:
     - `near`, `far`, `clump` and `seen` of each probe, or a proportion's `trials`.
     - The `variance`, and the `covariance` with the baseline, where they have a closed form.
     - The Estimate's `table`, `centre`, `excess`, `withheld` and `no_interval`.
+
+    Of very many values most of these are `shelved`, so intervals read their rows through `whole`.
     """
 
     evaluation: Evaluation
@@ -45,6 +51,22 @@ class Measured:
     curves: pl.DataFrame
     classes: tuple[str, ...] = ()
     weak_segments: tuple[str, ...] = ()  # those of the slices that a search confirmed, worst first
+    shelved: Shelved | None = None
+
+    def of_model(self, model: str) -> pl.DataFrame:
+        """Its values. A filter would copy those of all models first."""
+        return pl.concat([self.values.clear(), *(self.values[at] for at in self._places[model])])
+
+    @cached_property
+    def _places(self) -> dict[str, list[slice]]:
+        places, start = defaultdict(list), 0
+        for length, model in self.values["model"].rle().struct.unnest().rows():
+            places[model].append(slice(start, start := start + length))
+        return places
+
+    def whole(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Rows of `values` with all of their columns. Those of an earlier run stay as they are."""
+        return self.shelved.restored(rows) if self.shelved and PLACE in rows.columns else rows
 
 
 def measure(plan: Plan, totals: Totals) -> Measured:
@@ -56,42 +78,65 @@ def measure(plan: Plan, totals: Totals) -> Measured:
             matrices.append(cells.with_columns(name))
         for curve in (each for drawn in plan.curves[model.name] for each in drawn(totals)):
             drawings.append(curve.with_columns(name, slice=pl.lit(OVERALL)))
+    count = totals.slices.height * sum(len(totals.classes) if e.counts else 1 for e in plan.entries)
+    shelved = None
+    if evaluation.needs_replicates and not totals.space.admits_results(
+        8 * NUMBERS_PER_VALUE * count
+    ):
+        shelved = Shelved(totals.space)
+    parts = (part for model in evaluation.models for part in _values(plan, totals, model.name))
     return Measured(
         evaluation,
         totals.slices,
-        _values(plan, totals),
+        pl.concat(map(shelved.put, parts) if shelved else parts),
         pl.concat(matrices) if matrices else pl.DataFrame(),
         pl.concat(drawings, how="diagonal") if drawings else pl.DataFrame(),
         totals.classes,
+        shelved=shelved,
     )
 
 
-def _values(plan: Plan, totals: Totals) -> pl.DataFrame:
-    evaluation, classes = plan.evaluation, totals.classes
-    plain = [_unless_unknown(each, evaluation, classes) for each in plan.entries if not each.counts]
-    frames = [_evaluate(plain, totals.terms, totals, evaluation, [None])]
-    for entry in plan.entries:
-        if entry.counts:
-            by_class = _each_class(entry.counts, totals)
-            frames.append(_evaluate([entry], by_class, totals, evaluation, classes))
-    values = pl.concat(frames)
-    support: pl.Expr | pl.Series = pl.lit(None, pl.Float64)
-    if plan.support:
-        values = values.unique(["model", "at", "metric"], keep="first", maintain_order=True)
-        sizes = _each_class(plan.support, totals).filter(~IS_REPLICATE)["tp"]
-        position = values["label"].cast(pl.Enum(classes), strict=False).to_physical()
-        support = sizes.gather(position.cast(pl.Int64) * totals.slices.height + values["at"])
-    models = pl.col("model").cast(pl.Enum([model.name for model in evaluation.models]))
-    values = values.with_columns(support=support).sort(models, "at", maintain_order=True)
-    slices = totals.slices.select("slice", "rows")
-    if evaluation.needs_replicates:
-        slices = slices.with_columns(
-            buckets=totals.buckets,
-            uneven=not evaluation.has_plain_rows,
-            windows=evaluation.unit_window is not None,
-            units=totals.terms.gather_every(totals.per_slice).select(ALL_ROWS.units).to_series(),
+def _values(plan: Plan, totals: Totals, model: str) -> Iterator[pl.DataFrame]:
+    """A model's values by slice, in parts."""
+    evaluation, classes, per_slice = plan.evaluation, totals.classes, plan.terms.per_slice
+    own = [each for each in plan.entries if each.model == model]
+    plain = [_unless_unknown(each, evaluation, classes) for each in own if not each.counts]
+    if plan.support and totals.slices.height * per_slice * len(classes) > MAX_CLASS_ROWS:
+        raise DataError(
+            f"`per_class` on {len(classes):,} classes in {totals.slices.height:,} slices is too "
+            f"much: the limit is {MAX_CLASS_ROWS // per_slice:,} classes times slices."
         )
-    return values.drop("at").hstack(slices[values["at"]])
+    groups = [(plain, describe(plain, [None], evaluation), "")]
+    groups += [([e], describe([e], classes, evaluation), e.counts.name) for e in own if e.counts]
+    read = plan.terms.read_by(each for entry in plain for each in expressions(entry))
+    names = [name for name in totals.terms.columns if name in read or name in _OF_EVERY_SLICE]
+    numbers = len(names) + _COPIES * sum(described.height for _, described, _ in groups)
+    numbers += NUMBERS_PER_CLASS * len(classes) * bool(plan.support)
+
+    for start, stop in in_parts(np.full(totals.slices.height, numbers * per_slice)):
+        interrupts.check()
+        terms = plan.terms.with_derived(totals.between(names, start, stop, per_slice), only=read)
+        each_class = cache(partial(_each_class, totals, terms, start, stop))
+        values = pl.concat(
+            evaluate(entries, described, each_class(of) if of else terms, stop - start, per_slice)
+            for entries, described, of in groups
+        )
+        support: pl.Expr | pl.Series = pl.lit(None, pl.Float64)
+        if plan.support:
+            values = values.unique(["at", "metric"], keep="first", maintain_order=True)
+            sizes = each_class(plan.support.name)["tp"].gather_every(per_slice)
+            position = values["label"].cast(pl.Enum(classes), strict=False).to_physical()
+            support = sizes.gather(position.cast(pl.Int64) * (stop - start) + values["at"])
+        values = values.with_columns(support=support).sort("at", maintain_order=True)
+        slices = totals.slices[start:stop].select("slice", "rows")
+        if evaluation.needs_replicates:
+            slices = slices.with_columns(
+                buckets=totals.buckets[start:stop],
+                uneven=not evaluation.has_plain_rows,
+                windows=evaluation.unit_window is not None,
+                units=totals.terms[start:stop].select(ALL_ROWS.units).to_series(),
+            )
+        yield values.drop("at").hstack(slices[values["at"]]).rechunk()
 
 
 def _unless_unknown(entry: Entry, evaluation: Evaluation, classes: tuple[str, ...]) -> Entry:
@@ -101,118 +146,27 @@ def _unless_unknown(entry: Entry, evaluation: Evaluation, classes: tuple[str, ..
     return entry
 
 
-def _each_class(counts: Counts, totals: Totals) -> pl.DataFrame:
+def _each_class(
+    totals: Totals, terms: pl.DataFrame, start: int, stop: int, counts: str
+) -> pl.DataFrame:
     """The four counts by class, slice and replicate, also for classes that a slice lacks."""
-    height, classes = totals.terms.height, len(totals.classes)
-    if height * classes > MAX_CLASS_ROWS:
-        raise DataError(
-            f"`per_class` on {classes:,} classes in {totals.slices.height:,} slices is too much: "
-            f"the limit is {MAX_CLASS_ROWS // totals.per_slice:,} classes times slices."
-        )
-    dense = {name: np.zeros((classes, height)) for name in ("tp", "fp", "fn", "tn")}
-    dense["tn"][:] = totals.terms["weight"].to_numpy()
+    classes, per_slice = len(totals.classes), terms.height // (stop - start)
+    dense = {name: np.zeros((classes, terms.height)) for name in ("tp", "fp", "fn", "tn")}
+    dense["tn"][:] = terms["weight"].to_numpy()
     grains = {
-        f"{side}_{name}": np.tile(totals.terms[name].to_numpy(), (classes, 1))
+        f"{side}_{name}": np.tile(terms[name].to_numpy(), (classes, 1))
         for side in ("class", "other")
         for name in ("row_grain", "unit_grain")
-        if totals.per_slice > 1
+        if per_slice > 1
     }
-    start = 0
-    for size, counted in zip(totals.slicing_sizes, totals.counts[counts.name], strict=True):
-        for tables, found in ((dense, counted.classes), (grains, counted.grains)):
-            assert found is not None
+    row = 0
+    for at, first, last in overlaps(totals.slicing_sizes, start, stop):
+        counted = totals.by_class[counts][at].between(first, last)
+        for tables, found in zip((dense, grains), counted, strict=True):
             found = found.drop_nulls("label")
-            slots = found["position"].to_numpy(), found["row"].to_numpy() + start
+            slots = found["position"].to_numpy(), found["row"].to_numpy() + row
             for name, table in tables.items():
                 table[slots] = found[name].to_numpy()
-        start += size * totals.per_slice
-    wanted = totals.terms.select("rows", WEIGHT, IS_REPLICATE, ROW_GRAIN, UNIT_GRAIN)
-    shared = pl.concat([wanted] * classes)
+        row += (last - first) * per_slice
+    shared = pl.concat([terms.select(*_OF_EVERY_SLICE, IS_REPLICATE)] * classes, rechunk=True)
     return shared.with_columns(**{name: table.ravel() for name, table in (dense | grains).items()})
-
-
-def _evaluate(
-    entries: Sequence[Entry],
-    terms: pl.DataFrame,
-    totals: Totals,
-    evaluation: Evaluation,
-    labels: Sequence[str | None],
-) -> pl.DataFrame:
-    """Rows by entry, label and slice. `terms` has rows by label, slice and replicate."""
-    wholes, slices = terms.gather_every(totals.per_slice), totals.slices.height
-
-    def stacked(frame: pl.DataFrame, each: list[pl.Expr | None], dtype: pl.DataType) -> pl.Series:
-        named = {f"#{at}": one.cast(dtype) for at, one in enumerate(each) if one is not None}
-        found = frame.lazy().with_columns(**named).select(list(named)).collect(engine="in-memory")
-        nothing, columns = pl.Series(dtype=dtype).clear(frame.height), found.to_dict()
-        every = (columns.get(f"#{at}", nothing) for at in range(len(each)))
-        return pl.concat([pl.Series(dtype=dtype), *every], rechunk=True)
-
-    described = pl.DataFrame(
-        [_describe(entry, label, evaluation) for entry in entries for label in labels],
-        schema=dict.fromkeys(
-            ("model", "metric", "label", "better", "no_interval", "table"), pl.String
-        )
-        | dict.fromkeys(("least", "most"), pl.Float64),
-        orient="row",
-    )
-    frame = described[np.arange(described.height).repeat(slices)]
-    estimates = [entry.estimate for entry in entries]
-    found = stacked(terms, [each.value for each in estimates], pl.Float64()).to_numpy()
-    table = _within_range(found.reshape(-1, totals.per_slice), frame["least"], frame["most"])
-    value = pl.Series("value", table[:, 0], nan_to_null=True)
-    reasons = stacked(wholes, [each.reason for each in estimates], pl.String())
-    frame = frame.with_columns(
-        value,
-        denominator=stacked(
-            wholes, [each.denominator for each in estimates], pl.Float64()
-        ).fill_nan(None),
-        at=np.tile(np.arange(slices), described.height),
-        reason=pl.when(value.is_null()).then(reasons),
-    )
-    if not evaluation.needs_replicates:
-        return frame.drop("least", "most", "no_interval", "table")
-    extras: dict[str, list[pl.Expr | None]] = {
-        "variance": [each.closed_form.variance if each.closed_form else None for each in estimates],
-        "trials": [None if each.trials is None else each.trials / ROW_GRAIN for each in estimates],
-        "covariance": [entry.covariance for entry in entries],
-        "centre": [each.centre for each in estimates],
-    }
-
-    def of_probes(name: str) -> pl.Series:
-        given = [[getattr(probe, name) for probe in each.probes] for each in estimates]
-        slots = [each[at] if at < len(each) else None for at in range(PROBES) for each in given]
-        table = stacked(wholes, slots, pl.Float64()).to_numpy().reshape(PROBES, -1)
-        return pl.Series(name, np.ascontiguousarray(table.T), pl.Array(pl.Float64, PROBES))
-
-    replicates = pl.Series(np.ascontiguousarray(table[:, 1:]), dtype=pl.Array(pl.Float64, BUCKETS))
-    return frame.with_columns(
-        *map(of_probes, ("near", "far", "clump", "seen")),
-        withheld=stacked(wholes, [each.withheld for each in estimates], pl.String()),
-        replicates=pl.when(pl.col("no_interval").is_null()).then(replicates),
-        excess=stacked(terms, [each.excess for each in estimates], pl.Float64()).gather_every(
-            totals.per_slice
-        ),
-        **{name: stacked(wholes, each, pl.Float64()) for name, each in extras.items()},
-    )
-
-
-def _describe(entry: Entry, label: str | None, evaluation: Evaluation) -> tuple[object, ...]:
-    call = entry.call if label is None else entry.call.with_argument("label", label)
-    low = high = None
-    if call.name not in evaluation.custom_metrics:
-        declared = declaration(call.name, evaluation)
-        low, high = declared.low, declared.high
-    label_given, better = dict(call.arguments).get("label"), direction(call, evaluation)
-    table = entry.estimate.table and f"{entry.estimate.table} of {label}"
-    return entry.model, str(call), label_given, better, entry.estimate.no_interval, table, low, high
-
-
-def _within_range(table: Floats, least: pl.Series, most: pl.Series) -> Floats:
-    """What is not finite becomes NaN, and what rounding took past a bound is brought back."""
-    table = np.where(np.isfinite(table), table + 0.0, np.nan)
-    bounded = table[:, 0].clip(
-        least.fill_null(-np.inf).to_numpy(), most.fill_null(np.inf).to_numpy()
-    )
-    np.copyto(table[:, 0], bounded, where=abs(bounded - table[:, 0]) < _ROUNDING)
-    return table

@@ -13,6 +13,7 @@ from metricgate.segments.split import Split, concentration, split_by_slicing, vo
 
 _MOST_EXPLAINED = 10  # checks of one rule
 _MOST = 0.5  # of a change
+_COLUMNS = "model", "slice", "metric", "value", "denominator", "rows"
 
 
 def with_causes(context: Context, checks: pl.DataFrame) -> pl.DataFrame:
@@ -20,13 +21,15 @@ def with_causes(context: Context, checks: pl.DataFrame) -> pl.DataFrame:
     places = (checks["outcome"] == "violated").arg_true().head(_MOST_EXPLAINED)
     if not (compared and len(places) and measured.evaluation.slicings) or context.rule.across:
         return checks
-    columns = "model", "slice", "metric", "value", "denominator", "rows"
-    now = measured.values.select(columns).join(
-        measured.slices.drop("rows"), on="slice", maintain_order="left"
-    )
-    then, model, windows = now, context.model.name, set()
+
+    def of_model(name: str) -> pl.DataFrame:
+        values = measured.of_model(name).select(_COLUMNS)
+        return values.join(measured.slices.drop("rows"), on="slice", maintain_order="left")
+
+    then = now = of_model(model := context.model.name)
+    windows = set()
     if any(scope.name == "baseline" for scope in compared.scopes):
-        model = str(measured.evaluation.baseline)
+        then = of_model(model := str(measured.evaluation.baseline))
     if scope := run_scope(compared):
         if not isinstance(found := context.past[scope], Found):
             return checks

@@ -3,7 +3,7 @@
 An interval is widened (Bonferroni) for each chance that luck has to prove the claim.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import polars as pl
@@ -25,6 +25,9 @@ from metricgate.rules.operands import (
 
 MOST_PAIRS = 100_000
 MOST_ABS = 6  # each doubles the claims
+_CLAIMS_AT_ONCE = 10_000  # each has 64 replicates of each value, and they are copied
+
+Whole = Callable[[pl.DataFrame], pl.DataFrame]  # `Measured.whole`
 
 EVIDENCE = pl.Schema(
     {
@@ -51,6 +54,7 @@ def weigh(
     checks: Operands,
     members: Operands | None,
     confidence: float,
+    whole: Whole,
 ) -> pl.DataFrame:
     """A row of EVIDENCE for each check. Only those marked `judged` are weighed.
 
@@ -74,7 +78,9 @@ def weigh(
         claims = replace(claims, frame=claims.frame.with_row_index("branch"))
         if members and aggregates(claims.margin):
             claims = with_signs(with_groups(claims, members))
-        found = _decisive(_prove(claims, confidence))
+        pieces = list(claims.frame.iter_slices(_CLAIMS_AT_ONCE)) or [claims.frame]
+        parts = (replace(claims, frame=part) for part in pieces)
+        found = _decisive(pl.concat(_prove(part, confidence, whole) for part in parts))
     found = checks.frame.select("check").join(found, on="check", how="left", maintain_order="left")
     return pl.concat([EVIDENCE.to_frame(), found], how="diagonal_relaxed").select(EVIDENCE.names())
 
@@ -118,11 +124,13 @@ def _obstacle(margin: Node, members: Operands | None) -> str | None:
     return None
 
 
-def _prove(claims: Claims, confidence: float) -> pl.DataFrame:
+def _prove(claims: Claims, confidence: float, whole: Whole) -> pl.DataFrame:
     """Each claim with its interval. `doubt` orders them from proved to hopeless."""
     frame = claims.frame
     named = leaves(claims.margin)
-    rows = {each: read[frame[at]] for each, (read, at) in claims.read.items() if each in named}
+    rows = {
+        each: whole(read[frame[at]]) for each, (read, at) in claims.read.items() if each in named
+    }
 
     def formula(operands: Sequence[pl.Expr]) -> pl.Expr:
         varying: dict[Leaf, pl.Expr] = dict(zip(rows, operands, strict=True))

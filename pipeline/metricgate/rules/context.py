@@ -155,7 +155,7 @@ class Context:
                 return METRICS.to_frame(), pl.lit(f"{reason}.")
             case NoneYet():
                 return METRICS.to_frame(), NO_TEXT
-        return self.measured.values, absence
+        return self.measured.of_model(model), absence
 
 
 def _scope(reference: MetricUse, *names: str) -> Call | None:

@@ -38,5 +38,5 @@ def guard_docs() -> dict[str, str]:
 
 
 def overall_values(measured: Measured, model: Model) -> dict[str, float]:
-    own = measured.values.filter(model=model.name, slice=OVERALL)
+    own = measured.of_model(model.name).filter(slice=OVERALL)
     return dict(own.select("metric", "value").rows())

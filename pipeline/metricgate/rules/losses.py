@@ -67,7 +67,7 @@ def _has_lost(context: Context) -> bool:
     if any(isinstance(each, Incomparable) for each in context.past.values()):
         return True
     keys, measured = ["model", "slice", "metric"], context.measured
-    now = measured.values.filter(pl.col("value").is_not_null()).select(keys)
+    now = measured.of_model(context.model.name).select(*keys, "value").drop_nulls("value")
     for found in _earlier(context):
         then = found.metrics.filter(pl.col("value").is_not_null(), model=context.model.name)
         still_there = _judged_then(context, found).join(measured.slices, on="slice", how="semi")

@@ -133,9 +133,8 @@ def _account(
     known, sentence = pl.col("holds"), messages.statement(comparison, frame)
     confidence = context.rule.confidence
     if confidence and ways:
-        frame = frame.hstack(
-            certainty.weigh(comparison, ways, Operands(frame, checks.read), members, confidence)
-        )
+        own, whole = Operands(frame, checks.read), context.measured.whole
+        frame = frame.hstack(certainty.weigh(comparison, ways, own, members, confidence, whole))
         known = pl.when("settled").then(known)
         task = context.measured.evaluation.task
         sentence += messages.assurance(comparison, frame, confidence, task)

@@ -53,12 +53,12 @@ def distinct_rows(columns: Sequence[pl.Series]) -> tuple[Ints, Ints]:
     for column in columns[1:]:
         more, more_span = _codes(column)
         if span * more_span >= 2**63:
-            codes, examples = _number(codes, span)
+            codes, examples = distinct_numbers(codes, span)
             span = len(examples)
         codes *= more_span
         np.add(codes, more, out=codes, dtype=np.int64, casting="unsafe")
         span *= more_span
-    return _number(codes, span)
+    return distinct_numbers(codes, span)
 
 
 def _codes(column: pl.Series) -> tuple[Ints, int]:
@@ -91,7 +91,8 @@ def _fits_a_table(span: int, rows: int) -> bool:
     return span <= min(_TABLE_SLOTS_PER_ROW * rows, 2**24)
 
 
-def _number(codes: Ints, span: int) -> tuple[Ints, Ints]:
+def distinct_numbers(codes: Ints, span: int) -> tuple[Ints, Ints]:
+    """As `distinct_rows`, for integers from 0 and below `span`."""
     if _fits_a_table(span, len(codes)):
         table = np.full(span, -1)
         table[codes] = _positions(len(codes))
@@ -124,7 +125,7 @@ def sparse_sums(slots: Ints, values: Floats, span: int) -> tuple[Ints, Floats]:
         sums = group_sums(slots, values, span)
         used = np.flatnonzero(sums > 0)
         return used, sums.take(used)
-    numbers, examples = _number(slots, span)
+    numbers, examples = distinct_numbers(slots, span)
     return slots.take(examples), group_sums(numbers, values, len(examples))
 
 

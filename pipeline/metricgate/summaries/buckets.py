@@ -99,6 +99,9 @@ class Replicates:
     def per_slice(self) -> int:
         return 1 if self.buckets == 1 else self.buckets + 1
 
+    def between(self, start: int, stop: int) -> "Replicates":
+        return Replicates(*(each[start:stop] for each in vars(self).values()))
+
     def without_each(self, by_bucket: Floats) -> Floats:
         """Sums by bucket become their total, followed by the total less each bucket."""
         total: Floats = by_bucket.sum(axis=1, keepdims=True)
@@ -108,9 +111,10 @@ class Replicates:
         """The same, scaled back to the slice's row count, so that totals get intervals too."""
         if self.buckets == 1:
             return by_bucket.ravel()
-        rows = self.without_each(self.rows[slices])
+        rows, sums = self.without_each(self.rows), self.without_each(by_bucket)
         with np.errstate(divide="ignore", invalid="ignore"):
-            return (self.without_each(by_bucket) * (rows[:, :1] / rows)).ravel()
+            sums *= np.divide(rows[:, :1].copy(), rows, out=rows)[slices]
+        return sums.ravel()
 
     def held(self, by_slice: Floats) -> Floats:
         """A number that stays as it is in every replicate."""

@@ -8,12 +8,11 @@ import polars as pl
 
 from metricgate.core.errors import ConfigError, DataError
 from metricgate.core.tables import MOST_CONFUSION_CELLS
-from metricgate.summaries.arrays import Array, Floats, Ints, distinct_rows, group_sums, sparse_sums
-from metricgate.summaries.buckets import BUCKETS, Replicates, unit_grain
+from metricgate.summaries.arrays import Floats, Ints, distinct_rows, group_sums, sparse_sums
+from metricgate.summaries.buckets import BUCKETS, Replicates
 from metricgate.summaries.terms import COUNT, IS_LARGEST, PREDICTION, Counts, Level, Named
 
 MAX_CLASSES = 50_000
-MAX_CLASS_ROWS = 20_000_000  # classes in each slice, times 65 with intervals
 MAX_COUNTS = 50_000_000
 
 _MARGINS: dict[Level, str] = {"truths": "truth", "predictions": "prediction"}
@@ -81,11 +80,8 @@ def labels_at(positions: pl.Series, classes: Sequence[str]) -> pl.Series:
 
 @dataclass(frozen=True)
 class CountsBySlice:
-    columns: dict[str, Floats]
     shown: pl.DataFrame  # slice, truth, prediction, count
     whole: pl.DataFrame | None  # the same before it is cut, where there is one slice
-    classes: pl.DataFrame | None = None  # row, label, position, tp, fp, fn, tn
-    grains: pl.DataFrame | None = None  # the same without replicates, and with the grains
 
 
 @dataclass(frozen=True)
@@ -103,23 +99,25 @@ class Split:
         return Split(used // BUCKETS, used % BUCKETS, counts)
 
 
-def by_slice(
-    asked: Counts,
-    counts: pl.DataFrame,
-    slice_of_cell: Ints,
-    replicates: Replicates,
-    classes: Sequence[str],
-) -> CountsBySlice:
-    """Roll cells up into slices, and give each term's column."""
+def rolled_up(
+    counts: pl.DataFrame, slice_of_cell: Ints, replicates: Replicates
+) -> tuple[pl.DataFrame, Split | None]:
+    """The counts of the slices in place of the cells', in the order of the slices."""
     slices = slice_of_cell.astype(np.int32).take(counts["cell"].to_numpy())
     cells, split = counts.drop("cell").with_columns(slice=slices), None
-    is_rolled_up = replicates.slices < len(slice_of_cell)
     if replicates.buckets > 1:
         cells, entries = _grouped(cells, ["slice", "truth", "prediction"])
         split = Split(entries, counts["bucket"].to_numpy(), counts["count"].to_numpy())
-        split = split.into(np.arange(cells.height), cells.height) if is_rolled_up else split
-    elif is_rolled_up:
-        cells = merge(cells)
+        split = split.into(np.arange(cells.height), cells.height)
+    elif replicates.slices < len(slice_of_cell) or not cells["slice"].is_sorted():
+        cells = _grouped(cells, ["slice", "truth", "prediction"])[0]
+    return cells, split
+
+
+def by_slice(
+    asked: Counts, cells: pl.DataFrame, split: Split | None, replicates: Replicates
+) -> tuple[CountsBySlice, dict[str, Floats]]:
+    """What is kept of a slicing's counts, and the column of each term but those over classes."""
 
     def with_noise(table: pl.DataFrame) -> pl.DataFrame:
         has_noise = asked.noise is not None and "prediction" in table.columns
@@ -137,27 +135,14 @@ def by_slice(
                 by_bucket = split and split.into(entries, totals.height)
                 columns |= _tally(asked.tallies[level], with_noise(totals), by_bucket, replicates)
     for name, function in asked.margin_terms.items():
-        columns[name] = replicates.held(function(*margins))
+        columns[name] = function(*margins)
     for name, of_cells in asked.cell_terms.items():
         columns[f"{name} 0"], columns[f"{name} 1"] = of_cells(with_noise(cells), split, replicates)
     uncut = cells if replicates.slices == 1 else None
-    class_table = wholes = None
-    if asked.class_terms.expressions or asked.each_class:
-        class_table, wholes = _against_the_rest(cells, split, replicates, classes, asked.of_sets)
-        columns |= _over_classes(class_table, asked.class_terms)
-        held = _over_classes(wholes, asked.held_class_terms)
-        columns |= {name: replicates.held(column) for name, column in held.items()}
     if cells.height > MOST_CONFUSION_CELLS:
         kept = MOST_CONFUSION_CELLS if replicates.slices == 1 else 0
         cells = cells.top_k(kept, by=["count", "truth", "prediction"]) if kept else cells.clear()
-    return CountsBySlice(
-        columns, cells, uncut, *((class_table, wholes) if asked.each_class else ())
-    )
-
-
-def _over_classes(table: pl.DataFrame, asked: Named) -> dict[str, Floats]:
-    totals = table.group_by("row").agg(**asked.expressions).sort("row")
-    return {column.name: column.to_numpy() for column in totals.drop("row")}
+    return CountsBySlice(cells, uncut), columns
 
 
 def _tally(
@@ -195,87 +180,3 @@ def _largest_of_each_prediction(cells: pl.DataFrame) -> pl.Series:
     is_largest = np.zeros(cells.height, bool)
     is_largest[examples] = True
     return pl.Series(IS_LARGEST.meta.output_name(), is_largest)
-
-
-def _against_the_rest(
-    table: pl.DataFrame,
-    split: Split | None,
-    replicates: Replicates,
-    classes: Sequence[str],
-    of_sets: bool,
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The four counts of each class that a slice has: in each replicate, and once with grains."""
-    slices = pl.concat([table["slice"]] * 2)
-    positions = pl.concat([table["truth"], table["prediction"]])
-    numbers, examples = distinct_rows([slices, positions])
-    if len(examples) * replicates.per_slice > MAX_CLASS_ROWS:
-        raise DataError(
-            f"{len(classes):,} classes in {replicates.slices:,} slices are too many: the limit "
-            f"is {MAX_CLASS_ROWS // replicates.per_slice:,} classes over all slices."
-        )
-    owner = slices.gather(examples).to_numpy().astype(np.int64)
-    sides, counts = numbers.reshape(2, -1), table["count"].to_numpy()
-    is_hit = (table["truth"] == table["prediction"]).to_numpy()
-    if split:
-        sides = sides.take(split.entries, axis=1) * BUCKETS + split.buckets
-        counts, is_hit = split.counts, is_hit.take(split.entries)
-    (as_truth, as_prediction), hits = sides, counts * is_hit
-
-    found, missed, mistaken = (
-        group_sums(slots, weights, len(examples) * replicates.buckets).reshape(len(examples), -1)
-        for slots, weights in (
-            (as_truth, hits),
-            (as_truth, counts - hits),
-            (as_prediction, counts - hits),
-        )
-    )
-    tp, fn, fp = (replicates.of_sum(each, owner) for each in (found, missed, mistaken))
-    row = (owner[:, None] * replicates.per_slice + np.arange(replicates.per_slice)).ravel()
-    position = positions.gather(examples).to_numpy()
-    # Whose rows make up a slice: all classes' where each row has one, else the rows' own entry.
-    has_rows = position > len(classes) if of_sets else np.ones(len(position), bool)
-    total = group_sums(row, (tp + fn) * has_rows.repeat(replicates.per_slice), 0)[row]
-    tn = total - tp - fn - fp
-    tn[tn < (1e-10 if of_sets else 1e-13) * total] = 0  # what fractional weights leave of a zero
-    position = position.repeat(replicates.per_slice)
-    label = labels_at(pl.Series(position), classes)
-    if of_sets:
-        tp, fp, fn, tn = (each * (position < len(classes)) for each in (tp, fp, fn, tn))
-    four = pl.DataFrame(
-        {"row": row, "label": label, "position": position, "tp": tp, "fp": fp, "fn": fn, "tn": tn}
-    )
-    if not split:
-        return four, four.clear()
-    grains = _grains(table, numbers[: table.height], found + missed, owner, has_rows, replicates)
-    return four, four.gather_every(replicates.per_slice).with_columns(**grains)
-
-
-@np.errstate(invalid="ignore", divide="ignore")
-def _grains(
-    table: pl.DataFrame,
-    truths: Ints,
-    by_bucket: Floats,
-    owner: Ints,
-    has_rows: Array,
-    replicates: Replicates,
-) -> dict[str, Floats]:
-    """What a typical row and unit weigh: in the slice, in each true class, and in its others."""
-    row, unit = replicates.row_grain[owner], replicates.unit_grain[owner]
-    of_slice = np.zeros((replicates.slices, replicates.buckets))
-    np.add.at(of_slice, owner[has_rows], by_bucket[has_rows])
-    squares = by_bucket.sum(axis=1)
-    if "square" in table.columns:
-        squares = group_sums(truths, table["square"].to_numpy(), len(owner))
-    sides = {
-        "class": (by_bucket, squares),
-        "other": (
-            of_slice[owner] - by_bucket,
-            group_sums(owner, squares * has_rows, 0)[owner] - squares,
-        ),
-    }
-    grains = {"row_grain": row, "unit_grain": unit}
-    for side, (weights, square) in sides.items():
-        own = square / weights.sum(axis=1)
-        grains[f"{side}_row_grain"] = own = np.where(own > 0, own, row)
-        grains[f"{side}_unit_grain"] = np.where(unit > row, np.fmax(unit_grain(weights), own), own)
-    return grains

@@ -1,9 +1,10 @@
 """Reducing one evaluation's batches to its summaries."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sized
 from dataclasses import dataclass
 from functools import partial
 from threading import Lock
+from typing import Generic, TypeVar
 
 import numpy as np
 import polars as pl
@@ -22,6 +23,9 @@ from metricgate.summaries.slices import CellIndex, cell_indexes, key_values
 from metricgate.summaries.terms import GROUP_NAME, Ordering, Sum, Terms
 
 _ROWS_BEFORE_MERGING = 4_000_000
+_SUMS_BEFORE_MERGING = 2_000_000
+
+T = TypeVar("T", bound=Sized)
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,7 @@ class Summary:
     """One part of a dataset, but for its orderings, which stay where they were made."""
 
     cells: list[pl.DataFrame]  # for each cross
-    sums: list[pl.DataFrame]
+    sums: list[sums.Sums]
     counts: dict[str, list[pl.DataFrame]]
     overall_sums: dict[Sum, Floats]
     sample: pl.DataFrame
@@ -46,42 +50,52 @@ class Orderings:
         return sum(run.__sizeof__() for runs in self.runs.values() for run in runs)
 
 
-class Pile:
-    """Frames that are merged whenever they have doubled. Threads may share it."""
+class Heap(Generic[T]):
+    """Parts that are merged whenever they have doubled. Threads may share it."""
 
-    def __init__(self, merge: Callable[[pl.DataFrame], pl.DataFrame], patience: int) -> None:
-        self._merge, self._patience = merge, patience
-        self._merged: list[pl.DataFrame] = []
-        self._fresh: list[pl.DataFrame] = []
+    def __init__(self, combine: Callable[[list[T]], T], patience: int) -> None:
+        self._combine, self._patience = combine, patience
+        self._merged: list[T] = []
+        self._fresh: list[T] = []
         self._lock = Lock()
 
-    def add(self, frame: pl.DataFrame) -> None:
+    def add(self, part: T) -> None:
         with self._lock:
-            self._fresh.append(frame)
+            self._fresh.append(part)
             if sum(map(len, self._fresh)) < max(self._patience, sum(map(len, self._merged))):
                 return
-            frames, self._merged, self._fresh = self._merged + self._fresh, [], []
-        merged = self._combine(frames)
+            parts, self._merged, self._fresh = self._merged + self._fresh, [], []
+        merged = self._combine(parts)
         with self._lock:
             self._merged.append(merged)
 
-    def total(self) -> pl.DataFrame:
-        frames, self._merged, self._fresh = self._merged + self._fresh, [], []
-        return self._combine(frames) if frames else pl.DataFrame()
+    def total(self) -> T:
+        parts, self._merged, self._fresh = self._merged + self._fresh, [], []
+        return self._combine(parts)
 
-    def _combine(self, frames: list[pl.DataFrame]) -> pl.DataFrame:
-        together = pl.concat(frames, how="diagonal", rechunk=True)
-        frames.clear()
-        return self._merge(together)
+
+class Pile(Heap[pl.DataFrame]):
+    """A heap of frames."""
+
+    def __init__(self, merge: Callable[[pl.DataFrame], pl.DataFrame], patience: int) -> None:
+        def combine(frames: list[pl.DataFrame]) -> pl.DataFrame:
+            if not frames:
+                return pl.DataFrame()
+            together = pl.concat(frames, how="diagonal", rechunk=True)
+            frames.clear()
+            return merge(together)
+
+        super().__init__(combine, patience)
 
 
 class Summariser:
     """Takes an evaluation's batches, in any order and from any number of threads."""
 
     def __init__(self, evaluation: Evaluation, terms: Terms, space: Space) -> None:
-        self._evaluation, self._terms = evaluation, terms
+        self._evaluation, self._terms, self._space = evaluation, terms, space
         self._indexes = cell_indexes(evaluation)
-        self._sums = [Pile(partial(sums.merge, terms), 300_000) for _ in self._indexes]
+        patience = min(300_000, _SUMS_BEFORE_MERGING // (len(terms.sums) + 1))
+        self._sums = [Heap(partial(sums.merge, terms, space), patience) for _ in self._indexes]
         self._counts = {
             name: [Pile(counts.merge, _ROWS_BEFORE_MERGING) for _ in self._indexes]
             for name in terms.counts
@@ -109,7 +123,8 @@ class Summariser:
         carried: Rows = {} if weights is None else {"weight": weights}
         for cross, index in enumerate(self._indexes):
             groups = group_rows(batch, index)
-            self._sums[cross].add(sums.summarise(terms, columns, weights, groups, buckets))
+            summed = sums.summarise(terms, columns, weights, groups, buckets, self._space)
+            self._sums[cross].add(summed)
             if terms.serial:
                 wanted = {name: columns[name] for name in terms.serial} | {"cell": groups.of_row}
                 first = self._first.draw(batch[ROW].to_numpy(), wanted)

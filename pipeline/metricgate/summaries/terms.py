@@ -4,7 +4,7 @@ A metric is built before any row is read. Each time it asks for a sum, a count o
 ordering, it gets back a column that will hold the answer for every slice. Equal requests share one.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Container, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
@@ -252,16 +252,31 @@ class Terms:
     def buckets(self) -> int:
         return BUCKETS if self.with_replicates else 1
 
+    @property
+    def per_slice(self) -> int:
+        return BUCKETS + 1 if self.with_replicates else 1
+
     def row_columns(self, batch: pl.DataFrame) -> pl.DataFrame:
         rows, wanted = batch.lazy(), self.columns.expressions
         for name, expression in self.shared.expressions.items():
             rows = rows.with_columns(expression.alias(name))
         return rows.with_columns(**wanted).select(list(wanted)).collect(engine="in-memory")
 
-    def with_derived(self, totals: pl.DataFrame) -> pl.DataFrame:
+    def with_derived(
+        self, totals: pl.DataFrame, only: Container[str] | None = None
+    ) -> pl.DataFrame:
         for name, expression in self.derived.expressions.items():
-            totals = totals.with_columns(expression.alias(name))
+            if only is None or name in only:
+                totals = totals.with_columns(expression.alias(name))
         return totals
+
+    def read_by(self, expressions: Iterable[pl.Expr]) -> set[str]:
+        """The columns that these need, directly or through those that are derived."""
+        names = {name for each in expressions for name in each.meta.root_names()}
+        for name, expression in reversed(self.derived.expressions.items()):
+            if name in names:
+                names.update(expression.meta.root_names())
+        return names
 
     def share(self, expression: pl.Expr) -> pl.Expr:
         """A row column that is computed once, however many expressions use it."""

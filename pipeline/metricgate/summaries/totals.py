@@ -13,7 +13,9 @@ from metricgate.core.work import Pending, Workers
 from metricgate.summaries import counts, sums
 from metricgate.summaries.arrays import Floats, Ints
 from metricgate.summaries.buckets import Replicates
+from metricgate.summaries.classes import ByClass
 from metricgate.summaries.ordering.bands import (
+    TALLIES,
     Holder,
     Layout,
     Walked,
@@ -22,11 +24,14 @@ from metricgate.summaries.ordering.bands import (
 )
 from metricgate.summaries.ordering.runs import Run, Space
 from metricgate.summaries.ordering.walk import cell_column
+from metricgate.summaries.parts import SlicingTerms, in_parts, overlaps
 from metricgate.summaries.sample import DRAW, Sampler, furthest
 from metricgate.summaries.serial import is_serial
 from metricgate.summaries.slices import Rollup, cell_indexes, name_slices
 from metricgate.summaries.summariser import Orderings, Summary
 from metricgate.summaries.terms import Sum, Terms
+
+MAX_VALUES = 10_000_000
 
 
 class NoRowsError(DataError):
@@ -38,17 +43,34 @@ class Totals:
     slices: pl.DataFrame  # slice, slice_keys, slice_values, rows; the overall slice is first
     slicing_sizes: list[int]
     buckets: Ints  # how many hold rows of each slice
-    terms: pl.DataFrame  # a column for each term; for each slice a row, then one per replicate
+    terms: pl.DataFrame  # a column for each term, and a row for each slice
+    slicings: list[SlicingTerms]  # the same with replicates
     classes: tuple[str, ...]
     counts: dict[str, list[counts.CountsBySlice]]  # for each slicing
+    by_class: dict[str, list[ByClass]]  # the same, where each class is wanted
     drawn: dict[str, pl.DataFrame]
     overall_sums: dict[Sum, Floats]
     sample: pl.DataFrame
     furthest: dict[str, pl.DataFrame]
+    space: Space
 
     @property
     def per_slice(self) -> int:
         return self.terms.height // self.slices.height
+
+    def between(self, names: Sequence[str], start: int, stop: int, per_slice: int) -> pl.DataFrame:
+        """These terms on some of the slices: for each slice a row, then one per replicate."""
+        parts = list(overlaps(self.slicing_sizes, start, stop))
+        varying = {
+            name: np.concatenate([self.slicings[at].between(name, *own) for at, *own in parts])
+            for name in names
+            if name in self.slicings[0].replicated
+        }
+        held = self.terms[start:stop][[name for name in names if name not in varying]]
+        if per_slice > 1:
+            held = held[np.arange(stop - start).repeat(per_slice)]
+        is_replicate = np.tile(np.arange(per_slice) > 0, stop - start)
+        return held.hstack(pl.DataFrame(varying | {"is_replicate": is_replicate}))
 
 
 def totals_of(
@@ -58,7 +80,7 @@ def totals_of(
     workers: Workers,
     space: Space,
 ) -> Totals:
-    parts = [(summary, runs) for summary, runs in parts if summary.sums[0].height]
+    parts = [(summary, runs) for summary, runs in parts if len(summary.sums[0])]
     if not parts:
         raise NoRowsError(f"{evaluation.name}: no row has a {evaluation.weight} above 0.")
     summaries = [summary for summary, _ in parts]
@@ -80,25 +102,29 @@ def totals_of(
     rollups, names = zip(
         *(name_slices(s, indexes) for s in ((), *evaluation.slicings)), strict=True
     )
-    all_sums = [together([s.sums for s in summaries], cross) for cross in range(len(indexes))]
-    replicates, columns = zip(
-        *(
-            sums.by_slice(terms, all_sums[each.cross], each.slice_of_cell, each.count)
-            for each in rollups
-        ),
-        strict=True,
-    )
-
-    if terms.serial:
-        firsts = [together([s.first_rows for s in summaries], at) for at in range(len(indexes))]
-        _add_serial(terms, firsts, rollups, replicates, columns)
-
     classes = evaluation.classes
     if not classes and any(asked.of_classes for asked in terms.counts.values()):
         firsts = [summary.counts[name][0] for summary in summaries for name in terms.counts]
         ordered = any(asked.ordered for asked in terms.counts.values())
         classes = counts.classes_seen(firsts, evaluation.name, ordered=ordered)
+    _refuse_too_many(evaluation, sum(rollup.count for rollup in rollups), len(classes))
+
+    def rolled_up(rollup: Rollup) -> tuple[Replicates, SlicingTerms]:
+        own = [
+            replace(each, cells=new[rollup.cross].take(each.cells))
+            for summary, new in zip(summaries, numbers, strict=True)
+            for each in [summary.sums[rollup.cross]]
+        ]
+        return sums.by_slice(terms, own, rollup.slice_of_cell, rollup.count, space)
+
+    replicates, columns = zip(*map(rolled_up, rollups), strict=True)
+
+    if terms.serial:
+        firsts = [together([s.first_rows for s in summaries], at) for at in range(len(indexes))]
+        _add_serial(terms, firsts, rollups, replicates, columns)
+
     counted: dict[str, list[counts.CountsBySlice]] = {name: [] for name in terms.counts}
+    by_class: dict[str, list[ByClass]] = {name: [] for name in terms.counts}
     for name, asked in terms.counts.items():
         tables = [together([s.counts[name] for s in summaries], at) for at in range(len(indexes))]
         if len(parts) > 1:
@@ -108,29 +134,36 @@ def totals_of(
                 counts.with_class_positions(table, classes, asked.of_sets) for table in tables
             ]
         for rollup, laid_out, found in zip(rollups, replicates, columns, strict=True):
-            table = tables[rollup.cross]
-            each = counts.by_slice(asked, table, rollup.slice_of_cell, laid_out, classes)
+            rolled = counts.rolled_up(tables[rollup.cross], rollup.slice_of_cell, laid_out)
+            each, own = counts.by_slice(asked, *rolled, laid_out)
             counted[name].append(each)
-            found.update(each.columns)
+            found.update(own)
+            if asked.class_terms.expressions or asked.each_class:
+                of_classes = ByClass(*rolled, laid_out, classes, asked.of_sets)
+                found.update(of_classes.terms(asked))
+                by_class[name] += [of_classes] * asked.each_class
 
     cells = [index.cells for index in indexes]
     holders = {
         name: [workers.submit(renumbered, each, name, evaluation, cells) for _, each in parts]
         for name in terms.orderings
     }
-    drawn = _add_orderings(terms, holders, Layout(rollups, replicates, workers, space), columns)
+    drawn: dict[str, pl.DataFrame] = {}
+    for start, stop in in_parts(np.array([each.rows.size * TALLIES for each in replicates])):
+        layout = Layout(rollups[start:stop], replicates[start:stop], workers, space)
+        drawn = _add_orderings(terms, holders, layout, columns[start:stop]) | drawn
 
-    for found, laid_out in zip(columns, replicates, strict=True):
-        found["is_replicate"] = np.tile(np.arange(laid_out.per_slice) > 0, laid_out.slices)
-    rows = np.concatenate([each.rows for each in replicates])
-    by_slice = pl.DataFrame({n: np.concatenate([each[n] for each in columns]) for n in columns[0]})
+    rows = np.concatenate([each.rows.sum(axis=1) for each in replicates])
+    wholes = {n: np.concatenate([c.wholes.pop(n) for c in columns]) for n in [*columns[0].wholes]}
     return Totals(
-        slices=pl.concat(names).with_columns(rows=rows.sum(axis=1).astype(np.int64)),
+        slices=pl.concat(names).with_columns(rows=rows.astype(np.int64)),
         slicing_sizes=[rollup.count for rollup in rollups],
-        buckets=np.count_nonzero(rows, axis=1),
-        terms=terms.with_derived(by_slice),
+        buckets=np.concatenate([np.count_nonzero(each.rows, axis=1) for each in replicates]),
+        terms=pl.DataFrame(wholes),
+        slicings=list(columns),
         classes=classes,
         counts=counted,
+        by_class=by_class,
         drawn=drawn,
         overall_sums={
             term: np.sum([summary.overall_sums[term] for summary in summaries], axis=0)
@@ -141,7 +174,18 @@ def totals_of(
             name: furthest(pl.concat(summary.furthest[name] for summary in summaries))
             for name in terms.furthest
         },
+        space=space,
     )
+
+
+def _refuse_too_many(evaluation: Evaluation, slices: int, classes: int) -> None:
+    models = evaluation.models
+    values = slices * sum(len(each.metrics) + classes * len(each.class_metrics) for each in models)
+    if values > MAX_VALUES:
+        raise DataError(
+            f"{evaluation.name}: {slices:,} slices with {values // slices:,} values each are too "
+            f"many: the limit is {MAX_VALUES:,} values. Use fewer slices, metrics or models."
+        )
 
 
 def _add_serial(
@@ -149,7 +193,7 @@ def _add_serial(
     first_rows: Sequence[pl.DataFrame],
     rollups: Sequence[Rollup],
     replicates: Sequence[Replicates],
-    columns: Sequence[dict[str, Floats]],
+    columns: Sequence[SlicingTerms],
 ) -> None:
     """The first rows decide. A slice that goes on beyond them is also judged by all of them."""
     first_rows = [Sampler().merge(each).sort(DRAW) for each in first_rows]
@@ -161,7 +205,7 @@ def _add_serial(
             goes_on = np.bincount(slices, minlength=rollup.count) < laid_out.rows.sum(axis=1)
             serial = is_serial(rows[name], slices, rollup.count) | (goes_on & overall)
             overall = serial[0] if rollup is rollups[0] else overall
-            found[f"serial({name})"] = laid_out.held(serial.astype(np.float64))
+            found[f"serial({name})"] = serial.astype(np.float64)
 
 
 def renumbered(
@@ -190,28 +234,29 @@ def _add_orderings(
     terms: Terms,
     holders: dict[str, list[Holder]],
     layout: Layout,
-    columns: Sequence[dict[str, Floats]],
+    columns: Sequence[SlicingTerms],
 ) -> dict[str, pl.DataFrame]:
     """Add the orderings' terms to each slicing's columns, and return the steps to draw."""
+
+    def added(name: str) -> Walked:
+        walked = rank(terms.orderings[name], holders[name], layout)
+        for found, own in zip(columns, walked.columns, strict=True):
+            found.update(own)
+        return replace(walked, columns=[])
+
     # While one ordering waits for its slowest band, the next keeps the workers busy.
-    pool = ThreadPoolExecutor(2)
+    pool = ThreadPoolExecutor(1 if layout.is_large else 2)
     try:
-        started = {
-            name: pool.submit(rank, each, holders[name], layout)
-            for name, each in terms.orderings.items()
-        }
+        started = {name: pool.submit(added, name) for name in terms.orderings}
         ranked = {name: _interruptible(each) for name, each in started.items()}
     finally:
         # After an error or an interrupt, its threads end only when the workers are shut down.
         pool.shutdown(wait=False, cancel_futures=True)
-    for at, found in enumerate(columns):
-        for each in ranked.values():
-            found.update(each.columns[at])
     for one, other in terms.pairs:
         products = joint_misranking(ranked[one], ranked[other], layout)
-        for found, sums_, replicates in zip(columns, products, layout.replicates, strict=True):
+        for found, sums_ in zip(columns, products, strict=True):
             for of_class, name in enumerate(("negatives", "positives")):
-                found[f"pair({one}, {other}) {name}"] = replicates.held(sums_[:, of_class])
+                found[f"pair({one}, {other}) {name}"] = sums_[:, of_class]
     return {name: each.drawn for name, each in ranked.items() if each.drawn is not None}
 
 

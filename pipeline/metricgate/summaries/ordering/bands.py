@@ -1,6 +1,7 @@
 """Sharing an ordering out in bands of scores, which threads or a cluster's workers walk."""
 
 from collections.abc import Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, TypeAlias
@@ -14,11 +15,13 @@ from metricgate.summaries.buckets import Replicates
 from metricgate.summaries.ordering.runs import Range, Run, Space, choose_cuts, cut, load
 from metricgate.summaries.ordering.steps import key_of
 from metricgate.summaries.ordering.walk import Tally, cell_column, class_weights, slices_of, walk
+from metricgate.summaries.parts import NUMBERS_AT_ONCE
 from metricgate.summaries.slices import Rollup
 from metricgate.summaries.terms import Ordering
 
 _BANDS_PER_WORKER = 3
 _MOST_RANGES_PER_BAND = 64
+TALLIES = 8  # the numbers that a band holds for each slice and bucket
 
 # The runs of one part of a dataset, wherever they are.
 Holder: TypeAlias = Pending[list[Run]]
@@ -37,6 +40,15 @@ class Layout:
     def tags(self) -> int:
         return 2 * self.replicates[0].buckets
 
+    @property
+    def bands_that_fit(self) -> int:
+        numbers = TALLIES * sum(each.rows.size for each in self.replicates)
+        return max(3 * NUMBERS_AT_ONCE // numbers, 2)
+
+    @property
+    def is_large(self) -> bool:
+        return self.bands_that_fit < 2 * _BANDS_PER_WORKER * self.workers.count
+
 
 @dataclass(frozen=True)
 class Walked:
@@ -51,6 +63,7 @@ def rank(ordering: Ordering, holders: Sequence[Holder], layout: Layout) -> Walke
     weighing = [workers.submit(_weigh, s, layout.rollups, layout.tags, space) for s in bands]
     # For each slicing, by band, slice, bucket and class.
     weights = [np.stack(each) for each in zip(*workers.gather(weighing), strict=True)]
+    weighing.clear()
     passed = [each.sum(axis=2).cumsum(axis=0) for each in weights]
     walks = []
     for at, band in enumerate(bands):
@@ -102,6 +115,8 @@ def _bands(holders: Sequence[Holder], cuts: Ints, layout: Layout) -> list[Pendin
     """Bring together, from all holders, the rows of each band."""
     workers, ranges = layout.workers, len(cuts) - 1
     count = max(_BANDS_PER_WORKER * workers.count, ranges // _MOST_RANGES_PER_BAND)
+    if isinstance(holders[0], Future):  # on a cluster, a band's rows must fit one worker
+        count = min(count, layout.bands_that_fit)
     bounds = np.unique(np.linspace(0, ranges, count + 1).round().astype(int))
     bands = []
     for start, stop in pairwise(bounds):
@@ -144,10 +159,10 @@ def _columns(
     by_bucket, columns = weights.sum(axis=0), {}
     for of_class, name in enumerate(("negatives", "positives")):
         columns[f"{ordering.name} {name}"] = replicates.of_sum(by_bucket[..., of_class])
-        columns[f"{ordering.name} held {name}"] = replicates.held(tallies[0].totals[:, of_class])
+        columns[f"{ordering.name} held {name}"] = tallies[0].totals[:, of_class].copy()
     for name in ordering.means.expressions:
         mean = sum(tally.sums.get(name, 0.0) for tally in tallies) / tallies[0].totals[:, 1]
-        columns[name] = replicates.held(mean)
+        columns[name] = mean
         if name in ordering.slopes and replicates.buckets > 1:
             influence = _influence(name, tallies, weights)
             moved = _moved(mean, influence, by_bucket, ordering.slopes[name].by_rate)
@@ -158,7 +173,7 @@ def _columns(
             improved = ~np.isnan(found[:, 0]) & ~(found[:, 0] <= best[:, 0])
             best[improved] = found[improved]
         for part, values in zip(("merit", "score", "tp", "fp"), best.T, strict=True):
-            columns[f"{name} {part}"] = replicates.held(values)
+            columns[f"{name} {part}"] = values
         for count in ("tp", "fp"):
             columns[f"{name} resampled {count}"] = columns[f"{name} {count}"]
     return columns
@@ -194,7 +209,7 @@ def _resample_points(
 ) -> None:
     """Count again, by bucket, the rows at or above each chosen score."""
     asked = [
-        (at, name, each[f"{name} score"][:: layout.replicates[at].per_slice])
+        (at, name, each[f"{name} score"])
         for at, each in enumerate(columns)
         for name in sorted(ordering.resampled)
     ]

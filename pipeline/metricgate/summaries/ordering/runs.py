@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from tempfile import TemporaryFile, gettempdir
-from threading import Lock
+from threading import RLock
 from typing import IO, Any, TypeAlias
 
 import numpy as np
@@ -72,9 +72,9 @@ class Space:
 
     def __init__(self, memory: int | None, range_rows: int) -> None:
         self.memory, self.range_rows = memory, range_rows
-        self.held = self.writers = self._reserved = 0
+        self.held = self.writers = self._reserved = self._results = 0
         self._file: IO[bytes] | None = None
-        self.lock = Lock()
+        self.lock = RLock()  # garbage may give memory back while the lock is held
 
     def __reduce__(self) -> tuple[Any, ...]:
         # On a cluster, runs stay in memory as the results of tasks, and Dask spills those itself.
@@ -99,6 +99,13 @@ class Space:
         """Whether memory is short, and a writer that holds so much has a fair part of it."""
         memory = self.memory
         return memory is not None and self.held > memory and held * 4 * self.writers >= memory
+
+    def admits_results(self, size: int) -> bool:
+        """Whether so much can stay in memory until the job ends. If so, it is counted."""
+        if self.memory is not None and 8 * (self._results + size) > self.memory:
+            return False
+        self._results += size
+        return True
 
     def reserve(self, dtype: np.dtype[Any], length: int) -> OnDisk:
         with self.lock:
