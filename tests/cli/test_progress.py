@@ -18,7 +18,7 @@ from metricgate.outputs.progress_line import progress_line
 from metricgate.outputs.terminal import Screen
 from metricgate.sources.formats import text
 from metricgate.system import progress
-from metricgate.system.progress import Step, Work
+from metricgate.system.progress import Queue, Step, Work
 
 pytestmark = pytest.mark.usefixtures("project")
 ROWS = 40_000
@@ -106,6 +106,11 @@ def test_the_time_left_follows_the_pace_of_the_step(monkeypatch):
 def test_the_line_shows_what_is_known(step, end):
     line = progress_line("churn", Work(["dataset 1 of 2"], step), 65, 10, Screen(80, "ascii"))
     assert line == f"1:05  churn, dataset 1 of 2: {end}"
+
+
+def test_a_queue_has_a_time_left_once_a_few_jobs_are_done():
+    assert Queue(10, 3, started=0).step(20).seconds_left(20) is None
+    assert Queue(10, 6, started=0).step(50).seconds_left(50) == 50
 
 
 def test_the_line_never_wraps():

@@ -18,9 +18,10 @@ from metricgate.outputs import terminal
 from metricgate.outputs.blocks import Block
 from metricgate.outputs.progress_line import progress_line
 from metricgate.outputs.text import printable
-from metricgate.system.progress import Work, watched
+from metricgate.system.progress import Queue, Work, watched
 
 _QUIET_SECONDS = 1.0  # shorter work shows no progress
+_SHORT_JOB_SECONDS = 3.0
 _secrets: list[Secrets] = []
 
 
@@ -106,15 +107,19 @@ def _screen(stream: TextIO) -> terminal.Screen:
 
 
 @contextmanager
-def progress(task: str, since: float | None = None) -> Iterator[None]:
+def progress(task: str, queue: Queue | None = None) -> Iterator[None]:
     """A line on a terminal that follows the work in the block, and is erased after it.
 
-    `since` is when the work began, on the monotonic clock, if this is only a part of it.
+    In a queue of several jobs the bar is the queue's, until this job proves to be a long one.
     """
     if not (sys.stderr and sys.stderr.isatty()) or os.environ.get("TERM") == "dumb":
         yield
         return
-    started, done = since or time.monotonic(), threading.Event()
+    began, done = time.monotonic(), threading.Event()
+    started, whole = began, None
+    if queue and queue.total > 1:
+        started, whole = queue.started, Work(step=queue.step(began))
+        task += f" ({queue.begun:,} of {queue.total:,})"
 
     def tick(work: Work) -> None:
         pause = max(started + _QUIET_SECONDS - time.monotonic(), 0)
@@ -122,7 +127,8 @@ def progress(task: str, since: float | None = None) -> Iterator[None]:
             while not done.wait(pause):
                 work.is_shown, pause, now = True, 0.2, time.monotonic()
                 screen = _screen(sys.stderr)._replace(width=_columns(sys.stderr))
-                line = progress_line(task, work, now - started, now, screen)
+                shown = whole if whole and now - began < _SHORT_JOB_SECONDS else work
+                line = progress_line(task, shown, now - started, now, screen)
                 click.echo(f"\r{line}\x1b[K", err=True, nl=False)
             if work.is_shown:
                 click.echo("\r\x1b[K", err=True, nl=False)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Sequence
 from functools import partial
 from operator import setitem
@@ -18,6 +17,7 @@ from metricgate.core.errors import ConfigError
 from metricgate.outputs.no_run import NoRun
 from metricgate.outputs.text import printable
 from metricgate.system import interrupts
+from metricgate.system.progress import Queue
 
 if TYPE_CHECKING:
     from metricgate.core.job import Job
@@ -84,11 +84,10 @@ def run(
 
     owners: dict[tuple[str, str, str], Path] = {}
 
-    turns: list[Path] = []  # the configs so far, of which the last is at work
-    started = time.monotonic()
+    queue = Queue(len(configs))
 
     def load(config: Path) -> Job:
-        turns.append(config)
+        queue.begun += 1
         job = _load(config, given, as_of, store)
         other = owners.setdefault((job.store, job.name, str(job.params)), config)
         if other.resolve() != config.resolve():
@@ -100,14 +99,14 @@ def run(
 
     def evaluate(job: Job, opened: Store) -> Run:
         outputs.store = opened
-        with console.progress(_task(job, len(turns), configs), since=started):
+        with console.progress(job.name, queue):
             return run_job(
                 job,
                 store=opened,
                 keep_inputs=keep_inputs,
                 memory=budget,
                 cluster=cluster,
-                on_refusal=partial(setitem, outputs.refusals, len(turns) - 1),
+                on_refusal=partial(setitem, outputs.refusals, queue.begun - 1),
             )
 
     telling = partial(notifying, say=console.remark, wanted=not no_notify, strict=strict)
@@ -168,8 +167,9 @@ def validate(
     codes = [Exit.PASSED, *_check_standards(standards, given, as_json)]
     if resolved and not configs:
         raise ConfigError("--resolved prints a config, and a standard is only a part of one.")
-    started = time.monotonic()
-    for number, config in enumerate(configs, 1):
+    queue = Queue(len(configs))
+    for config in configs:
+        queue.begun += 1
         try:
             job = _load(config, given, as_of, None)
             if resolved:
@@ -178,7 +178,7 @@ def validate(
                     to_json(resolved_config(job)) if as_json else heading + resolved_yaml(job)
                 )
                 continue
-            with console.progress(_task(job, number, configs), since=started):
+            with console.progress(job.name, queue):
                 reports = [] if no_data else validate_job(job)
         except (Exception, PanicException) as error:
             interrupts.check()
@@ -196,10 +196,6 @@ def validate(
             console.show(validation_page(str(config), datasets), gap=pages > 0)
             pages += 1
     return max(codes)
-
-
-def _task(job: Job, number: int, configs: Sequence[Path]) -> str:
-    return job.name + f" ({number:,} of {len(configs):,})" * (len(configs) > 1)
 
 
 def _check_standards(

@@ -134,6 +134,7 @@ def _scan(part: Part, task: _Task, threads: Threads | None = None) -> _Outcome:
         waiting.append(threads.submit(take, batch))
         if len(waiting) > threads.count:
             note(waiting.popleft().result())
+    progress.report("summarising")
     for pending in waiting:
         note(pending.result())
     return (found[0], part.tally), *(collector.finish() for collector in collectors)

@@ -10,6 +10,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 _LEAST_SECONDS_OF_PACE = 1.0
+_LEAST_JOBS_OF_PACE = 3
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,21 @@ class Work:
     parts: list[str] = field(default_factory=list)  # what the step is a part of, outermost first
     step: Step = Step()
     is_shown: bool = False  # short work never is
+
+
+@dataclass
+class Queue:
+    """Jobs that are worked off in turn."""
+
+    total: int
+    begun: int = 0
+    started: float = field(default_factory=time.monotonic)
+
+    def step(self, now: float) -> Step:
+        """Jobs differ in size, so the first few give no pace."""
+        done = self.begun - 1
+        first = (self.started, 0.0) if done >= _LEAST_JOBS_OF_PACE else None
+        return Step("", done / self.total, 0, now, first)
 
 
 _watched: list[Work] = []
