@@ -1,6 +1,7 @@
 """The workbook, read back with calamine and, for what that does not show, as XML."""
 
 import re
+import shutil
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -91,6 +92,27 @@ def test_a_number_shows_the_digits_that_tell_it_from_its_limit(metricgate):
     metricgate(f"run churn.yaml {XLSX}")
     assert 'formatCode="#,##0.00000' in xml("styles")
     assert columns(sheets()["tp >= 1"][1], "Value", "Needs", "Limit") == [(3, "≥", 1)]
+
+
+def test_a_model_shows_its_change_from_the_baseline(metricgate):
+    models = {"old": {"score": "p"}, "new": {"score": "p", "threshold": 0.25}}
+    configure(["recall >= baseline.recall"], {"models": models, "baseline": "old"})
+    Path("churn.yaml").write_text(Path("churn.yaml").read_text().replace("\n    score: p", ""))
+    assert metricgate(f"run churn.yaml {XLSX}").code == 0
+    _, (_, checks), _, (_, values), *_ = sheets().values()
+    assert columns(checks, "Model", "Value", "Limit", "Change") == [("new", 1, 0.75, 0.25)]
+    assert columns(values, "Model", "Metric", "Difference from baseline", "Effect") == [
+        ("old", "recall", "", ""),
+        ("old", "roc_auc", "", ""),
+        ("new", "recall", 0.25, "looks better"),
+        ("new", "roc_auc", 0, "same"),
+    ]
+
+
+def test_a_run_of_format_1_has_a_workbook(metricgate):
+    shutil.copytree(Path(__file__).parents[1] / "store/fixtures/format_1", "old")
+    assert metricgate(f"report old/churn.yaml --run 1 {XLSX}").code == 0
+    assert ("Table format", "1") in columns(sheets()["Provenance"][1], "Item", "Record")
 
 
 def test_text_stays_text(metricgate):

@@ -10,6 +10,7 @@ import polars as pl
 from metricgate import __version__
 from metricgate.core.tables import OVERALL, Run
 from metricgate.core.wording import counted
+from metricgate.outputs.differences import UNTESTED
 from metricgate.outputs.no_run import NoRun
 from metricgate.outputs.ordering import STATUS
 from metricgate.outputs.summary import title
@@ -227,9 +228,13 @@ def _tidied(sheet: Sheet, is_of_one: bool) -> Sheet:
     rows = rows.select(pl.col("^Status$"), pl.exclude("Status")).drop(
         (n for n in idle if f"_{n}" not in rows), strict=False
     )
-    if "Low" not in rows:
-        return sheet._replace(rows=rows)
-    levels = sheet.rows.drop_nulls(["Low", "_level"])["_level"].unique().sort()
-    level = " or ".join(f"{each * 100:g}%" for each in levels)
-    said = " ".join(filter(None, ["Low and High are the ends of each value's", level, "interval."]))
-    return sheet._replace(rows=rows, lines=[*sheet.lines, said])
+    lines = list(sheet.lines)
+    if "Change" in rows:
+        lines.append("Change is from the baseline or the earlier run that a check compares with.")
+    if "Low" in rows:
+        levels = sheet.rows.drop_nulls(["Low", "_level"])["_level"].unique().sort()
+        level = " or ".join(f"{each * 100:g}%" for each in levels)
+        lines.append(f"Low and High are the ends of each value's {level}".rstrip() + " interval.")
+    if "Effect" in rows and rows["Effect"].str.starts_with("looks").any():
+        lines.append(UNTESTED)
+    return sheet._replace(rows=rows, lines=lines)

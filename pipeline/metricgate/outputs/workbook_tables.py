@@ -8,6 +8,7 @@ from metricgate.core.tables import OVERALL, Run
 from metricgate.core.waivers import day_or_time
 from metricgate.metrics.registry import declared_as
 from metricgate.outputs.details import Evaluated
+from metricgate.outputs.differences import effect_of
 from metricgate.outputs.ordering import worst_first
 from metricgate.outputs.report import provenance
 from metricgate.outputs.text import number, waiver_text
@@ -53,6 +54,7 @@ def check_rows(run: Run) -> pl.DataFrame:
         Value=_VALUE,
         Needs=pl.col("operator").replace(_SIGNS),
         Limit=_LIMIT,
+        Change="change",
         **_INTERVAL,
         Rows="rows",
         Finding="message",
@@ -70,6 +72,8 @@ def value_rows(run: Run) -> pl.DataFrame:
     entries = run.record["evaluations"] or ()
     shown = [run.metrics.clear(), *(Evaluated.of(run, each).metrics for each in entries)]
     values = pl.concat(shown).join(_evaluations(run), "evaluation", "left", maintain_order="left")
+    is_compared = (pl.col("slice") == OVERALL) & pl.col("difference").is_not_null()
+    compared = pl.struct("better", *_DIFFERENCE.values())
     return values.select(
         Evaluation="evaluation",
         Model=pl.when("has_rivals").then("model"),
@@ -78,6 +82,7 @@ def value_rows(run: Run) -> pl.DataFrame:
         Value=_VALUE,
         **_INTERVAL,
         **_DIFFERENCE,
+        Effect=pl.when(is_compared).then(compared).map_elements(effect_of, pl.String),
         _decimals=_decimals(values, pl.lit(None)),
         Rows="rows",
         Better=pl.when(slice=OVERALL).then("better"),
@@ -116,13 +121,8 @@ def provenance_rows(run: Run) -> pl.DataFrame:
 def _facts(run: Run) -> Iterator[tuple[str, str]]:
     record = run.record
     for each in record["evaluations"] or ():
-        keys = ("task", "dataset", "truth", "positive", "baseline")
-        said = [*(f"{key} {each[key]}" for key in keys if each[key]), each["definition"]]
-        said += [
-            f"model {model}" + f" at threshold {threshold}" * (threshold is not None)
-            for model, threshold in zip(each["models"], each["thresholds"] or (), strict=False)
-        ]
-        yield f"Evaluation {each['evaluation']}", ", ".join(filter(None, said))
+        facts = [f"dataset {each['dataset']}", *Evaluated.of(run, each).facts(record)]
+        yield f"Evaluation {each['evaluation']}", ", ".join(facts)
     for each in record["datasets"] or ():
         counts = f"{each['rows_read']:,} rows read, {each['rows_set_aside']:,} set aside"
         yield f"Dataset {each['dataset']}", counts
