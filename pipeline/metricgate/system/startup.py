@@ -21,6 +21,9 @@ def tune_process() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # To find its plugins, pydantic reads the metadata of every installed package.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    # A thread that hashes or reads needs the interpreter for a moment after each block, and would
+    # wait 5 ms for it every time while another thread imports.
+    sys.setswitchinterval(0.0005)
     sys.meta_path.insert(0, _WithoutOptionalLibraries)
     if sys.version_info < (3, 13):  # later ones compile all of a class's methods at once
         dataclasses._create_fn = partial(_at_first_call, dataclasses._create_fn)  # type: ignore[attr-defined]
