@@ -52,10 +52,11 @@ def test_commands_import_only_what_they_need(python, tmp_path):
 
     unneeded = OPTIONAL | {"sqlglot", "matplotlib", "jinja2", "dask", "apprise", "obstore"}
     unneeded |= {"starter", "explain", "audit", "tasks.binary.guesses", "tasks.multiclass"}
+    unneeded |= {"engine.sides", "sources.formats.workbook", "sources.formats.json_layouts"}
     for _ in range(2):  # the second reads the first from the store
         assert imported("run", "job.yaml") & unneeded == set()
     assert imported("show", "job.yaml") & {*unneeded, "pandera", "engine"} == set()
-    assert imported("status", "--store", "results") & {*unneeded, "pydantic", "tasks"} == set()
+    assert imported("status", "--store", "results") & {*unneeded, "pydantic", "sources"} == set()
     (tmp_path / "scored.csv").write_text("y,p\n1,1.9\n0,0.2\n")
     assert imported("run", "job.yaml", code=3) & OPTIONAL == set()
 

@@ -11,7 +11,8 @@ from deltalake import DeltaTable, write_deltalake
 
 from metricgate.core.errors import DataError
 from metricgate.core.job import ReadOptions
-from metricgate.sources import preview, read_small_table, unparsed_column
+from metricgate.sources import read_small_table, unparsed_column
+from metricgate.sources.preview import preview
 
 ROWS = {"y": ["a", "b"], "p": [0.12345678901234, 1e-12]}
 

@@ -6,7 +6,8 @@ import pytest
 import xlsxwriter
 
 from metricgate.core.errors import DataError
-from metricgate.sources import preview, unparsed_column
+from metricgate.sources import unparsed_column
+from metricgate.sources.preview import preview
 
 TABLE = [["y", "p", "g"], [1, 0.9], [0, 0.2], [1, 0.7], [0, 0.4]]
 DAYS = [{"column": "g", "every": "1d"}]

@@ -9,7 +9,6 @@ from metricgate.core.job import Evaluation, Job
 from metricgate.engine.quantiles import with_cuts
 from metricgate.engine.reading import Reading
 from metricgate.engine.scan import Collected, Collectors, Engine, scan_dataset, totals_from
-from metricgate.engine.sides import collector_for, with_sides
 from metricgate.engine.workers import Threads
 from metricgate.metrics import Measured, measure, plan
 from metricgate.segments.samples import Keeper, Reshape, Searchable, requests
@@ -22,12 +21,22 @@ def measure_datasets(
     job: Job, engine: Engine, frames: Mapping[str, object], kept: Mapping[str, str]
 ) -> list[Reading]:
     scan = partial(_scan, engine=engine, frames=frames, kept=kept, is_measured=True)
-    return with_sides(job, _scan_each(job, scan), engine, is_measured=True)
+    return _with_sides(job, _scan_each(job, scan), engine, is_measured=True)
 
 
 def check_datasets(job: Job, engine: Engine, frames: Mapping[str, object]) -> list[Reading]:
     scan = partial(_scan, engine=engine, frames=frames, kept={}, is_measured=False)
-    return with_sides(job, _scan_each(job, scan), engine, is_measured=False)
+    return _with_sides(job, _scan_each(job, scan), engine, is_measured=False)
+
+
+def _with_sides(
+    job: Job, readings: list[Reading], engine: Engine, *, is_measured: bool
+) -> list[Reading]:
+    if not any(each.sides for each in readings):
+        return readings
+    from metricgate.engine.sides import with_sides  # most tasks have none, and it imports much
+
+    return with_sides(job, readings, engine, is_measured=is_measured)
 
 
 def _scan_each(job: Job, scan: Callable[[Job, str], Reading]) -> list[Reading]:
@@ -85,7 +94,8 @@ def _scan(
             origin.check_unchanged()
         return measure(planned, totals_from(derived, planned.terms, parts, engine))
 
-    sides = [each for each in checker.evaluations if each.side]
+    if sides := [each for each in checker.evaluations if each.side]:
+        from metricgate.engine.sides import collector_for
     # Quantiles of groups are cut once the groups are whole. Other sides are each cut on their own.
     sides = [each if each.task.groups else with_cuts([each], scan, engine)[0] for each in sides]
     wholes = [each for each in checker.evaluations if is_measured and not each.side]

@@ -32,7 +32,6 @@ from metricgate.sources.joins.tally import Tally
 from metricgate.sources.locations.file import partition_values
 from metricgate.sources.long_data import with_found_models
 from metricgate.sources.plans import used_datasets
-from metricgate.sources.preview import preview
 from metricgate.sources.rows import ROW, unparsed_column, unparsed_columns
 from metricgate.sources.small_table import read_small_table
 from metricgate.sources.source import (
@@ -55,7 +54,6 @@ __all__ = [
     "keep_inputs",
     "open_dataset",
     "partition_values",
-    "preview",
     "read_small_table",
     "unparsed_column",
     "unparsed_columns",

@@ -12,7 +12,6 @@ import polars as pl
 
 from metricgate.core.job import Dataset, Evaluation, Job
 from metricgate.core.tables import SCHEMAS, Run
-from metricgate.sources.column_uses import CLASS, classes_in
 
 Inputs = Sequence[Mapping[str, Any]]  # rows shaped like tables.INPUT
 
@@ -71,6 +70,8 @@ def _written(job: Job, dataset: str, key: str) -> Any:
 
 def _formula_behind(column: str, job: Job, datasets: Sequence[str]) -> str | None:
     """The `columns` that lead to a column, as written."""
+    from metricgate.sources.column_uses import CLASS, classes_in  # reading a store needs no sources
+
     steps: list[str] = []
     for dataset in datasets:
         for name, sql in reversed(_written(job, dataset, "columns").items()):

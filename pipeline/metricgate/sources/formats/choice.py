@@ -10,11 +10,9 @@ from metricgate.sources.failures import reading
 from metricgate.sources.formats.arrow import open_columnar, read_stream
 from metricgate.sources.formats.delimited import Delimited
 from metricgate.sources.formats.given_names import refuse_names
-from metricgate.sources.formats.json_layouts import open_json
 from metricgate.sources.formats.readers import Columnar, Reader
 from metricgate.sources.formats.text import HEAD_BYTES, open_text, unpacked
 from metricgate.sources.formats.trec import LAYOUTS, Trec
-from metricgate.sources.formats.workbook import Workbook
 from metricgate.sources.locations.file import FORMATS, File
 
 _ARROW_STREAM = b"\xff\xff\xff\xff"
@@ -65,6 +63,8 @@ def _reader(file: File, options: ReadOptions, hints: Collection[str]) -> Reader:
         case "ipc":
             return open_columnar(file, "Arrow")
         case "excel":
+            from metricgate.sources.formats.workbook import Workbook
+
             if file.suffix == "zip":
                 raise DataError(f"{file.label}: it is a zip archive. Unpack it, or use gzip.")
             with unpacked(file) as stream:
@@ -74,6 +74,8 @@ def _reader(file: File, options: ReadOptions, hints: Collection[str]) -> Reader:
 
             return NumpyArray(file, head, options.columns, hints)
         case "json" | "jsonl":
+            from metricgate.sources.formats.json_layouts import open_json
+
             return open_json(open_text(file, head, options.encoding), options, hints)
         case str() if form in LAYOUTS:
             return Trec(open_text(file, head, options.encoding), form)
