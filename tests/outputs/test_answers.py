@@ -153,3 +153,24 @@ def test_counts_are_whole():
 )
 def test_a_share_reads_as_none_or_all_only_if_it_is(share, text):
     assert percent(share, 1) == text
+
+
+def test_a_diff_starts_with_what_fell_furthest_and_names_the_other_failures():
+    def night(fall):
+        recalls = {f"c{n}": 1 - fall * (n + 1) for n in range(30)}
+        figures = {"operator": ">=", "limit": 1}
+        return made_run(
+            [value(f"recall(label={name!r})", x) for name, x in recalls.items()],
+            [
+                check("r", "fail" if fall else "pass", name, label=name, value=x, **figures)
+                for name, x in recalls.items()
+            ],
+            config="{}",
+            library_versions="{}",
+            inputs=[],
+        )
+
+    text = drawn(diff_page(diff(night(0), night(0.01)), everything=False))
+    values, checks = (re.findall(r"\bc(\d+)", part) for part in text.split("Checks"))
+    worst = [str(n) for n in reversed(range(30))]
+    assert (values, checks) == (worst[:20], worst)

@@ -7,13 +7,15 @@ from typing import Any
 import polars as pl
 
 from metricgate.audit import Diff, Verification
+from metricgate.audit.diff import CHECK_KEYS
 from metricgate.core.tables import OVERALL, Run
 from metricgate.outputs.blocks import Block, Column, Heading, Item, Paragraph, Table, Verdict
 from metricgate.outputs.differences import effect
 from metricgate.outputs.export import to_json
+from metricgate.outputs.ordering import FINDINGS, MEASURE, STATUS, worst_first
 from metricgate.outputs.summary import title
 from metricgate.outputs.text import moment, number, signed, waiver_text
-from metricgate.outputs.verdict import STATUS, models_by_evaluation, subject
+from metricgate.outputs.verdict import MOST_NAMES, check_name, models_by_evaluation, named, subject
 
 Row = Mapping[str, Any]
 
@@ -41,8 +43,8 @@ def verification_json(found: Verification) -> str:
 
 def _identify(run: Run) -> dict[str, object]:
     record = run.record
-    named = {key: record[key] for key in ("run_id", "name", "version", "as_of", "status")}
-    return named | {"waivers": record["waivers"] or []}
+    known = {key: record[key] for key in ("run_id", "name", "version", "as_of", "status")}
+    return known | {"waivers": record["waivers"] or []}
 
 
 def diff_page(diff: Diff, everything: bool) -> Iterator[Block]:
@@ -118,10 +120,10 @@ def _before_and_after(
 def _values(
     moved: pl.DataFrame, run: Run, everything: bool, sides: Sequence[str] = ("before", "after")
 ) -> Iterator[Table]:
-    """All rows first; then the slices that got worse, by how far they moved for their size."""
+    """All rows first; then the slices and classes that got worse, by how far for their size."""
     if moved.is_empty():
         return
-    sliced = pl.col("slice") != OVERALL
+    sliced = (pl.col("slice") != OVERALL) | (pl.col("metric") != MEASURE)
     distance = pl.col("difference").abs() / (pl.col("before").abs() + pl.col("after").abs())
     ordered = moved.sort(
         sliced,
@@ -152,7 +154,11 @@ def _values(
 def _checks(moved: pl.DataFrame, run: Run, everything: bool) -> Iterator[Block]:
     if moved.is_empty():
         return
-    ordered = moved.sort(pl.col("after").cast(STATUS), nulls_last=True, maintain_order=True)
+    ranks = worst_first(run.checks).select(CHECK_KEYS).with_row_index("at")
+    ranks = ranks.unique(CHECK_KEYS, keep="first")
+    ordered = moved.join(ranks, CHECK_KEYS, "left", nulls_equal=True, maintain_order="left").sort(
+        pl.col("after").cast(STATUS), "at", nulls_last=True, maintain_order=True
+    )
     whose = _namer(run)
 
     def item(row: Row) -> Item:
@@ -162,6 +168,11 @@ def _checks(moved: pl.DataFrame, run: Run, everything: bool) -> Iterator[Block]:
         return Item(row["after"] or "gone", f"{row['rule']} ({change})", [said])
 
     yield from _items(ordered, item, everything)
+    if not everything and len(rest := ordered[_MOST_ROWS:].filter(pl.col("after").is_in(FINDINGS))):
+        by_model = rest["model"].n_unique() > 1
+        rows = rest.head(MOST_NAMES).iter_rows(named=True)
+        names = [check_name(row, by_model) or row["rule"] for row in rows]
+        yield Paragraph(f"Among them, failed, warned or waived: {named(names, len(rest))}")
 
 
 def _setting(row: Row) -> Item:

@@ -25,7 +25,7 @@ VERBS = {
 ALIKE = ("evaluation", "rule", "status", "waiver_by", "waiver_reason", "waiver_until")
 _MOST_CHECKS_OF_A_RULE = 5
 _MOST_RULES = 20
-_MOST_NAMES, _ROOM_FOR_NAMES = 100, 900  # of a rule's other checks, and in characters
+MOST_NAMES, _ROOM_FOR_NAMES = 100, 900  # of a rule's other checks, and in characters
 
 
 def verdict(run: Run, strict: bool = False) -> Verdict:
@@ -62,7 +62,7 @@ def check_items(run: Run, everything: bool = False, room: int | None = None) -> 
     quiet = pl.col("guard") & (pl.col("status") == "pass") & (not everything)
     guards, checks = checks.filter(quiet).height, checks.filter(~quiet)
     example = pl.struct("model", "slice", "label", "message")
-    most = _MOST_CHECKS_OF_A_RULE + _MOST_NAMES
+    most = _MOST_CHECKS_OF_A_RULE + MOST_NAMES
     rules = (
         worst_first(checks)
         .group_by(ALIKE, maintain_order=True)
@@ -86,9 +86,7 @@ def check_items(run: Run, everything: bool = False, room: int | None = None) -> 
         if listed.height > shown.height:
             rest = listed["rule"][shown.height :]
             names = (
-                []
-                if status not in FINDINGS
-                else [_named(list(rest[:_MOST_NAMES]), len(rest), room)]
+                [] if status not in FINDINGS else [named(list(rest[:MOST_NAMES]), len(rest), room)]
             )
             yield Item(status, f"... and {counted(len(rest), 'more rule')}", names)
     if guards and not run.checks["guard"].all():
@@ -111,20 +109,20 @@ def _item(
     details = details[: _fitting(details, room)] if room else details
     if rest := count - len(details):
         by_model = len({check["model"] for check in examples}) > 1
-        names = [_name(check, by_model) for check in examples[len(details) :]]
-        named = f": {_named(names, rest, room)}" if status != "skip" and all(names) else ""
-        details.append(f"... and {rest:,} more{named}")
+        names = [check_name(check, by_model) for check in examples[len(details) :]]
+        those = f": {named(names, rest, room)}" if status != "skip" and all(names) else ""
+        details.append(f"... and {rest:,} more{those}")
     if status == "skip":
         return Item(status, title, details)
     return Item(status, title, details, rule["owner"], rule["runbook"])
 
 
-def _name(check: Mapping[str, Any], by_model: bool) -> str:
+def check_name(check: Mapping[str, Any], by_model: bool) -> str:
     label = None if check["label"] is None else quote(check["label"])
     return ", ".join(filter(None, (subject(check, by_model), label)))
 
 
-def _named(names: Sequence[str], count: int, room: int | None) -> str:
+def named(names: Sequence[str], count: int, room: int | None = None) -> str:
     """As many as fit of the first names of so many."""
     kept = names[: _fitting([f"{name}; " for name in names], room or _ROOM_FOR_NAMES)]
     others = count - len(kept)

@@ -8,6 +8,7 @@ from metricgate.core.tables import MOST_CONFUSION_CELLS, OVERALL
 from metricgate.outputs.blocks import Column, Table
 from metricgate.outputs.choice import MOST_FINDINGS
 from metricgate.outputs.details import Evaluated, Row
+from metricgate.outputs.differences import effect
 from metricgate.outputs.ordering import IS_FINDING, with_parts, worst_checks
 from metricgate.outputs.part_tables import CHECK
 from metricgate.outputs.text import change_between, number, signed
@@ -90,10 +91,12 @@ def _mistakes(evaluated: Evaluated, model: str, cells: pl.DataFrame) -> Table:
         yield from (row["truth"], row["prediction"], row["status"] or "")
         yield number(row["before"], "rows") if is_compared else ""
         yield number(row["count"], "rows")
-        yield signed(change_between(row["before"], row["count"]), "rows") if is_compared else ""
+        change = change_between(row["before"], row["count"]) if is_compared else None
+        yield from ("" if change is None else signed(change, "rows"), effect(change, "lower"))
 
     columns = [Column("truth", "text"), Column("prediction", "text"), CHECK]
     columns += map(Column, (baseline, model, "change") if is_compared else ("", "count", ""))
+    columns.append(Column("", "aside"))
     caption = "Mistakes that grew most" if is_compared else "Commonest mistakes"
     caption += ", those of classes with a finding first" if first.height else ""
     rows = [list(cells_of(row)) for row in shown.to_dicts()]
