@@ -9,6 +9,7 @@ import polars as pl
 from matplotlib.axes import Axes
 
 from metricgate.core.tables import OVERALL
+from metricgate.core.wording import percent
 from metricgate.outputs.blocks import Column, Table
 from metricgate.outputs.details import Evaluated
 from metricgate.outputs.report.drawing import SERIES, across, line, points
@@ -118,7 +119,7 @@ def _table(scores: _Scores, steps: pl.DataFrame) -> Table:
             "" if step["threshold"] is None else _in_full(step["threshold"]),
             *(number(step[name]) for name in _METRICS),
             number(step["flagged"], "rows"),
-            _percent(step["share"]),
+            percent(step["share"], 2),
         ]
         for step in scores.measured(steps).iter_rows(named=True)
     ]
@@ -149,7 +150,7 @@ def _gains(scores: _Scores, gains: pl.DataFrame) -> Table:
     prevalence = scores.positives / scores.total
     rows = [
         [
-            f"{top * 100:g}%",
+            percent(top, 1),
             f"{found:,.1f}".removesuffix(".0") if scores.noun == "rows" else number(found),
             number(found / scores.positives),
             number(found / size),
@@ -198,7 +199,7 @@ def _draw(steps: pl.DataFrame, looks: Sequence[Look], noun: str, axes: Axes) -> 
     for at in np.abs(x - np.linspace(x[0], x[-1], _TICKS)[:, None]).argmin(axis=1).tolist():
         ticks += [at] if x[at] - x[ticks[-1]] > room * 0.8 else []
     shown = steps[ticks].select("threshold", "share").iter_rows()
-    axes.set_xticks(x[ticks], [f"{number(cut)}\n{_percent(share)}" for cut, share in shown])
+    axes.set_xticks(x[ticks], [f"{number(cut)}\n{percent(share, 1)}" for cut, share in shown])
     axes.set(ylim=(-0.02, 1.02), xlabel=f"threshold, and share of {noun} flagged", ylabel="value")
 
 
@@ -207,7 +208,3 @@ def _in_full(threshold: float) -> str:
     if 1e-9 <= abs(threshold) < 1e16:
         return np.format_float_positional(threshold, trim="-")
     return repr(threshold + 0.0).removesuffix(".0")
-
-
-def _percent(share: float) -> str:
-    return f"{np.format_float_positional(share * 100, 3, fractional=False, trim='-')}%"
