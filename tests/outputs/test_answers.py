@@ -174,3 +174,9 @@ def test_a_diff_starts_with_what_fell_furthest_and_names_the_other_failures():
     values, checks = (re.findall(r"\bc(\d+)", part) for part in text.split("Checks"))
     worst = [str(n) for n in reversed(range(30))]
     assert (values, checks) == (worst[:20], worst)
+
+
+def test_the_heading_names_a_list_of_scores_as_the_config_does():
+    data = {"y": ["a", "b", "c"], "probs": [[0.8, 0.1, 0.1], [0.1, 0.8, 0.1], [0.1, 0.1, 0.8]]}
+    run = evaluate(data, task="multiclass", truth="y", scores="probs", classes=["a", "b", "c"])
+    assert "truth y, scores probs\n" in page(run)

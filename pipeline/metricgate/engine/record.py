@@ -118,6 +118,8 @@ def _described(
 ) -> dict[str, Any]:
     evaluation = measured.evaluation
     search = evaluation.weak_segments
+    # By now a list of scores has become columns with names of our own.
+    written = next(each for each in job.evaluations if each.name == evaluation.name)
     short = checks.select(run_id="referenced_runs", status="falls_short").drop_nulls()
     return {
         "evaluation": evaluation.name,
@@ -131,7 +133,7 @@ def _described(
         "thresholds": [
             model.threshold if model.prediction is None else None for model in evaluation.models
         ],
-        "model_columns": list(map(evaluation.task.details.model_columns, evaluation.models)),
+        "model_columns": list(map(evaluation.task.details.model_columns, written.models)),
         "guard_metrics": sorted(
             {str(c) for model in evaluation.models for c in model.guard_metrics}
         ),
