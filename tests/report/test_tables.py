@@ -25,7 +25,7 @@ def test_a_filter_and_an_order_are_told_on_the_screen_and_on_paper(read):
     shop = np.arange(150)  # its error is its number
     data = {"y": shop * 0.0, "p": shop * 1.0, "shop": shop}
     reader = read(evaluate(data, metrics=["mae"], slices=["shop"], **KEYS["regression"]))
-    assert reader.texts(".choice h4") == ["150 slices, worst mae first"]
+    assert reader.texts(".choice h4") == ["150 slices worst mae first"]
     assert "Onlythefirst100of150rowsareprinted." in reader.printed()
 
     reader.fill(".choice input", "  Shop=1 ")
@@ -40,7 +40,7 @@ def test_a_filter_and_an_order_are_told_on_the_screen_and_on_paper(read):
     assert reader.each(".choice .scroll", "(x.scrollTop = 300, x.scrollTop)") == [300]
     reader.click(".choice th button")
     assert reader.each(".choice .scroll", "x.scrollTop") == [0]
-    assert reader.texts(".choice h4") == ["150 slices, by slice, A to Z"]
+    assert reader.texts(".choice h4") == ["150 slices by slice, A to Z"]
     assert reader.texts(NAMES) == ["shop=1", *holding[::-1]]
 
 

@@ -51,6 +51,11 @@ class Table(NamedTuple):
     spare: int = 0  # the trailing columns that may be left out where there is no room
     caption: str = ""
     notes: Sequence[str] = ()
+    order: str = ""  # as in "worst recall first". A page rewrites it when a reader sorts
+
+    @property
+    def heading(self) -> str:
+        return ", ".join(filter(None, (self.caption, self.order)))
 
     def without_empty_columns(self) -> "Table":
         body = [row for row in self.rows if not isinstance(row, str)]

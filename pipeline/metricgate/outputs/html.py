@@ -4,7 +4,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from metricgate.core.wording import counted
+from metricgate.core.wording import counted, percent
 from metricgate.outputs.text import is_link, moment, printable
 
 TEMPLATES = Path(__file__).with_name("report") / "templates"
@@ -20,7 +20,7 @@ def environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    made.globals.update(counted=counted, is_link=is_link, moment=moment, zip=zip)
+    made.globals.update(counted=counted, percent=percent, is_link=is_link, moment=moment, zip=zip)
     return made
 
 

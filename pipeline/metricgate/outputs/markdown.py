@@ -62,7 +62,7 @@ def _lines(block: Block) -> Iterator[str]:
             yield f"**{status.upper()}** {escape(text)}"
         case Facts(pairs):
             yield from (f"- {escape(term)}: {escape(text)}" for term, text in pairs)
-        case Table(columns=columns, rows=rows, caption=caption, notes=notes):
+        case Table(columns=columns, rows=rows, heading=caption, notes=notes):
             if caption:
                 yield f"{escape(caption)}\n"
             yield _row(escape(column.header) for column in columns)

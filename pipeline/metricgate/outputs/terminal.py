@@ -110,8 +110,8 @@ def _table(table: Table, screen: Screen) -> Iterator[str]:
     widths = _fit(table, [max(map(_width, cells)) for cells in columns], screen.width)
     kinds = [column.kind for column in table.columns]
 
-    if table.caption:
-        yield from screen.wrap(table.caption)
+    if table.heading:
+        yield from screen.wrap(table.heading)
     for count, part in enumerate(_parts(table, widths, screen.width)):
         if count and part[table.keys] >= len(columns) - table.spare:
             break

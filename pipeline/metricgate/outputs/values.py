@@ -23,7 +23,7 @@ from metricgate.outputs.part_tables import (
     slice_table,
     value_cells,
 )
-from metricgate.outputs.text import interval, signed
+from metricgate.outputs.text import interval
 
 Row = Mapping[str, Any]
 
@@ -140,15 +140,14 @@ def _overall(shown: Sequence[Row], evaluation: Row) -> Iterator[Table]:
 
 
 def _differences(paired: Sequence[Row], evaluation: Row) -> Table:
-    columns = [Column("metric", "text"), Column("difference"), interval_column(evaluation)]
-    columns += [Column("p-value"), Column("", "text")]
+    columns = [Column("metric", "text"), Column("difference"), Column("", "aside")]
+    columns += [interval_column(evaluation), Column("p-value")]
     rows = [
         [
             row["metric"],
-            signed(row["difference"], row["metric"]),
+            *change_cells(row),
             interval(row["difference_low"], row["difference_high"], row["metric"]),
             _p_value(row["p_value"]),
-            effect_of(row),
         ]
         for row in paired
     ]

@@ -9,12 +9,11 @@ from metricgate.core.tables import Run
 from metricgate.core.wording import counted
 from metricgate.outputs.blocks import Column, Table
 from metricgate.outputs.details import Row
+from metricgate.outputs.ordering import IS_FINDING, STATUS, worst_first
 from metricgate.outputs.report.parts import MOST_ROWS, Listing
-from metricgate.outputs.verdict import ALIKE, STATUS, subject, worst_first
-from metricgate.rules.numbers import decimals_for, fixed
-
-IS_PROBLEM = pl.col("status").is_in(["fail", "warn"])
-IS_FINDING = IS_PROBLEM | (pl.col("status") == "waived")
+from metricgate.outputs.text import is_count, signed
+from metricgate.outputs.verdict import ALIKE, MOST_NAMES, check_name, named, subject
+from metricgate.rules.numbers import decimals_for, fixed, whole_or_fixed
 
 _MOST_RULES, _MOST_CHECKS_OF_A_RULE = 50, 5
 _MOST_OTHER_CHECKS = 500
@@ -30,16 +29,22 @@ class Finding(NamedTuple):
     missed: int
     total: int
     checks: Sequence[Row]
+    others: str  # the names of the rest
 
 
 def with_figures(checks: pl.DataFrame) -> pl.DataFrame:
     """Adds `found` and `needed` as text, with the decimals that the check's message has."""
     value, limit = pl.col("value"), pl.col("limit")
     decimals = decimals_for(value, limit)
-    return checks.with_columns(
-        found=fixed(value, decimals),
-        needed=pl.col("operator").replace(_SIGNS) + "\N{NO-BREAK SPACE}" + fixed(limit, decimals),
+    counts = [name for name in checks["metric"].drop_nulls().unique() if is_count(name)]
+    found, needed = (
+        pl.when(pl.col("metric").is_in(counts))
+        .then(whole_or_fixed(each, decimals))
+        .otherwise(fixed(each, decimals))
+        for each in (value, limit)
     )
+    sign = pl.col("operator").replace(_SIGNS)
+    return checks.with_columns(found=found, needed=sign + "\N{NO-BREAK SPACE}" + needed)
 
 
 def findings(run: Run) -> tuple[list[Finding], int]:
@@ -48,7 +53,7 @@ def findings(run: Run) -> tuple[list[Finding], int]:
     problems = (
         worst_first(checks.filter(IS_FINDING))
         .with_columns(count=pl.len().over(ALIKE), position=pl.col("index").min().over(ALIKE))
-        .filter(pl.int_range(pl.len()).over(ALIKE) < _MOST_CHECKS_OF_A_RULE)
+        .filter(pl.int_range(pl.len()).over(ALIKE) < _MOST_CHECKS_OF_A_RULE + MOST_NAMES)
         .sort(pl.col("status").cast(STATUS), "position", maintain_order=True)
     )
     rules = with_figures(problems).partition_by(ALIKE)
@@ -56,13 +61,15 @@ def findings(run: Run) -> tuple[list[Finding], int]:
     found = []
     for each in rules[:_MOST_RULES]:
         first, *_ = rows = each.to_dicts()
-        for row in rows:
+        told, rest = rows[:_MOST_CHECKS_OF_A_RULE], rows[_MOST_CHECKS_OF_A_RULE:]
+        for row in told:
             row["subject"] = subject(row, models.get(row["evaluation"], 0) > 1)
+            row["moved"] = _change(row)
+        names = [check_name(row, each["model"].n_unique() > 1) for row in rest]
+        others = named(names, first["count"] - len(told)) if names and all(names) else ""
         prefix = f"{first['evaluation']}: " if first["evaluation"] and len(models) > 1 else ""
-        counts = first["count"], first["total"]
-        found.append(
-            Finding(first["status"], prefix + first["rule"], first["guard"], *counts, rows)
-        )
+        title, counts = prefix + first["rule"], (first["count"], first["total"])
+        found.append(Finding(first["status"], title, first["guard"], *counts, told, others))
     return found, len(rules) - len(found)
 
 
@@ -72,7 +79,8 @@ def check_listing(run: Run) -> Listing:
     # Each rule gets a row before any gets a second.
     turn = pl.int_range(pl.len()).over("evaluation", "rule", "status")
     others = (
-        others.with_row_index()
+        worst_first(others)
+        .with_row_index()
         .sort(turn, maintain_order=True)
         .head(_MOST_OTHER_CHECKS)
         .sort(pl.col("status").cast(STATUS), "index")
@@ -86,6 +94,7 @@ def check_listing(run: Run) -> Listing:
             check["rule"],
             subject(check, models.get(check["evaluation"], 0) > 1),
             check["found"] or "",
+            _change(check),
             check["needed"] or "",
             check["message"] or "",
         ]
@@ -94,11 +103,14 @@ def check_listing(run: Run) -> Listing:
         .iter_rows(named=True)
     ]
     columns = [Column("status", "status"), Column("evaluation", "text"), Column("rule", "text")]
-    columns += [Column("on", "text"), Column("value"), Column("limit"), Column("finding", "text")]
-    table = Table(
-        columns, rows, caption=f"{counted(run.checks.height, 'check')},"
-    ).without_empty_columns()
-    return Listing(table, sortable=True, total=run.checks.height, order="worst first")
+    columns += [Column("on", "text"), *map(Column, ("value", "change", "limit"))]
+    columns.append(Column("finding", "text"))
+    table = Table(columns, rows, caption=counted(run.checks.height, "check"), order="worst first")
+    return Listing(table.without_empty_columns(), sortable=True, total=run.checks.height)
+
+
+def _change(check: Row) -> str:
+    return "" if check["change"] is None else signed(check["change"], check["metric"] or "")
 
 
 def _models(run: Run) -> dict[str, int]:

@@ -11,11 +11,12 @@ from metricgate.metrics.registry import find
 from metricgate.metrics.trivial import trivial_value
 from metricgate.outputs.blocks import Column, Table
 from metricgate.outputs.details import Evaluated
+from metricgate.outputs.ordering import worst_first
+from metricgate.outputs.part_tables import CHECK
 from metricgate.outputs.report.checks import with_figures
 from metricgate.outputs.report.parts import Listing, Section
 from metricgate.outputs.text import number
 from metricgate.outputs.values import value_tables
-from metricgate.outputs.verdict import worst_first
 
 
 def metrics_section(evaluated: Evaluated) -> Section:
@@ -37,12 +38,12 @@ def _with_yardsticks(table: Table, evaluated: Evaluated) -> Table:
         name = row[0]
         cells = [*row, number(trivial[name], name) if name in trivial else ""]
         if name not in judged:
-            return [*cells, "", ""]
+            return [*cells, "", "", ""]
         worst = judged[name].row(0, named=True)
-        whose = f"{worst['model']} " if evaluated.several_models else ""
-        return [*cells, whose + worst["needed"], worst["status"]]
+        whose = worst["model"] if judged[name]["model"].n_unique() > 1 else ""
+        return [*cells, whose, worst["needed"], worst["status"]]
 
-    added = [Column("trivial"), Column("limit"), Column("check", "status")]
+    added = [Column("trivial"), Column("worst model", "text"), Column("limit"), CHECK]
     return table._replace(
         columns=[*table.columns, *added],
         rows=[row if isinstance(row, str) else extended(row) for row in table.rows],

@@ -57,7 +57,6 @@ class Listing(NamedTuple):
     table: Table
     sortable: bool = False
     total: int = 0  # how many rows there are, where the table holds only the first
-    order: str = ""  # as in "worst recall first". The page rewrites it when a reader sorts
 
 
 class Choice(NamedTuple):

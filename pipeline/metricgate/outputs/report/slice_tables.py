@@ -8,16 +8,24 @@ from metricgate.core.wording import counted, plural
 from metricgate.outputs.blocks import Column, Table
 from metricgate.outputs.cuts import notes_on_ties, ranges
 from metricgate.outputs.details import Evaluated, row_noun
-from metricgate.outputs.differences import effect_of
 from metricgate.outputs.ordering import IS_FINDING, worst_parts
-from metricgate.outputs.part_tables import interval_column
+from metricgate.outputs.part_tables import (
+    CHECK,
+    change_cells,
+    change_columns,
+    earlier_cells,
+    interval_column,
+    rivals,
+    value_cells,
+)
 from metricgate.outputs.report.checks import with_figures
 from metricgate.outputs.report.parts import MOST_ROWS, Choice, Listing
-from metricgate.outputs.text import interval, number, signed
 
 _MOST_METRICS = 100
 _MOST_ROWS_TO_CHOOSE = 10_000  # of all metrics but the first together
 _MOST_SPARE_METRICS = 6
+
+_FIGURES = ("value", "low", "high", "better", "^difference.*$")
 
 _Cells = Iterator[tuple[Column, Sequence[str]]]
 
@@ -41,7 +49,7 @@ def slice_choice(
     if more := len(metrics[_MOST_METRICS:]):
         notes = [f"The metrics table of the store has {counted(more, 'more metric')}."]
     for metric, each in options.items():
-        caption, told = f"{counted(each.total, noun)},", [*each.table.notes, *notes]
+        caption, told = counted(each.total, noun), [*each.table.notes, *notes]
         options[metric] = each._replace(table=each.table._replace(caption=caption, notes=told))
     return Choice(options)
 
@@ -51,16 +59,18 @@ def _listing(
 ) -> Listing:
     """`metrics` has a frame of values for each, and the first decides the order."""
     ordered = worst_parts(metrics[0], checks, "slice")
-    shown = ordered.head(most)
+    shown, metric = ordered.head(most), metrics[0]["metric"][0]
+    limits = with_figures(shown.with_columns(metric=pl.lit(metric)))["needed"]
     between = ranges(metrics[0], shown["slice"].to_list(), evaluated.entry)
     # Which rule a status is of goes without saying where there is only one.
     rules = pl.when(IS_FINDING, pl.lit(checks["rule"].n_unique() > 1)).then("rule")
     cells = [
         (Column("slice", "text"), shown["slice"].to_list()),
-        (Column("check", "status"), shown["status"].fill_null("").to_list()),
+        (CHECK, shown["status"].fill_null("").to_list()),
         (Column("range", "text"), list(between.values())),
         *_values(evaluated, shown, metrics[0], with_intervals=True),
-        (Column("limit"), with_figures(shown)["needed"].fill_null("").to_list()),
+        *(() if evaluated.entry["baseline"] else _since_earlier(shown, metric)),
+        (Column("limit"), limits.fill_null("").to_list()),
         (Column(plural(row_noun(evaluated.entry))), [f"{count:,}" for count in shown["rows"]]),
         *(each for x in metrics[1:] for each in _values(evaluated, shown, x, with_intervals=False)),
         (Column("rule", "text"), shown.select(rules.fill_null("")).to_series().to_list()),
@@ -68,27 +78,33 @@ def _listing(
     columns, texts = zip(*cells, strict=True)
     notes = _reasons(pl.concat(metrics))
     notes += notes_on_ties(evaluated.entry) if any(between.values()) else []
-    table = Table(columns, list(zip(*texts, strict=True)), notes=notes).without_empty_columns()
-    order = _order(ordered, metrics[0]["metric"][0], evaluated.entry["baseline"])
-    return Listing(table, sortable=True, total=ordered.height, order=order)
+    order = _order(ordered, metric, evaluated.entry["baseline"])
+    table = Table(columns, list(zip(*texts, strict=True)), notes=notes, order=order)
+    return Listing(table.without_empty_columns(), sortable=True, total=ordered.height)
 
 
 def _values(
     evaluated: Evaluated, shown: pl.DataFrame, values: pl.DataFrame, with_intervals: bool
 ) -> _Cells:
-    metric, models = values["metric"][0], evaluated.entry["models"]
-    for model in models:
+    metric, compared = values["metric"][0], rivals(evaluated.entry)
+    for model in evaluated.entry["models"]:
         if (own := values.filter(model=model)).is_empty():
             continue
         own = shown.select("slice").join(own, on="slice", how="left", maintain_order="left")
-        yield Column(evaluated.titled(metric, model)), [number(x, metric) for x in own["value"]]
-        if with_intervals and own["low"].count():
-            ends = own.select("low", "high").rows()
-            yield interval_column(evaluated.entry), [interval(a, b, metric) for a, b in ends]
-        if own["difference"].count():
-            changes = ["" if each is None else signed(each, metric) for each in own["difference"]]
-            yield Column("change" if len(models) == 2 else f"change: {model}"), changes
-            yield Column("", "aside"), list(map(effect_of, own.iter_rows(named=True)))
+        rows = own.select(*_FIGURES, metric=pl.lit(metric)).to_dicts()
+        figures, bounds = zip(*map(value_cells, rows), strict=True)
+        yield Column(evaluated.titled(metric, model)), figures
+        if with_intervals:
+            yield interval_column(evaluated.entry), bounds
+        if model in compared:
+            at = 2 * compared.index(model)
+            headers = change_columns(compared)[at : at + 2]
+            yield from zip(headers, zip(*map(change_cells, rows), strict=True), strict=True)
+
+
+def _since_earlier(shown: pl.DataFrame, metric: str) -> _Cells:
+    cells = (earlier_cells(each, metric) for each in shown.select("change", "better").to_dicts())
+    yield from zip(change_columns([""]), zip(*cells, strict=True), strict=True)
 
 
 def _order(ordered: pl.DataFrame, metric: str, baseline: str | None) -> str:

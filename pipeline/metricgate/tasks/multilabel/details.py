@@ -52,7 +52,7 @@ def class_table(classes: pl.DataFrame, caption: str, most: int) -> Table:
     ]
     columns = [Column("class", "text"), CHECK, *map(Column, (*_COUNTS, *_SHARES))]
     order = "findings first, then lowest F1" if classes["at"].count() else "lowest F1 first"
-    return Table(columns, rows, caption=f"{caption}, {order}").without_empty_columns()
+    return Table(columns, rows, caption=caption, order=order).without_empty_columns()
 
 
 def _tables(evaluated: Evaluated) -> Iterator[Table]:
