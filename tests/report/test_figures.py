@@ -110,7 +110,7 @@ def test_the_table_of_classes_agrees_with_scikit_learn():
     keys = {"task": "multiclass", "truth": "y", "prediction": "said"}
     section = first_section(evaluated(evaluate(frame.with_columns(said=said), **keys)))
     precision, recall, f1, count = sk.precision_recall_fscore_support(frame["y"], said)
-    assert [row[:5] for row in section.listings[0].options["mae"].table.rows] == [
+    assert [row[:5] for row in section.listings[0].table.rows] == [
         [CLASSES[at], str(count[at]), *(f"{x[at]:.3f}" for x in (recall, precision, f1))]
         for at in recall.argsort()
     ]

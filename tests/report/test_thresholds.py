@@ -92,6 +92,19 @@ def test_every_printed_threshold_gives_the_printed_figures(case):
             assert table.notes[0].startswith("No threshold reaches a precision of")
 
 
+@pytest.mark.parametrize(
+    ("scores", "kind", "printed"),
+    [
+        ([0.123456789, 0.1234, 0.01], pl.Float64, "0.12345"),
+        ([0.7, 0.6, 0.1], pl.Float32, "0.699"),  # a Float32 0.7 is below the Float64 0.7
+        ([0.7000001, 0.7, 0.1], pl.Float32, "0.7000001"),  # and 0.7 narrowed would flag it
+    ],
+)
+def test_a_threshold_has_no_more_digits_than_it_needs(scores, kind, printed):
+    (section,) = sections(evaluate({"y": [1, 0, 0], "p": pl.Series(scores, dtype=kind)}, **KEYS))
+    assert section.listings[0].table.rows[1][:2] == ["best f1", printed]
+
+
 def test_gains_are_those_of_the_highest_scores():
     frame = scored()
     (section,) = sections(evaluate(frame, **KEYS))

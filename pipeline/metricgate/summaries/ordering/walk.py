@@ -153,7 +153,10 @@ def _descend(ordering: Ordering, tally: Tally, rows: Rows, slices: Ints, has_tie
             best[present[improved]] = np.column_stack(found)
     if "drawn" in values:
         at = np.flatnonzero(values["drawn"])
-        tally.drawn.append(frame[at].with_columns(score=scores(at)))
+        # Below a range's last step lies the next range's top, so here it has only its own score.
+        below, top = (rows["key"].take(x, mode="clip") for x in (steps.ends[at] + 1, 0 * at))
+        around = {"score": scores(at), "below": score_of(below), "top": score_of(top)}
+        tally.drawn.append(frame[at].with_columns(**around))
     if "row" not in rows:
         return np.empty(0, int)
     misranking = _misranking(tally, steps)

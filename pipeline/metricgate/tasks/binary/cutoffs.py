@@ -1,6 +1,7 @@
 """The thresholds that a run keeps, with the counts at each, and the gains by share of rows."""
 
 from collections.abc import Iterator, Sequence
+from decimal import ROUND_FLOOR, Context
 from typing import NamedTuple
 
 import numpy as np
@@ -58,8 +59,11 @@ def cutoff_curves(rows: Rows, condition: str) -> Iterator[Curves]:
         kept = totals.drawn.get(ordering.name)
         if kept is None or not kept["tp"][-1]:
             return
-        steps = kept.filter(wanted)
-        tp, fp, scores = (steps[name].to_numpy() for name in ("tp", "fp", "score"))
+        next_top = pl.col("top").shift(-1, fill_value=-np.inf)
+        below = pl.when(pl.col("below") < pl.col("score")).then("below").otherwise(next_top)
+        steps = kept.with_columns(below=below).filter(wanted)
+        tp, fp = steps["tp"].to_numpy(), steps["fp"].to_numpy()
+        scores = np.array([_rounded(*pair) for pair in steps["score", "below"].iter_rows()])
         thresholds = scores if rows.model.higher_is == "positive" else 0 - scores
         points = curve("thresholds", x=tp, y=fp, threshold=thresholds, weight=tp + fp)
         yield points.with_columns(label=pl.lit(condition))
@@ -79,6 +83,17 @@ def _is_wanted(columns: Sequence[pl.Series]) -> pl.Series:
         is_wanted[live[[*by_recall.values(), *by_precision.values(), best_f1]]] = True
         is_wanted[live[by_share[by_share < len(live)]]] = True
     return pl.Series(is_wanted)
+
+
+def _rounded(score: float, below: float) -> float:
+    """With as few digits as flag the same rows, be they compared as Float32 or as Float64."""
+    with np.errstate(over="ignore"):
+        compared = np.float32 if float(np.float32(below)) == below else np.float64
+        for digits in range(3, 17):
+            short = float(Context(digits, ROUND_FLOOR).create_decimal(repr(score)))
+            if float(compared(short)) > below:
+                return short
+    return score
 
 
 def _gains(steps: pl.DataFrame) -> pl.DataFrame:
