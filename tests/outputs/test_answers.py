@@ -116,7 +116,7 @@ def test_rounding_noise_is_no_difference():
     noise = dict.fromkeys(("difference", "difference_low", "difference_high"), -2.78e-17)
     metrics = [value("recall", 0.3, model="old"), value("recall", 0.3, model="new", **noise)]
     text = page(made_run(metrics, evaluation={"models": ["old", "new"], "baseline": "old"}))
-    assert re.search(r"recall +0.000 +\[0.000, 0.000\] +same", text)
+    assert re.search(r"recall +0.000 +same +\[0.000, 0.000\]", text)
     assert (signed(-2.78e-17, "recall"), signed(2e-17, "mse")) == ("0.000", "+2.00e-17")
 
 
