@@ -9,7 +9,7 @@ from playwright.sync_api import Page, sync_playwright
 
 import metricgate
 from browsers import Chromium, Firefox
-from metricgate.outputs.report import write_report
+from metricgate.outputs.report.page import write_report
 from metricgate.store import open_store
 
 QUIET = [

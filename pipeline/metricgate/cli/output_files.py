@@ -224,7 +224,7 @@ def write_text(text: str, path: Path) -> None:
 
 def write_page(run: Run, store: Store | None, path: Path) -> None:
     with console.progress(f"writing {path}"), _writing(path):
-        from metricgate.outputs.report import write_report
+        from metricgate.outputs.report.page import write_report
 
         write_report(run, store, path)
 

@@ -156,6 +156,20 @@ CHECKS = pl.Schema(
     }
 )
 
+_GAP, _OPERATOR = pl.col("value") - pl.col("limit"), pl.col("operator")
+# A check's room to its limit, in its value's unit: below 0 where it misses, null where undefined.
+MARGIN = (
+    pl.when(_OPERATOR.is_in([">", ">="]))
+    .then(_GAP)
+    .when(_OPERATOR.is_in(["<", "<="]))
+    .then(-_GAP)
+    .when(_OPERATOR == "==")
+    .then(-_GAP.abs())
+    .when(_OPERATOR == "!=")
+    .then(_GAP.abs())
+    .fill_nan(None)
+)
+
 CONFUSION = pl.Schema({**_SUBJECT, "truth": _TEXT, "prediction": _TEXT, "count": _NUMBER})
 
 CURVES = pl.Schema(

@@ -10,7 +10,7 @@ import polars as pl
 from metricgate.config import restore_job
 from metricgate.core.errors import ConfigError, did_you_mean
 from metricgate.core.job import Evaluation, Job
-from metricgate.core.tables import OVERALL, Run
+from metricgate.core.tables import MARGIN, OVERALL, Run
 from metricgate.language import parse, references
 from metricgate.language.nodes import Call, MetricUse
 from metricgate.metrics.calls import canonical
@@ -121,9 +121,9 @@ def ask(
 
 
 def _worst_first(checks: pl.DataFrame) -> pl.DataFrame:
-    """By status, then a rule before a guard, all rows before a slice, and then by the gap."""
+    """By status, then a rule before a guard, all rows before a slice, and then by margin."""
     value, limit = pl.col("value"), pl.col("limit")
-    gap = ((value - limit).abs() / pl.max_horizontal(value.abs(), limit.abs())).fill_nan(0)
+    room = (MARGIN / pl.max_horizontal(value.abs(), limit.abs())).fill_nan(0)
     failed = checks.filter(
         pl.col("status").is_in(["fail", "warn", "waived"]),
         pl.col("outcome").is_in(["violated", "inconclusive"]),
@@ -135,7 +135,7 @@ def _worst_first(checks: pl.DataFrame) -> pl.DataFrame:
         pl.col("outcome") != "violated",
         pl.col("slice") != OVERALL,
     )
-    return failed.sort(*order, -gap, nulls_last=True, maintain_order=True)
+    return failed.sort(*order, room, nulls_last=True, maintain_order=True)
 
 
 def _named_by(check: _Check, evaluation: Evaluation) -> list[MetricUse]:

@@ -5,24 +5,12 @@ from ast import literal_eval
 import polars as pl
 
 from metricgate.core.job import PER_CLASS, PER_COLUMN
+from metricgate.core.tables import MARGIN
 
 STATUS = pl.Enum(["fail", "warn", "waived", "skip", "pass"])  # worst first
 FINDINGS = ("fail", "warn", "waived")
 IS_FINDING = pl.col("status").is_in(FINDINGS)
 
-_GAP, _OPERATOR = pl.col("value") - pl.col("limit"), pl.col("operator")
-# A check's room to its limit, in its value's unit: below 0 where it misses, null where undefined.
-MARGIN = (
-    pl.when(_OPERATOR.is_in([">", ">="]))
-    .then(_GAP)
-    .when(_OPERATOR.is_in(["<", "<="]))
-    .then(-_GAP)
-    .when(_OPERATOR == "==")
-    .then(-_GAP.abs())
-    .when(_OPERATOR == "!=")
-    .then(_GAP.abs())
-    .fill_nan(None)
-)
 # Of rows of metrics: these grow as a value gets worse, or lower where it has no direction.
 WORSENESS = pl.when(pl.col("better") == "lower").then(1).otherwise(-1)
 BADNESS = WORSENESS * pl.col("value")

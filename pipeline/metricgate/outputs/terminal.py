@@ -150,10 +150,16 @@ def _parts(table: Table, widths: Sequence[int], width: int) -> list[list[int]]:
         part = parts[-1]
         if sum(widths[at] + len(_GAP) for at in (*part, position)) <= width:
             part.append(position)
-        elif table.columns[position].kind == "aside" and len(part) > table.keys + 1:
-            parts.append([*keys, part.pop(), position])
-        else:
-            parts.append([*keys, position])
+            continue
+        # A value takes its asides along, unless the run would be left with keys alone.
+        start = max(at for at in range(position + 1) if table.columns[at].kind != "aside")
+        moved = (
+            [at for at in part if at >= start]
+            if start > min(part[table.keys :], default=start)
+            else []
+        )
+        parts[-1] = part[: len(part) - len(moved)]
+        parts.append([*keys, *moved, position])
     return parts
 
 

@@ -5,22 +5,25 @@ from collections.abc import Mapping
 import polars as pl
 
 from metricgate.core.history import Found
+from metricgate.core.tables import MARGIN
 from metricgate.core.wording import in_prose, percent, plural
 from metricgate.language import references
 from metricgate.language.nodes import MetricUse
 from metricgate.rules.context import Context, run_scope
 from metricgate.segments.split import Split, concentration, split_by_slicing, volume_share
 
-_MOST_EXPLAINED = 10  # checks of one rule
+_MOST_EXPLAINED = 10  # the worst checks of one rule
 _MOST = 0.5  # of a change
 _COLUMNS = "model", "slice", "metric", "value", "denominator", "rows"
 
 
 def with_causes(context: Context, checks: pl.DataFrame) -> pl.DataFrame:
     measured, compared = context.measured, _compared(context)
-    places = (checks["outcome"] == "violated").arg_true().head(_MOST_EXPLAINED)
-    if not (compared and len(places) and measured.evaluation.slicings) or context.rule.across:
+    violated = checks.with_row_index().filter(outcome="violated")
+    if not (compared and len(violated) and measured.evaluation.slicings) or context.rule.across:
         return checks
+    places = violated.sort(MARGIN, nulls_last=True, maintain_order=True)["index"]
+    places = places.head(_MOST_EXPLAINED).sort()
 
     def of_model(name: str) -> pl.DataFrame:
         values = measured.of_model(name).select(_COLUMNS)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from metricgate.core.tables import CHECKS, METRICS, OVERALL, Run
-from metricgate.outputs.ordering import MARGIN, STATUS
+from metricgate.core.tables import CHECKS, MARGIN, METRICS, OVERALL, Run
+from metricgate.outputs.ordering import STATUS
 from metricgate.store import Store
 
 MOST_RUNS = 60

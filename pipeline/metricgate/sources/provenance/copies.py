@@ -20,6 +20,7 @@ from metricgate.sources.column_uses import ColumnUse, Use, find
 from metricgate.sources.failures import reading
 from metricgate.sources.formats.readers import Columnar
 from metricgate.sources.locations.file import scan_options
+from metricgate.sources.position import reported
 from metricgate.sources.raw_table import Piece, RawTable
 from metricgate.sources.rows import POSITION_BITS, ROW, resize, stream, unparsed_column
 
@@ -97,7 +98,7 @@ class Copy(RawTable):
         rows = piece.reader.rows.lazy().slice(*piece.span or (0, None))
         scan = rows.select(ROW, **values, **texts)
         with reading(self.label, "Parquet"):
-            for batch in stream(scan, batch_rows):
+            for batch in reported(stream(scan, batch_rows), self.label, piece.reader, 0, 1):
                 yield batch.drop(name for name in texts if batch[name].null_count() == batch.height)
 
     def locate(self, row: int) -> str:
