@@ -76,7 +76,8 @@ def _distributions(name: str, bins: pl.DataFrame, caption: str) -> Chart:
 
 
 def _shares(bins: dict[str, Any], current: Iterable[float], reference: Iterable[float]) -> Readings:
-    sides = {"current": list(map(percent, current)), "reference": list(map(percent, reference))}
+    shares = {"current": current, "reference": reference}
+    sides = {side: [percent(share, 1) for share in each] for side, each in shares.items()}
     return readings_of(pl.DataFrame(bins | sides))
 
 

@@ -28,7 +28,7 @@ function makeReadable(chart) {
   function show(at) {
     point(at);
     write(at, tip);
-    const [x, y] = places[at].map((share) => (share ?? 500) / 1000);
+    const [x, y] = [(places[at][0] ?? 1000) / 1000, (places[at][1] ?? 0) / 1000];
     // It stands off the mark towards the chart's middle, and stays within the figure.
     const left = chart.offsetLeft + chart.offsetWidth * x + (x > 0.5 ? -GAP - tip.offsetWidth : GAP);
     const top = chart.offsetTop + chart.offsetHeight * y + (y > 0.5 ? -GAP - tip.offsetHeight : GAP);
