@@ -75,7 +75,7 @@ def scan_dataset(
 ) -> tuple[Accepted, list[Tally], Collected]:
     """Validate a dataset. What each collector made of each part stays where it was made."""
     columns = _width(source, checker)
-    batch_rows = min(engine.batch_rows, _rows_per_batch(columns))
+    batch_rows = min(engine.batch_rows, _rows_per_batch(columns, engine.space.memory))
     task, workers = _Task(checker, collectors, reshape, batch_rows), engine.workers
     outcomes: list[Pending[_Outcome]]
     progress.report(f"reading {source.label}")
@@ -105,9 +105,10 @@ def _width(source: Source, checker: Checker) -> int:
     return max(len({*source.columns, *spread}), 1)
 
 
-def _rows_per_batch(columns: int) -> int:
+def _rows_per_batch(columns: int, memory: int | None) -> int:
     """Each column of each batch costs time in Python, so wide data gets more cells at once."""
-    return max(_CELLS_PER_BATCH // columns, min(_MOST_CELLS // columns, 2**17), 2**14)
+    most = min(_MOST_CELLS, _CELLS_PER_BATCH + memory // _BYTES_PER_CELL) if memory else _MOST_CELLS
+    return max(_CELLS_PER_BATCH // columns, min(most // columns, 2**17), 2**14)
 
 
 def _scan(part: Part, task: _Task, threads: Threads | None = None) -> _Outcome:

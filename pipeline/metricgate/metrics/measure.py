@@ -76,8 +76,9 @@ def measure(plan: Plan, totals: Totals) -> Measured:
         name = pl.lit(model.name).alias("model")
         if (cells := confusion.cells(plan.matrices[model.name], totals)).height:
             matrices.append(cells.with_columns(name))
-        for curve in (each for drawn in plan.curves[model.name] for each in drawn(totals)):
-            drawings.append(curve.with_columns(name, slice=pl.lit(OVERALL)))
+        if curves := [each for drawn in plan.curves[model.name] for each in drawn(totals)]:
+            together = pl.concat(curves, how="diagonal", rechunk=True)
+            drawings.append(together.with_columns(name, slice=pl.lit(OVERALL)))
     count = totals.slices.height * sum(len(totals.classes) if e.counts else 1 for e in plan.entries)
     shelved = None
     if evaluation.needs_replicates and not totals.space.admits_results(

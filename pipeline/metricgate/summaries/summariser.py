@@ -15,7 +15,7 @@ from metricgate.summaries import counts, sums
 from metricgate.summaries.arrays import Array, Floats, Ints, distinct_rows
 from metricgate.summaries.buckets import buckets_of
 from metricgate.summaries.ordering.runs import Run, RunWriter, Space
-from metricgate.summaries.ordering.sorting import Rows, sort_rows
+from metricgate.summaries.ordering.sorting import Rows
 from metricgate.summaries.ordering.steps import key_of
 from metricgate.summaries.ordering.walk import cell_column
 from metricgate.summaries.sample import SAMPLE_ROWS, Sampler, furthest
@@ -201,8 +201,7 @@ class Summariser:
             if ordering.where:
                 kept = np.flatnonzero(columns[ordering.where])
                 rows = {name: column.take(kept) for name, column in rows.items()}
-            if len(rows["key"]):
-                self._writers[ordering.name].add(sort_rows(rows, counted=True), is_sorted=True)
+            self._writers[ordering.name].add_counted(rows)
 
 
 def group_rows(batch: pl.DataFrame, index: CellIndex) -> sums.Groups:

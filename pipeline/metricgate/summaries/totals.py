@@ -23,6 +23,7 @@ from metricgate.summaries.ordering.bands import (
     rank,
 )
 from metricgate.summaries.ordering.runs import Run, Space
+from metricgate.summaries.ordering.thinning import thinned
 from metricgate.summaries.ordering.walk import cell_column
 from metricgate.summaries.parts import SlicingTerms, in_parts, overlaps
 from metricgate.summaries.sample import DRAW, Sampler, furthest
@@ -239,7 +240,7 @@ def _add_orderings(
     """Add the orderings' terms to each slicing's columns, and return the steps to draw."""
 
     def added(name: str) -> Walked:
-        walked = rank(terms.orderings[name], holders[name], layout)
+        walked = rank(terms.orderings[name], thinned(terms, name, holders[name], layout), layout)
         for found, own in zip(columns, walked.columns, strict=True):
             found.update(own)
         return replace(walked, columns=[])

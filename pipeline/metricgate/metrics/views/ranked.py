@@ -148,11 +148,12 @@ def average_over_classes(
             sizes.append([pl.when(is_there).then(n / share) for n in vars(found.size).values()])
         if found.withheld is not None:
             withheld.append(pl.when(is_there).then(found.withheld))
-    total = pl.sum_horizontal(shares)
+    total = rows.terms.derive(pl.sum_horizontal(shares))
     scale = total / (len(views) // len(classes))  # a row is a positive in so many of the orderings
     least = [scale * pl.min_horizontal(each) for each in zip(*sizes, strict=True)]
     return Estimate(
-        pl.sum_horizontal(parts, ignore_nulls=False) / total,
+        # Probes repeat the value many times, and it has a part for each class.
+        rows.terms.derive(pl.sum_horizontal(parts, ignore_nulls=False) / total),
         size=Size(*map(rows.terms.derive, least)) if least and rows.terms.with_replicates else None,
         withheld=first_reason(*withheld),
     )

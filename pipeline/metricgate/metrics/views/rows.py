@@ -44,8 +44,9 @@ def column(name: str) -> pl.Expr:
 
 
 def curve(name: str, **columns: Floats) -> pl.DataFrame:
-    frame = pl.DataFrame(columns, nan_to_null=True)
-    return frame.with_columns(curve=pl.lit(name)).with_row_index("point")
+    frame = pl.DataFrame(columns, nan_to_null=True)  # there may be thousands, so no query is run
+    names = pl.Series("curve", [name]).new_from_index(0, frame.height)
+    return frame.hstack([names]).with_row_index("point")
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from tempfile import TemporaryFile, gettempdir
 from threading import RLock
-from typing import IO, Any, TypeAlias
+from typing import IO, Any, TypeAlias, cast
 
 import numpy as np
 
@@ -144,6 +144,7 @@ class RunWriter:
 
     def __init__(self, space: Space) -> None:
         self._space = space
+        self._unsorted: list[Piece] = []
         self._in_memory: list[Run] = []
         self._on_disk: list[Run] = []
         self._bytes = 0
@@ -151,7 +152,29 @@ class RunWriter:
 
     @property
     def runs(self) -> list[Run]:
+        self._sort_waiting()
         return self._on_disk + self._in_memory
+
+    def add_counted(self, rows: Rows) -> None:
+        """Equal rows may become one with a `weight`. A few rows wait, to be sorted with more."""
+        space = self._space
+        with space.lock:
+            self._unsorted += [dict(rows)] if len(rows["key"]) else []
+            space.held += _bytes_held(rows)
+            waiting = sum(len(piece["key"]) for piece in self._unsorted)
+            size = self._bytes + sum(map(_bytes_held, self._unsorted))
+            is_due = 2 * waiting >= space.range_rows or space.is_worth_spilling(size)
+        if is_due:
+            self._sort_waiting()
+
+    def _sort_waiting(self) -> None:
+        space = self._space
+        with space.lock:
+            pieces, self._unsorted = self._unsorted, []
+            space.held -= sum(map(_bytes_held, pieces))
+        if pieces:
+            rows = _joined(_weighted_alike(pieces), space) if pieces[1:] else cast(Rows, pieces[0])
+            self.add(sort_rows(rows, counted=True), is_sorted=True)
 
     def add(self, rows: Rows, *, is_sorted: bool = False) -> None:
         if not len(rows["key"]):
@@ -201,11 +224,21 @@ def load(part: Range, space: Space, skip: Sequence[str] = ()) -> Iterator[Rows]:
             for start in range(0, len(piece["key"]), space.range_rows)
         ]
     for pieces in portions:
-        yield {
-            name: np.concatenate([space.read(piece[name]) for piece in pieces])
-            for name in pieces[0]
-            if name not in skip
-        }
+        yield _joined(pieces, space, skip)
+
+
+def load_sorted(part: Range, space: Space, *, counted: bool = False) -> Iterator[Rows]:
+    """The rows of a single run are in order already."""
+    for rows in load(part, space):
+        yield rows if len(part.pieces) == 1 else sort_rows(rows, counted=counted)
+
+
+def _joined(pieces: Sequence[Piece], space: Space, skip: Sequence[str] = ()) -> Rows:
+    return {
+        name: np.concatenate([space.read(piece[name]) for piece in pieces])
+        for name in pieces[0]
+        if name not in skip
+    }
 
 
 def _weighted_alike(pieces: Sequence[Piece]) -> Sequence[Piece]:
@@ -230,7 +263,7 @@ def _spill(runs: Sequence[Run], space: Space) -> Run:
     }
     written, samples = 0, []
     for part in cut(runs, choose_cuts(run.sample for run in runs), space):
-        for rows in map(sort_rows, load(part, space)):
+        for rows in load_sorted(part, space):
             for name, column in columns.items():
                 space.write(column[written:], rows[name].astype(column.dtype, copy=False))
             written += len(rows["key"])

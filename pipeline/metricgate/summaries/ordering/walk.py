@@ -17,8 +17,9 @@ from metricgate.summaries.ordering.runs import (
     RunWriter,
     Space,
     load,
+    load_sorted,
 )
-from metricgate.summaries.ordering.sorting import Rows, sort_rows
+from metricgate.summaries.ordering.sorting import Rows
 from metricgate.summaries.ordering.steps import Ordered, Steps, score_of
 from metricgate.summaries.slices import Rollup
 from metricgate.summaries.terms import Ordering
@@ -68,7 +69,7 @@ def walk(
         if part.is_one_key:
             _walk_one_score(ordering, part, tallies, space, placed)
             continue
-        for rows in (sort_rows(each, counted=True) for each in load(part, space)):
+        for rows in load_sorted(part, space, counted=True):
             has_ties = bool((rows["key"][1:] == rows["key"][:-1]).any())
             misranking = [
                 _descend(ordering, tally, rows, slices_of(rows, tally.rollup), has_ties)
@@ -156,7 +157,7 @@ def _descend(ordering: Ordering, tally: Tally, rows: Rows, slices: Ints, has_tie
         # Below a range's last step lies the next range's top, so here it has only its own score.
         below, top = (rows["key"].take(x, mode="clip") for x in (steps.ends[at] + 1, 0 * at))
         around = {"score": scores(at), "below": score_of(below), "top": score_of(top)}
-        tally.drawn.append(frame[at].with_columns(**around))
+        tally.drawn.append(frame[at].hstack(pl.DataFrame(around)))
     if "row" not in rows:
         return np.empty(0, int)
     misranking = _misranking(tally, steps)

@@ -15,6 +15,7 @@ from metricgate.core.labels import (
 )
 from metricgate.core.wording import in_prose, shown
 from metricgate.sources import Source
+from metricgate.sources.narrowing import narrowed
 from metricgate.tasks.multiclass import one_hot
 from metricgate.tasks.shared import markers, positions, shifted_labels
 from metricgate.tasks.shared.labels import (
@@ -34,7 +35,8 @@ from metricgate.validation.requirements import Checks, Requirement
 def _settle(evaluation: Evaluation, dataset: Dataset, source: Source) -> Evaluation:
     evaluation = one_hot.settle(evaluation, source)
     unsettled = [] if evaluation.classes else label_columns(evaluation)
-    return markers.settle(evaluation, unsettled, markers.numbered_columns(unsettled, source))
+    numbered = markers.numbered_columns(unsettled, narrowed(source, unsettled))
+    return markers.settle(evaluation, unsettled, numbered)
 
 
 def _requirements(evaluation: Evaluation) -> Iterator[Requirement]:

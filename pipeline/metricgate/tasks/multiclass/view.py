@@ -61,7 +61,7 @@ class MulticlassRows(ManyClassRows):
         is_logit = self.model.score_type == "logit"
         return [score.exp() if is_logit else score for score in self.class_scores]
 
-    @property
+    @cached_property
     def true_class_score(self) -> pl.Expr:
         true_class, scores = self.truth.to_physical(), enumerate(self.class_scores)
         return self.terms.share(pl.coalesce(pl.when(true_class == at).then(s) for at, s in scores))
@@ -137,7 +137,7 @@ class MulticlassRows(ManyClassRows):
             raise ConfigError("needs the score of one class: give it a `label`.")
         return self.evaluation.classes.index(self.label) if self.evaluation.classes else 0
 
-    @property
+    @cached_property
     def _likeliest_class(self) -> pl.Expr:
         top, classes = (
             self.terms.share(pl.max_horizontal(self.class_scores)),

@@ -14,6 +14,7 @@ from metricgate.core.labels import as_text, binary_keys, recode, spell
 from metricgate.core.wording import counted
 from metricgate.sources import Source, unparsed_column
 from metricgate.sources.cells.lists import LABELLED, items_of
+from metricgate.sources.narrowing import narrowed
 from metricgate.summaries.counts import MAX_CLASSES, in_order
 from metricgate.tasks.shared.keys import list_column
 from metricgate.tasks.shared.labels import find_class, label_column, score_range
@@ -28,6 +29,7 @@ def first_cells(columns: Collection[str], source: Source) -> dict[str, pl.Series
     """Some of each column's first cells that are filled in. A column without any is left out."""
     if not columns:
         return {}
+    source = narrowed(source, columns)
     # A small part is read sooner. Where it is too small to tell, the whole is small too.
     start = next(source.parts(64)[0].batches(_PEEK_ROWS), pl.DataFrame())
     whole = (batch for part in source.parts() for batch in part.batches(_PEEK_ROWS))
