@@ -10,7 +10,7 @@ import polars as pl
 
 from metricgate.core.errors import DataError
 from metricgate.core.job import Evaluation
-from metricgate.core.labels import distinct, meanings, recode
+from metricgate.core.labels import meanings, recode
 from metricgate.sources.cells.conversion import says_no_value
 from metricgate.summaries.arrays import Array
 from metricgate.summaries.buckets import text_seeds
@@ -108,23 +108,31 @@ class SideCollector:
         return 0 if self._side.models else _checksum(keys)
 
     def _add_text(self, values: pl.Series, carried: Rows) -> int:
-        values = recode(values, meanings).alias(values.name)
-        self._count(values, carried)
-        if values.count():
-            self._texts[values.name].add((different := distinct(values)).to_frame())
-            if not says_no_value(different).all():  # a column of NA alone may be one of numbers
-                self._outline.kinds[values.name] = "text"
-        if self._side.models or not values.count():
+        counts = self._count(values, carried).drop_nulls("value")
+        if not counts.height:
             return 0
-        texts, counts = values.drop_nulls().alias("value").value_counts()
-        return int((text_seeds(texts) * counts.to_numpy()).sum())
+        texts = counts["value"].alias(values.name)
+        self._texts[values.name].add((different := texts.unique()).to_frame())
+        if not says_no_value(different).all():  # a column of NA alone may be one of numbers
+            self._outline.kinds[values.name] = "text"
+        return (
+            0 if self._side.models else int((text_seeds(texts) * counts["rows"].to_numpy()).sum())
+        )
 
-    def _count(self, values: pl.Series, carried: Mapping[str, Array]) -> None:
-        weight = pl.lit(pl.Series(carried["weight"])) if "weight" in carried else pl.lit(1.0)
-        rows = values.to_frame("value").with_columns(weight=weight, square=weight * weight)
+    def _count(self, values: pl.Series, carried: Mapping[str, Array]) -> pl.DataFrame:
+        """Gives the last cross's counts. Texts are read for their meaning once they are few."""
+        rows, weight = pl.DataFrame({"value": values, **carried}), pl.col("weight")
+        weight, square = (
+            (weight.sum(), (weight * weight).sum()) if "weight" in carried else [pl.len()] * 2
+        )
         for cross, pile in enumerate(self._counts[values.name]):
-            cell = pl.lit(carried.get(cell_column(cross), 0)).cast(pl.Int64)
-            pile.add(merge(rows.with_columns(cell=cell)))
+            cell = [pl.col(name).alias("cell")] if (name := cell_column(cross)) in carried else []
+            counts = rows.group_by(*cell, "value").agg(weight=weight, square=square, rows=pl.len())
+            counts = counts.with_columns(
+                recode(counts["value"], meanings).alias("value"), cell=pl.col("cell") if cell else 0
+            )
+            pile.add(counts.select(COUNTS.names()).cast(COUNTS))
+        return counts
 
     def _few_enough(self, texts: pl.DataFrame) -> pl.DataFrame:
         refuse_too_many(texts := texts.unique(), texts.columns[0], self._side)
