@@ -1,9 +1,8 @@
 """What is timed. Each case's ratios are to its first entry."""
 
 import json
-from collections.abc import Callable
-from dataclasses import dataclass
 
+from case import Case, Entry
 from contenders import WORK, Data, Ours, OursFromPython, OursOnACluster, Peer
 from drifts import DRIFT, Features, OursOnFeatures, PeerOnFeatures
 from folder import OursOnAFolder
@@ -37,29 +36,14 @@ INTERVALS = {"confidence": 0.95}
 SEARCH = {"columns": [f"x{at}" for at in range(20)], "metric": "log_loss"}
 
 
-@dataclass(frozen=True)
-class Entry:
-    contender: Ours | Peer
-    goal: str = ""
-    must_agree: bool = False
-
-
-@dataclass(frozen=True)
-class Case:
-    title: str
-    entries: dict[str, Entry]
-    most_repeats: int = 100
-    remark: Callable[[dict[str, str]], str] | None = None
-
-
-def versus(title, data, evaluation, peers, task=None, most_repeats=100, ours=None):
+def versus(title, data, evaluation, peers, task=None, ours=None):
     """metricgate, then the peers by name, each with its goal."""
     entries = {"metricgate": Entry(Ours(data, evaluation))}
     for name, goal in peers.items():
         script = f"with_{name.lower().replace('-', '_')}"
         peer = Peer(script, task or evaluation["task"], data, evaluation["slices"])
         entries[name] = Entry(peer, goal, must_agree=True)
-    return Case(title, entries | (ours or {}), most_repeats)
+    return Case(title, entries | (ours or {}))
 
 
 def variation(title, suffix="parquet", keys=None, **options):
@@ -168,7 +152,6 @@ CASES = {
     "ranking-shuffled": Case(
         "100M ranked rows in shuffled order",
         {"metricgate": Entry(OursOnRankings(Rankings(MILLION, "shuffled")), "2 GB")},
-        most_repeats=1,
     ),
     "unsliced": versus("binary, 1M rows", one_million, UNSLICED, {"Evidently": "≥ 8"}),
     "forecast": Case(
@@ -248,7 +231,6 @@ CASES = {
             "metricgate": Entry(Ours(one_million, UNSLICED | INTERVALS, ("run", "--json"))),
             "rapidstats": Entry(Peer("with_rapidstats", "bootstrap", one_million, []), "≥ 50"),
         },
-        most_repeats=1,
         remark=widths,
     ),
     "extremes": Case(
@@ -280,7 +262,6 @@ CASES = {
                 "2 GB",
             ),
         },
-        most_repeats=1,
     ),
     "model-files": Case(
         "two models, 1M rows, 200 classes in list columns",
@@ -294,7 +275,6 @@ CASES = {
             "a file each": Entry(in_own_files(shuffled=False), "≤ 1.5, 2 GB", must_agree=True),
             "a file each, shuffled": Entry(in_own_files(shuffled=True), "2 GB", must_agree=True),
         },
-        most_repeats=1,
     ),
     "ami": versus(
         "200,000 rows, 500 by 800 labels",
@@ -302,7 +282,6 @@ CASES = {
         of_labels("clustering", []) | {"metrics": ["ami"]},
         {"scikit-learn": "> 1"},
         task="ami",
-        most_repeats=1,
     ),
     "history": Case(
         "10,000 rows, a `previous` rule",
@@ -342,7 +321,6 @@ CASES = {
             "a command for each": Entry(OursOnAFolder(at_once=False)),
             "one command": Entry(OursOnAFolder(at_once=True), "≤ 0.15", must_agree=True),
         },
-        most_repeats=1,
     ),
     "out-of-core": Case(
         "binary, 126 slices",
@@ -354,7 +332,6 @@ CASES = {
                 Ours(Data("binary", 200 * MILLION, {"scores": "equal"}), BINARY | {"rules": []})
             ),
         },
-        most_repeats=1,
     ),
     "cluster": Case(
         "binary, 200M rows, 126 slices",
@@ -362,7 +339,6 @@ CASES = {
             "one process": Entry(Ours(huge, BINARY)),
             "a worker for each core": Entry(OursOnACluster(huge, BINARY)),
         },
-        most_repeats=1,
         remark=lambda printed: printed["a worker for each core"].strip(),
     ),
 }
