@@ -139,6 +139,7 @@ def _check(
         entry.report(
             '"key" is missing. Name the column that tells which rows belong together, as key: id.'
             + ("" if rows else " If only their order tells, write key: position.")
+            + f" {evaluation.task.keys.instead_of_key}".rstrip()
         )
     elif rows and rows.column in key:
         entry["key"].report(f"the models share each key, so leave {rows.column} out of it.")

@@ -26,6 +26,7 @@ class Keys:
     # The columns that pair the models' rows one to one, given the evaluation's keys. With None they
     # are not paired: each model keeps its `dataset` and its columns' names, for the task to read.
     pairs_by: Callable[[Given], tuple[str, ...] | None] = lambda given: tuple(given["key"])
+    instead_of_key: str = ""  # a sentence for a config that lacks `key`, if another key would do
 
 
 def read_task(entry: Entry) -> Task | None:

@@ -16,16 +16,23 @@ _INTRODUCTION = """\
 
 <!-- Generated from the code: metricgate metrics --markdown > docs/reference/metrics.md -->
 
-`metricgate metrics NAME` prints one entry of this page. Shares are fractions, not percent. An
-undefined value is null with a reason, never 0 or NaN.
+`metricgate metrics NAME` prints one entry of this page. Shares are fractions, so 80% is 0.8. A
+value that cannot be computed is undefined: it is left empty, with the reason, and is never 0.
 
-Arguments are given by keyword, as in `fbeta(beta=2)`. Of those that a metric "also takes", a call
-may have one: `average` and `label` are for a task with many classes, `column` for drift, and the
-others choose an operating point on one score. [Definitions](../methods/definitions.md) explains
-them and weights; [custom metrics](custom-metrics.md) shows how to add your own.
+Give arguments by name, as in `fbeta(beta=2)`. Many metrics also take one of these:
 
-Some names mean one thing in one task, and another elsewhere. The later entry has its task in front,
-and a config writes it without.
+- `average` says how to [average over classes](../methods/definitions.md#multiclass-averages),
+  and `label` picks one class, as in `f1(label='cat')`.
+- `threshold`, `recall`, `precision`, `fpr` or `top` chooses a
+  [threshold](../methods/definitions.md#operating-points) on a binary score, as in
+  `precision(recall=0.8)`.
+- `column` picks a column of a drift task, as in `psi(column='age')`.
+
+`empty` goes with [`average='samples'`](multilabel.md#the-metrics), and `by` with
+[`top`](../methods/definitions.md#top-with-weights). You can also [add metrics](custom-metrics.md).
+
+A few names have two entries, such as `recall` and `ranking.recall`. In a config, write just
+`recall`: the task decides which is meant.
 """
 _CHOICES = ("average", "empty", "label", "column", *OPERATING_POINTS, "by")
 

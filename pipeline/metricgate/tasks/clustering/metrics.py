@@ -49,7 +49,7 @@ def rand(table: Clusters) -> pl.Expr:
     trivial=0,
 )
 def adjusted_rand(table: Clusters) -> pl.Expr:
-    """The Rand index corrected for chance, which scores 0.
+    """The Rand index corrected for chance, so that random clusters score about 0.
 
     (pairs together in both - expected) / (mean of class pairs and cluster pairs - expected)
     """
@@ -88,7 +88,7 @@ def nmi(table: Clusters) -> pl.Expr:
     trivial=0,
 )
 def ami(table: Clusters) -> Estimate:
-    """The mutual information corrected for chance, which scores 0.
+    """The mutual information corrected for chance, so that random clusters score about 0.
 
     (mutual_info - expected) / (mean(H(classes), H(clusters)) - expected)
     """
@@ -162,7 +162,7 @@ def purity(table: Clusters) -> pl.Expr:
 
 @of_pairs(
     undefined="no two rows share a cluster",
-    misleads="Linking only one sure pair scores 1.",
+    misleads="Putting just two rows together, rightly, and no others, scores 1.",
     trivial=_alike,
     denominator=lambda table: table.pairs("predictions"),
 )
@@ -193,7 +193,7 @@ def _alike_or_same(one_cluster: Trivial) -> float:
 
 
 @clustering(
-    misleads="A cluster for each row scores 1, and a sample tends to score above all rows.",
+    misleads="A cluster for each row scores 1. A sample tends to score higher than the whole.",
     trivial=_alike_or_same,
     denominator=lambda table: table.total,
 )
@@ -206,7 +206,7 @@ def bcubed_precision(table: Clusters) -> Estimate:
 
 
 @clustering(
-    misleads="One cluster for all rows scores 1, and a sample tends to score above all rows.",
+    misleads="One cluster for all rows scores 1. A sample tends to score higher than the whole.",
     trivial=1,
     denominator=lambda table: table.total,
 )

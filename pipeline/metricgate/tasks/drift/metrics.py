@@ -100,13 +100,15 @@ def wasserstein(rows: DriftRows) -> Estimate:
     )
 
 
-@of_a_column(range=(0, 1), misleads="It ignores the reference, which may have had as many.")
+@of_a_column(range=(0, 1), misleads="The reference may have had just as many missing values.")
 def missing_share(rows: DriftRows) -> Estimate:
     """The share of current rows whose value is empty or NaN."""
     return noise.of_share(rows, rows.column.over_bins(BY_RANGE, SHARE.filter(IS_MISSING).sum()))
 
 
-@of_a_column(range=(0, 1), undefined=_LACKING, misleads="A small reference lacks rare values.")
+@of_a_column(
+    range=(0, 1), undefined=_LACKING, misleads="Rare values look new if the reference is small."
+)
 def unseen_share(rows: DriftRows) -> Estimate:
     """The share of current rows with a text the reference lacks, or a number outside its range.
 

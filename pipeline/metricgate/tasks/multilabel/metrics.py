@@ -39,7 +39,7 @@ def null_hamming_loss(rows: MultilabelRows) -> Estimate:
 
 @share(
     better="higher",
-    misleads="One wrong label counts as much as all, and rows without any are easy to get right.",
+    misleads="One wrong label spoils a whole row, and rows without labels are easy to get right.",
 )
 def subset_accuracy(rows: MultilabelRows) -> Estimate:
     """The share of rows whose predicted labels are exactly the true ones.

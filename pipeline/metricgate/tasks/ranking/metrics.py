@@ -93,7 +93,7 @@ def recall(queries: Queries, k: Cutoff = None, relevant_from: Level = None) -> p
     return _ratio(_found(queries, k, relevant_from), _relevant(queries, relevant_from))
 
 
-@share(misleads="Tools differ in what they divide by: see `over`.")
+@share(misleads="Other tools may divide by at most k, as over='min' does.")
 @mean_over_queries
 def map(
     queries: Queries,
@@ -120,7 +120,7 @@ def mrr(queries: Queries, k: Cutoff = None, relevant_from: Level = None) -> pl.E
     return queries.of_hits((_counts(queries.level(relevant_from), k) / PLACE).max())
 
 
-@share(misleads="One relevant item at place k scores as much as k of them.")
+@share(misleads="One relevant item in last place scores as much as a list full of them.")
 @mean_over_queries
 def hit_rate(queries: Queries, k: Cutoff = None, relevant_from: Level = None) -> pl.Expr:
     """The share of queries with a relevant item among the first k.
@@ -185,7 +185,7 @@ def distinct_items(queries: Queries, k: Cutoff = None) -> pl.Expr:
     is_count=True,
     is_total=True,
     by_slice=False,
-    misleads="A query that only the run has is not counted.",
+    misleads="A query that has a ranking but no judgments is not counted.",
 )
 def queries(queries: Queries) -> pl.Expr:
     """How many queries are judged. Those of weight 0 do not count."""
@@ -215,7 +215,7 @@ def tie_effect(queries: Queries) -> pl.Expr:
     range=(0, 1),
     no_interval=EXACT,
     by_slice=False,
-    misleads="Relevant items that the run lacks play no part in it.",
+    misleads="Relevant items that the model did not return play no part in it.",
 )
 def relevant_depth(queries: Queries) -> pl.Expr:
     """How far down the relevant items lie: near 0 if at the top, and 0.5 in a random order.

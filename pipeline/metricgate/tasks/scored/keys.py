@@ -75,5 +75,6 @@ KEYS = Keys(
     check=_check,
     complete=lambda _, given: given | {"score_type": "rank"},  # which is any number
     pairs_by=lambda given: tuple(given["key"]) or (None if given["item"] else ()),
+    instead_of_key="To compare the models question by question, name that column as item instead.",
 )
 COLUMNS = Columns(_of_evaluation, _of_model, _optional)

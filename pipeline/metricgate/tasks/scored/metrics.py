@@ -37,7 +37,7 @@ def mean_score(items: ScoredRows) -> Estimate:
     return replace(mean, reason=items.gaps)
 
 
-@of_scores(misleads="With `item`, it is of the items' means, which hide a slow sample.")
+@of_scores(misleads="With `item`, samples are averaged first, which hides a slow one.")
 def score_quantile(items: ScoredRows, q: Annotated[float, SHARE]) -> Estimate:
     """The score that a share q of the items stay below, such as 0.95 for a p95 latency.
 
@@ -47,7 +47,7 @@ def score_quantile(items: ScoredRows, q: Annotated[float, SHARE]) -> Estimate:
     return replace(quantile_of(items, items.score, q), reason=items.gaps)
 
 
-@of_passes(misleads="It takes something that can tell which of the k answers is right.")
+@of_passes(misleads="It flatters a model unless you can pick out the right answer.")
 def pass_at(items: ScoredRows, k: K) -> Estimate:
     """The chance that at least one of k samples of an item scores 1: pass@k.
 
@@ -97,7 +97,7 @@ def items(items: ScoredRows) -> pl.Expr:
 @scored(
     better="lower",
     range=(0, 1),
-    misleads="It does not see samples that have no row.",
+    misleads="A sample that is absent from the data altogether is not counted.",
     denominator=total_weight,
 )
 def unscored_share(items: ScoredRows) -> Estimate:

@@ -46,7 +46,7 @@ def sse(rows: Rows) -> pl.Expr:
 
 @regression(
     range=(0, inf),
-    misleads="sse + ssr = sst holds only for least squares on these rows.",
+    misleads="sse + ssr = sst holds only if the model was fitted to these rows by least squares.",
     is_total=True,
 )
 def ssr(rows: Rows) -> pl.Expr:
@@ -107,7 +107,7 @@ def r2(rows: Rows) -> pl.Expr:
 @explained(
     weighs=False,
     undefined="the truth is constant, or there are no more rows than features + 1",
-    misleads="It corrects a fit on these same rows; held-out predictions need no correction.",
+    misleads="It is for a model that was fitted to these same rows. On new rows, use r2.",
 )
 def adjusted_r2(rows: Rows, features: Annotated[int, whole_number(0)]) -> pl.Expr:
     """R², less what a model with this number of features would explain by chance.
@@ -167,7 +167,7 @@ def mape(rows: Rows) -> pl.Expr:
 
 @mean_loss(
     range=(0, 2),
-    misleads="Where the truth is 0, any other prediction scores the worst.",
+    misleads="Where the truth is 0, even a prediction of 0.01 counts as the largest error.",
     often_in_percent=True,
 )
 def smape(rows: Rows) -> pl.Expr:
@@ -195,7 +195,7 @@ def wape(rows: Rows) -> pl.Expr:
 
 @loss(
     undefined="a true or predicted value is -1 or less",
-    misleads="It punishes too low more than too high, and depends on the unit.",
+    misleads="A low prediction costs more than a high one, and its value depends on the unit.",
 )
 def rmsle(rows: Rows) -> pl.Expr:
     """The root mean squared logarithmic error.
@@ -206,7 +206,7 @@ def rmsle(rows: Rows) -> pl.Expr:
     return (squares / rows.weight).sqrt()
 
 
-@explained(misleads="A constant offset does not lower it. R² sees one.", trivial=0)
+@explained(misleads="Predictions that are all 10 too high still score 1.", trivial=0)
 def explained_variance(rows: Rows) -> pl.Expr:
     """The share of the truth's variance that is not in the errors.
 

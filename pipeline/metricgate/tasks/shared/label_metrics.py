@@ -17,7 +17,7 @@ count = partial(
     over_classes="sum",
     is_total=True,
     is_count=True,
-    misleads="It grows with the number of rows, so a fixed limit ages as the data grows.",
+    misleads="It grows with the number of rows, so a fixed limit suits only one size of data.",
 )
 share = partial(label_metric, range=(0, 1))
 
@@ -94,7 +94,7 @@ def null_accuracy(matrix: Matrix) -> Estimate:
     undefined=NONE_FLAGGED,
     if_missed=0,
     gains_from="fewer positives",
-    misleads="It moves with prevalence, and flagging only the surest row makes it 1.",
+    misleads="It falls as positives get rarer, and flagging only the surest row can make it 1.",
 )
 def precision(counts: Confusion) -> Estimate:
     """The share of predicted positives that are positive.
@@ -231,7 +231,7 @@ def balanced_accuracy(matrix: Matrix) -> Estimate:
     better="higher",
     range=(-1, 1),
     undefined=BOTH_CONSTANT,
-    misleads="It moves with prevalence, so it does not compare across populations.",
+    misleads="It changes with the share of positives, so compare it only where that is the same.",
 )
 def mcc(matrix: Matrix) -> pl.Expr:
     """Matthews' correlation of truth and prediction. It is 0 where just one of them is constant.
@@ -249,7 +249,7 @@ def mcc(matrix: Matrix) -> pl.Expr:
     better="higher",
     range=(-1, 1),
     undefined="the truth and the predictions are all one class",
-    misleads="With one large class it can be low although nearly all rows agree.",
+    misleads="With one large class it can be low although nearly all rows are right.",
 )
 def kappa(matrix: Matrix, weights: Literal["none", "linear", "quadratic"] = "none") -> pl.Expr:
     """Cohen's agreement beyond chance. With `weights`, confusing distant classes costs more.
@@ -288,7 +288,7 @@ def prevalence(counts: Confusion) -> Estimate:
 
 @share(
     over_classes="never",
-    misleads="A fairness ratio needs the favourable outcome: if `positive` is not, use 1 minus it.",
+    misleads="In a fairness ratio, use 1 - selection_rate if `positive` means being rejected.",
 )
 def selection_rate(counts: Confusion) -> Estimate:
     """The share of rows that are predicted positive.
@@ -304,7 +304,7 @@ def selection_rate(counts: Confusion) -> Estimate:
     undefined="no row is positive, or none is predicted positive",
     if_missed=0,
     gains_from="fewer positives",
-    misleads="It cannot exceed 1 / prevalence, so it does not compare across populations.",
+    misleads="It is at most 1 / prevalence, so it is lower where positives are common.",
 )
 def lift(counts: Confusion) -> pl.Expr:
     """How many times more common positives are among the flagged rows than among all rows.

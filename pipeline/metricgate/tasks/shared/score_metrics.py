@@ -91,7 +91,7 @@ def gini(ranked: Ranked) -> Estimate:
     better="higher",
     range=(0, 1),
     undefined="no row is positive",
-    misleads="Chance scores the prevalence, so it does not compare across populations.",
+    misleads="Random scores get the share of positives, so it is lower where positives are rare.",
     trivial=lambda model: model.prevalence,
 )
 def average_precision(ranked: Ranked) -> Estimate:
@@ -110,7 +110,7 @@ def average_precision(ranked: Ranked) -> Estimate:
     range=(0, 1),
     undefined=ONE_CLASS,
     no_interval="the widest of many gaps runs high, by more than resampling can tell",
-    misleads="It has no sign, so inverted scores look as good. On few rows it runs high.",
+    misleads="Scores that point the wrong way look just as good. On few rows, chance raises it.",
     trivial=0,
 )
 def ks(ranked: Ranked) -> pl.Expr:
@@ -126,7 +126,7 @@ def ks(ranked: Ranked) -> pl.Expr:
 @mean_loss(
     range=(0, inf),
     trivial=lambda model: model.over_outcomes(lambda share: -share * log(share)),
-    misleads="One confident miss can outweigh many rows: probabilities are clipped at 2^-52.",
+    misleads="One confident mistake can outweigh many rows. A wrong 0 or 1 has a loss of 36.",
 )
 def log_loss(rows: ClassRows, base: Annotated[float, LOG_BASE] = e) -> pl.Expr:
     """How surprised the model is by what happened, on average.
@@ -144,7 +144,7 @@ def log_loss(rows: ClassRows, base: Annotated[float, LOG_BASE] = e) -> pl.Expr:
 @mean_loss(
     range=(0, 2),
     trivial=lambda model: model.over_outcomes(lambda share: share * (1 - share), judged_only=True),
-    misleads="Where positives are rare, always answering the prevalence already scores low.",
+    misleads="Where positives are rare, giving every row the same low probability looks good.",
 )
 def brier(rows: ClassRows) -> pl.Expr:
     """The squared error of the probabilities: at most 1 for binary, and 2 for multiclass.
@@ -158,7 +158,7 @@ def brier(rows: ClassRows) -> pl.Expr:
     better="lower",
     range=(0, 1),
     by_class=True,
-    misleads="It runs high on few rows, and always answering the prevalence scores 0.",
+    misleads="On few rows, chance raises it. Giving every row the share of positives scores 0.",
 )
 def ece(rows: ClassRows, bins: Annotated[int, whole_number(1, 100)] = 10) -> Estimate:
     """The expected calibration error in bins of equal width; for multiclass, of the top class.
