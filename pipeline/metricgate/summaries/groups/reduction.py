@@ -163,6 +163,7 @@ def side_by_side(apart: Sequence[Totals]) -> Totals:
         slices=pl.concat([first.slices, *(each.slices.slice(1) for each in others)]),
         slicing_sizes=[*first.slicing_sizes, *(each.slicing_sizes[1] for each in others)],
         buckets=np.concatenate([first.buckets, *(each.buckets[1:] for each in others)]),
-        terms=pl.concat([first.terms, *(each.terms.slice(1) for each in others)]),
+        # Threads add the orderings' columns in whatever order they finish.
+        terms=pl.concat([first.terms, *(each.terms[1:, first.terms.columns] for each in others)]),
         slicings=[*first.slicings, *(each.slicings[1] for each in others)],
     )
