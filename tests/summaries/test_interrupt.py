@@ -11,7 +11,7 @@ from metricgate.summaries import totals
 def test_an_interrupt_does_not_wait_for_a_ranking_that_is_stuck(monkeypatch):
     released, gave_up = threading.Event(), threading.Event()
 
-    def stuck(*_):
+    def stuck(*_, **__):
         time.sleep(0.1)  # until the run is waiting
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
         if not released.wait(10):

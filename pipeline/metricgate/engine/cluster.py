@@ -1,14 +1,13 @@
 """Workers on Dask distributed. They run the same tasks as this process's threads do."""
 
 import logging
-import os
-import signal
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from operator import getitem
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
@@ -16,59 +15,62 @@ from typing import Any, TypeVar
 from metricgate import __version__
 from metricgate.core.errors import ConfigError, MetricgateError, StoreError
 from metricgate.core.work import Pending
+from metricgate.engine import worker_process
+from metricgate.engine.exchange import exchange
+from metricgate.engine.workers import cores, in_turn
+from metricgate.system import interrupts
 
 T = TypeVar("T")
 
 _SECONDS_TO_WAIT = 20
+
+_LOCAL_SETTINGS = {
+    # With Dask's 64 kB, the C library gets fresh pages from the system for every array.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+    # These serve the dashboard, and take the interpreter from the task up to 100 times a second.
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
+}
 
 
 @dataclass(frozen=True)
 class Cluster:
     client: Any
     count: int
+    share_memory = False
 
     def submit(self, task: Callable[..., T], *arguments: object) -> Pending[T]:
         pending: Pending[T] = self.client.submit(task, *arguments, pure=False)
         return pending
 
-    def gather(self, pending: Sequence[Pending[T]]) -> list[T]:
+    def gather(self, pending: Sequence[Pending[T]], text: str = "") -> list[T]:
         futures: list[Any] = list(pending)
-        # Waiting in order raises the earliest part's error, and an interrupt ends it quietly.
-        for future in futures:
-            if future.exception():
-                future.result()
-        return list(self.client.gather(futures))
+
+        def wait() -> list[T]:
+            for future in in_turn(futures, text):  # in order, to raise the earliest part's error
+                if future.exception():
+                    future.result()
+            return list(self.client.gather(futures))
+
+        return interrupts.waiting_for(wait)
 
     def item(self, pending: Pending[Any], key: object) -> Pending[Any]:
         return self.submit(getitem, pending, key)
+
+    def exchange(self, held: Sequence[Pending[Sequence[T]]], count: int) -> list[Pending[list[T]]]:
+        return exchange(partial(self.client.map, pure=False), held, count) if count else []
 
 
 @contextmanager
 def connect(address: str) -> Iterator[Cluster]:
     """Connect to a scheduler or, for "local", start one with a worker process for each core."""
     try:
-        import dask
         import distributed
     except ImportError:
         raise ConfigError("--cluster needs Dask: install metricgate's `cluster` extra.") from None
 
     with ExitStack() as stack:
-        target: Any = address
-        if address == "local":
-            scratch = stack.enter_context(TemporaryDirectory())
-            stack.enter_context(dask.config.set(temporary_directory=scratch))
-            target = stack.enter_context(
-                distributed.LocalCluster(  # type: ignore[no-untyped-call]
-                    n_workers=os.cpu_count(),
-                    threads_per_worker=1,
-                    host="127.0.0.1",
-                    dashboard_address="127.0.0.1:0",
-                    scheduler_kwargs={"dashboard": False},
-                    env={"POLARS_MAX_THREADS": "1"},
-                    local_directory=scratch,
-                    silence_logs=logging.CRITICAL,
-                )
-            )
+        target = stack.enter_context(local_cluster(cores())) if address == "local" else address
         try:
             client: Any = distributed.Client(  # type: ignore[no-untyped-call]
                 target, timeout=_SECONDS_TO_WAIT, set_as_default=False
@@ -82,12 +84,33 @@ def connect(address: str) -> Iterator[Cluster]:
         except OSError as error:
             raise StoreError(f"The cluster at {address} has no worker to reach: {error}") from None
         stack.enter_context(_watched(client, address))
-        for worker, version in client.run(_installed_version, on_error="return").items():
+        for worker, version in client.run(worker_process.greet, on_error="return").items():
             if version != __version__ and not isinstance(version, OSError):  # or it has just gone
                 raise ConfigError(f"The worker at {worker} needs metricgate {__version__} too.")
-        if address == "local":
-            client.run(_ignore_interrupts, on_error="ignore")
         yield Cluster(client, sum(client.nthreads().values()) or 1)
+
+
+@contextmanager
+def local_cluster(workers: int) -> Iterator[Any]:
+    import dask
+    import distributed
+
+    with (
+        TemporaryDirectory() as scratch,
+        dask.config.set(_LOCAL_SETTINGS, temporary_directory=scratch),
+        distributed.LocalCluster(  # type: ignore[no-untyped-call]
+            n_workers=workers,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            env={"POLARS_MAX_THREADS": "1"},
+            preload=[worker_process.__name__],
+            local_directory=scratch,
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+    ):
+        yield cluster
 
 
 @contextmanager
@@ -144,12 +167,3 @@ def _close(client: Any) -> None:
 def _can_work(worker: Mapping[str, Any]) -> bool:
     """One that is short of memory pauses, and stays so unless a task that it still runs ends."""
     return bool(worker["status"] != "paused" or worker["metrics"]["task_counts"].get("executing"))
-
-
-def _installed_version() -> str:
-    return __version__
-
-
-def _ignore_interrupts() -> None:
-    """Ctrl-C reaches the worker processes too, but it is the run that closes them."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)

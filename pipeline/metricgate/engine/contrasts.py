@@ -1,9 +1,8 @@
 """Evaluations whose first side is measured against their second, column by column."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from threading import Event
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,16 +11,14 @@ import polars as pl
 from metricgate.core.errors import DataError
 from metricgate.core.job import Evaluation
 from metricgate.core.wording import counted, shown
-from metricgate.core.work import Pending
+from metricgate.core.work import PARTS_PER_WORKER, Pending
 from metricgate.engine.scan import Collector, Engine, totals_from
-from metricgate.engine.workers import Threads, gathered_in_turn
 from metricgate.metrics import Measured, measure, plan
 from metricgate.summaries import Space, Summariser
-from metricgate.summaries.contrast.collecting import Outline, SideCollector
+from metricgate.summaries.contrast.collecting import HeldColumn, Outline, SideCollector
 from metricgate.summaries.contrast.column import Question, Side, contrast
 from metricgate.summaries.contrast.declaration import Seen
 from metricgate.summaries.contrast.pairs import indexed, pair
-from metricgate.system import interrupts
 
 MOST_CONTRASTS, MOST_WITH_INTERVALS = 500_000, 50_000  # columns times slices
 
@@ -68,6 +65,12 @@ def _refuse_too_many(evaluation: Evaluation, slices: int) -> None:
         )
 
 
+def _deal(
+    held: Mapping[str, HeldColumn], names: Sequence[str], count: int
+) -> list[dict[str, HeldColumn]]:
+    return [{name: held[name] for name in names[at::count]} for at in range(count)]
+
+
 def contrasted(
     own: Collected, reference: Collected, engine: Engine, *, is_measured: bool
 ) -> tuple[Measured | None, list[str]]:
@@ -98,9 +101,12 @@ def contrasted(
     if not is_measured:
         return None, notes
 
-    planned, pending, ended = plan(evaluation), [], Event()
+    planned, pending = plan(evaluation), []
     terms = planned.terms
-    for column, asked in terms.contrasts.items():
+    names = list(terms.contrasts)
+    count = min(len(names), PARTS_PER_WORKER * workers.count)
+    bands = workers.exchange([workers.submit(_deal, part, names, count) for part in parts], count)
+    for at, (column, asked) in enumerate(terms.contrasts.items()):
         held = [each.kinds.get(column) for each in seen]
         ours, theirs = (
             replace(side, is_rounded=kind == "numbers" and "short numbers" in held)
@@ -115,17 +121,9 @@ def contrasted(
             "text" in held,
             terms.with_replicates,
             engine.space,
-            ended if isinstance(workers, Threads) else None,
         )
-        pending.append(
-            workers.submit(contrast, question, *(workers.item(p, column) for p in parts))
-        )
-    try:
-        found = interrupts.waiting_for(
-            lambda: gathered_in_turn(f"comparing {evaluation.name}", pending, workers)
-        )
-    finally:
-        ended.set()
+        pending.append(workers.submit(contrast, question, bands[at % count]))
+    found = workers.gather(pending, f"comparing {evaluation.name}")
     totals = totals_from(evaluation, terms, [workers.item(p, 2) for p in own.parts], engine)
     columns = [
         pl.Series(name, np.repeat(values, totals.per_slice))

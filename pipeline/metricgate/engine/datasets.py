@@ -9,7 +9,6 @@ from metricgate.core.job import Evaluation, Job
 from metricgate.engine.quantiles import with_cuts
 from metricgate.engine.reading import Reading
 from metricgate.engine.scan import Collected, Collectors, Engine, scan_dataset, totals_from
-from metricgate.engine.workers import Threads
 from metricgate.metrics import Measured, measure, plan
 from metricgate.segments.samples import Keeper, Reshape, Searchable, requests
 from metricgate.sources.formats.delta import at_versions
@@ -80,7 +79,7 @@ def _scan(
     is_measured: bool,
 ) -> Reading:
     progress.report(f"opening {name}")
-    submit = None if isinstance(engine.workers, Threads) else engine.workers.submit
+    submit = None if engine.workers.share_memory else engine.workers.submit
     source = sources.open_dataset(job, name, frames, submit=submit, kept=kept)
     checker = validation.prepare(job, source)
 

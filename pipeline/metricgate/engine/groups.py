@@ -4,17 +4,13 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import pairwise
-from threading import Event
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from metricgate.core.job import Evaluation
-from metricgate.core.work import Pending
-from metricgate.engine.scan import PARTS_PER_WORKER, Collected, Collectors, Engine, totals_from
-from metricgate.engine.workers import Threads, gathered_in_turn
+from metricgate.core.work import PARTS_PER_WORKER, Pending, stop_if_abandoned
+from metricgate.engine.scan import Collected, Collectors, Engine, totals_from
 from metricgate.metrics import Measured, measure, plan
 from metricgate.segments.samples import Reshape
 from metricgate.summaries import Space, Terms
@@ -27,7 +23,7 @@ from metricgate.summaries.groups.reduction import (
     sliceable_rows,
 )
 from metricgate.summaries.groups.spool import PARTITIONS, Spooled, whole_groups
-from metricgate.system import interrupts, progress
+from metricgate.system import progress
 from metricgate.validation import Findings, merge_findings
 from metricgate.validation.whole_groups import GroupChecker
 
@@ -70,23 +66,18 @@ class GroupPasses:
         self, collectors: Collectors, terms: Terms | None = None, reshape: Reshape | None = None
     ) -> tuple[Noticed, Collected]:
         """The collectors get the sliceable rows, with the terms' aggregates of other tables."""
-        workers, is_local = self.engine.workers, isinstance(self.engine.workers, Threads)
+        workers, is_local = self.engine.workers, self.engine.workers.share_memory
         task = _Task(self.evaluation, self.checkers, collectors, terms, reshape, self.engine.space)
         count = min(workers.count * (1 if is_local else PARTS_PER_WORKER), PARTITIONS // 2)
         names = [name for name, parts in self.parts.items() for _ in parts]
         parts = [part for each in self.parts.values() for part in each]
-        ended, outcomes, text = Event(), [], f"measuring {self.evaluation.name}"
-        local = (ended, progress.Meter(text, self.rows)) if is_local else (None, None)
-        for band in pairwise(np.linspace(0, PARTITIONS, count + 1, dtype=int).tolist()):
-            cut = [workers.submit(Spooled.band, part, *band) for part in parts]
-            outcomes.append(workers.submit(_scan, task, *local, names, *cut))
-        wait = workers.gather if is_local else partial(gathered_in_turn, text, workers=workers)
-        try:
-            noticed = interrupts.waiting_for(
-                lambda: wait([workers.item(each, 0) for each in outcomes])
-            )
-        finally:
-            ended.set()
+        bands = workers.exchange([workers.submit(Spooled.bands, p, count) for p in parts], count)
+        text = f"measuring {self.evaluation.name}"
+        meter = progress.Meter(text, self.rows) if is_local else None
+        outcomes = [workers.submit(_scan, task, meter, names, band) for band in bands]
+        noticed = workers.gather(
+            [workers.item(each, 0) for each in outcomes], "" if meter else text
+        )
         made = [[workers.item(each, at + 1) for each in outcomes] for at in range(len(collectors))]
         return sum(noticed, Noticed()), made
 
@@ -111,11 +102,7 @@ class GroupPasses:
 
 
 def _scan(
-    task: _Task,
-    ended: Event | None,
-    meter: progress.Meter | None,
-    names: Sequence[str],
-    *parts: Spooled,
+    task: _Task, meter: progress.Meter | None, names: Sequence[str], parts: Sequence[Spooled]
 ) -> tuple[Any, ...]:
     evaluation, groups = task.evaluation, groups_of(task.evaluation)
     collectors, noticed = [make() for make in task.collectors], Noticed()
@@ -125,8 +112,7 @@ def _scan(
     def sliceable() -> Iterator[pl.DataFrame]:
         nonlocal noticed
         for keys, frames in whole_groups(sides, task.space, place):
-            if ended and ended.is_set():
-                break
+            stop_if_abandoned()
             if meter:
                 meter.add(sum(rows.height for rows in frames.values()))
             findings = {}

@@ -8,8 +8,8 @@ from typing import Any, Protocol
 import polars as pl
 
 from metricgate.core.job import Evaluation
-from metricgate.core.work import Pending, Workers
-from metricgate.engine.workers import Threads, gathered_in_turn
+from metricgate.core.work import PARTS_PER_WORKER, Pending, Workers
+from metricgate.engine.workers import Threads
 from metricgate.segments.samples import Reshape
 from metricgate.sources import Part, Source, Tally
 from metricgate.summaries import Space, Terms, Totals, totals_of
@@ -20,7 +20,6 @@ from metricgate.validation import Accepted, Checker, Findings, conclude, merge_f
 BATCH_ROWS = 524_288
 _CELLS_PER_BATCH, _MOST_CELLS = 3_000_000, 16_000_000
 _BYTES_PER_CELL = 58  # with its copies, in all the batches that are under way
-PARTS_PER_WORKER = 4
 
 
 @dataclass(frozen=True)
@@ -89,9 +88,7 @@ def scan_dataset(
         parts = source.parts(PARTS_PER_WORKER * workers.count)
         outcomes = [workers.submit(_scan, part, task) for part in parts]
     ends = [workers.item(each, 0) for each in outcomes]
-    findings, tallies = zip(
-        *gathered_in_turn(f"reading {source.label}", ends, workers), strict=True
-    )
+    findings, tallies = zip(*workers.gather(ends, f"reading {source.label}"), strict=True)
     progress.report("checking")
     accepted = conclude(checker, source, merge_findings(findings))
     results = [[workers.item(each, at + 1) for each in outcomes] for at in range(len(collectors))]

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from operator import getitem
+from threading import Event
 from typing import Any, TypeVar
 
 import polars as pl
 
-from metricgate.core.work import Pending, Workers
-from metricgate.system import progress
+from metricgate.core.work import Pending, serve_until
+from metricgate.system import interrupts, progress
 
 T = TypeVar("T")
 
@@ -22,6 +22,7 @@ _MOST_THREADS = 8
 class Threads:
     pool: ThreadPoolExecutor
     count: int
+    share_memory = True
 
     def submit(self, task: Callable[..., T], *arguments: object) -> Pending[T]:
         # Tasks start in order, so one never waits for another that has no thread.
@@ -31,26 +32,44 @@ class Threads:
             )
         )
 
-    def gather(self, pending: Sequence[Pending[T]]) -> list[T]:
-        return [each.result() for each in pending]
+    def gather(self, pending: Sequence[Pending[T]], text: str = "") -> list[T]:
+        return [_awaited(each) for each in in_turn(pending, text)]
 
     def item(self, pending: Pending[Any], key: object) -> Pending[Any]:
-        found: Future[Any] = Future()
-        found.set_result(getitem(pending.result(), key))
-        return found
+        return _done(_awaited(pending)[key])
+
+    def exchange(self, held: Sequence[Pending[Sequence[T]]], count: int) -> list[Pending[list[T]]]:
+        shares = self.gather(held)
+        return [_done([each[band] for each in shares]) for band in range(count)]
+
+
+def cores() -> int:
+    """Polars counts those that the process's affinity and its container's quota allow."""
+    return pl.thread_pool_size()
 
 
 @contextmanager
 def threads() -> Iterator[Threads]:
-    count = min(pl.thread_pool_size(), _MOST_THREADS)
-    pool = ThreadPoolExecutor(count)
+    count, ended = min(cores(), _MOST_THREADS), Event()
+    pool = ThreadPoolExecutor(count, initializer=serve_until, initargs=(ended,))
     try:
         yield Threads(pool, count)
     finally:
+        ended.set()
         pool.shutdown(cancel_futures=True)
 
 
-def gathered_in_turn(text: str, pending: Sequence[Pending[T]], workers: Workers) -> list[T]:
-    """The results of tasks of about one size, whose ending shows as progress."""
-    waited = progress.each(text, pending) if len(pending) > 1 else pending
-    return [workers.gather([each])[0] for each in waited]
+def in_turn(pending: Sequence[T], text: str) -> Iterator[T]:
+    return progress.each(text, pending) if text and len(pending) > 1 else iter(pending)
+
+
+def _awaited(pending: Pending[T]) -> T:
+    assert isinstance(pending, Future)
+    result: T = interrupts.awaited(pending)
+    return result
+
+
+def _done(result: T) -> Pending[T]:
+    done: Future[T] = Future()
+    done.set_result(result)
+    return done

@@ -9,14 +9,16 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from functools import reduce
+from operator import add, attrgetter
 
 import numpy as np
 import polars as pl
 
 from metricgate.core.work import Pending, Workers
 from metricgate.summaries.arrays import Ints
-from metricgate.summaries.ordering.runs import Range, Run, RunWriter, Space, choose_cuts, cut, load
+from metricgate.summaries.ordering.runs import Run, RunWriter, Space, choose_cuts, load, portions
+from metricgate.summaries.ordering.shares import Band, Span, into_bands, ranges_of
 from metricgate.summaries.ordering.sorting import Rows, sort_rows
 from metricgate.summaries.ordering.steps import rising_keys, rising_values
 
@@ -70,9 +72,11 @@ def find_cuts(
     )
     shift = _WEIGHT_BITS - math.frexp(max(heaviest))[1]
     starts = choose_cuts(sample for each in samples for sample in each)
-    ranges = [workers.submit(_ranges, part, starts, space) for part in parts]
-    weights = workers.gather([workers.submit(_weigh, each, shift, space) for each in ranges])
-    before = [0, *accumulate(map(sum, zip(*weights, strict=True)))]
+    holders = [workers.submit(attrgetter("runs"), part) for part in parts]
+    weights = workers.gather(
+        [workers.submit(_weigh, runs, starts, shift, space) for runs in holders]
+    )
+    before: list[int] = reduce(add, weights).to_list()
     if not (total := before[-1]):
         return ()
 
@@ -81,15 +85,19 @@ def find_cuts(
         target = -(-total * number // count)
         at = bisect_left(before, target) - 1
         wanted[at].append(target - before[at])
+    # A range of one value may have any number of rows, and none of them is needed.
+    mixed = [at for at in wanted if starts[at] + 1 < starts[at + 1]]
+    bands = into_bands(holders, [Span(starts[at : at + 2]) for at in mixed], workers, space)
     searches = [
-        workers.submit(_reach, targets, shift, space, *(workers.item(each, at) for each in ranges))
-        for at, targets in wanted.items()
+        workers.submit(_reach, band, wanted[at], shift, space)
+        for at, band in zip(mixed, bands, strict=True)
     ]
-    reached = [
-        (value, before[at] + weight)
-        for at, found in zip(wanted, workers.gather(searches), strict=True)
-        for value, weight in found
-    ]
+    found = dict(zip(mixed, workers.gather(searches), strict=True))
+    reached = []
+    for at, targets in wanted.items():
+        whole = rising_values(starts[at : at + 1]).item(), before[at + 1] - before[at]
+        own = found.get(at, [whole] * len(targets))
+        reached += [(value, before[at] + weight) for value, weight in own]
     cuts: list[float] = []
     for number, (value, weight) in reversed(list(enumerate(reached, 1))):
         is_near = 2 * count * weight < (2 * number + 1) * total
@@ -101,18 +109,17 @@ def _survey(column: SortedColumn) -> tuple[list[Ints], float]:
     return [run.sample for run in column.runs], column.heaviest
 
 
-def _ranges(column: SortedColumn, starts: Ints, space: Space) -> list[Range]:
-    return cut(column.runs, starts, space)
-
-
-def _weigh(ranges: Sequence[Range], shift: int, space: Space) -> list[int]:
-    return [_weight_of(each, shift, space) for each in ranges]
-
-
-def _weight_of(part: Range, shift: int, space: Space) -> int:
-    if not any("weight" in piece for piece in part.pieces):
-        return sum(len(piece["key"]) for piece in part.pieces)
-    return sum(int(_whole_weights(rows, shift).sum()) for rows in load(part, space, skip=["key"]))
+def _weigh(runs: Sequence[Run], starts: Ints, shift: int, space: Space) -> pl.Series:
+    """The weight below each of the keys."""
+    below = pl.zeros(len(starts), pl.Int128, eager=True)
+    for rows in portions(runs, space):
+        ends = rows["key"].searchsorted(starts)
+        if "weight" in rows:
+            through = pl.concat([pl.Series([0], dtype=pl.Int128), _whole_weights(rows, shift)])
+            below += through.cum_sum().gather(ends)
+        else:
+            below += pl.Series(ends).cast(pl.Int128)
+    return below
 
 
 def _whole_weights(rows: Rows, shift: int) -> pl.Series:
@@ -121,20 +128,10 @@ def _whole_weights(rows: Rows, shift: int) -> pl.Series:
     return pl.Series(np.ceil(np.ldexp(rows["weight"], shift))).cast(pl.Int128)
 
 
-def _reach(
-    targets: Sequence[int], shift: int, space: Space, *parts: Range
-) -> list[tuple[float, int]]:
+def _reach(band: Band, targets: Sequence[int], shift: int, space: Space) -> list[tuple[float, int]]:
     """For each target, the range's least value with that much weight up to it, and how much."""
-    whole = Range([piece for part in parts for piece in part.pieces], parts[0].is_one_key)
-    rows = next(load(whole, space))
-    if whole.is_one_key:
-        keys, weights = (
-            rows["key"][:1],
-            pl.Series([_weight_of(whole, shift, space)], dtype=pl.Int128),
-        )
-    else:
-        rows = sort_rows(rows)
-        keys, weights = rows["key"], _whole_weights(rows, shift).cum_sum()
+    rows = sort_rows(next(load(ranges_of(band)[0], space)))
+    keys, weights = rows["key"], _whole_weights(rows, shift).cum_sum()
     found = keys[weights.search_sorted(pl.Series(targets, dtype=pl.Int128)).to_numpy()]
     ends = keys.searchsorted(found, "right") - 1
     return list(zip(rising_values(found).tolist(), weights.gather(ends), strict=True))

@@ -256,6 +256,9 @@ class Terms:
     def per_slice(self) -> int:
         return BUCKETS + 1 if self.with_replicates else 1
 
+    def is_paired(self, ordering: str) -> bool:
+        return any(ordering in pair for pair in self.pairs)
+
     def row_columns(self, batch: pl.DataFrame) -> pl.DataFrame:
         rows, wanted = batch.lazy(), self.columns.expressions
         for name, expression in self.shared.expressions.items():

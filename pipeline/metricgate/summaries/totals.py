@@ -1,7 +1,7 @@
 """Merging the summaries of a dataset's parts into the value of every term on every slice."""
 
 from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,13 +16,13 @@ from metricgate.summaries.buckets import Replicates
 from metricgate.summaries.classes import ByClass
 from metricgate.summaries.ordering.bands import (
     TALLIES,
-    Holder,
     Layout,
     Walked,
     joint_misranking,
     rank,
 )
 from metricgate.summaries.ordering.runs import Run, Space
+from metricgate.summaries.ordering.shares import Holder
 from metricgate.summaries.ordering.thinning import thinned
 from metricgate.summaries.ordering.walk import cell_column
 from metricgate.summaries.parts import SlicingTerms, in_parts, overlaps
@@ -31,6 +31,7 @@ from metricgate.summaries.serial import is_serial
 from metricgate.summaries.slices import Rollup, cell_indexes, name_slices
 from metricgate.summaries.summariser import Orderings, Summary
 from metricgate.summaries.terms import Sum, Terms
+from metricgate.system import interrupts
 
 MAX_VALUES = 10_000_000
 
@@ -155,7 +156,8 @@ def totals_of(
         drawn = _add_orderings(terms, holders, layout, columns[start:stop]) | drawn
 
     rows = np.concatenate([each.rows.sum(axis=1) for each in replicates])
-    wholes = {n: np.concatenate([c.wholes.pop(n) for c in columns]) for n in [*columns[0].wholes]}
+    names_of_terms = sorted(columns[0].wholes)  # orderings end in any order
+    wholes = {n: np.concatenate([c.wholes.pop(n) for c in columns]) for n in names_of_terms}
     return Totals(
         slices=pl.concat(names).with_columns(rows=rows.astype(np.int64)),
         slicing_sizes=[rollup.count for rollup in rollups],
@@ -240,7 +242,8 @@ def _add_orderings(
     """Add the orderings' terms to each slicing's columns, and return the steps to draw."""
 
     def added(name: str) -> Walked:
-        walked = rank(terms.orderings[name], thinned(terms, name, holders[name], layout), layout)
+        runs = thinned(terms, name, holders[name], layout)
+        walked = rank(terms.orderings[name], runs, layout, is_paired=terms.is_paired(name))
         for found, own in zip(columns, walked.columns, strict=True):
             found.update(own)
         return replace(walked, columns=[])
@@ -249,7 +252,7 @@ def _add_orderings(
     pool = ThreadPoolExecutor(1 if layout.is_large else 2)
     try:
         started = {name: pool.submit(added, name) for name in terms.orderings}
-        ranked = {name: _interruptible(each) for name, each in started.items()}
+        ranked = {name: interrupts.awaited(each) for name, each in started.items()}
     finally:
         # After an error or an interrupt, its threads end only when the workers are shut down.
         pool.shutdown(wait=False, cancel_futures=True)
@@ -259,10 +262,3 @@ def _add_orderings(
             for of_class, name in enumerate(("negatives", "positives")):
                 found[f"pair({one}, {other}) {name}"] = sums_[:, of_class]
     return {name: each.drawn for name, each in ranked.items() if each.drawn is not None}
-
-
-def _interruptible(ordering: Future[Walked]) -> Walked:
-    """Once Polars is loaded, Ctrl-C does not end a wait that has no timeout."""
-    while not ordering.done():
-        wait([ordering], timeout=0.2)
-    return ordering.result()

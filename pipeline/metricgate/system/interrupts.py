@@ -12,7 +12,10 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from types import FrameType
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
 
 T = TypeVar("T")
 
@@ -79,10 +82,15 @@ def waiting_for(work: Callable[[], T]) -> T:
         except BaseException as error:
             outcome.set_exception(error)
 
-    thread = threading.Thread(target=run, daemon=True)
-    thread.start()
-    while thread.is_alive():  # once Polars is loaded, Ctrl-C does not end a wait with no timeout
-        thread.join(0.1)
+    threading.Thread(target=run, daemon=True).start()
+    return awaited(outcome)
+
+
+def awaited(outcome: "Future[T]") -> T:
+    """Once Polars is loaded, Ctrl-C does not end a wait that has no timeout."""
+    while not outcome.done():
+        with suppress(TimeoutError):
+            outcome.exception(timeout=0.1)
         check()
     return outcome.result()
 

@@ -1,9 +1,8 @@
 """One column of both sides, from what their parts hold to its terms on every slice."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import floor, log10
-from threading import Event
 
 import numpy as np
 import polars as pl
@@ -15,10 +14,10 @@ from metricgate.summaries.arrays import Floats, Ints, group_sums
 from metricgate.summaries.contrast.asked import BY_RANGE, IS_MISSING
 from metricgate.summaries.contrast.collecting import COUNTS, HeldColumn, merge, refuse_too_many
 from metricgate.summaries.contrast.gaps import Climb, Gaps
-from metricgate.summaries.contrast.numbers import LARGEST, Numbers, portions, survey
+from metricgate.summaries.contrast.numbers import LARGEST, Numbers, survey
 from metricgate.summaries.contrast.pairs import Pairs, indexed
 from metricgate.summaries.contrast.walk import walk
-from metricgate.summaries.ordering.runs import Run, RunWriter, Space
+from metricgate.summaries.ordering.runs import Run, RunWriter, Space, portions
 from metricgate.summaries.ordering.steps import rising_keys, rising_values
 from metricgate.summaries.slices import Rollup
 from metricgate.summaries.summariser import Orderings
@@ -49,13 +48,15 @@ class Question:
     is_text: bool
     with_moments: bool
     space: Space
-    ended: Event | None  # set once nobody waits for the answer
 
 
 @np.errstate(all="ignore")
-def contrast(question: Question, *parts: HeldColumn) -> tuple[dict[str, Floats], pl.DataFrame]:
+def contrast(
+    question: Question, held: Sequence[Mapping[str, HeldColumn]]
+) -> tuple[dict[str, Floats], pl.DataFrame]:
     """Each term by slice, and the bins of all rows to draw. The own side's parts come first."""
     asked, space, split = question.asked, question.space, question.own.parts
+    parts = [each[question.column] for each in held]
     own_runs, own_counts = _together(question, question.own, parts[:split])
     their_runs, their_counts = _together(question, question.reference, parts[split:])
     if words := _words_for_no_value(pl.concat([own_counts[0], their_counts[0]])["value"]):
@@ -73,7 +74,7 @@ def contrast(question: Question, *parts: HeldColumn) -> tuple[dict[str, Floats],
         )
         for each in question.slicings
     ]
-    walk(gaps, question.ended)
+    walk(gaps)
 
     found: list[dict[str, Floats]] = []
     drawn = pl.DataFrame()

@@ -1,12 +1,12 @@
 """One side's numbers by slice: their extent, their quantiles, their moments and their bins."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from metricgate.summaries.arrays import Floats, Ints, group_sums
-from metricgate.summaries.ordering.runs import Run, Space
+from metricgate.summaries.ordering.runs import Run, Space, portions
 from metricgate.summaries.ordering.sorting import Rows
 from metricgate.summaries.ordering.steps import rising_values
 from metricgate.summaries.ordering.walk import cell_column
@@ -15,14 +15,6 @@ from metricgate.summaries.slices import Rollup
 LARGEST = 1e50  # sums take larger numbers as this, so that one slice cannot spoil the others'
 # A row is looked for so far into its weight. No round weights add up to it, as they do to 0.
 _WITHIN = 0.381966
-
-
-def portions(runs: Sequence[Run], space: Space) -> Iterator[Rows]:
-    """Each is sorted."""
-    for run in runs:
-        for start in range(0, len(run.columns["key"]), space.range_rows):
-            stop = start + space.range_rows
-            yield {name: space.read(column[start:stop]) for name, column in run.columns.items()}
 
 
 def slices_of(rows: Rows, rollup: Rollup) -> Ints:

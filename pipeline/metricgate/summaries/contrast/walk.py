@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from threading import Event
 
 import numpy as np
 
+from metricgate.core.work import stop_if_abandoned
 from metricgate.summaries.arrays import Floats, Ints, running_sums, sparse_sums
 from metricgate.summaries.contrast.blocks import add_range
 from metricgate.summaries.contrast.gaps import Climb, Gaps
@@ -16,7 +16,7 @@ from metricgate.summaries.ordering.sorting import Rows
 from metricgate.summaries.ordering.steps import rising_values
 
 
-def walk(slicings: Sequence[Gaps], ended: Event | None) -> None:
+def walk(slicings: Sequence[Gaps]) -> None:
     """The first slicing is that of all rows."""
     sides = slicings[0].own.numbers, slicings[0].reference.numbers
     runs, space = [*sides[0].runs, *sides[1].runs], sides[0].space
@@ -24,8 +24,7 @@ def walk(slicings: Sequence[Gaps], ended: Event | None) -> None:
     is_plain = all(side.runs for side in sides) and "weight" not in runs[0].columns
     start = min(side.least[0] for side in sides)
     for parts in zip(*(cut(side.runs, cuts, space) for side in sides), strict=True):
-        if ended and ended.is_set():
-            return
+        stop_if_abandoned()
         if not (pieces := [*parts[0].pieces, *parts[1].pieces]):
             continue
         keys = [space.read(piece["key"][: 1 if parts[0].is_one_key else None]) for piece in pieces]

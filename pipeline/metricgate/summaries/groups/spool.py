@@ -80,6 +80,10 @@ class Spooled:
         cut = (_Block(b.runs.band(start, stop), b.rows.band(start, stop)) for b in self.blocks)
         return replace(self, blocks=list(cut))
 
+    def bands(self, count: int) -> list["Spooled"]:
+        bounds = (PARTITIONS * at // count for at in range(count + 1))
+        return [self.band(start, stop) for start, stop in pairwise(bounds)]
+
     def __sizeof__(self) -> int:
         return sum(block.__sizeof__() for block in self.blocks)
 

@@ -1,10 +1,8 @@
 """Sharing an ordering out in bands of scores, which threads or a cluster's workers walk."""
 
 from collections.abc import Sequence
-from concurrent.futures import Future
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,7 +10,15 @@ import polars as pl
 from metricgate.core.work import Pending, Workers
 from metricgate.summaries.arrays import Floats, Ints, group_sums, sort_order
 from metricgate.summaries.buckets import Replicates
-from metricgate.summaries.ordering.runs import Range, Run, Space, choose_cuts, cut, load
+from metricgate.summaries.ordering.runs import SAMPLES_PER_RANGE, Run, Space, choose_cuts, load
+from metricgate.summaries.ordering.shares import (
+    Band,
+    Holder,
+    Span,
+    even_spans,
+    into_bands,
+    ranges_of,
+)
 from metricgate.summaries.ordering.steps import key_of
 from metricgate.summaries.ordering.walk import Tally, cell_column, class_weights, slices_of, walk
 from metricgate.summaries.parts import NUMBERS_AT_ONCE
@@ -20,11 +26,8 @@ from metricgate.summaries.slices import Rollup
 from metricgate.summaries.terms import Ordering
 
 _BANDS_PER_WORKER = 3
-_MOST_RANGES_PER_BAND = 64
+_MOST_SAMPLES_PER_BAND = 64 * SAMPLES_PER_RANGE
 TALLIES = 8  # the numbers that a band holds for each slice and bucket
-
-# The runs of one part of a dataset, wherever they are.
-Holder: TypeAlias = Pending[list[Run]]
 
 
 @dataclass(frozen=True)
@@ -57,30 +60,37 @@ class Walked:
     placed: list[Holder]
 
 
-def rank(ordering: Ordering, holders: Sequence[Holder], layout: Layout) -> Walked:
+def rank(
+    ordering: Ordering, holders: Sequence[Holder], layout: Layout, *, is_paired: bool
+) -> Walked:
     workers, space = layout.workers, layout.space
-    bands = _bands(holders, _cuts(holders, layout), layout)
+    spans = _spans(holders, layout, most_lanes=len(holders))
+    bands = into_bands(holders, spans, workers, space)
     weighing = [workers.submit(_weigh, s, layout.rollups, layout.tags, space) for s in bands]
+    # The lanes of a common score count as one band, and the first of them speaks for all.
+    firsts = [at for at, span in enumerate(spans) if not span.lane]
     # For each slicing, by band, slice, bucket and class.
-    weights = [np.stack(each) for each in zip(*workers.gather(weighing), strict=True)]
+    weights = [_by_band(each, firsts) for each in zip(*workers.gather(weighing), strict=True)]
     weighing.clear()
     passed = [each.sum(axis=2).cumsum(axis=0) for each in weights]
-    walks = []
-    for at, band in enumerate(bands):
+    walks, at = [], -1
+    for span, band in zip(spans, bands, strict=True):
+        at += not span.lane
         tallies = [
             Tally(
                 rollup,
                 replicates.weight / replicates.row_grain,
                 through[-1],
-                through[at - 1] if at else np.zeros_like(through[0]),
+                through[at - 1].copy() if at else np.zeros_like(through[0]),
                 layout.tags,
             )
             for rollup, replicates, through in zip(
                 layout.rollups, layout.replicates, passed, strict=True
             )
         ]
-        walks.append(workers.submit(walk, ordering, band, tallies, space))
-    walked = workers.gather([workers.item(each, 0) for each in walks])
+        tied = [each[at] for each in weights] if span.lanes > 1 else None
+        walks.append(workers.submit(walk, ordering, band, tallies, space, tied))
+    walked = workers.gather([workers.item(walks[first], 0) for first in firsts])
     by_slicing = list(zip(*walked, strict=True))
     with np.errstate(divide="ignore", invalid="ignore"):
         columns = [
@@ -90,56 +100,44 @@ def rank(ordering: Ordering, holders: Sequence[Holder], layout: Layout) -> Walke
     if ordering.resampled and layout.tags > 2:
         _resample_points(ordering, bands, columns, layout)
     drawn = [frame for tally in by_slicing[0] for frame in tally.drawn]
-    placed = [workers.item(each, 1) for each in walks]
+    placed = [workers.item(each, 1) for each in walks if is_paired]
     return Walked(columns, pl.concat(drawn) if drawn else None, placed)
 
 
 def joint_misranking(one: Walked, other: Walked, layout: Layout) -> list[Floats]:
     """For each slicing, by slice and class: the sum over rows of the two misrankings' product."""
-    cuts = _cuts(one.placed, layout)
-    pairs = zip(*(_bands(each.placed, cuts, layout) for each in (one, other)), strict=True)
+    spans = _spans(one.placed, layout, most_lanes=1)
+    bands = (into_bands(each.placed, spans, layout.workers, layout.space) for each in (one, other))
+    pairs = zip(*bands, strict=True)
     sums = [layout.workers.submit(_multiply, *p, layout.rollups, layout.space) for p in pairs]
     return [np.sum(each, axis=0) for each in zip(*layout.workers.gather(sums), strict=True)]
 
 
-def _cuts(holders: Sequence[Holder], layout: Layout) -> Ints:
-    samples = [layout.workers.submit(_samples, holder) for holder in holders]
-    return choose_cuts(sample for each in layout.workers.gather(samples) for sample in each)
-
-
-def _samples(runs: Sequence[Run]) -> list[Ints]:
-    return [run.sample for run in runs]
-
-
-def _bands(holders: Sequence[Holder], cuts: Ints, layout: Layout) -> list[Pending[list[Range]]]:
-    """Bring together, from all holders, the rows of each band."""
-    workers, ranges = layout.workers, len(cuts) - 1
-    count = max(_BANDS_PER_WORKER * workers.count, ranges // _MOST_RANGES_PER_BAND)
-    if isinstance(holders[0], Future):  # on a cluster, a band's rows must fit one worker
+def _spans(holders: Sequence[Holder], layout: Layout, most_lanes: int) -> list[Span]:
+    workers = layout.workers
+    sample = np.concatenate(workers.gather([workers.submit(_sample, each) for each in holders]))
+    sample.sort()
+    count = max(_BANDS_PER_WORKER * workers.count, len(sample) // _MOST_SAMPLES_PER_BAND)
+    if workers.share_memory:  # on a cluster, a band's rows must fit one worker
         count = min(count, layout.bands_that_fit)
-    bounds = np.unique(np.linspace(0, ranges, count + 1).round().astype(int))
-    bands = []
-    for start, stop in pairwise(bounds):
-        shares = [
-            workers.submit(cut, runs, cuts[start : stop + 1], layout.space) for runs in holders
-        ]
-        bands.append(workers.submit(_join, *shares))
-    return bands
+    return even_spans(choose_cuts([sample]), sample, count, most_lanes)
 
 
-def _join(*shares: list[Range]) -> list[Range]:
-    return [
-        Range([piece for part in same for piece in part.pieces], same[0].is_one_key)
-        for same in zip(*shares, strict=True)
-    ]
+def _sample(runs: Sequence[Run]) -> Ints:
+    return np.concatenate([np.empty(0, np.int64), *(run.sample for run in runs)])
 
 
-def _weigh(
-    ranges: Sequence[Range], rollups: Sequence[Rollup], tags: int, space: Space
-) -> list[Floats]:
+def _by_band(by_lane: Sequence[Floats], firsts: Sequence[int]) -> Floats:
+    stacked = np.stack(by_lane)
+    return stacked if len(firsts) == len(stacked) else np.add.reduceat(stacked, firsts)
+
+
+def _weigh(band: Band, rollups: Sequence[Rollup], tags: int, space: Space) -> list[Floats]:
     """For each slicing, the band's weight by slice, bucket and class."""
     by_cell = {each.cross: np.zeros((len(each.slice_of_cell), tags // 2, 2)) for each in rollups}
-    for rows in (rows for part in ranges for rows in load(part, space, skip=["key", "row"])):
+    for rows in (
+        rows for part in ranges_of(band) for rows in load(part, space, skip=["key", "row"])
+    ):
         for cross, total in by_cell.items():
             total += class_weights(
                 rows[cell_column(cross)], rows, rows.get("weight"), len(total), tags
@@ -203,7 +201,7 @@ def _moved(mean: Floats, influence: Floats, weights: Floats, by_rate: bool) -> F
 
 def _resample_points(
     ordering: Ordering,
-    bands: Sequence[Pending[list[Range]]],
+    bands: Sequence[Pending[Band]],
     columns: Sequence[dict[str, Floats]],
     layout: Layout,
 ) -> None:
@@ -224,10 +222,10 @@ def _resample_points(
 
 
 def _weigh_above(
-    ranges: Sequence[Range], limits: Sequence[tuple[Rollup, Ints]], tags: int, space: Space
+    band: Band, limits: Sequence[tuple[Rollup, Ints]], tags: int, space: Space
 ) -> list[Floats]:
     totals = [np.zeros((rollup.count, tags // 2, 2)) for rollup, _ in limits]
-    for rows in (rows for part in ranges for rows in load(part, space, skip=["row"])):
+    for rows in (rows for part in ranges_of(band) for rows in load(part, space, skip=["row"])):
         first_key = rows["key"].min()
         for (rollup, last_keys), total in zip(limits, totals, strict=True):
             if last_keys.max() >= first_key:
@@ -237,12 +235,10 @@ def _weigh_above(
     return totals
 
 
-def _multiply(
-    ones: Sequence[Range], others: Sequence[Range], rollups: Sequence[Rollup], space: Space
-) -> list[Floats]:
+def _multiply(ones: Band, others: Band, rollups: Sequence[Rollup], space: Space) -> list[Floats]:
     sums = [np.zeros((rollup.count, 2)) for rollup in rollups]
     unneeded = ["tag", *(cell_column(rollup.cross) for rollup in rollups)]
-    for one, other in zip(ones, others, strict=True):
+    for one, other in zip(ranges_of(ones), ranges_of(others), strict=True):
         for rows, theirs in zip(load(one, space), load(other, space, unneeded), strict=True):
             # Both have the same rows, so equal ranks in their orders are the same row.
             partner = np.empty_like(rows["key"])

@@ -17,7 +17,7 @@ from metricgate.core.errors import StoreError
 from metricgate.summaries.arrays import Array, Ints
 from metricgate.summaries.ordering.sorting import Rows, sort_rows
 
-_SAMPLES_PER_RANGE = 128
+SAMPLES_PER_RANGE = 128
 _LEAST_KEY, _BEYOND_KEYS = np.iinfo(np.int64).min, np.iinfo(np.int64).max
 
 
@@ -173,7 +173,7 @@ class RunWriter:
             pieces, self._unsorted = self._unsorted, []
             space.held -= sum(map(_bytes_held, pieces))
         if pieces:
-            rows = _joined(_weighted_alike(pieces), space) if pieces[1:] else cast(Rows, pieces[0])
+            rows = _joined(weighted_alike(pieces), space) if pieces[1:] else cast(Rows, pieces[0])
             self.add(sort_rows(rows, counted=True), is_sorted=True)
 
     def add(self, rows: Rows, *, is_sorted: bool = False) -> None:
@@ -197,7 +197,7 @@ class RunWriter:
 def choose_cuts(samples: Iterable[Ints]) -> Ints:
     """The keys at which ranges start, and one past the last. A common key gets its own range."""
     sample = np.sort(np.concatenate([np.empty(0, np.int64), *samples]))
-    cuts = sample[::_SAMPLES_PER_RANGE]
+    cuts = sample[::SAMPLES_PER_RANGE]
     common = cuts[1:][cuts[1:] == cuts[:-1]]
     return np.unique(np.concatenate([[_LEAST_KEY], cuts[1:], common + 1, [_BEYOND_KEYS]]))
 
@@ -215,22 +215,23 @@ def cut(runs: Sequence[Run], cuts: Ints, space: Space) -> list[Range]:
 
 def load(part: Range, space: Space, skip: Sequence[str] = ()) -> Iterator[Rows]:
     """A range's rows, unsorted: all at once or, where they share one key, in portions."""
-    alike = _weighted_alike(part.pieces)
-    portions = [alike] if alike else []
+    alike = weighted_alike(part.pieces)
+    turns = [alike] if alike else []
     if part.is_one_key:
-        portions = [
+        turns = [
             [{name: column[start : start + space.range_rows] for name, column in piece.items()}]
             for piece in alike
             for start in range(0, len(piece["key"]), space.range_rows)
         ]
-    for pieces in portions:
+    for pieces in turns:
         yield _joined(pieces, space, skip)
 
 
 def load_sorted(part: Range, space: Space, *, counted: bool = False) -> Iterator[Rows]:
-    """The rows of a single run are in order already."""
+    """A single piece is in order already, unless it was put together to be sent."""
     for rows in load(part, space):
-        yield rows if len(part.pieces) == 1 else sort_rows(rows, counted=counted)
+        is_sorted = len(part.pieces) == 1 and (rows["key"][:-1] <= rows["key"][1:]).all()
+        yield rows if is_sorted else sort_rows(rows, counted=counted)
 
 
 def _joined(pieces: Sequence[Piece], space: Space, skip: Sequence[str] = ()) -> Rows:
@@ -241,7 +242,15 @@ def _joined(pieces: Sequence[Piece], space: Space, skip: Sequence[str] = ()) -> 
     }
 
 
-def _weighted_alike(pieces: Sequence[Piece]) -> Sequence[Piece]:
+def portions(runs: Sequence[Run], space: Space) -> Iterator[Rows]:
+    """The runs' rows, so many at a time as a range has. Each portion is sorted."""
+    for run in runs:
+        for start in range(0, len(run.columns["key"]), space.range_rows):
+            stop = start + space.range_rows
+            yield {name: space.read(column[start:stop]) for name, column in run.columns.items()}
+
+
+def weighted_alike(pieces: Sequence[Piece]) -> Sequence[Piece]:
     """Where some pieces hold counted rows, each row of the others counts once."""
     if not any("weight" in piece for piece in pieces):
         return pieces
@@ -249,12 +258,12 @@ def _weighted_alike(pieces: Sequence[Piece]) -> Sequence[Piece]:
 
 
 def _sample(rows: Rows, space: Space) -> Ints:
-    return rows["key"][:: max(1, space.range_rows // _SAMPLES_PER_RANGE)].copy()
+    return rows["key"][:: max(1, space.range_rows // SAMPLES_PER_RANGE)].copy()
 
 
 def _spill(runs: Sequence[Run], space: Space) -> Run:
     """Merge runs into one on disk, a range at a time."""
-    pieces = _weighted_alike([run.columns for run in runs])
+    pieces = weighted_alike([run.columns for run in runs])
     runs = [replace(run, columns=piece) for run, piece in zip(runs, pieces, strict=True)]
     length = sum(len(piece["key"]) for piece in pieces)
     columns = {

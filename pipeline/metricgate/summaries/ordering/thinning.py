@@ -10,8 +10,9 @@ from math import prod
 import numpy as np
 
 from metricgate.summaries.arrays import Ints, group_sums
-from metricgate.summaries.ordering.bands import Holder, Layout
+from metricgate.summaries.ordering.bands import Layout
 from metricgate.summaries.ordering.runs import Run, RunWriter, Space
+from metricgate.summaries.ordering.shares import Holder
 from metricgate.summaries.ordering.sorting import Rows
 from metricgate.summaries.ordering.walk import cell_column
 from metricgate.summaries.terms import Terms
@@ -21,8 +22,8 @@ _FEWEST_ORDERINGS = 16  # with fewer, positives are seldom rare enough to be wor
 
 def thinned(terms: Terms, name: str, holders: Sequence[Holder], layout: Layout) -> Sequence[Holder]:
     """Runs that give the same terms. They are the given ones where that would save nothing."""
-    is_paired = any(name in pair for pair in terms.pairs)
-    if len(terms.orderings) < _FEWEST_ORDERINGS or terms.orderings[name].every_score or is_paired:
+    needs_each_row = terms.orderings[name].every_score or terms.is_paired(name)
+    if len(terms.orderings) < _FEWEST_ORDERINGS or needs_each_row:
         return holders
     workers, space = layout.workers, layout.space
     found = workers.gather([workers.submit(_positives, runs, space) for runs in holders])

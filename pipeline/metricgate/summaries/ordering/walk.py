@@ -19,6 +19,7 @@ from metricgate.summaries.ordering.runs import (
     load,
     load_sorted,
 )
+from metricgate.summaries.ordering.shares import Band, ranges_of
 from metricgate.summaries.ordering.sorting import Rows
 from metricgate.summaries.ordering.steps import Ordered, Steps, score_of
 from metricgate.summaries.slices import Rollup
@@ -61,13 +62,19 @@ class Tally:
 
 
 def walk(
-    ordering: Ordering, ranges: Sequence[Range], tallies: list[Tally], space: Space
+    ordering: Ordering, band: Band, tallies: list[Tally], space: Space, tied: list[Floats] | None
 ) -> tuple[list[Tally], list[Run]]:
-    """Fill in the tallies. Rows that carry their `row` come back with how badly each is placed."""
+    """Fill in the tallies. Rows that carry their `row` come back with how badly each is placed.
+
+    Where the band has only some of the rows of one score, `tied` has the weights of them all.
+    """
     placed = RunWriter(space)
-    for part in ranges:
+    for part in ranges_of(band):
         if part.is_one_key:
-            _walk_one_score(ordering, part, tallies, space, placed)
+            if part.pieces or tied:
+                weights = tied or _weigh_one_score(part, tallies, space)
+                key = band[0].cuts[:1] if tied else space.read(part.pieces[0]["key"][:1])
+                _walk_one_score(ordering, part, key, weights, tallies, space, placed)
             continue
         for rows in load_sorted(part, space, counted=True):
             has_ties = bool((rows["key"][1:] == rows["key"][:-1]).any())
@@ -79,28 +86,35 @@ def walk(
     return tallies, placed.runs
 
 
-def _walk_one_score(
-    ordering: Ordering, part: Range, tallies: list[Tally], space: Space, placed: RunWriter
-) -> None:
-    """Any number of rows may share a score, so they are first reduced to a few weighted ones."""
-    if not part.pieces:
-        return
+def _weigh_one_score(part: Range, tallies: list[Tally], space: Space) -> list[Floats]:
     weights = [np.zeros((tally.rollup.count, tally.tags // 2, 2)) for tally in tallies]
     for rows in load(part, space, skip=["key", "row"]):
         for tally, total in zip(tallies, weights, strict=True):
             groups = slices_of(rows, tally.rollup)
             total += class_weights(groups, rows, rows.get("weight"), len(total), tally.tags)
-    key = space.read(part.pieces[0]["key"][:1])
-    by_tag = []
+    return weights
+
+
+def _walk_one_score(
+    ordering: Ordering,
+    part: Range,
+    key: Ints,
+    weights: list[Floats],
+    tallies: list[Tally],
+    space: Space,
+    placed: RunWriter,
+) -> None:
+    """Any number of rows may share a score, so a few weighted ones stand for them."""
+    by_tag, has_rows = [], any("row" in piece for piece in part.pieces)
     for tally, total in zip(tallies, weights, strict=True):
         used = np.flatnonzero(total)
         slices, tags = np.divmod(used, tally.tags)
         rows = {"key": key.repeat(len(used)), "tag": tags, "weight": total.take(used)}
-        rows |= {"row": used} if "row" in part.pieces[0] else {}
+        rows |= {"row": used} if has_rows else {}
         misranking = _descend(ordering, tally, rows, slices, has_ties=True)
         by_tag.append(np.zeros(total.size, misranking.dtype))
         by_tag[-1][used[: len(misranking)]] = misranking
-    for rows in load(part, space) if "row" in part.pieces[0] else ():
+    for rows in load(part, space) if has_rows else ():
         slots = (slices_of(rows, t.rollup).astype(np.int64) * t.tags + rows["tag"] for t in tallies)
         _keep_placed(placed, rows, list(map(np.take, by_tag, slots)))
 

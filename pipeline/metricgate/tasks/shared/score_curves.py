@@ -70,6 +70,7 @@ def _of_steps(steps: pl.DataFrame, negatives: float, model: Model) -> Iterator[p
     corners = (fp - steps["tied_negatives"], tp - steps["tied_positives"], scores * np.nan)
     rises = np.stack([np.column_stack(corners), np.column_stack([fp, tp, thresholds])], axis=1)
     path = np.vstack([[0, 0, np.nan], rises.reshape(-1, 3), [negatives, positives, np.nan]])
-    fp, tp, thresholds = path[np.append(True, np.diff(path[:, :2], axis=0).any(axis=1))].T
+    moves = np.diff(path[:, :2], axis=0) > 1e-12 * path[-1, :2]  # by more than weights' rounding
+    fp, tp, thresholds = path[np.append(True, moves.any(axis=1))].T
     rates = (fp / negatives).clip(0, 1), (tp / positives).clip(0, 1)
     yield curve("roc", x=rates[0], y=rates[1], threshold=thresholds, weight=tp + fp)
