@@ -14,15 +14,16 @@ from numpy.typing import NDArray
 
 from metricgate.core.wording import listed
 from metricgate.sources.cells.conversion import Conversion
-from metricgate.sources.rows import ROW
+from metricgate.sources.formats.rounding import NOISE, hidden_step, slack, steps_of
+from metricgate.sources.rows import POSITION_BITS, ROW
 
 Numbers = NDArray[np.float64]  # a row for each of the file's, and a column for each number column
+Rows = NDArray[np.intp]
 
 _SHEET_ROWS = 1 << 20  # of a longer file, the start and the end are searched
 _MOST_COLUMNS = 4
-_NOISE = 1e-4  # of a total, whatever its terms were rounded to
 _MOST_PASSED_OVER = 4  # rows between two groups: higher totals, and groups of one row
-_LARGEST_AVERAGED_GROUP = 256
+_WINDOW = 256  # rows in which a group is first sought. None that is averaged is longer
 
 # The evidence that is needed, in bits. Less will do where chance has had fewer places to try.
 _ANYWHERE = 24
@@ -33,7 +34,7 @@ _EACH_GROUP = 2.5  # what it costs to pick a group's length
 
 
 class Totals:
-    """Sees the batches of one file, and then finds its totals."""
+    """Sees the batches of one file, or of some small ones, and then finds the totals in each."""
 
     def __init__(self, conversions: Sequence[Conversion]) -> None:
         numeric = [each.need for each in conversions if each.dtype.is_numeric()]
@@ -45,7 +46,7 @@ class Totals:
 
     def add(self, batch: pl.DataFrame) -> pl.DataFrame:
         if self._columns and batch.height:
-            has_room = sum(map(len, self._start)) < _SHEET_ROWS
+            has_room = batch[ROW][0] % (1 << POSITION_BITS) < _SHEET_ROWS
             (self._start if has_room else self._end).append(batch[[*self._columns, ROW]])
             if len(self._end) > 2:
                 self._between += self._end.pop(0)[self._columns].cast(pl.Float64).sum().to_numpy()
@@ -59,7 +60,17 @@ class Totals:
         numbers = held[self._columns].cast(pl.Float64).to_numpy(order="fortran", writable=True)
         with np.errstate(all="ignore"):
             numbers[~((numbers > -1e100) & (numbers < 1e100))] = 0  # and NaN, an empty cell
-            return held[ROW].gather(find_totals(numbers, np.nan_to_num(self._between[0])))
+            files = held[ROW].to_numpy() >> POSITION_BITS
+            edges = np.array([0, *np.flatnonzero(files[1:] != files[:-1]) + 1, len(files)])
+            starts, ends = edges[:-1], edges[1:]
+            if len(starts) > 1:
+                may_have = _may_have_totals(numbers, starts, ends)
+                starts, ends = starts[may_have], ends[may_have]
+            unseen = np.nan_to_num(self._between[0])
+            found = (
+                a + find_totals(numbers[a:b], unseen) for a, b in zip(starts, ends, strict=True)
+            )
+            return held[ROW].gather(np.concatenate([edges[:0], *found]))
 
 
 def describe_totals(rows: pl.Series, locate: Callable[[int], str]) -> str:
@@ -84,6 +95,34 @@ def find_totals(numbers: Numbers, unseen: Numbers) -> NDArray[np.intp]:
     return np.sort(np.concatenate([rows[:0], *found]))
 
 
+def _may_have_totals(numbers: Numbers, starts: Rows, ends: Rows) -> NDArray[np.bool_]:
+    """For many files at once: whether any row passes the first, cheap test of any search."""
+    sizes, firsts = ends - starts, np.arange(min((ends - starts).max(), _WINDOW))
+    is_own = (firsts < sizes[:, None])[:, None]
+    # Indexed by the file, the column and the row.
+    down, up = (
+        np.where(is_own, numbers.take(rows, axis=0, mode="clip").swapaxes(1, 2), 0).copy()
+        for rows in (starts[:, None] + firsts, ends[:, None] - 1 - firsts)
+    )
+    steps, peaks = np.minimum(steps_of(down), 1), np.maximum.reduceat(np.abs(numbers), starts)
+    found = np.zeros(len(starts), bool)
+    for window in (down, up):
+        found |= (sizes >= _WINDOW) & ~_is_long_enough(window, peaks)
+        for is_mean in (False, True)[: numbers.shape[1]]:
+            found |= (_group_fits(window, steps, is_mean).ends & is_own).any(axis=(1, 2))
+    whole, last = np.add.reduceat(numbers, starts), sizes[:, None] - 1
+    largest = [a + np.abs(numbers[a:b, 0]).argmax() for a, b in zip(starts, ends, strict=True)]
+    for total in (numbers[ends - 1], numbers[starts], numbers[largest]):
+        found |= _may_be_sum(total, whole, steps, last).any(axis=1) | _may_be_mean(
+            total, whole, last
+        )
+    if numbers.shape[1] > 1:
+        fits = _may_be_sum(up.cumsum(axis=2), whole[..., None], steps[..., None], last[..., None])
+        is_tried = firsts < sizes[:, None] // 3
+        found |= (sizes // 3 > _WINDOW) | ((fits.sum(axis=1) > 1) & is_tried).any(axis=1)
+    return found
+
+
 class _Match(NamedTuple):
     bits: float = 0.0
     exact: int = 0  # in how many columns it holds with no allowance for rounding
@@ -94,16 +133,16 @@ def _weigh(terms: Numbers, total: Numbers, is_mean: bool = False) -> _Match:
     count = len(terms)
     gaps = np.abs(total - terms.sum(axis=0) / (count if is_mean else 1))
     # Only a cheap test comes before the rounding, which is at most to whole numbers.
-    near = np.flatnonzero(gaps <= _slack(total, np.ones(len(total)), 1 if is_mean else count))
+    near = np.flatnonzero(gaps <= slack(total, np.ones(len(total)), 1 if is_mean else count))
     columns, widths, exact = [], [], 0
     for n in near:
         if total[n] == 0 or np.count_nonzero(terms[:, n]) < 2:
             continue
-        step = _step(values := np.append(terms[:1000, n], total[n]))
-        if gaps[n] <= _slack(total[n], min(step, 1), 0 if is_mean else count):
+        step = float(steps_of(values := np.append(terms[:1000, n], total[n])))
+        if gaps[n] <= slack(total[n], min(step, 1), 0 if is_mean else count):
             columns.append(n)
-            widths.append(2 * gaps[n] + _fraction(values, step))
-            exact += gaps[n] <= _NOISE * abs(total[n])
+            widths.append(2 * gaps[n] + hidden_step(values, step))
+            exact += gaps[n] <= NOISE * abs(total[n])
     if len(columns) < 1 + is_mean:
         return _Match()
     if is_mean:
@@ -119,35 +158,9 @@ def _weigh(terms: Numbers, total: Numbers, is_mean: bool = False) -> _Match:
     return _Match(float(bits), int(exact))
 
 
-def _slack(total: Numbers, step: Numbers | float, count: NDArray[np.intp] | int) -> Numbers:
-    """How far a total may be from the sum of its terms, when all were rounded to `step`."""
-    return np.abs(total) * _NOISE + step * np.minimum((count + 1) / 2, 1.2 * np.sqrt(count + 1))
-
-
-def _step(values: Numbers) -> float:
-    """The largest number of which all are multiples, such as 0.01 or 500."""
-    if (largest := float(np.abs(values).max())) < 1e-100:
-        return 0.0
-    for decimals in range(max(1, 11 - int(math.log10(largest)))):
-        scaled = values * 10.0**decimals
-        whole = np.rint(scaled)
-        if 0.5 < np.abs(whole).max() < 1e15 and np.abs(scaled - whole).max() < 1e-4:
-            return float(np.gcd.reduce(whole.astype(np.int64)) / 10.0**decimals)
-    return largest * 1e-11
-
-
 def _roundings(numbers: Numbers) -> Numbers:
     """What each column may have been rounded to, by its first rows."""
-    return np.array([min(_step(cells), 1) for cells in numbers[:256].T])
-
-
-def _fraction(values: Numbers, step: float) -> float:
-    """A larger step that decimals hide, as in thirds, or `step` if there is none."""
-    sizes = np.abs(values[values != 0])
-    parts = sizes.min() / np.arange(1, 61)[:, None]
-    doubts = np.maximum(step, sizes * 1e-7) * (1 + sizes / sizes.min()) / (2 * parts)
-    fits = (np.abs(sizes / parts - np.rint(sizes / parts)) <= doubts) & (doubts < 0.1)
-    return max(step, float(parts[fits.all(axis=1)].max(initial=0)))
+    return steps_of(numbers[:_WINDOW].T).clip(max=1)
 
 
 class _Search(NamedTuple):
@@ -200,7 +213,7 @@ def _single_rows(numbers: Numbers, start: int, end: int) -> Iterator[int]:
 def _next_group(search: _Search, start: int) -> tuple[int, int, _Match] | None:
     """The likeliest group that begins at `start` or soon after: its first row, and its total's."""
     numbers, is_mean, peaks, _ = search
-    size = 256
+    size = _WINDOW
     while len(window := numbers[start : start + size]) > 2:
         best = None
         for first, row, columns in _candidates(window, search):
@@ -211,26 +224,44 @@ def _next_group(search: _Search, start: int) -> tuple[int, int, _Match] | None:
                 best = start + first, start + row, _Match(bits, exact)
         if (best and best[2].bits > 0) or len(window) < size:
             return best
-        # A longer group would have a total larger than any cell.
-        reach = np.maximum(np.abs(window.sum(axis=0)), np.linalg.norm(window, axis=0))
-        if size >= _LARGEST_AVERAGED_GROUP if is_mean else (reach >= 2 * peaks).all():
+        if is_mean or _is_long_enough(window.T, peaks):
             return best
         size *= 8
     return None
 
 
+def _is_long_enough(window: Numbers, peaks: Numbers) -> NDArray[np.bool_]:
+    """A longer group would have a total larger than any cell. The rows are along the last axis."""
+    reach = np.maximum(np.abs(window.sum(axis=-1)), np.linalg.norm(window, axis=-1))
+    return np.asarray((reach >= 2 * peaks).all(axis=-1))
+
+
+class _Fits(NamedTuple):
+    """Indexed by the column, the group's first row and its total's row."""
+
+    gaps: Numbers
+    fits: NDArray[np.bool_]
+    ends: NDArray[np.bool_]  # for all columns together
+
+
+def _group_fits(window: Numbers, steps: Numbers, is_mean: bool) -> _Fits:
+    """The window is indexed by the column and the row, after any file."""
+    cells, steps = window[..., None, :], steps[..., None, None]
+    before = cells.cumsum(axis=-1) - cells
+    places = np.arange(window.shape[-1])
+    counts = places - places[: _MOST_PASSED_OVER + 1, None]
+    sums = before - before[..., 0, : len(counts), None]
+    gaps = np.abs(cells - (sums / counts if is_mean else sums))
+    fits = gaps <= slack(cells, steps, 0 if is_mean else places)
+    return _Fits(gaps, fits, (fits.sum(axis=-3, dtype=np.int8) > is_mean) & (counts > 1))
+
+
 def _candidates(window: Numbers, search: _Search) -> Iterator[tuple[int, int, NDArray[np.bool_]]]:
     """The few closest matches: a group's first row, its total's, and the columns that agree."""
-    # Indexed by the column, the group's first row and its total's row.
-    cells, steps = np.ascontiguousarray(window.T)[:, None], search.steps[:, None, None]
-    before = cells.cumsum(axis=2) - cells
-    places = np.arange(len(window))
-    counts = places - places[: _MOST_PASSED_OVER + 1, None]
-    sums = before - before[:, 0, : len(counts), None]
-    gaps = np.abs(cells - (sums / counts if search.is_mean else sums))
-    fits = gaps <= _slack(cells, steps, 0 if search.is_mean else places)
-    firsts, rows = np.nonzero((fits.sum(axis=0) > search.is_mean) & (counts > 1))
-    closeness = np.abs(cells[:, 0, rows]) / (2 * gaps[:, firsts, rows] + steps[:, 0] + 1e-100)
+    cells, steps = np.ascontiguousarray(window.T), search.steps
+    gaps, fits, ends = _group_fits(cells, steps, search.is_mean)
+    firsts, rows = np.nonzero(ends)
+    closeness = np.abs(cells[:, rows]) / (2 * gaps[:, firsts, rows] + steps[:, None] + 1e-100)
     promise = (np.log1p(closeness) * fits[:, firsts, rows]).sum(axis=0)
     for n in np.argsort(-promise, kind="stable")[:4]:
         yield int(firsts[n]), int(rows[n]), fits[:, firsts[n], rows[n]]
@@ -243,13 +274,29 @@ def _rarity(numbers: Numbers, total: Numbers, columns: NDArray[np.bool_]) -> flo
     return math.log2(len(sample) / others) if others > 0 else math.inf
 
 
+def _may_be_sum(
+    total: Numbers, whole: Numbers, steps: Numbers, others: Rows | int
+) -> NDArray[np.bool_]:
+    """For each column. `whole` is the sum of the total and the other rows."""
+    return np.abs(total - (whole - total)) <= slack(total, steps, others)
+
+
+def _may_be_mean(total: Numbers, whole: Numbers, others: Rows | int) -> NDArray[np.bool_]:
+    """It takes two columns."""
+    if total.shape[-1] < 2:
+        return np.zeros(total.shape[:-1], bool)
+    steps = steps_of(np.stack([total, np.ones_like(total)], axis=-1))
+    fits = np.abs(total - (whole - total) / others) <= slack(total, steps, 0)
+    return np.asarray(fits.sum(axis=-1) > 1)
+
+
 def _grand_total(numbers: Numbers, unseen: Numbers) -> list[int]:
     """One row that sums or averages all others, or a block of totals that ends the file."""
     last, whole = len(numbers) - 1, numbers.sum(axis=0) + unseen
     roundings = _roundings(numbers)
     for row in dict.fromkeys([last, 0, int(np.abs(numbers[:, 0]).argmax())]):
-        total, rest = numbers[row], whole - numbers[row]
-        if (np.abs(total - rest) <= _slack(total, roundings, last)).any():
+        total = numbers[row]
+        if _may_be_sum(total, whole, roundings, last).any():
             terms = np.vstack([np.delete(numbers, row, axis=0), unseen])
             bits, exact = _weigh(terms, total)
             witnesses = min(exact, (np.count_nonzero(terms, axis=0) > 2).sum())
@@ -258,13 +305,12 @@ def _grand_total(numbers: Numbers, unseen: Numbers) -> list[int]:
                 needed = _LAST_ROW if witnesses > 1 else 2 * _LAST_ROW
             if bits >= needed:
                 return [row]
-        steps = np.array([_step(np.array([value, 1])) for value in total])
-        if (np.abs(total - rest / last) <= _slack(total, steps, 0)).sum() > 1 and not unseen.any():
+        if _may_be_mean(total, whole, last) and not unseen.any():
             terms = np.delete(numbers, row, axis=0)
             if _weigh(terms, total, is_mean=True).bits >= _ONE_ROW:
                 return [row]
     block = numbers[: last - min(len(numbers) // 3, 4096) : -1].cumsum(axis=0)
-    fits = np.abs(2 * block - whole) <= _slack(block, roundings, last)
+    fits = _may_be_sum(block, whole, roundings, last)
     for size in np.flatnonzero(fits[1:].sum(axis=1) > 1)[:4] + 2:
         terms = np.vstack([numbers[:-size], unseen])
         if _weigh(terms, block[size - 1]).bits - math.log2(last) >= _ONE_ROW:
