@@ -11,6 +11,7 @@ import polars as pl
 from metricgate.core.errors import ConfigError, DataError
 from metricgate.core.job import Dataset, Join
 from metricgate.core.wording import quote
+from metricgate.sources.bundles import bundled
 from metricgate.sources.cells.conversion import Conversion, as_text, convert, dtype_for, is_time
 from metricgate.sources.cells.numbers import Notation
 from metricgate.sources.cells.times import iso_calendar
@@ -245,7 +246,7 @@ class Derivation:
         self, pieces: Sequence[Piece], batch_rows: int, tally: Tally
     ) -> Iterator[pl.DataFrame]:
         feeds = self._feeds(pieces, batch_rows)
-        own = (batch for piece in pieces for batch in self._read(piece, batch_rows))
+        own = (batch for piece in bundled(pieces) for batch in self._read(piece, batch_rows))
         rows: Iterator[pl.DataFrame] = (
             self._complete(batch, tally, feeds) for batch in resize(own, batch_rows)
         )

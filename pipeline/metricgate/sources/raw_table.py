@@ -1,16 +1,17 @@
 """One dataset's own rows, before joins and SQL: its files brought to one set of types."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, islice
-from typing import Any, cast
+from itertools import accumulate, chain, islice, pairwise
 
 import polars as pl
 
 from metricgate.core.errors import DataError, did_you_mean
 from metricgate.core.job import ReadOptions
 from metricgate.core.wording import listed, quote
+from metricgate.sources.bundles import bundled, read_bundle, read_cells
 from metricgate.sources.cells import lists
 from metricgate.sources.cells.conversion import (
     Conversion,
@@ -22,8 +23,9 @@ from metricgate.sources.cells.conversion import (
 )
 from metricgate.sources.cells.numbers import Notation, declared_notation, learn_notation
 from metricgate.sources.cells.times import AmbiguousDatesError, Calendar, learn_calendar
+from metricgate.sources.cells.widening import widen
 from metricgate.sources.column_uses import ColumnUse, Use, find, fold
-from metricgate.sources.formats.readers import Reader, Request
+from metricgate.sources.formats.readers import Columnar, Reader, Request
 from metricgate.sources.position import reported, shares_before
 from metricgate.sources.rows import POSITION_BITS, ROW
 
@@ -47,6 +49,7 @@ class Piece:
     reader: Reader
     partitions: Mapping[str, str | None]
     span: tuple[int, int] | None = None
+    bundle: Sequence["Piece"] = ()  # for `RawTable.read`: it and the small files that it stands for
 
     @cached_property
     def names(self) -> list[str]:
@@ -154,7 +157,7 @@ class RawTable:
                 dtypes.setdefault(
                     calendar.dtype if calendar and is_parsed else dtype, piece.reader.label
                 )
-        return Conversion(need, _widen(need.name, dtypes), calendar)
+        return Conversion(need, widen(need.name, dtypes), calendar)
 
     def _calendar(self, name: str, texts: Iterator[pl.Series]) -> Calendar:
         try:
@@ -171,15 +174,28 @@ class RawTable:
     ) -> Iterator[pl.DataFrame]:
         placed = [(each, piece.position(each.need.name)) for each in conversions]
         positions = sorted({n for _, n in placed})
+        numeric = {n for each, n in placed if each.dtype.is_numeric() and is_text(piece.dtype(n))}
+        if piece.bundle:
+            if (whole := self._read_bundle(piece.bundle, placed, numeric)) is None:
+                for member in piece.bundle:
+                    yield from self.read(member, conversions, batch_rows)
+                return
+            shares = [self._shares[piece.index], self._shares[piece.bundle[-1].index + 1]]
+            reader = Columnar(self.label, whole)
+            yield from reported(whole.iter_slices(batch_rows), self.label, reader, *shares)
+            return
         as_they_are = {n for each, n in placed if each.dtype != pl.Categorical}
         categorical = {n for n in positions if is_text(piece.dtype(n))} - as_they_are
-        numeric = {n for each, n in placed if each.dtype.is_numeric() and is_text(piece.dtype(n))}
         notations = learn_notations(piece, sorted(numeric), self.options)
         start = piece.span[0] if piece.span else 0
         commas = {n for n, notation in notations.items() if notation.decimal == ","}
         times = {n for each, n in placed if each.calendar}
         batch_rows = min(batch_rows, _most_rows(piece, placed))
-        request = Request(positions, batch_rows, categorical, commas=commas, times=times)
+        numbers = {n for n, notation in notations.items() if notation.decimal}
+        numbers -= {n for each, n in placed if each.dtype != pl.Float64}
+        request = Request(
+            positions, batch_rows, categorical, commas=commas, numbers=numbers, times=times
+        )
         shares = self._shares[piece.index : piece.index + 2]
         for cells in reported(piece.batches(request), self.label, piece.reader, *shares):
 
@@ -188,11 +204,7 @@ class RawTable:
 
             first = (piece.index << POSITION_BITS) + start
             rows = pl.int_range(first, first + cells.height, dtype=pl.UInt64, eager=True)
-            columns = (
-                convert(cells[str(n)], each, notations.get(n, Notation()), place)
-                for each, n in placed
-            )
-            yield pl.DataFrame([*chain.from_iterable(columns), rows.alias(ROW)])
+            yield _converted(cells, placed, notations, place, rows.alias(ROW))
             start += cells.height
         sets = {n for each, n in placed if each.need.use in ("set", "score")}
         if piece.reader.may_lose_empty_rows and sets >= set(range(len(piece.reader.names))):
@@ -200,6 +212,17 @@ class RawTable:
                 f"{piece.reader.label}: its only columns are scores or sets, so a row without any"
                 " cannot be told from a blank one. Add a column that each row fills, like an id."
             )
+
+    def _read_bundle(
+        self, bundle: Sequence[Piece], placed: Sequence[tuple[Conversion, int]], numeric: set[int]
+    ) -> pl.DataFrame | None:
+        if any(each.need.use == "numbers" for each, _ in placed):
+            return None
+        with suppress(DataError):  # the file that is at fault will say so, and where
+            if found := read_bundle(bundle, sorted({n for _, n in placed}), numeric, self.options):
+                cells, notation = found
+                return _converted(cells, placed, dict.fromkeys(numeric, notation), str, cells[ROW])
+        return None
 
     def split(self, count: int) -> list[list[Piece]]:
         """About `count` runs of pieces. Where files are few, those that allow it are cut up."""
@@ -212,9 +235,8 @@ class RawTable:
                 pieces += [replace(piece, span=(start, step)) for start in starts] or [piece]
         pieces = pieces or list(self.pieces)
         count = min(count, len(pieces))
-        return [
-            pieces[len(pieces) * n // count : len(pieces) * (n + 1) // count] for n in range(count)
-        ]
+        ends = [len(pieces) * n // count for n in range(count + 1)]
+        return [pieces[start:end] for start, end in pairwise(ends)]
 
     def locate(self, row: int) -> str:
         index, position = divmod(row, 1 << POSITION_BITS)
@@ -266,6 +288,17 @@ def unusable(label: str, name: str, stored: pl.DataType, use: Use) -> str:
     return f"{label}: {name} must hold {wanted}, but its type is {stored}."
 
 
+def _converted(
+    cells: pl.DataFrame,
+    placed: Sequence[tuple[Conversion, int]],
+    notations: Mapping[int, Notation],
+    place: Callable[[int], str],
+    rows: pl.Series,
+) -> pl.DataFrame:
+    columns = (convert(cells[str(n)], c, notations.get(n, Notation()), place) for c, n in placed)
+    return pl.DataFrame([*chain.from_iterable(columns), rows])
+
+
 def _check_lists_serve(piece: Piece, position: int, name: str, use: Use) -> None:
     """A list of one item is that item, and a one-hot list is a label. No other serves."""
     cells = piece.first_cells(position)
@@ -295,37 +328,13 @@ def _most_rows(piece: Piece, placed: Sequence[tuple[Conversion, int]]) -> int:
 
 
 def _texts(placed: Sequence[tuple[Piece, int]]) -> Iterator[pl.Series]:
-    return (batch.to_series() for piece, n in placed for batch in piece.texts([n]))
-
-
-def _widen(name: str, files: Mapping[pl.DataType, str]) -> pl.DataType:
-    """The one type that holds what each file has, without loss."""
-    dtypes = list(files) or [pl.String()]
-    texts = [dtype for dtype in dtypes if is_text(dtype)]
-    zones = {getattr(dtype, "time_zone", None) for dtype in dtypes}
-    if len(dtypes) == 1:
-        return dtypes[0]
-    if all(isinstance(dtype, pl.List | pl.Array) for dtype in dtypes):
-        held = [(cast(Any, dtype).inner, label) for dtype, label in files.items()]
-        items = {dtype_for("key", item) or item: label for item, label in held if item != pl.Null}
-        return pl.List(_widen(name, items))
-    if all(isinstance(dtype, pl.Struct) for dtype in dtypes):  # as dense and sparse vectors are
-        fields: dict[str, dict[pl.DataType, str]] = {}
-        for dtype, label in files.items():
-            for field in cast(pl.Struct, dtype).fields:
-                held = [(field.dtype, label)] * (field.dtype != pl.Null)
-                fields.setdefault(field.name, {}).update(cast(Any, held))
-        return pl.Struct({key: _widen(f"{name}.{key}", each) for key, each in fields.items()})
-    if all(dtype.is_integer() for dtype in dtypes):
-        return pl.Int128() if {pl.UInt64(), pl.Int128()} & set(dtypes) else pl.Int64()
-    if all(dtype.is_numeric() for dtype in dtypes):
-        return pl.Float64()
-    if texts and all(dtype.is_numeric() or dtype in (pl.Date, *texts) for dtype in dtypes):
-        return texts[0]
-    if all(map(is_time, dtypes)) and (zones == {None} or None not in zones):
-        return pl.Datetime("us", None if None in zones else "UTC")
-    found = listed([f"{dtype} in {label}" for dtype, label in files.items()])
-    raise DataError(
-        f"The files disagree on {name}: it is {found}. Save them alike, or say what it is under"
-        ' the dataset\'s "types".'
-    )
+    """File by file. The first is often enough, so it is read alone."""
+    pieces, positions = [piece for piece, _ in placed], {piece.index: n for piece, n in placed}
+    for piece in chain(pieces[:1], bundled(pieces[1:])):
+        n = positions[piece.index]
+        if piece.bundle and (found := read_cells(piece.bundle, [n])):
+            text, ends = found[0][str(n)].cast(pl.String), accumulate(found[1], initial=0)
+            yield from (text.slice(a, b - a) for a, b in pairwise(ends) if b > a)
+        else:
+            members = piece.bundle or [piece]
+            yield from (batch.to_series() for each in members for batch in each.texts([n]))

@@ -103,7 +103,7 @@ def infer_use(batches: Iterable[pl.Series], use: Use) -> Use:
         text = text.drop_nulls()
         if is_whole:
             text = text.filter(text.cast(pl.Int64, strict=False).is_null())
-        if (text := text.filter(~says_no_value(text))).is_empty():
+        if text.is_empty() or (text := text.filter(~says_no_value(text))).is_empty():
             continue
         if is_whole:
             if looks_numeric(text).any():

@@ -1,6 +1,7 @@
 """Numbers as people write them: 1,234.5 and 1.234,5, 12 %, (3.50), [11.5]."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -44,6 +45,25 @@ def learn_notation(text: pl.Series, known: Notation) -> Notation:
     return Notation(decimal, known.thousands or (_OTHER_MARK[decimal] if is_grouped else None))
 
 
+def shared_notation(
+    texts: Sequence[pl.Series], files: pl.Series, declared: Notation, presumes_point: bool
+) -> Notation | None:
+    """For columns of several files, if all are plain with one mark, and no file leaves it open."""
+    for mark in declared.decimal or ".,":
+        if any(
+            text.filter(_plain(text, mark).is_null()).str.contains("[.,]").any() for text in texts
+        ):
+            continue
+        if declared.decimal or not texts or (mark == "." and presumes_point):
+            return Notation(mark, declared.thousands)
+        uses, shows = (
+            pl.concat(files.filter(text.str.contains(sign)) for text in texts).n_unique()
+            for sign in (f"[{mark}]", rf"^-?0[{mark}]|[{mark}](?:\d\d?|\d{{4,}})$")
+        )
+        return Notation(mark, declared.thousands) if uses == shows else None
+    return None
+
+
 def to_numbers(text: pl.Series, notation: Notation) -> tuple[pl.Series, int | None]:
     """The numbers, null where there is none, and the first cell that has two readings."""
     if notation.decimal == ".":
@@ -66,14 +86,17 @@ def looks_numeric(text: pl.Series) -> pl.Series:
     return is_number & ~text.str.contains(r"^\[-?\d+\]$").fill_null(False)
 
 
+def _plain(text: pl.Series, decimal: str) -> pl.Series:
+    if decimal == ".":
+        return text.cast(pl.Float64, strict=False)
+    numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    return numbers.scatter(text.str.contains(".", literal=True).arg_true(), None)
+
+
 def _parse(text: pl.Series, decimal: str, thousands: str) -> pl.Series:
     """Plain numbers are the usual case, so only the other cells meet the regular expressions."""
     text = text.str.strip_chars()
-    if decimal == ".":
-        numbers = text.cast(pl.Float64, strict=False)
-    else:
-        swapped = text.str.replace(".", "x", literal=True).str.replace(",", ".", literal=True)
-        numbers = swapped.cast(pl.Float64, strict=False)
+    numbers = _plain(text, decimal)
     rest = (numbers.is_null() & text.is_not_null()).arg_true()
     if rest.is_empty():
         return numbers

@@ -8,14 +8,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import polars as pl
 
 from metricgate.core.errors import DataError
 from metricgate.sources.failures import reading
 from metricgate.sources.formats.extensions import unreadable
-from metricgate.sources.formats.readers import Columnar, Request
+from metricgate.sources.formats.readers import Columnar, Joined, Request
 from metricgate.sources.locations.file import File, scan_options
 from metricgate.system.s3 import is_remote
 
@@ -25,6 +25,8 @@ _FOREIGN = re.compile(
 )
 _BATCH_ROWS = 65_536
 _WIDE, _FEW_UNUSED = 64, 8  # columns
+_SMALL_BYTES, _MOST_JOINED_CELLS = 1 << 19, 8_000_000
+_PATH = "__path"
 
 
 def open_columnar(file: File, form: str) -> Columnar:
@@ -51,6 +53,18 @@ class _LocalParquet(Columnar):
     def __init__(self, file: File, rows: pl.LazyFrame) -> None:
         super().__init__(file.label, rows, "Parquet")
         self._file = file
+        if file.size < _SMALL_BYTES:
+            self.layout, self.size = tuple(self._fields), file.size
+
+    def read_alike(self, readers: Sequence[Self], columns: Sequence[int]) -> Joined | None:
+        paths, most = [each._file.path for each in readers], _MOST_JOINED_CELLS // len(columns)
+        wanted = [self._column(n, Request(columns, most)) for n in columns]
+        with reading(self.label, "Parquet"):
+            scan = pl.scan_parquet(paths, include_file_paths=_PATH, **scan_options(paths[0]))
+            rows = scan.select(_PATH, *wanted).head(most).collect()  # few bytes may be many rows
+        counts = dict(rows.drop_in_place(_PATH).value_counts().iter_rows())
+        heights = [counts.get(path, 0) for path in paths]
+        return (rows, heights) if sum(heights) == rows.height < most else None
 
     def batches(self, request: Request) -> Iterator[pl.DataFrame]:
         schema = self.rows.collect_schema()

@@ -1,24 +1,43 @@
-"""CSV and TSV. Polars reads each block, and a slower parser any block that is not regular."""
+"""CSV and TSV. Polars reads each block, and a slower parser any block that is no plain grid."""
 
 import csv
 import re
 from bisect import bisect_right
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
+from copy import copy
 from functools import cached_property
+from itertools import accumulate
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import polars as pl
 
 from metricgate.core.errors import DataError
 from metricgate.core.job import ReadOptions
 from metricgate.sources.formats.dialect import find_dialect, parser_of
-from metricgate.sources.formats.layout import is_data, trim
-from metricgate.sources.formats.readers import Reader, Request
-from metricgate.sources.formats.text import Text
+from metricgate.sources.formats.layout import is_data, may_be_header, trim, unpadded
+from metricgate.sources.formats.readers import Joined, Reader, Request
+from metricgate.sources.formats.text import Text, count_of
 
-_BLANK_LINE = re.compile(rb"^\r*\n", re.MULTILINE)
+if TYPE_CHECKING:
+    from metricgate.sources.formats.grid import Grid
+
+_NO_COLUMNS = Request([], 1)
 
 Lines = Sequence[int] | pl.Series  # the line on which each row starts
+
+
+class _Block(NamedTuple):
+    cells: pl.DataFrame  # the wanted columns, and perhaps more
+    lines: Lines
+    is_trimmed: bool
+    has_na: bool  # whether any cell may be R's NA
+
+
+class _Way(NamedTuple):
+    columns: Sequence[int]
+    numbers: Collection[int] = ()
+    has_commas: bool = False
 
 
 class Delimited(Reader):
@@ -30,12 +49,26 @@ class Delimited(Reader):
         self._dialect = find_dialect(self.label, head, options, hints)
         self.separator, self.names = self._dialect.separator, self._dialect.names
         self.presumes_point = self.separator == ","
+        if text.size and len(self.names) > 1:
+            self.layout, self.size = self._dialect, text.size
 
     def batches(self, request: Request) -> Iterator[pl.DataFrame]:
-        for cells, _, is_trimmed, has_na in self._blocks():
-            wanted = [pl.col(str(n)) for n in request.columns]
-            wanted = wanted if is_trimmed else list(map(trim, wanted))
-            yield cells.select(map(_without_bare_na, wanted) if has_na else wanted)
+        return (_wanted(block, request) for block in self._blocks(request))
+
+    def read_alike(self, readers: Sequence[Self], columns: Sequence[int]) -> Joined | None:
+        from metricgate.sources.formats.grid import find_grid
+
+        bodies = [b"".join(each._bodies()).rstrip(b"\r\n") for each in readers]
+        block, request = b"".join(body + b"\n" for body in bodies if body), Request(columns, 1)
+        if not block or not (grid := find_grid(block, self.separator, len(self.names))):
+            return None
+        ends = list(accumulate((count_of(b"\n", b) + bool(b) for b in bodies), initial=0))
+        rows = grid.lines.searchsorted(ends)
+        [parsed] = copy(self)._parse([block], 0, request)
+        # One file's quote may be closed by the next, and some rows may have been passed over.
+        if (grid.lines[rows] != ends).any() or parsed.cells.height != rows[-1]:
+            return None
+        return _wanted(parsed, request), (rows[1:] - rows[:-1]).tolist()
 
     def place(self, position: int) -> str:
         starts, lines = self._lines
@@ -59,69 +92,114 @@ class Delimited(Reader):
                 lines.append(numbers)
         return starts, lines
 
-    def _blocks(self) -> Iterator[tuple[pl.DataFrame, Lines, bool, bool]]:
-        """Cells, their lines, whether they are trimmed, and whether any may be R's NA."""
-        skipped, may_repeat = self._dialect.lines_above, self._dialect.may_repeat_header
-        line = skipped + 1
-        for number, block in enumerate(self.text.blocks(quoted=True)):
-            if number == 0:
-                block = b"".join(block.split(b"\n", skipped)[skipped:])
-            if not block:
-                continue
-            has_quotes = b'"' in block
-            if has_quotes and b"\\" in block:
+    def _blocks(self, request: Request = _NO_COLUMNS) -> Iterator[_Block]:
+        return self._parse(self._bodies(), self._dialect.lines_above + 1, request)
+
+    def _bodies(self) -> Iterator[bytes]:
+        """The blocks without the header, each with a line break at its end."""
+        skipped = self._dialect.lines_above
+        for block in self.text.blocks(quoted=True):
+            if skipped:
+                block, skipped = b"".join(block.split(b"\n", skipped)[skipped:]), 0
+            if b"\\" in block and b'"' in block:
                 block = _without_backslashes(block, self.separator)
+            if block:
+                yield block if block.endswith(b"\n") else block + b"\n"
+
+    def _parse(self, bodies: Iterable[bytes], line: int, request: Request) -> Iterator[_Block]:
+        from metricgate.sources.formats.grid import find_grid  # NumPy is slow to import
+
+        may_repeat = self._dialect.may_repeat_header
+        ways = self._ways(request)
+        for block in bodies:
             if has_na := self._dialect.quotes_all_text and b"NA" in block:
                 block = block.replace(b'"NA"', b'"NA\0"')  # no file has this byte
             lines: Lines
-            if (cells := self._parse_regular(block, has_quotes)) is not None:
-                lines = range(line, line + cells.height)
-                line += cells.height
+            grid = find_grid(block, self.separator, len(self.names))
+            is_trimmed = not (b'"' in block or self._may_have_padding(block))
+            if grid and (cells := self._parse_grid(block, grid, ways, is_trimmed)) is not None:
+                count = int(grid.lines[-1])
+                is_even = count == cells.height
+                lines = range(line, line + count) if is_even else pl.Series(grid.lines[:-1] + line)
             else:
                 cells, lines = self._parse_irregular(block, line)
-                line += block.count(b"\n")
-            kept = is_data(cells, self.names, self.label, may_repeat)
+                count = block.count(b"\n")
+            line += count
+            is_whole = cells.width == len(self.names) and set(cells.dtypes) == {pl.String()}
+            kept = is_data(cells, self.names, self.label, may_repeat) if is_whole else None
             if kept is not None and not kept.all():
                 cells, lines = cells.filter(kept), pl.Series(lines).filter(kept)
                 empty = rb'(?m)^(?:[" ]*%s)+[" ]*\r*$' % re.escape(self.separator.encode())
                 if len(self.names) == 1:  # an empty cell in quotes, or a blank line above a row
                     empty = rb'(?m)^""\r*$|^\r*\n(?=[^\r\n])'
                 self.may_lose_empty_rows |= bool(re.search(empty, block))
-            yield cells, lines, not (has_quotes or self._may_have_padding(block)), has_na
+            yield _Block(cells, lines, is_trimmed, has_na)
 
     def _may_have_padding(self, block: bytes) -> bool:
         spaces = {b" ", b"\t"} - {self.separator.encode()}
         has_returns = b"\r" in block and b"\r\r" in block
         return has_returns or not block.isascii() or any(space in block for space in spaces)
 
-    def _parse_regular(self, block: bytes, has_quotes: bool) -> pl.DataFrame | None:
-        """The cells, if every row is one line and has the header's width."""
-        width = len(self.names)
-        if has_quotes and self.separator != " " and f'{self.separator} "'.encode() in block:
+    @cached_property
+    def _leading(self) -> int:
+        """The column that shows which rows may be empty, or the header again."""
+        return next(n for n, name in enumerate(self.names) if name)
+
+    def _ways(self, request: Request) -> list[_Way]:
+        """To read a grid, the quickest first."""
+        columns = sorted({self._leading, *request.columns})
+        numbers = set(request.numbers) - {self._leading}
+        commas = numbers.intersection(request.commas)
+        ways = [_Way(columns, commas or numbers, bool(commas))] if numbers else []
+        ways += [_Way(columns)] * (len(columns) < len(self.names))
+        return [*ways, _Way(range(len(self.names)))]
+
+    def _parse_grid(
+        self, block: bytes, grid: "Grid", ways: list[_Way], is_trimmed: bool
+    ) -> pl.DataFrame | None:
+        """A way that does not serve is taken from the list, since blocks tend to be alike."""
+        while True:
+            cells = self._read(block, grid, ways[0])
+            if cells is not None and not is_trimmed:
+                cells = cells.with_columns(unpadded(pl.col(str(self._leading))))
+            if len(ways) == 1 or (cells is not None and self._are_all_data(cells)):
+                return cells
+            del ways[0]
+
+    def _read(self, block: bytes, grid: "Grid", way: _Way) -> pl.DataFrame | None:
+        if way.has_commas and (self.separator == "," or b"." in block):  # Polars takes both marks
             return None
-        # Reading all columns is what makes Polars refuse a long row. It pads a short one.
-        schema = {str(n): pl.String for n in range(width)}
+        width = way.columns[-1] + 1
         try:
-            cells = pl.read_csv(block, has_header=False, separator=self.separator, schema=schema)
+            cells = pl.read_csv(
+                block,
+                has_header=False,
+                separator=self.separator,
+                quote_char='"' if grid.is_quoted else None,
+                schema={
+                    str(n): pl.Float64 if n in way.numbers else pl.String for n in range(width)
+                },
+                columns=way.columns,
+                decimal_comma=way.has_commas,
+                truncate_ragged_lines=True,
+                extra_columns="ignore",
+                missing_columns="insert",
+            )
         except pl.exceptions.PolarsError:
             return None
-        # Polars lets a stray quote swallow lines, so cells of several lines are left to the other.
-        if has_quotes and (
-            _count(block, '"') % 2
-            or _count(block, "\n") + (block[-1:] != b"\n") != cells.height
-            or cells.to_series(0).str.starts_with(' "').any()
-        ):
-            return None
-        if not cells.to_series(width - 1).has_nulls():
-            return cells
-        separators = _count(block, self.separator)
-        if has_quotes:
-            inside = pl.all().str.count_matches(self.separator, literal=True).sum()
-            separators -= sum(cells.select(inside).row(0))
-        lacking = cells.height * (width - 1) - separators
-        if lacking:
-            lacking -= len(_BLANK_LINE.findall(block)) * (width - 1)
-        return None if lacking else cells
+        return cells if cells.height == len(grid.lines) - 1 else None
+
+    def _are_all_data(self, cells: pl.DataFrame) -> bool:
+        """Whether some of the columns are enough to show it."""
+        leading = cells[str(self._leading)]
+        if self._dialect.may_repeat_header and may_be_header(leading, self.names).any():
+            return False
+        if not leading.has_nulls():
+            return True
+        texts = unpadded(pl.selectors.string())
+        is_filled = cells.with_columns(texts).select(pl.any_horizontal(pl.all().is_not_null()))
+        is_name = leading.str.to_lowercase() == self.names[self._leading].lower()
+        return bool(is_filled.to_series().all() and not is_name.any())
 
     def _parse_irregular(self, block: bytes, first_line: int) -> tuple[pl.DataFrame, Lines]:
         width = len(self.names)
@@ -159,6 +237,15 @@ class Delimited(Reader):
         )
 
 
+def _wanted(block: _Block, request: Request) -> pl.DataFrame:
+    cells = pl.DataFrame([block.cells.get_column(str(n)) for n in request.columns])
+    if not block.is_trimmed:
+        cells = cells.with_columns(trim(pl.selectors.string()).name.keep())
+    if block.has_na:
+        cells = cells.with_columns(_without_bare_na(pl.selectors.string()).name.keep())
+    return cells
+
+
 def _without_bare_na(cells: pl.Expr) -> pl.Expr:
     return pl.when(cells != "NA").then(cells.str.replace_all("\0", "", literal=True))
 
@@ -173,9 +260,3 @@ def _without_backslashes(block: bytes, separator: str) -> bytes:
     if b'\\"' not in block or re.fullmatch(rb"(?:%b(?:%b|\r*+\n|\Z))*+" % (cell, mark), block):
         return block
     return re.sub(rb'\\(["\\])', lambda hit: b'""' if hit[1] == b'"' else hit[1], block)
-
-
-def _count(block: bytes, character: str) -> int:
-    import numpy as np  # several times as fast as bytes.count
-
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(character)))

@@ -3,9 +3,10 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -27,7 +28,7 @@ _AS_R_WRITES = re.compile(
 @dataclass(frozen=True)
 class Dialect:
     separator: str
-    names: Sequence[str]
+    names: tuple[str, ...]
     lines_above: int  # the first row
     may_repeat_header: bool
     quotes_all_text: bool  # as R does, so that an NA without quotes is no word
@@ -41,6 +42,8 @@ class _Sample(NamedTuple):
 
 def find_dialect(label: str, head: str, options: ReadOptions, hints: Collection[str]) -> Dialect:
     given = options.columns
+    if not given and (plain := _plain_header(head, options.separator, hints)):
+        return Dialect(*plain, 1, True, _quotes_all_text(head))
     hints = set(map(fold, given)) if given else hints
     separator, (rows, starts, header) = _best_sample(head, options, hints)
     if not any(cell.strip() for row in rows for cell in row):
@@ -56,10 +59,43 @@ def find_dialect(label: str, head: str, options: ReadOptions, hints: Collection[
         if not header.named:
             _check_not_late(label, head, hints)
         headers.check_header(label, names, rows[body:])
-    table = head.split("\n", starts[top])[-1].replace('\\"', "")
-    quotes_all_text = '"' in table and bool(_AS_R_WRITES.fullmatch(table))
+    quotes_all_text = _quotes_all_text(head.split("\n", starts[top])[-1])
     may_repeat = body > top and not headers.could_be_a_row(names, rows[body:])
-    return Dialect(separator, names, starts[body], may_repeat, quotes_all_text)
+    return Dialect(separator, tuple(names), starts[body], may_repeat, quotes_all_text)
+
+
+def _plain_header(
+    head: str, separator: str | None, hints: Collection[str]
+) -> tuple[str, tuple[str, ...]] | None:
+    """The separator and the names, where the first line is the header beyond doubt: it has more
+    of the wanted names than all the others together. Weighing the rows takes far longer."""
+    top, _, body = head.partition("\n")
+    marks = [mark for mark in _SEPARATORS if mark in top]
+    if len(marks) != 1 or separator not in (None, marks[0]) or top.count('"') % 2:
+        return None
+    parser = parser_of(top + "\n" + body.partition("\n")[0], marks[0], strict=True)
+    try:
+        header, first = next(parser), next(parser, ())
+    except csv.Error:
+        return None
+    names = tuple(map(str.strip, header))
+    if len(first) != len(names) or any(map(headers.is_number, names)):
+        return None
+    text = fold.__wrapped__(body)
+    seen = sum(bool(hint in text and _as_word(hint).search(text)) for hint in hints)
+    named = len(set(map(fold, names)).intersection(hints))
+    return (marks[0], names) if named > max(seen, 1) else None
+
+
+@cache
+def _as_word(name: str) -> re.Pattern[str]:
+    """It starts with the name itself, which makes the search quick."""
+    return re.compile(rf"{re.escape(name)}(?!\w)(?<!\w{re.escape(name)})")
+
+
+def _quotes_all_text(table: str) -> bool:
+    table = table.replace('\\"', "")
+    return '"' in table and bool(_AS_R_WRITES.fullmatch(table))
 
 
 def parser_of(text: str, separator: str, *, strict: bool = False) -> "csv.Reader":  # type: ignore[name-defined]

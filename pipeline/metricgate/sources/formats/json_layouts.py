@@ -37,7 +37,7 @@ def open_json(text: Text, options: ReadOptions, hints: Collection[str]) -> JsonR
         options.format != "jsonl" and head.startswith("{") and not re.match(r".*\}\s*\n\s*\{", head)
     ):
         records = _whole(text, hints) or records
-    reader = JsonRecords(label, records)
+    reader = JsonRecords(label, records, text.size)
     refuse_names(label, options.columns)
     return reader
 

@@ -4,13 +4,14 @@ import json
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import polars as pl
 
 from metricgate.core.errors import DataError
 from metricgate.sources.column_uses import fold
 from metricgate.sources.formats.fields import all_fields, name_of, reachable
+from metricgate.sources.formats.json_patterns import is_known
 from metricgate.sources.formats.json_shapes import Path, Shape, fitted
 from metricgate.sources.formats.json_syntax import (
     FAULTS,
@@ -19,9 +20,13 @@ from metricgate.sources.formats.json_syntax import (
     has_more_keys,
     parse,
     parse_marking_repeats,
+    without_nan,
 )
 from metricgate.sources.formats.layout import trim
-from metricgate.sources.formats.readers import Reader, Request
+from metricgate.sources.formats.readers import Joined, Reader, Request
+from metricgate.sources.formats.text import count_of
+
+_SAMPLE_BYTES = 1 << 9
 
 
 class Records(Protocol):
@@ -34,12 +39,16 @@ class Records(Protocol):
 
 
 class JsonRecords(Reader):
-    def __init__(self, label: str, records: Records) -> None:
+    def __init__(self, label: str, records: Records, size: int = 0) -> None:
         self.label, self._records = label, records
         root = Shape()
         repeats: dict[Path, tuple[int, bool]] = {}
         for block, line in self._blocks():  # a key may first appear on the last line
-            if has_more_keys(block, root.add(self._parsed(block, line))):
+            if not root.fields and is_known(block, sampled := _sampled(block)):
+                root = sampled
+            elif is_known(block, root):
+                continue
+            elif has_more_keys(block, root.add(self._parsed(block, line))):
                 repeats |= _repeats(block, line, repeats)
         self._shapes = dict(sorted(root.below(), key=lambda each: len(each[0]) > 1))
         if not self._shapes:
@@ -53,6 +62,9 @@ class JsonRecords(Reader):
             for n, paths in enumerate(self._spellings)
             if any((path[: len(at)] if is_own else path) == at for path in paths)
         }
+        if size and all(len(paths) == 1 for paths in self._spellings):
+            columns = [(path, self._is_regular(path)) for [path] in self._spellings]
+            self.layout, self.size = (*columns, *self._dtypes), size
 
     @property
     def dtypes(self) -> Sequence[pl.DataType]:
@@ -85,12 +97,31 @@ class JsonRecords(Reader):
         columns = {n: self._spellings[n] for n in request.columns}
         paths = [path for group in columns.values() for path in group]
         commas = {path for n in columns if n in request.commas for path in columns[n]}
+        numbers = {
+            path
+            for n, (path, *others) in columns.items()
+            if n in request.numbers and not others and path not in commas
+            if {int, float} >= self._shapes[path].kinds
+        }
         for block, line in self._blocks():
-            cells = self._cells(block, line, paths, commas)
+            cells = self._cells(block, line, paths, commas, numbers)
             yield pl.DataFrame({str(n): _first_given(cells, group) for n, group in columns.items()})
 
+    def read_alike(self, readers: Sequence[Self], columns: Sequence[int]) -> Joined | None:
+        bodies = [b"".join(each._records.blocks()).strip() + b"\n" for each in readers]
+        paths = {str(n): self._spellings[n][0] for n in columns}
+        cells = self._cells(b"".join(bodies), 1, list(paths.values()))
+        rows = pl.DataFrame({name: cells[path] for name, path in paths.items()})
+        heights = [count_of(b"\n", body) for body in bodies]
+        return (rows, heights) if sum(heights) == rows.height else None
+
     def _cells(
-        self, block: bytes, line: int, paths: Sequence[Path], commas: Collection[Path] = ()
+        self,
+        block: bytes,
+        line: int,
+        paths: Sequence[Path],
+        commas: Collection[Path] = (),
+        numbers: Collection[Path] = (),
     ) -> dict[Path, pl.Series]:
         dtypes = {path: self._shapes[path].column_dtype for path in paths}
         regular = {p: dtypes[p] for p in paths if p not in commas and self._is_regular(p)}
@@ -98,10 +129,12 @@ class JsonRecords(Reader):
         cells: dict[Path, pl.Series] = {}
         # A field is text as a column, and typed within its struct, so each takes its own reading.
         others = {p: dtype for p, dtype in regular.items() if p not in structs}
+        others |= {p: pl.Float64() for p in numbers if p in others}
+        readable = without_nan(block)
         for group in (others, structs):
-            # It refuses NaN and very long numbers, wherever they stand.
+            # It refuses Infinity and very long numbers, wherever they stand.
             with suppress(pl.exceptions.PolarsError):
-                cells |= _read(block, group) if group else {}
+                cells |= _read(readable, group) if group else {}
         if rest := [path for path in paths if path not in cells]:
             records = self._parsed(block, line)
             cells |= {p: _gathered(records, p, dtypes[p], p in commas) for p in rest}
@@ -133,12 +166,20 @@ class JsonRecords(Reader):
         return parse_lines(block, first_line, dict, self.label, self._records.unit)
 
 
+def _sampled(block: bytes) -> Shape:
+    """What the first few records hold."""
+    shape = Shape()
+    with suppress(DataError):
+        shape.add(parse_lines(block[: block.find(b"\n", _SAMPLE_BYTES) + 1], 1, dict, "", ""))
+    return shape
+
+
 def numbered(records: Records) -> Iterator[tuple[bytes, int]]:
     line = 1
     for block in records.blocks():
         if block and not block.isspace():
             yield block, line
-        line += block.count(b"\n")
+        line += count_of(b"\n", block)
 
 
 def as_array(block: bytes) -> tuple[bytes, int]:

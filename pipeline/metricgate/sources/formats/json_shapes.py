@@ -31,6 +31,7 @@ class Shape:
     item: "Shape | None" = None
     is_opaque: bool = False  # too deep or too wide to look into
     has_huge_integers: bool = False
+    order: tuple[str, ...] = ()  # the keys of the fullest object
 
     def add(self, values: list[Any]) -> int:
         """Returns how many keys it met."""
@@ -55,6 +56,8 @@ class Shape:
         if self.depth and len(self.fields) + len(by_key.keys() - self.fields) > MOST_KEYS:
             self.is_opaque, self.fields = True, {}
             return keys
+        if len(fullest := max(objects, key=len)) > len(self.order):
+            self.order = tuple(fullest)
         for key, values in by_key.items():
             keys += self.fields.setdefault(key, Shape(self.depth + 1)).add(values)
         return keys

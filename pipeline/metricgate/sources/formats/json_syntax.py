@@ -55,6 +55,12 @@ def marks(text: bytes, wanted: bytes) -> "NDArray[np.intp]":
     return np.extract(~is_quote & ~np.logical_xor.accumulate(is_quote), places)
 
 
+def without_nan(text: bytes) -> bytes:
+    """With null for each NaN, which Polars refuses. It stays as it is if a string has that word."""
+    is_bare = b"N" in text and 0 < text.count(b"NaN") == len(marks(text, b"N")) // 2
+    return text.replace(b"NaN", b"null") if is_bare else text
+
+
 def fault(error: BaseException) -> str:
     return (
         "it is nested too deeply"

@@ -9,8 +9,19 @@ from metricgate.core.errors import DataError
 
 def trim(cells: pl.Expr) -> pl.Expr:
     """Also composes accents, which macOS may save apart from their letters."""
-    trimmed = cells.str.strip_chars().str.normalize("NFC")
-    return pl.when(trimmed != "").then(trimmed)
+    may_be_apart = cells.str.contains(r"[^\x00-\u02ff]")  # composing is slow
+    composed = pl.when(may_be_apart).then(cells).str.normalize("NFC").fill_null(cells)
+    return unpadded(composed)
+
+
+def unpadded(cells: pl.Expr) -> pl.Expr:
+    return cells.str.strip_chars().replace("", None)
+
+
+def may_be_header(leading: pl.Series, names: Sequence[str]) -> pl.Series:
+    """By the cells of the first column that has a name."""
+    spellings = (str, str.lower, str.upper, str.title)
+    return leading.is_in({spell(name) for name in names if name for spell in spellings})
 
 
 def is_data(
@@ -19,15 +30,14 @@ def is_data(
     """Which rows are neither empty nor, if it may repeat, the header again. None if all are."""
     named = {n: name.lower() for n, name in enumerate(names) if name}
     leading = cells.to_series(min(named))
-    spellings = {spell(names[n]) for n in named for spell in (str, str.lower, str.upper, str.title)}
-    may_be_header = leading.is_in(spellings if may_repeat else [])
-    if not leading.has_nulls() and not may_be_header.any():
+    suspects = may_be_header(leading, names if may_repeat else [])
+    if not leading.has_nulls() and not suspects.any():
         return None
     is_empty = pl.all_horizontal(pl.all().str.strip_chars().fill_null("") == "")
     words = [pl.nth(n).str.strip_chars().str.to_lowercase() for n in named]
     is_header = pl.all_horizontal(map(pl.Expr.eq_missing, words, named.values())) & may_repeat
     is_shuffled = pl.concat_list(words).list.sort() == sorted(named.values())
-    if cells.filter(may_be_header).select((is_shuffled & ~is_header).any()).item():
+    if cells.filter(suspects).select((is_shuffled & ~is_header).any()).item():
         raise DataError(
             f"{label}: its header comes again with the columns in another order, as when two"
             " exports are joined. Keep them as two files in one folder."

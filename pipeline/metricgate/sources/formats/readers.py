@@ -1,7 +1,8 @@
 """What every format's reader offers, and the reader of formats that Polars scans with types."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import polars as pl
 
@@ -10,6 +11,8 @@ from metricgate.sources.formats.extensions import plain, unreadable_reason
 from metricgate.sources.formats.fields import all_fields, name_of, reachable
 from metricgate.sources.locations.file import File
 from metricgate.sources.rows import stream
+
+Joined = tuple[pl.DataFrame, list[int]]  # the rows of some files, and how many each has
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,7 @@ class Request:
     span: tuple[int, int] | None = None  # first row and count, for a reader that can `count_rows`
     # Columns whose text has decimal commas. A cell that is a true number must be written so too.
     commas: Collection[int] = ()
+    numbers: Collection[int] = ()  # text that a reader may give as Float64, where all is plain
     times: Collection[int] = ()  # columns in which a number is one of Excel's serial dates
 
 
@@ -34,12 +38,18 @@ class Reader:
     may_lose_empty_rows = False  # rows of empty cells have been passed over, or cannot be seen
     presumes_point = True  # whether 1.234 is a fraction when no other cell tells
     unreadable: Mapping[int, str] = {}  # why each of these columns is refused, once it is used
+    layout: Hashable = None  # of a small file. Those that share it can be read as one
+    size = 0  # of a small file's content, in bytes
 
     @property
     def dtypes(self) -> Sequence[pl.DataType]:
         return [pl.String()] * len(self.names)
 
     def batches(self, request: Request) -> Iterator[pl.DataFrame]:
+        raise NotImplementedError
+
+    def read_alike(self, readers: Sequence[Self], columns: Sequence[int]) -> Joined | None:
+        """The rows of files with this one's layout. None if they have to be read one by one."""
         raise NotImplementedError
 
     def count_rows(self) -> int | None:

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -45,17 +46,17 @@ class File:
     @property
     def suffix(self) -> str:
         """The extension, under that of any compression."""
-        return (self._name["suffix"] or "").lower()
+        return self._name["suffix"].lower()
 
     @property
     def is_packed(self) -> bool:
         return bool(self._name["packing"])
 
-    @property
-    def _name(self) -> re.Match[str]:
+    @cached_property
+    def _name(self) -> Mapping[str, str]:
         name = _NAME.fullmatch(split(self.path)[-1])
         assert name
-        return name
+        return name.groupdict("")
 
     @property
     def partitions(self) -> dict[str, str | None]:
@@ -95,6 +96,8 @@ def partition_values(path: str) -> dict[str, str | None]:
 
     lm-evaluation-harness says what a sample log is of only in the file's name.
     """
+    if "=" not in path and "samples_" not in path:
+        return {}
     steps = split(path)
     pairs = [folder.partition("=") for folder in steps[1:-1]]
     if log := SAMPLE_LOG.search(steps[-1]):
@@ -111,9 +114,9 @@ def find_file(path: str, label: str) -> File | None:
         if s3.is_remote(path):
             bucket, key = s3.locate(path)
             return as_file(path, label, bucket.head(key), s3.environment()) if key else None
-        if not Path(path).is_file():
+        if not (local := Path(path)).is_file():
             return None
-        seen = Path(path).stat()
+        seen = local.stat()
     except FileNotFoundError:
         return None
     return File(path, label, seen.st_size, (seen.st_ino, seen.st_mtime_ns, seen.st_ctime_ns))

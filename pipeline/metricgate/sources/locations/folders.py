@@ -65,8 +65,9 @@ def _walk(root: Path, patterns: Sequence[str]) -> Iterator[tuple[str, ...]]:
             after = advance(patterns, os.path.normcase(entry.name), before)
             if not after or _is_hidden(entry.name):
                 continue
-            path = Path(entry)
-            if path.is_dir():
+            if len(patterns) in after and entry.is_file(follow_symlinks=False):
+                yield (*steps, entry.name)
+            elif (path := Path(entry)).is_dir():
                 target = path.resolve()
                 if not (folder.is_relative_to(target) or start.is_relative_to(target)):
                     heappush(waiting, (links + (target != path), (*steps, entry.name), after))
@@ -80,11 +81,13 @@ def _once(matches: Iterator[tuple[str, ...]], root: str) -> list[File]:
     start = Path(root).resolve()
     targets = {steps: start.joinpath(*steps) for steps in sorted(matches)}
     named = set(targets.values())
+    is_real = cache(lambda steps: start.joinpath(*steps).resolve() == start.joinpath(*steps))
     files: dict[object, File] = {}
     for steps, path in targets.items():
         if not (file := find_file(join(root, *steps), "/".join(steps))):
             raise DataError(f"{join(root, *steps)}: it is a broken link, or not a regular file.")
-        if (target := path.resolve()) == path or target not in named:
+        target = path if is_real(steps[:-1]) and not path.is_symlink() else path.resolve()
+        if target == path or target not in named:
             files.setdefault((target, *file.partitions.items()), file)
     return list(files.values())
 

@@ -22,9 +22,12 @@ from metricgate.sources.locations.file import File
 from metricgate.sources.locations.listing import Listing, list_files
 from metricgate.sources.locations.paths import literal, split
 from metricgate.sources.raw_table import Piece, RawTable
+from metricgate.system.s3 import is_remote
 
 Submit = Callable[..., Any]  # as Executor.submit
 Hashed = list[tuple[str, int]]  # SHA-256 and bytes
+
+_SMALL_BYTES = 1 << 16
 
 
 @dataclass
@@ -53,13 +56,14 @@ class Origin:
             self._hashing = [_in_background(_hash_rows, self.rows)]
         elif submit:
             self._hashing = [submit(_hash_files, [file]) for file in self.files]
-        else:
+        elif not _are_small(self.files):
             self._hashing = [_in_background(_hash_files, self.files)]
 
     def inputs(self) -> list[dict[str, Any]]:
         """Rows of `tables.INPUT`, once the hashes are done and known to be of what was read."""
         try:
             hashed = [entry for future in self._hashing for entry in future.result()]
+            hashed = hashed or _hash_files(self.files)
         finally:
             self.check_unchanged()
         if self._readers:  # files that are only hashed, for a refusal's record, may well repeat
@@ -120,6 +124,12 @@ def _of_files(dataset: Dataset, found: Listing, secrets: Secrets) -> Origin:
         files = [replace(file, label=path) for file, path in zip(files, paths, strict=True)]
         warnings = list(map(secrets.in_foreign, warnings))
     return Origin(dataset, label, files, paths=paths, warnings=warnings)
+
+
+def _are_small(files: Sequence[File]) -> bool:
+    """A thread that hashed such files would mostly take turns with the one that opens them."""
+    size = sum(file.size for file in files)
+    return size < _SMALL_BYTES * len(files) and not is_remote(files[0].path)
 
 
 def _hash_files(files: Sequence[File]) -> Hashed:
