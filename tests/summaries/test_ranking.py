@@ -16,6 +16,7 @@ from metricgate.engine import runner
 from metricgate.sources import ROW
 from metricgate.summaries import buckets_of
 from metricgate.summaries.ordering import runs
+from metricgate.system import space as spill_space
 from synthetic import KEYS, predictions
 
 SPILLING = {"batch_rows": 256, "memory": 4_000}
@@ -118,14 +119,14 @@ def test_a_full_disk_is_a_clear_error(monkeypatch):
             raise OSError(errno.ENOSPC, "No space left on device")
 
     file = Full()
-    monkeypatch.setattr(runs, "TemporaryFile", lambda **_: file)
+    monkeypatch.setattr(spill_space, "TemporaryFile", lambda **_: file)
     with pytest.raises(StoreError, match=r"No space left on device.*TMPDIR"):
         evaluate(predictions("binary", 3_000), engine=SPILLING, **KEYS["binary"])
     assert file.closed
 
 
 def test_spilling_leaves_no_file(monkeypatch, tmp_path):
-    opened, open_file = [], runs.TemporaryFile
+    opened, open_file = [], spill_space.TemporaryFile
     monkeypatch.setattr(
         runs,
         "TemporaryFile",

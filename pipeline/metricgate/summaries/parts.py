@@ -6,8 +6,8 @@ from itertools import pairwise
 import numpy as np
 
 from metricgate.summaries.arrays import Floats, Ints
-from metricgate.summaries.ordering.runs import Space
 from metricgate.summaries.shelf import Shelf
+from metricgate.system.space import Space
 
 NUMBERS_AT_ONCE = 8_000_000
 

@@ -17,10 +17,11 @@ import polars as pl
 
 from metricgate.core.work import Pending, Workers
 from metricgate.summaries.arrays import Ints
-from metricgate.summaries.ordering.runs import Run, RunWriter, Space, choose_cuts, load, portions
+from metricgate.summaries.ordering.runs import Run, RunWriter, choose_cuts, load, portions
 from metricgate.summaries.ordering.shares import Band, Span, into_bands, ranges_of
 from metricgate.summaries.ordering.sorting import Rows, sort_rows
 from metricgate.summaries.ordering.steps import rising_keys, rising_values
+from metricgate.system.space import Space
 
 # Sums of floats depend on their order, so weights are added as 128-bit integers. The heaviest
 # takes so many bits, and the rest is room for the rows.

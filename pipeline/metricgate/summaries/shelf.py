@@ -8,7 +8,7 @@ from weakref import finalize
 import numpy as np
 
 from metricgate.summaries.arrays import Array
-from metricgate.summaries.ordering.runs import OnDisk, Space, spilling
+from metricgate.system.space import OnDisk, Space, spilling
 
 _NOT_WORTH_A_FILE = 2_000_000  # bytes
 

@@ -14,13 +14,14 @@ from metricgate.sources import ROW
 from metricgate.summaries import counts, sums
 from metricgate.summaries.arrays import Array, Floats, Ints, distinct_rows
 from metricgate.summaries.buckets import buckets_of
-from metricgate.summaries.ordering.runs import Run, RunWriter, Space
+from metricgate.summaries.ordering.runs import Run, RunWriter
 from metricgate.summaries.ordering.sorting import Rows
 from metricgate.summaries.ordering.steps import key_of
 from metricgate.summaries.ordering.walk import cell_column
 from metricgate.summaries.sample import SAMPLE_ROWS, Sampler, furthest
 from metricgate.summaries.slices import CellIndex, cell_indexes, key_values
 from metricgate.summaries.terms import GROUP_NAME, Ordering, Sum, Terms
+from metricgate.system.space import Space
 
 _ROWS_BEFORE_MERGING = 4_000_000
 _SUMS_BEFORE_MERGING = 2_000_000

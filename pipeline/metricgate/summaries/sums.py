@@ -13,10 +13,10 @@ import numpy as np
 
 from metricgate.summaries.arrays import Array, Floats, Ints, distinct_numbers, group_sums
 from metricgate.summaries.buckets import Replicates, unit_grain
-from metricgate.summaries.ordering.runs import Space
 from metricgate.summaries.parts import SlicingTerms
 from metricgate.summaries.shelf import Shelf
 from metricgate.summaries.terms import Sum, Terms
+from metricgate.system.space import Space
 
 
 @dataclass(frozen=True)

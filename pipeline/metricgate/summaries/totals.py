@@ -21,7 +21,7 @@ from metricgate.summaries.ordering.bands import (
     joint_misranking,
     rank,
 )
-from metricgate.summaries.ordering.runs import Run, Space
+from metricgate.summaries.ordering.runs import Run
 from metricgate.summaries.ordering.shares import Holder
 from metricgate.summaries.ordering.thinning import thinned
 from metricgate.summaries.ordering.walk import cell_column
@@ -32,6 +32,7 @@ from metricgate.summaries.slices import Rollup, cell_indexes, name_slices
 from metricgate.summaries.summariser import Orderings, Summary
 from metricgate.summaries.terms import Sum, Terms
 from metricgate.system import interrupts
+from metricgate.system.space import Space
 
 MAX_VALUES = 10_000_000
 

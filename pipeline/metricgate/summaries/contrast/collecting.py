@@ -15,12 +15,13 @@ from metricgate.sources.cells.conversion import says_no_value
 from metricgate.summaries.arrays import Array
 from metricgate.summaries.buckets import text_seeds
 from metricgate.summaries.contrast.declaration import Kind
-from metricgate.summaries.ordering.runs import Run, RunWriter, Space
+from metricgate.summaries.ordering.runs import Run, RunWriter
 from metricgate.summaries.ordering.sorting import Rows
 from metricgate.summaries.ordering.steps import rising_keys, sorted_keys
 from metricgate.summaries.ordering.walk import cell_column
 from metricgate.summaries.slices import cell_indexes
 from metricgate.summaries.summariser import Pile, group_rows
+from metricgate.system.space import Space
 
 MOST_VALUES = 50_000  # of a column of text
 

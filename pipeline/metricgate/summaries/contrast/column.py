@@ -17,12 +17,13 @@ from metricgate.summaries.contrast.gaps import Climb, Gaps
 from metricgate.summaries.contrast.numbers import LARGEST, Numbers, survey
 from metricgate.summaries.contrast.pairs import Pairs, indexed
 from metricgate.summaries.contrast.walk import walk
-from metricgate.summaries.ordering.runs import Run, RunWriter, Space, portions
+from metricgate.summaries.ordering.runs import Run, RunWriter, portions
 from metricgate.summaries.ordering.steps import rising_keys, rising_values
 from metricgate.summaries.slices import Rollup
 from metricgate.summaries.summariser import Orderings
 from metricgate.summaries.terms import Contrasted
 from metricgate.summaries.totals import renumbered
+from metricgate.system.space import Space
 
 MOST_BINS = 20_000_000  # of one column, over the slices of one slicing
 

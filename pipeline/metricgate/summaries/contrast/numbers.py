@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from metricgate.summaries.arrays import Floats, Ints, group_sums
-from metricgate.summaries.ordering.runs import Run, Space, portions
+from metricgate.summaries.ordering.runs import Run, portions
 from metricgate.summaries.ordering.sorting import Rows
 from metricgate.summaries.ordering.steps import rising_values
 from metricgate.summaries.ordering.walk import cell_column
 from metricgate.summaries.slices import Rollup
+from metricgate.system.space import Space
 
 LARGEST = 1e50  # sums take larger numbers as this, so that one slice cannot spoil the others'
 # A row is looked for so far into its weight. No round weights add up to it, as they do to 0.

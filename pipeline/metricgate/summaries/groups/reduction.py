@@ -16,11 +16,11 @@ from metricgate.summaries.arrays import Ints, distinct_rows
 from metricgate.summaries.buckets import GROUP_SEED, text_seeds
 from metricgate.summaries.groups.declaration import Groups, Tables
 from metricgate.summaries.groups.spool import GROUP, names_of
-from metricgate.summaries.ordering.runs import Space
 from metricgate.summaries.slices import key_values
 from metricgate.summaries.summariser import Orderings, Summariser, Summary
 from metricgate.summaries.terms import GROUP_NAME, IS_GROUP_HEAD, SHARE_OF_GROUP, Named, Terms
 from metricgate.summaries.totals import Totals
+from metricgate.system.space import Space
 
 OWN_ROWS = ""  # the name of `Tables.rows` among the tables
 

@@ -17,7 +17,8 @@ from metricgate.core.errors import ConfigError, DataError
 from metricgate.core.labels import is_text, spell
 from metricgate.sources import ROW
 from metricgate.summaries.arrays import Ints, sort_order
-from metricgate.summaries.ordering.runs import OnDisk, Space, spilling
+from metricgate.system.partitions import Held, Partitioned, spans, spill, stacked
+from metricgate.system.space import Space
 
 GROUP = "__group"
 PARTITIONS = 256
@@ -27,42 +28,9 @@ _LENGTH = "length"
 
 
 @dataclass(frozen=True)
-class _Held:
-    frame: pl.DataFrame
-    bounds: Ints  # the row at which each partition starts, and one past the last
-
-    def band(self, start: int, stop: int) -> "_Held":
-        bounds = self.bounds[start : stop + 1]
-        return _Held(self.frame.slice(bounds[0], bounds[-1] - bounds[0]), bounds - bounds[0])
-
-    def frames(self, space: Space) -> Iterator[pl.DataFrame]:
-        yield self.frame
-
-    def __sizeof__(self) -> int:
-        texts = self.frame.dtypes.count(pl.String())  # Polars leaves out their 16-byte views
-        return int(self.frame.estimated_size()) + 16 * texts * self.frame.height
-
-
-@dataclass(frozen=True)
-class _Spilled:
-    files: Sequence[OnDisk]  # an Arrow file for each partition
-    bounds: Ints
-    empty: pl.DataFrame
-
-    def band(self, start: int, stop: int) -> "_Spilled":
-        bounds = self.bounds[start : stop + 1]
-        return replace(self, files=self.files[start:stop], bounds=bounds - bounds[0])
-
-    def frames(self, space: Space) -> Iterator[pl.DataFrame]:
-        yield self.empty
-        for file in filter(len, self.files):
-            yield pl.read_ipc(space.read(file).tobytes()).cast(self.empty.schema)
-
-
-@dataclass(frozen=True)
 class _Block:
-    runs: _Held | _Spilled  # the keys of each run of rows, its first ROW and its length
-    rows: _Held | _Spilled
+    runs: Partitioned  # the keys of each run of rows, its first ROW and its length
+    rows: Partitioned
 
     def __sizeof__(self) -> int:
         return self.runs.__sizeof__() + self.rows.__sizeof__()
@@ -112,9 +80,8 @@ class Spool:
             if not space.is_worth_spilling(self._bytes):
                 return
             blocks, size, self._in_memory, self._bytes = self._in_memory, self._bytes, [], 0
-        with spilling("rows"):
-            runs = _spill([each.runs for each in blocks], space)
-            self._on_disk.append(_Block(runs, _spill([each.rows for each in blocks], space)))
+        runs = spill([each.runs for each in blocks], space)
+        self._on_disk.append(_Block(runs, spill([each.rows for each in blocks], space)))
         with space.lock:
             space.held -= size
 
@@ -148,7 +115,7 @@ def _partitioned(keys: pl.DataFrame, rows: pl.DataFrame) -> _Block:
     )
     rows = rows.drop(ROW)[_positions(starts, lengths)]
     return _Block(
-        _Held(runs, bounds), _Held(rows, np.append(0, lengths.cumsum())[bounds].astype(int))
+        Held(runs, bounds), Held(rows, np.append(0, lengths.cumsum())[bounds].astype(int))
     )
 
 
@@ -196,24 +163,6 @@ def _positions(starts: Ints, lengths: Ints) -> Ints:
     return positions
 
 
-def _spill(held: Sequence[_Held | _Spilled], space: Space) -> _Spilled:
-    empty = next(held[0].frames(space)).clear()
-    # Each file would get the dictionary of every categorical column in the process.
-    texts = [column.name for column in empty if is_text(column)]
-    files = []
-    for at in range(PARTITIONS):
-        frame = _stacked([each.band(at, at + 1) for each in held], space)
-        frame = frame.with_columns(frame[name].cast(pl.String) for name in texts)
-        written = frame.write_ipc(None).getbuffer() if frame.height else b""
-        files.append(space.reserve(np.dtype(np.uint8), len(written)))
-        space.write(files[-1], np.frombuffer(written, np.uint8))
-    return _Spilled(files, np.sum([each.bounds for each in held], axis=0), empty)
-
-
-def _stacked(held: Sequence[_Held | _Spilled], space: Space) -> pl.DataFrame:
-    return pl.concat([frame for each in held for frame in each.frames(space)], rechunk=True)
-
-
 def whole_groups(
     sides: Mapping[str, Sequence[Spooled]], space: Space, place: str
 ) -> Iterator[tuple[pl.DataFrame, dict[str, pl.DataFrame]]]:
@@ -225,8 +174,7 @@ def whole_groups(
     # Only one huge group can swell a partition like this.
     if (sizes := np.diff(bounds)).max() > 2 * sizes.min() + MOST_GROUP_ROWS:
         raise DataError(f"{place} has over {MOST_GROUP_ROWS:,} rows, the limit.")
-    batches = bounds[:-1] // (2 * space.range_rows)
-    for start, stop in pairwise([*np.unique(batches, return_index=True)[1], len(sizes)]):
+    for start, stop in spans(bounds, 2 * space.range_rows):
         if bounds[stop] > bounds[start]:
             blocks = {
                 name: [block for part in each for block in part.band(start, stop).blocks]
@@ -240,7 +188,7 @@ def _numbered(
 ) -> tuple[pl.DataFrame, dict[str, pl.DataFrame]]:
     """Groups are numbered as they turn up in the longest side, which then hardly has to move."""
     names = sorted(sides, key=lambda name: -sum(each.rows.bounds[-1] for each in sides[name]))
-    runs = [_stacked([block.runs for block in sides[name]], space) for name in names]
+    runs = [stacked([block.runs for block in sides[name]], space) for name in names]
     columns = runs[0].drop(ROW, _LENGTH).columns
     keys = pl.DataFrame([pl.concat(alike([each[name] for each in runs])) for name in columns])
     first = keys.with_row_index().select(pl.col("index").min().over(columns)).to_series().to_numpy()
@@ -250,7 +198,7 @@ def _numbered(
     ends = np.cumsum([each.height for each in runs])[:-1]
     for name, own, groups in zip(names, runs, np.split(numbers, ends), strict=True):
         rows, lengths = (
-            _stacked([each.rows for each in sides[name]], space),
+            stacked([each.rows for each in sides[name]], space),
             own[_LENGTH].to_numpy(),
         )
         places = own[ROW].to_numpy()

@@ -10,7 +10,7 @@ import polars as pl
 from metricgate.core.work import Pending, Workers
 from metricgate.summaries.arrays import Floats, Ints, group_sums, sort_order
 from metricgate.summaries.buckets import Replicates
-from metricgate.summaries.ordering.runs import SAMPLES_PER_RANGE, Run, Space, choose_cuts, load
+from metricgate.summaries.ordering.runs import SAMPLES_PER_RANGE, Run, choose_cuts, load
 from metricgate.summaries.ordering.shares import (
     Band,
     Holder,
@@ -24,6 +24,7 @@ from metricgate.summaries.ordering.walk import Tally, cell_column, class_weights
 from metricgate.summaries.parts import NUMBERS_AT_ONCE
 from metricgate.summaries.slices import Rollup
 from metricgate.summaries.terms import Ordering
+from metricgate.system.space import Space
 
 _BANDS_PER_WORKER = 3
 _MOST_SAMPLES_PER_BAND = 64 * SAMPLES_PER_RANGE

@@ -10,7 +10,8 @@ import numpy as np
 
 from metricgate.core.work import Pending, Workers
 from metricgate.summaries.arrays import Ints
-from metricgate.summaries.ordering.runs import Range, Run, Space, cut, weighted_alike
+from metricgate.summaries.ordering.runs import Range, Run, cut, weighted_alike
+from metricgate.system.space import Space
 
 # The runs of one part of a dataset, wherever they are.
 Holder: TypeAlias = Pending[list[Run]]

@@ -11,11 +11,12 @@ import numpy as np
 
 from metricgate.summaries.arrays import Ints, group_sums
 from metricgate.summaries.ordering.bands import Layout
-from metricgate.summaries.ordering.runs import Run, RunWriter, Space
+from metricgate.summaries.ordering.runs import Run, RunWriter
 from metricgate.summaries.ordering.shares import Holder
 from metricgate.summaries.ordering.sorting import Rows
 from metricgate.summaries.ordering.walk import cell_column
 from metricgate.summaries.terms import Terms
+from metricgate.system.space import Space
 
 _FEWEST_ORDERINGS = 16  # with fewer, positives are seldom rare enough to be worth looking for
 

@@ -11,19 +11,13 @@ import numpy as np
 import polars as pl
 
 from metricgate.summaries.arrays import Floats, Ints, group_sums, running_sums, sort_order
-from metricgate.summaries.ordering.runs import (
-    Range,
-    Run,
-    RunWriter,
-    Space,
-    load,
-    load_sorted,
-)
+from metricgate.summaries.ordering.runs import Range, Run, RunWriter, load, load_sorted
 from metricgate.summaries.ordering.shares import Band, ranges_of
 from metricgate.summaries.ordering.sorting import Rows
 from metricgate.summaries.ordering.steps import Ordered, Steps, score_of
 from metricgate.summaries.slices import Rollup
 from metricgate.summaries.terms import Ordering
+from metricgate.system.space import Space
 
 _SLOPES = ("fp", "tp", "tied_negatives")
 
