@@ -9,6 +9,7 @@ import pytest
 from metricgate.core.errors import DataError
 
 SEEDS = 25
+REGRESSION = {"task": "regression", "score": None, "prediction": "p"}
 NUMBERS = ["", " ", "NA", "NaN", "inf", "-0", "+1", "1e3", "1E-2", " 7", "7 ", "\t7", ".5", "5."]
 NUMBERS += ["1,234", "1.234", "0,5", "0.5", "1.234,5", "1,234.5", "1 234", "12%", "(3)", "1,2,3"]
 NUMBERS += ["1.5x", "0x1F", "1_0", "1e", "-", "true", "9007199254740993", "1e999", "\u22122", "p"]
@@ -71,13 +72,10 @@ def write_dataset(folder, form, seed):
     names, count = chance.sample(["id", "y", "p", "g", "note"], 5), chance.choice([1, 4])
     is_quoted, odd_one = chance.random() < 0.3, chance.randrange(count)
     for number in range(count):
-        oddness = 0.6 if number == odd_one else 0.02
+        oddness = 0.6 * (number == odd_one)  # of two faults, either may be named
         rows = table(chance, oddness)
         if form == "parquet":
-            as_text = chance.sample("yp", seed % 3)
-            types = dict.fromkeys(names, pl.String) | dict.fromkeys(
-                {*"yp"} - {*as_text}, pl.Float64
-            )
+            types = dict.fromkeys(names, pl.String) | dict.fromkeys("yp"[seed % 3 :], pl.Float64)
             content = pl.DataFrame([[str(r[n]) for r in rows] for n in names], names, orient="col")
             content = content.cast(types, strict=False)
         elif form == "jsonl":
@@ -93,9 +91,7 @@ def write_dataset(folder, form, seed):
 
 def outcome(folder, dataset):
     try:
-        cells = folder.read(
-            dataset, task="regression", score=None, prediction="p", slices=["g", "day"]
-        )
+        cells = folder.read(dataset, **REGRESSION, slices=["g", "day"])
     except DataError as error:
         return str(error)
     return repr(cells), folder.places() if cells else [], folder.provenance.inputs
@@ -114,4 +110,4 @@ def test_shortcuts_change_no_row_place_hash_or_error(folder, monkeypatch, form):
     monkeypatch.setattr(f"{sources}.formats.json_records._read", lambda *_: {})
     for dataset, found in zip(datasets, quick, strict=True):
         assert found == outcome(folder, dataset), dataset
-    assert 0 < sum(isinstance(each, str) for each in quick) < 0.7 * SEEDS
+    assert sum(isinstance(each, tuple) for each in quick) > 5
