@@ -143,13 +143,13 @@ def test_bad_data_gets_the_same_errors(client, tmp_path):
     assert errors[0] == errors[1]
 
 
-@pytest.mark.parametrize("task_name", ["_scan", "walk"])
+@pytest.mark.parametrize("task_name", ["scan", "split", "walk"])
 def test_a_worker_that_is_killed_part_way_changes_nothing(task_name, client, tmp_path):
     marker = tmp_path / "killed"
 
     class KillOnce(distributed.WorkerPlugin):
         def transition(self, key, start, finish, **_):
-            if finish == "memory" and str(key).lstrip("_").startswith(task_name.lstrip("_")):
+            if finish == "memory" and task_name in str(key):
                 try:
                     Path(marker).touch(exist_ok=False)
                 except FileExistsError:

@@ -40,7 +40,7 @@ class PicklingClient:
 
 
 def exchanged(holders, bands):
-    cluster = Cluster(PicklingClient(), 1)
+    cluster = Cluster(PicklingClient(), 1, ["here"])
     held = [cluster.submit(list, [(at, band) for band in range(bands)]) for at in range(holders)]
     return cluster.gather(cluster.exchange(held, bands)), cluster.client.tasks
 
@@ -85,7 +85,7 @@ def test_a_common_score_among_others_gives_the_threads_results(files, keys, tmp_
     }
     datasets = {"data": str(tmp_path / "*.parquet")}
     job = load_job({"name": "job", "datasets": datasets, "evaluations": {"job": evaluation | keys}})
-    cluster = Cluster(PicklingClient(), 6)
+    cluster = Cluster(PicklingClient(), 6, ["here"])
     monkeypatch.setattr("metricgate.engine.cluster.connect", lambda _: nullcontext(cluster))
     alone = run_job(job, store=None)
     spread = run_job(job, store=None, cluster="pickling", batch_rows=min(900 // files, 150))

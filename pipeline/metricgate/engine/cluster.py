@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
 from operator import getitem
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
@@ -16,7 +15,7 @@ from metricgate import __version__
 from metricgate.core.errors import ConfigError, MetricgateError, StoreError
 from metricgate.core.work import Pending
 from metricgate.engine import worker_process
-from metricgate.engine.exchange import exchange
+from metricgate.engine.exchange import exchange, unmoved
 from metricgate.engine.workers import cores, in_turn
 from metricgate.system import interrupts
 
@@ -37,6 +36,7 @@ _LOCAL_SETTINGS = {
 class Cluster:
     client: Any
     count: int
+    places: list[str]  # a worker's address for each of its threads, as they come and go
     share_memory = False
 
     def submit(self, task: Callable[..., T], *arguments: object) -> Pending[T]:
@@ -55,10 +55,11 @@ class Cluster:
         return interrupts.waiting_for(wait)
 
     def item(self, pending: Pending[Any], key: object) -> Pending[Any]:
-        return self.submit(getitem, pending, key)
+        found: Pending[Any] = self.client.submit(getitem, pending, key, key=unmoved())
+        return found
 
     def exchange(self, held: Sequence[Pending[Sequence[T]]], count: int) -> list[Pending[list[T]]]:
-        return exchange(partial(self.client.map, pure=False), held, count) if count else []
+        return exchange(self.client, self.places[:], held, count) if count else []
 
 
 @contextmanager
@@ -83,11 +84,12 @@ def connect(address: str) -> Iterator[Cluster]:
             ) from None
         except OSError as error:
             raise StoreError(f"The cluster at {address} has no worker to reach: {error}") from None
-        stack.enter_context(_watched(client, address))
+        places = _places(client.nthreads()) or [address]
+        stack.enter_context(_watched(client, address, places))
         for worker, version in client.run(worker_process.greet, on_error="return").items():
             if version != __version__ and not isinstance(version, OSError):  # or it has just gone
                 raise ConfigError(f"The worker at {worker} needs metricgate {__version__} too.")
-        yield Cluster(client, sum(client.nthreads().values()) or 1)
+        yield Cluster(client, len(places), places)
 
 
 @contextmanager
@@ -114,7 +116,7 @@ def local_cluster(workers: int) -> Iterator[Any]:
 
 
 @contextmanager
-def _watched(client: Any, address: str) -> Iterator[None]:
+def _watched(client: Any, address: str, places: list[str]) -> Iterator[None]:
     """Dask waits for a worker for ever. Cancelling all tasks ends every wait, wherever it is."""
     from distributed import Future, KilledWorker
 
@@ -127,8 +129,8 @@ def _watched(client: Any, address: str) -> Iterator[None]:
                 known = client.sync(
                     client.scheduler.identity, n_workers=-1, callback_timeout=_SECONDS_TO_WAIT
                 )
-                if any(map(_can_work, known["workers"].values())):
-                    last_seen = time.monotonic()
+                if able := {a: w["nthreads"] for a, w in known["workers"].items() if _can_work(w)}:
+                    last_seen, places[:] = time.monotonic(), _places(able)
             if time.monotonic() - last_seen > _SECONDS_TO_WAIT:
                 deserted.set()
         while not done.is_set():  # the run may still be submitting some
@@ -157,6 +159,12 @@ def _watched(client: Any, address: str) -> Iterator[None]:
         raise
     finally:
         done.set()
+
+
+def _places(threads: Mapping[str, int]) -> list[str]:
+    """Neighbours are on different workers, so that even a few bands spread."""
+    turns = sorted((turn, worker) for worker, count in threads.items() for turn in range(count))
+    return [worker for _, worker in turns]
 
 
 def _close(client: Any) -> None:

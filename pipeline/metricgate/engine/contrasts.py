@@ -23,7 +23,7 @@ from metricgate.summaries.contrast.pairs import indexed, pair
 MOST_CONTRASTS, MOST_WITH_INTERVALS = 500_000, 50_000  # columns times slices
 
 
-class Collected(NamedTuple):
+class ScannedSide(NamedTuple):
     """A side as its scan settled it, and what each of its parts holds."""
 
     side: Evaluation
@@ -72,7 +72,7 @@ def _deal(
 
 
 def contrasted(
-    own: Collected, reference: Collected, engine: Engine, *, is_measured: bool
+    own: ScannedSide, reference: ScannedSide, engine: Engine, *, is_measured: bool
 ) -> tuple[Measured | None, list[str]]:
     """The results and some notes. Without measuring, this still refuses sides that do not fit."""
     workers, declared = engine.workers, own.side.task.contrast

@@ -8,7 +8,7 @@ from operator import attrgetter
 from metricgate import validation
 from metricgate.core.job import Evaluation, Job
 from metricgate.engine import contrasts
-from metricgate.engine.contrasts import Collected
+from metricgate.engine.contrasts import ScannedSide
 from metricgate.engine.groups import GroupPasses
 from metricgate.engine.quantiles import with_cuts
 from metricgate.engine.reading import Reading
@@ -43,17 +43,17 @@ def with_sides(
     return [replace(each, sides=()) for each in by_name.values()]
 
 
-def _collected(wanted: Evaluation, reading: Reading) -> Collected:
+def _scanned(wanted: Evaluation, reading: Reading) -> ScannedSide:
     ((side, parts),) = (
         each for each in reading.sides if (each[0].name, each[0].side) == (wanted.name, wanted.side)
     )
-    return Collected(side, reading.source.label, parts)
+    return ScannedSide(side, reading.source.label, parts)
 
 
 def _add_contrast(
     evaluation: Evaluation, readings: dict[str, Reading], engine: Engine, is_measured: bool
 ) -> None:
-    own, reference = (_collected(side, readings[side.dataset]) for side in evaluation.sides)
+    own, reference = (_scanned(side, readings[side.dataset]) for side in evaluation.sides)
     measured, notes = contrasts.contrasted(own, reference, engine, is_measured=is_measured)
     reading = readings[own.side.dataset]
     readings[own.side.dataset] = replace(
@@ -105,7 +105,7 @@ def _passes(evaluation: Evaluation, readings: dict[str, Reading], engine: Engine
     seen, checkers, parts, workers = {}, {}, {}, engine.workers
     for wanted in evaluation.sides:
         reading, name = readings[wanted.dataset], wanted.side
-        side, _, parts[name] = _collected(wanted, reading)
+        side, _, parts[name] = _scanned(wanted, reading)
         schemas = workers.gather([workers.submit(attrgetter("schema"), p) for p in parts[name]])
         schema, found = next(filter(None, schemas)), reading.accepted.findings
         seen[name] = Seen(side, reading.source.label, schema, found.tallies, found.spellings)
