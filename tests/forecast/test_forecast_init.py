@@ -3,6 +3,7 @@
 import polars as pl
 import pytest
 
+import metricgate
 from forecast_case import frames
 from metricgate.cli import main
 from metricgate.config import load_job
@@ -86,3 +87,23 @@ def test_the_past_tells_the_truth_and_bounds_without_a_level_get_a_note(capsys):
     assert (keys["truth"], keys["series"], keys["cutoff"]) == ("sold", ["sku"], "origin")
     assert models == {"a": ("a", None), "b": ("b", None)}
     assert "a_hi, a_lo, b_hi and b_lo may be the ends of intervals" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("periods", "season"),
+    [
+        ([f"{year}Q{n}" for year in (2018, 2019, 2020, 2021) for n in (1, 2, 3, 4)], 4),
+        ([*(f"2020-W{n}" for n in range(42, 54)), *(f"2021-W0{n}" for n in range(1, 5))], 1),
+        ([f"{2020 + n // 12}-{n % 12 + 1:02}" for n in range(16)], 12),
+    ],
+)
+def test_periods_are_times(periods, season):
+    """Sales rise by 2 each step, so the scale is 2 * season. Each forecast is 1 too high."""
+    rows = pl.DataFrame({"period": periods, "sold": range(0, 32, 2)})
+    said = rows.tail(2).with_columns(origin=pl.lit(periods[-3]), forecast=pl.col("sold") + 1)
+    keys, _ = init(said=said, past=rows.head(14))
+    assert (keys["time"], keys["cutoff"], keys["season"]) == ("period", "origin", season)
+    found = metricgate.run("c.yaml", store=False).metrics.filter(metric="mase")
+    assert dict(found["slice", "value"].rows()) == pytest.approx(
+        dict.fromkeys(("overall", "horizon=1", "horizon=2"), 1 / (2 * season))
+    )

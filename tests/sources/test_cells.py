@@ -90,6 +90,12 @@ def test_dates_as_people_write_them(folder, cells):
     assert times(folder, cells)["t"] == [kind(2025, 3, 1), kind(2025, 3, 13)]
 
 
+def test_quarters_and_weeks_are_their_first_days(folder):
+    assert times(folder, ["2020Q1", "2020-Q4"])["t"] == [date(2020, 1, 1), date(2020, 10, 1)]
+    weeks = [date.fromisocalendar(2020, week, 1) for week in (1, 6, 53)]
+    assert times(folder, ["2020-W01", "2020W6", "2020-W53", "2021-W53"])["t"] == [*weeks, None]
+
+
 def test_ambiguous_dates_name_the_key_that_settles_them(folder):
     cells = ["01/03/2025", "02/03/2025"]
     with pytest.raises(DataError, match=r'01/03/2025 .* read: \{date_format: "%d/%m/%Y"\}'):

@@ -20,6 +20,7 @@ P, OTHER, SHARE = RANDOM.uniform(0.02, 0.98, (3, ROWS))
 Y = (RANDOM.random(ROWS) < P).astype(int)
 FLAG = RANDOM.integers(2, size=ROWS)
 SAID, EAGER = (P >= 0.5).astype(int), (P >= 0.3).astype(int)
+RARE = Y * (P > 0.8)
 SURE = np.maximum(P, 1 - P)
 YES = np.array(["no", "yes"])
 BOTH = np.column_stack([1 - P, P])
@@ -135,7 +136,13 @@ LAYOUTS = {
         {"predicted-positive": "1"},
     ),
     "outliers": Layout(
-        {"outlier": Y, "pred": np.where(P > 0.7, -1, 1), "outlier_score": 0.7 - P}, AUC
+        {"outlier": RARE, "pred": np.where(P > 0.9, -1, 1), "outlier_score": 0.9 - P},
+        {"roc_auc": sk.roc_auc_score(RARE, P)},
+    ),
+    "mostly anomalies, and -1 is normal": Layout(
+        {"anomaly": 1 - RARE, "pred": np.where(P > 0.9, -1, 1)},
+        {"recall": sk.recall_score(1 - RARE, P <= 0.9)},
+        {"predicted-positive": "1"},
     ),
     "a rank": Layout(
         {"actual": Y, "points": 900 - 500 * P}, AUC, {"score": "points", "higher-is": "negative"}
@@ -364,3 +371,10 @@ def test_scores_in_the_order_of_their_size_are_not_read_by_position(labels):
     table = pl.DataFrame({"y": K, "probs": (-np.sort(-SOFT)).tolist()} | labels)
     with pytest.raises(ConfigError, match="stands for no one class"):
         written(Layout({}, {}, form="parquet"), table)
+
+
+def test_a_blank_line_among_the_classes_does_not_shift_the_later_ones():
+    Path("names.txt").write_text("owl\n\ncat\nbig dog\neel\n")
+    table = pl.DataFrame({"y": PETS[K], "probs": SOFT.tolist()})
+    with pytest.raises(ConfigError, match="line 2: it is blank"):
+        written(Layout({}, {}, {"classes": "names.txt"}, "parquet"), table)

@@ -16,11 +16,13 @@ def with_classes_read(entry: Entry, files: Files) -> Entry:
     if not isinstance(entry.value.get("classes"), str):
         return entry
     with entry["classes"].reporting():
-        return entry.holding({**entry.value, "classes": files.content(entry["classes"], _lines)})
+        return entry.holding(
+            {**entry.value, "classes": files.content(entry["classes"], read_classes)}
+        )
     return entry.holding({key: value for key, value in entry.value.items() if key != "classes"})
 
 
-def _lines(file: Path, name: str) -> list[str]:
+def read_classes(file: Path, name: str) -> list[str]:
     try:
         with file.open("rb") as stream:
             content = stream.read(_MOST_BYTES + 1)

@@ -98,6 +98,15 @@ class Entry:
         """The items of a list that was read from here, where one item may stand for a list."""
         return [self[index].holding(value) for index, value in enumerate(values)]
 
+    def one_or_more(self) -> list[Entry]:
+        """The items of the list here, or this entry if it is no list."""
+        return self.each(self.value) if isinstance(self.value, list) else [self]
+
+    @property
+    def datasets(self) -> dict[str, Any]:
+        """Those of the whole config, as they are written."""
+        return mapping_at(self.document.data, "datasets")
+
     def report(self, message: str) -> None:
         place = (self.document.name, self.path)
         if place not in self.problems.unfilled:  # all else about such a value is a consequence
@@ -189,6 +198,12 @@ class Entry:
                 kept[meant] = value
                 self.problems.slips[self.path, meant] = key
         return kept
+
+
+def mapping_at(value: object, key: object) -> dict[str, Any]:
+    """Empty where an unchecked config has no mapping under this key."""
+    found = value.get(key) if isinstance(value, dict) else None
+    return found if isinstance(found, dict) else {}
 
 
 def unknown(kind: str, word: str, known: Collection[str]) -> str:

@@ -13,7 +13,7 @@ from metricgate.config.named_files import Files
 from metricgate.config.rules import read_rules
 from metricgate.config.sections import EvaluationSection, SegmentsSection, UnitSection
 from metricgate.config.slices import read_slices
-from metricgate.config.task_keys import read_task, without_foreign_keys
+from metricgate.config.task_keys import without_foreign_keys
 from metricgate.config.wanted_metrics import WantedMetrics
 from metricgate.core.errors import ConfigError
 from metricgate.core.job import Evaluation, SegmentSearch, SliceKey
@@ -30,11 +30,14 @@ _MOST_SEARCHED_COLUMNS = 20
 
 
 def read_evaluation(
-    entry: Entry, name: str, datasets: Collection[str], shared_guards: GuardSettings, files: Files
+    entry: Entry,
+    name: str,
+    task: Task,
+    datasets: Collection[str],
+    shared_guards: GuardSettings,
+    files: Files,
 ) -> tuple[Evaluation, GuardSettings] | None:
-    """The evaluation and its own guard settings, or None where not even its task is known."""
-    if not (task := read_task(entry)):
-        return None
+    """The evaluation and its own guard settings, or None where its keys cannot be read."""
     readable = with_classes_read(without_foreign_keys(entry, task), files)
     if not (section := readable.read(task.keys.evaluation)):
         return None

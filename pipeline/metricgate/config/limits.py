@@ -19,6 +19,7 @@ from metricgate.language import render
 from metricgate.language.nodes import Number
 from metricgate.language.parser import from_percent
 from metricgate.sources import read_small_table
+from metricgate.sources.column_uses import Use
 
 MAX_FILE_BYTES = 5_000_000
 LIMIT = "limit"
@@ -93,11 +94,10 @@ def _read_table(file: Path, name: str, keys: list[str], options: ReadOptions) ->
         raise ConfigError(f"{name}: there is no such file.")
     if file.stat().st_size > MAX_FILE_BYTES:
         raise ConfigError(f"{name}: a limits file may have at most {MAX_FILE_BYTES:,} bytes.")
+    uses: dict[str, Use] = dict.fromkeys(keys, "key")
     try:
-        table = read_small_table(file, {**dict.fromkeys(keys, "key"), LIMIT: "number"}, options)
-        written = read_small_table(file, {**dict.fromkeys(keys, "key"), LIMIT: "key"}, options)[
-            LIMIT
-        ]
+        table = read_small_table(file, {**uses, LIMIT: "number"}, options)
+        written = read_small_table(file, {**uses, LIMIT: "key"}, options)[LIMIT]
     except (DataError, ConfigError) as error:
         needed = f"A limits file needs the columns {in_prose([*keys, LIMIT])}."
         if "read: {" in str(error):

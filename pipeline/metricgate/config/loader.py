@@ -12,7 +12,7 @@ from typing import Any
 
 from metricgate.config.datasets import read_datasets, without_passwords
 from metricgate.config.document import Document, as_document
-from metricgate.config.entry import Entry, Problems, unknown
+from metricgate.config.entry import Entry, Problems, mapping_at, unknown
 from metricgate.config.guards import input_guards, read_guards
 from metricgate.config.named_files import Files, beside, locate
 from metricgate.config.origin import Config, Origin, given_params, open_config
@@ -115,7 +115,11 @@ def _assemble(
     parameters = _parameters(written, params, as_of or started_at)
     needed = _without_overridden(written.value, store, frames)
     root = written.holding(parameters.fill(written.holding(needed)))
-    section = root.read(ConfigSection) or _without_evaluations(root)
+    section = root.read(ConfigSection)
+    if not section:  # its evaluations cannot be read, but its datasets can still be checked
+        section = ConfigSection.model_construct(
+            evaluations={}, datasets=mapping_at(root.value, "datasets")
+        )
     datasets = read_datasets(root["datasets"], section.datasets, frames, origin.files)
     datasets = {name: _with_written_path(each, written) for name, each in datasets.items()}
     guards = read_guards(root["guards"], section.guards, task=None)
@@ -214,14 +218,6 @@ def _secrets(
     )
 
 
-def _without_evaluations(root: Entry) -> ConfigSection:
-    """What can still be checked of a config whose evaluations cannot be read."""
-    datasets = root.value.get("datasets")
-    return ConfigSection.model_construct(
-        evaluations={}, datasets=datasets if isinstance(datasets, dict) else {}
-    )
-
-
 def _without_overridden(
     written: dict[str, Any], store: str | Path | None, frames: Collection[str]
 ) -> dict[str, Any]:
@@ -233,14 +229,13 @@ def _without_overridden(
     if isinstance(config.get("datasets"), dict):
         config["datasets"] = datasets = dict(config["datasets"])
         for name in datasets.keys() & frames:
-            keys = datasets[name] if isinstance(datasets[name], dict) else {}
+            keys = mapping_at(datasets, name)
             datasets[name] = {key: keys[key] for key in keys if key not in _SOURCE_KEYS}
     return config
 
 
 def _parameters(root: Entry, overrides: Mapping[str, object], as_of: datetime) -> Parameters:
-    declared = root.value.get("params")
-    declared = declared if isinstance(declared, dict) else {}
+    declared = mapping_at(root.value, "params")
     for name, value in declared.items():
         entry = root["params"][name]
         if not NAME.fullmatch(name) or name == "as_of":
@@ -252,8 +247,7 @@ def _parameters(root: Entry, overrides: Mapping[str, object], as_of: datetime) -
 
 def _check_params_are_known(root: Entry, overrides: Mapping[str, object]) -> None:
     """A misspelt --param would judge the default's data under another series' name."""
-    declared = root.value.get("params")
-    known = {*(declared if isinstance(declared, dict) else ()), *named_parameters(root.value)}
+    known = {*mapping_at(root.value, "params"), *named_parameters(root.value)}
     for name in map(str, overrides):
         if name == "as_of":
             root.problems.add("as_of is no parameter: give it with --as-of.")

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from metricgate.config.entry import STAND_IN, Entry
+from metricgate.config.entry import STAND_IN, Entry, mapping_at
 from metricgate.config.keys import Section
 from metricgate.config.sections import EvaluationSection
 from metricgate.config.task_keys import Given, without_foreign_keys
@@ -47,7 +47,8 @@ def _own_keys(entry: Entry, section: Section, evaluation: EvaluationSection, tas
     given = section.model_fields_set & task.keys.model.model_fields.keys()
     own = {key: getattr(section, key) for key in sorted(given)}
     own = task.keys.check(entry, own, dict(evaluation))
-    if own.get("dataset") == (evaluation.dataset or _only_dataset(entry)):
+    only = next(iter(entry.datasets)) if len(entry.datasets) == 1 else None
+    if own.get("dataset") == (evaluation.dataset or only):
         own.pop("dataset", None)
     models = (
         entry["models"].value.values() if section is evaluation and evaluation.models else [own]
@@ -58,16 +59,10 @@ def _own_keys(entry: Entry, section: Section, evaluation: EvaluationSection, tas
     return own
 
 
-def _only_dataset(entry: Entry) -> str | None:
-    datasets = entry.document.data.get("datasets")
-    return next(iter(datasets)) if isinstance(datasets, dict) and len(datasets) == 1 else None
-
-
 def _lies_apart(entry: Entry, keys: object, evaluation: EvaluationSection) -> bool:
     """Not so in a dataset that is written just like the evaluation's."""
     name = keys.get("dataset") if isinstance(keys, dict) else None
-    datasets = entry.document.data.get("datasets")
-    written = datasets if isinstance(datasets, dict) and isinstance(name, str) else {}
+    written = entry.datasets if isinstance(name, str) else {}
     own, theirs = (written.get(str(each)) for each in (name, evaluation.dataset))
     own, theirs = ({"path": each} if isinstance(each, str) else each for each in (own, theirs))
     return name not in (None, evaluation.dataset) and not (own and own == theirs)
@@ -101,23 +96,21 @@ def _check_truth_is_not_read(entry: Entry, keys: Given, evaluation: Given, task:
             filled = (column.replace(CLASS, label) for label in evaluation.get("classes", ()))
             columns += [(key, each) for each in dict.fromkeys([column, *filled])]
     for key, column in sorted(columns):
-        if _is_same_column(column, str(truth), entry.document.data, evaluation["dataset"]):
+        if _is_same_column(column, str(truth), entry.datasets, evaluation["dataset"]):
             entry[key].report(
                 f'{key} names "{column}", which is the truth column, so the model could never be '
                 "wrong. Name the column that the model made."
             )
 
 
-def _is_same_column(one: str, other: str, config: dict[str, Any], dataset: str | None) -> bool:
+def _is_same_column(one: str, other: str, datasets: dict[str, Any], dataset: str | None) -> bool:
     """As far as a config tells. `a.y` is `y`, unless `columns` makes a new `y`, but not `b.y`."""
-    datasets = config["datasets"] if isinstance(config.get("datasets"), dict) else {}
-    own = datasets.get(dataset or next(iter(datasets), None))
-    derived = own.get("columns") if isinstance(own, dict) else None
-    for name, sql in reversed(derived.items()) if isinstance(derived, dict) else ():
+    derived = mapping_at(mapping_at(datasets, dataset or next(iter(datasets), None)), "columns")
+    for name, sql in reversed(derived.items()):
         copied = str(sql).strip().strip('"')  # a mere copy of a column is that column
         one, other = (copied if fold(each) == fold(name) else each for each in (one, other))
     short, long = sorted((fold(one), fold(other)), key=len)
-    if isinstance(derived, dict) and short in map(fold, derived):
+    if short in map(fold, derived):
         return short == long
     return long in (short, *(fold(f"{name}.{short}") for name in [*datasets, dataset] if name))
 

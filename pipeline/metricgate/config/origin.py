@@ -9,7 +9,7 @@ from typing import Any
 
 from metricgate.config.datasets import without_passwords
 from metricgate.config.document import Source, as_document, as_text
-from metricgate.config.entry import Entry, Problems
+from metricgate.config.entry import Entry, Problems, mapping_at
 from metricgate.config.merging import merge
 from metricgate.config.named_files import Files, open_document
 from metricgate.config.parameters import Parameters, named_parameters
@@ -114,10 +114,9 @@ def outline(config: Path, params: Mapping[str, object]) -> tuple[dict[str, Any],
 def dataset_names(config: Config, params: Mapping[str, object]) -> list[str]:
     """Those that a config declares, or that its evaluations name. Little is checked."""
     root = open_config(config, params).root
-    declared, evaluations = root.value.get("datasets"), root.value.get("evaluations")
-    names = list(declared) if isinstance(declared, dict) else []
-    if not names and isinstance(evaluations, dict):
-        names = [each.get("dataset") for each in evaluations.values() if isinstance(each, dict)]
+    evaluations = mapping_at(root.value, "evaluations").values()
+    named = (each.get("dataset") for each in evaluations if isinstance(each, dict))
+    names: list[Any] = [*root.datasets] or [*named]
     return list(dict.fromkeys(map(str, filter(None, names))))
 
 

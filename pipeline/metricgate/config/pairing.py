@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from metricgate.config.entry import STAND_IN, Entry, unknown
+from metricgate.config.entry import STAND_IN, Entry, mapping_at, unknown
 from metricgate.config.evaluations import dataset_of_models, read_evaluation
 from metricgate.config.guards import GuardSettings
 from metricgate.config.named_files import Files
@@ -41,7 +41,7 @@ def read_evaluations(
         if rows and own:
             views = {} if key is not None else _views_of_models(own, rows, datasets)
             entry = _with_models(entry, rows, views)
-        if read := read_evaluation(entry, name, written, guards, files):
+        if read := read_evaluation(entry, name, task, written, guards, files):
             evaluation = replace(read[0], key=tuple(dict.fromkeys(key or ())), model_rows=rows)
             if _check(entry, section, evaluation, key is not None, datasets) and own:
                 evaluation = _paired(entry, evaluation, section.min_used, own, datasets)
@@ -83,8 +83,7 @@ def _model_rows(
 
 
 def _with_models(entry: Entry, rows: ModelRows, views: Mapping[str, str]) -> Entry:
-    written = entry.value.get("models")
-    models: dict[str, Any] = dict(written) if isinstance(written, dict) else {}
+    models = dict(mapping_at(entry.value, "models"))
     for name in rows.values:
         if isinstance(keys := models.setdefault(name, {}), dict) and name in views:
             models[name] = {**keys, "dataset": views[name]}

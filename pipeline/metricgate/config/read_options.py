@@ -8,23 +8,13 @@ from metricgate.config.keys import OneOrMore, Section, Text, key
 from metricgate.core.job import ReadOptions
 from metricgate.sources.column_uses import fold
 
+_Format = Literal[
+    "csv", "parquet", "ipc", "json", "jsonl", "npy", "excel", "delta", "trec_run", "trec_qrels"
+]
+
 
 class ReadSection(Section):
-    format: (
-        Literal[
-            "csv",
-            "parquet",
-            "ipc",
-            "json",
-            "jsonl",
-            "npy",
-            "excel",
-            "delta",
-            "trec_run",
-            "trec_qrels",
-        ]
-        | None
-    ) = key("The file's format, where its name does not tell.")
+    format: _Format | None = key("The file's format, where its name does not tell.")
     separator: Text | None = key('The character between cells, such as ";" or "\\t".')
     decimal: Literal[".", ","] | None = key("The decimal mark.")
     thousands: Text | None = key("The mark between groups of digits.", max_length=1)

@@ -13,9 +13,9 @@ _HIDDEN = "***"
 
 
 def read_recipients(root: Entry) -> tuple[Recipient, ...]:
-    if (given := root.value.get("notify")) is None:
+    if root.value.get("notify") is None:
         return ()
-    entries = root["notify"].each(given if isinstance(given, list) else [given])
+    entries = root["notify"].one_or_more()
     if len(entries) > MOST_RECIPIENTS:
         root["notify"].report(f"notify takes at most {MOST_RECIPIENTS} entries.")
     return tuple(filter(None, map(_recipient, entries[:MOST_RECIPIENTS])))

@@ -32,7 +32,7 @@ class Slicings:
 def read_slices(entries: list[Entry]) -> Slicings:
     slicings = Slicings()
     for entry in entries:
-        parts = entry.each(entry.value) if isinstance(entry.value, list) else [entry]
+        parts = entry.one_or_more()
         keys = [key for part in parts if (key := _slice_key(part))]
         columns = [key.column for key in keys]
         if not parts or len(set(columns)) < len(columns):

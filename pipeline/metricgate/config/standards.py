@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from metricgate.config.document import Source
-from metricgate.config.entry import Entry
+from metricgate.config.entry import Entry, mapping_at
 from metricgate.config.guards import read_guards
 from metricgate.config.named_files import Files, beside, locate, open_document
 from metricgate.config.sections import ConfigSection, DatasetSection, RuleSection
@@ -39,8 +39,7 @@ class Lineage:
         params: Mapping[str, Any] = {},
     ) -> None:
         """`chain` leads from the config to this file, which is its last."""
-        declared = root.value.get("params")
-        params = {**(declared if isinstance(declared, dict) else {}), **params}
+        params = {**mapping_at(root.value, "params"), **params}
         for entry in _named(root):
             path = self.fill(entry, params)
             if not entry.is_faulty:
@@ -85,7 +84,7 @@ def _named(root: Entry) -> list[Entry]:
     if "extends" not in root.value:
         return []
     entry = root["extends"]
-    named = entry.each(entry.value) if isinstance(entry.value, list) else [entry]
+    named = entry.one_or_more()
     if named and all(each.value and isinstance(each.value, str) for each in named):
         return named
     if entry.value is not None or entry.document.lines:  # a Python dict says None for no key
@@ -106,12 +105,9 @@ def check_keys(root: Entry) -> None:
     keys = {key for task in known_tasks().values() for key in task.keys.evaluation.model_fields}
     for part in (part for part in parts if isinstance(part.value, dict)):
         given = part.with_known_keys(part.value, sorted(keys))
-        read_slices(_listed(part["slices"], given.get("slices")))
-        for entry in _listed(part["rules"], given.get("rules")):
+        slices, rules = (part[k].one_or_more() if given.get(k) else [] for k in ("slices", "rules"))
+        read_slices(slices)
+        for entry in rules:
             if (rule := entry.read(RuleSection, "expect")) and not entry.is_faulty:
                 with entry["expect"].reporting():
                     parse(rule.expect)
-
-
-def _listed(entry: Entry, given: Any) -> list[Entry]:
-    return entry.each(given if isinstance(given, list) else [given] if given else [])

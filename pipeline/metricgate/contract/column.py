@@ -6,11 +6,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any, Literal, Self
 
-from pydantic import (
-    BaseModel,
-    field_validator,
-    model_validator,
-)
+from pydantic import BaseModel, field_validator, model_validator
 
 from metricgate.contract.checks import NOTHING, Check, Checks, Members, Operand, Range, Text
 from metricgate.core.errors import did_you_mean

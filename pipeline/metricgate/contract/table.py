@@ -3,11 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Literal, Self
 
-from pydantic import (
-    Field,
-    field_validator,
-    model_validator,
-)
+from pydantic import Field, field_validator, model_validator
 
 from metricgate.contract.checks import NOTHING, Strict, Text
 from metricgate.contract.column import ColumnContract, drop_unset

@@ -87,6 +87,11 @@ class Choice:
 Keys = dict[str, Choice]
 
 
+def one_or_all(names: Sequence[str]) -> str | Sequence[str]:
+    """For a key that takes a column or a list of them."""
+    return names[0] if len(names) == 1 else names
+
+
 @dataclass(frozen=True, kw_only=True)
 class Draft:
     keys: Keys  # of the evaluation, in order, without `task`, `dataset`, `slices` and `rules`

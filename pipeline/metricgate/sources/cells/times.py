@@ -10,6 +10,8 @@ _ISO = "%Y-%m-%d"
 # which keeps out today's counts of days since 1970 or 1960.
 _SERIAL = "serial"
 _SERIAL_DAYS, _SERIAL_1970 = (29_221, 73_051), 25_569
+# Quarters and ISO weeks are dated by their first day.
+_QUARTER, _WEEK = r"^(\d{4})[- ]?[Qq]([1-4])$", r"^(\d{4})[- ]?[Ww](\d\d?)$"
 _PLAIN_DATES = (
     *(_ISO, "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%Y%m%d"),
     *("%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y", "%d-%B-%y", "%d.%m.%y", "%Y-%m"),
@@ -66,6 +68,9 @@ def learn_calendar(batches: Iterable[pl.Series], date_format: str | None) -> Cal
     if len(orders) > 1 and not misfits[orders[0]]:
         mark = "-" if "-" in example else "/"
         raise AmbiguousDatesError(example, [order.replace("/", mark) for order in orders])
+    for period in (_QUARTER, _WEEK):
+        if sample.head(5).str.contains(period).any():
+            return Calendar((period,), is_zoned=False, has_clock=False)
     if date_format:  # a workbook's true dates arrive in ISO form, whatever its text cells are like
         forms = [date_format, *[_ISO] * (not date_format.startswith("%Y"))]
     else:
@@ -115,6 +120,15 @@ def looks_like_times(text: pl.Series) -> pl.Series:
     return text.str.contains(rf"^(?:{numeric}|{worded})(?:$|[ T]\d)")
 
 
+def as_periods(text: pl.Series) -> pl.Series | None:
+    """The first days of months, quarters or weeks, if all cells are written as one of those."""
+    for form in ("%Y-%m", _QUARTER, _WEEK):
+        is_likely = _parse(text.drop_nulls().head(1), form, False).count()
+        if is_likely and (times := _parse(text, form, False)).count() == text.count():
+            return times.cast(pl.Date).alias(text.name)
+    return None
+
+
 def to_times(text: pl.Series, calendar: Calendar) -> pl.Series:
     first, *others = calendar.formats
     times = _parse(text, first, calendar.is_zoned)
@@ -133,6 +147,11 @@ def _parse(text: pl.Series, form: str, is_zoned: bool) -> pl.Series:
         seconds = ((days - _SERIAL_1970) * 86_400).round().cast(pl.Int64)
         moments = (seconds * 1_000_000).cast(pl.Datetime("us"))
         return pl.select(pl.when(days.is_between(*_SERIAL_DAYS, "left")).then(moments)).to_series()
+    if form == _QUARTER:
+        months = text.str.extract(form, 2).cast(pl.Int8) * 3 - 2
+        text, form = text.str.extract(form, 1) + "-" + months.cast(pl.String) + "-1", _ISO
+    elif form == _WEEK:
+        text, form = text.str.extract(form, 1) + "-" + text.str.extract(form, 2) + "-1", "%G-%V-%u"
     zone = "UTC" if is_zoned else None
     times = text.str.to_datetime(form, time_unit="us", time_zone=zone, strict=False)
     # %Y would take the 25 of 1/3/25 for a year in antiquity.

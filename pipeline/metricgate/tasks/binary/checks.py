@@ -8,13 +8,7 @@ import polars as pl
 
 from metricgate.core.errors import DataError, did_you_mean
 from metricgate.core.job import Dataset, Evaluation
-from metricgate.core.labels import (
-    binary_key,
-    binary_keys,
-    distinct,
-    recode,
-    spell,
-)
+from metricgate.core.labels import binary_key, binary_keys, distinct, recode, spell
 from metricgate.core.wording import show, shown
 from metricgate.sources import Source
 from metricgate.sources.cells.conversion import says_no_value

@@ -7,17 +7,21 @@ from metricgate.core.wording import quote
 from metricgate.starter import names
 from metricgate.starter.columns import Candidate
 from metricgate.starter.guesses import NONE
-from metricgate.tasks.binary.guessed_scores import Said, Score, Sides, possible_scores, scoring
+from metricgate.tasks.binary.guessed_score_keys import Said, Scoring
+from metricgate.tasks.binary.guessed_scores import Score, possible_scores
+from metricgate.tasks.binary.guessed_sides import Sides
 from metricgate.tasks.shared.guessing import evidence
 from metricgate.tasks.shared.guessing.outputs import Model, Search, predicting, translated
+from metricgate.tasks.shared.guessing.truth import find_truth
 
 _OUTLIER = "anomaly|anomalous|outlier"
+_MOST_OUTLIERS = 0.25
 _CODES = {"-1", "0", "1"}
 
 
 def find_models(search: Search, positive: str) -> list[Model]:
     sides = Sides.of(search.truth, positive)
-    scores, are_told = possible_scores(search, sides)
+    scores, are_told = possible_scores(search)
     labels = _labels(search, scores)
     said = [_said(search, column, why, sides, len(labels) == 1) for column, why in labels]
     paired = [(each, _score_behind(search, each, scores, are_told, len(said))) for each in said]
@@ -28,13 +32,11 @@ def find_models(search: Search, positive: str) -> list[Model]:
             _ask_for_score(search, alone, said[0].column)
         alone = [] if said else _without_labels(search, alone)
     is_lone = len(used) + len(alone) == 1
-    return [
-        *(
-            each.model | scoring(search, s, each, sides, is_lone) if s else each.model
-            for each, s in paired
-        ),
-        *(scoring(search, score, None, sides, is_lone) for score in alone),
+    models = [
+        each.model | Scoring(search, sides, score, each, is_lone).model() if score else each.model
+        for each, score in paired
     ]
+    return models + [Scoring(search, sides, score, None, is_lone).model() for score in alone]
 
 
 def _labels(search: Search, scores: Sequence[Score]) -> list[tuple[Candidate, str | None]]:
@@ -91,7 +93,7 @@ def _said(search: Search, column: Candidate, why: str | None, sides: Sides, is_l
     told = search.setting("predicted-positive", column.name, list(codes.values()))
     if told is None and evidence.shares_labels(column, truth):
         return Said(column, sides.positive, predicting(column, why))
-    if told is None and _marks_outliers(column, truth, sides):
+    if told is None and sides.are_flags and _marks_outliers(column, search):
         told, why = "-1", "scikit-learn marks an outlier with -1, and the truth is named for them"
     else:
         text = f"Which value of {quote(column.name)} means {quote(sides.spellings[0])}"
@@ -103,13 +105,13 @@ def _said(search: Search, column: Candidate, why: str | None, sides: Sides, is_l
     return Said(column, key, translated(search, column, labels, why))
 
 
-def _marks_outliers(column: Candidate, truth: Candidate, sides: Sides) -> bool:
+def _marks_outliers(column: Candidate, search: Search) -> bool:
+    """Outliers are few. Where they are not, a minority of -1 may as well be the normal rows."""
+    truth = find_truth(search.sample).column
     is_named = truth.title.has(_OUTLIER) and not truth.title.has("no|not|non|normal")
-    if not (
-        is_named and column.labels == {"-1", "1"} and (sides.positive, sides.negative) == ("1", "0")
-    ):
-        return False
-    return bool(2 * (column.keys == "-1").sum() <= len(column.values))
+    marks = (column.keys == "-1", truth.keys == "1")
+    are_few = all(each.sum() <= _MOST_OUTLIERS * each.count() for each in marks)
+    return is_named and column.labels == {"-1", "1"} and are_few
 
 
 def _score_behind(

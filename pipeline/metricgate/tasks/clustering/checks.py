@@ -7,22 +7,11 @@ from dataclasses import replace
 import polars as pl
 
 from metricgate.core.job import Dataset, Evaluation
-from metricgate.core.labels import (
-    as_text,
-    is_text,
-    respell,
-    spell,
-    whole_numbers,
-)
+from metricgate.core.labels import as_text, is_text, respell, spell, whole_numbers
 from metricgate.core.wording import show
 from metricgate.sources import Source
 from metricgate.tasks.shared import markers
-from metricgate.tasks.shared.labels import (
-    as_twins,
-    label_column,
-    label_columns,
-    labelled,
-)
+from metricgate.tasks.shared.labels import as_twins, label_column, label_columns, labelled
 from metricgate.validation.findings import Findings, Review
 from metricgate.validation.requirements import Checks, Requirement
 
@@ -57,11 +46,8 @@ def _encode(values: pl.Series) -> pl.Series:
 
 
 def _predictions(evaluation: Evaluation) -> list[str]:
-    return (
-        []
-        if evaluation.settings["noise"] in (None, _USUAL_NOISE)
-        else label_columns(evaluation)[1:]
-    )
+    is_unusual = evaluation.settings["noise"] not in (None, _USUAL_NOISE)
+    return label_columns(evaluation)[1:] if is_unusual else []
 
 
 def _observe(evaluation: Evaluation, rows: pl.DataFrame, good: pl.DataFrame) -> Iterator[Findings]:

@@ -5,9 +5,7 @@ from metricgate.metrics import Measured
 from metricgate.rules.guards import Guard, overall_values
 from metricgate.tasks.shared.guards import constant_prediction
 
-
-def _one_cluster(measured: Measured, model: Model) -> str:
-    return "Every row has the same cluster label, so the clustering tells no rows apart."
+_ONE_CLUSTER = "Every row has the same cluster label, so the clustering tells no rows apart."
 
 
 def _chance_clustering(measured: Measured, model: Model) -> str:
@@ -24,7 +22,7 @@ def _chance_clustering(measured: Measured, model: Model) -> str:
 
 
 GUARDS = (
-    constant_prediction("distinct_predictions > 1", _one_cluster),
+    constant_prediction("distinct_predictions > 1", lambda *_: _ONE_CLUSTER),
     Guard(
         "chance_clustering",
         "The adjusted Rand index is under `adjusted_rand` and homogeneity is under `homogeneity`.",

@@ -44,8 +44,7 @@ def _check(entry: Entry, given: Given, evaluation: Given) -> Given:
     for name in evaluation["categories"]:
         if name not in columns:
             entry["categories"].report(f"{unknown('column', name, columns)} It must be in columns.")
-    datasets = entry.document.data.get("datasets")
-    is_alone = isinstance(datasets, dict) and len(datasets) == 1 and not evaluation["dataset"]
+    is_alone = len(entry.datasets) == 1 and not evaluation["dataset"]
     if is_alone or evaluation["reference"] == evaluation["dataset"]:
         entry["reference"].report(
             "the reference must be another dataset than the one that is judged. For other rows of "

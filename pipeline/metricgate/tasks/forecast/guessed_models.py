@@ -9,7 +9,7 @@ import numpy as np
 
 from metricgate.starter import names
 from metricgate.starter.columns import Candidate
-from metricgate.starter.guesses import Choice, Keys, Question, Sample
+from metricgate.starter.guesses import Choice, File, Keys, Question
 from metricgate.tasks.forecast.keys import level
 
 _INTERVAL = re.compile(r"(.+?)[-_](lo|hi|lower|upper)[-_]?(\d\d(?:\.\d+)?)?", re.IGNORECASE)
@@ -66,12 +66,14 @@ def quantile_families(columns: Sequence[Candidate]) -> dict[str, dict[float, Can
     }
 
 
-def models_among(sample: Sample, numbers: Sequence[Candidate], are_all: bool) -> dict[str, Guessed]:
+def models_among(
+    file: File, told: Sequence[str] | None, numbers: Sequence[Candidate], are_all: bool
+) -> dict[str, Guessed]:
     """`are_all` says that the layout has no other numbers than the models'."""
     families = quantile_families(numbers)
     rest = [c for c in numbers if not any(c in each.values() for each in families.values())]
-    if told := sample.given.get("prediction"):
-        points = [sample.files[0].get(name) or sample.files[-1].column(name) for name in told]
+    if told:
+        points = list(map(file.column, told))
     else:
         free = [c for c in rest if not c.title.has(names.BOUND, names.REMARK)]
         bounded = {fit[1] for c in numbers if (fit := _INTERVAL.fullmatch(c.name))}

@@ -1,12 +1,14 @@
 """A first config for a file of forecasts, and perhaps one of their series' past."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import combinations, permutations
 
 import polars as pl
 
 from metricgate.core.errors import ConfigError
 from metricgate.core.wording import in_prose
+from metricgate.sources.cells.times import as_periods
 from metricgate.starter import names
 from metricgate.starter.columns import Candidate
 from metricgate.starter.guesses import (
@@ -19,6 +21,7 @@ from metricgate.starter.guesses import (
     Option,
     Question,
     Sample,
+    one_or_all,
 )
 from metricgate.starter.slices import groups_among
 from metricgate.tasks.forecast.guessed_models import Guessed, models_among, quantile_families
@@ -57,8 +60,19 @@ def _files(sample: Sample) -> tuple[File, File | None]:
         is_said = any(c.title.has(names.PREDICTION) for c in file.columns)
         return is_said or bool(quantile_families(file.columns)), len(file.columns)
 
-    *others, own = sorted(sample.files, key=likelihood)
+    *others, own = sorted(map(_dated, sample.files), key=likelihood)
     return own, next(iter(others), None)
+
+
+def _dated(file: File) -> File:
+    """Where it has no dates, periods such as 2020Q1 serve. Until then they are text."""
+
+    def dated(column: Candidate) -> Candidate:
+        dates = as_periods(column.values) if column.values.dtype == pl.String else None
+        return column if dates is None else Candidate(dates)
+
+    has_dates = any(column.values.dtype.is_temporal() for column in file.columns)
+    return file if has_dates else replace(file, columns=list(map(dated, file.columns)))
 
 
 def _moments(file: File) -> list[Candidate]:
@@ -203,14 +217,19 @@ def _draft(sample: Sample) -> Draft:
     series = _series(sample, own, when, truth)
     spare = [c for c in own.columns if c not in (*when, *series, truth)]
     numbers = [c for c in spare if c.is_number and not c.title.is_id and not c.title.has(_AHEAD)]
-    models = models_among(sample, numbers, are_all=bool(own.get("unique_id") and own.get("ds")))
+    models = models_among(
+        own,
+        sample.given.get("prediction"),
+        numbers,
+        are_all=bool(own.get("unique_id") and own.get("ds")),
+    )
 
     def choice(option: str, value: object, why: str) -> Keys:
         return {option: Choice(value, None if sample.told(option) else why)} if value else {}
 
     maker = next((c for c in series if c.title.has("models?|team|method|forecaster")), None)
     ids = [c.name for c in series if c is not maker]
-    keys = choice("series", ids[0] if len(ids) == 1 else ids, "it tells the rows of a time apart")
+    keys = choice("series", one_or_all(ids), "it tells the rows of a time apart")
     keys |= choice("time", time.name, "it holds the latest times")
     keys |= choice("cutoff", cutoff and cutoff.name, "it lies before the time on every row")
     keys |= choice(

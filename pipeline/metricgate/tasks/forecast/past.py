@@ -35,7 +35,7 @@ class Past:
         if not len(self.keys):
             return np.full(len(keys), np.nan)
         if guess is None:
-            guess = self.keys.searchsorted(keys)
+            return self._searched(keys)
         found = self.values.take(guess, mode="clip")
         missed = np.flatnonzero(self.keys.take(guess, mode="clip") != keys)
         found[missed] = self._searched(keys.take(missed))

@@ -208,7 +208,7 @@ def _draft(sample: Sample) -> Draft:
 def _read_as(file: File, own: _Found, query: _Found) -> Keys:
     keys = {"read": Choice({"format": file.read.format})} if file.read.format else {}
     if file.get(query.column.name) is None:
-        in_sql = '"{}"'.format(own.column.name.replace('"', '""'))
+        in_sql = outputs.sql_name(own.column.name)
         keys["columns"] = Choice({query.column.name: in_sql}, "the same queries")
     return keys
 

@@ -20,6 +20,7 @@ from metricgate.starter.guesses import (
     Option,
     Question,
     Sample,
+    one_or_all,
 )
 from metricgate.tasks.scored.sample_logs import DOCUMENT, FILTER, is_log
 from metricgate.tasks.shared.guessing import outputs
@@ -134,8 +135,8 @@ def _chosen_filter(sample: Sample, file: File) -> Keys:
         return {}
     if (told := sample.told("filter")) not in filters:
         raise Question("filter", "Each document has a line for each filter. Which counts?", filters)
-    others = (name.replace("'", "''") for name in filters if name != told)
-    return {"where": Choice(" and ".join(f"{FILTER} <> '{name}'" for name in others))}
+    others = (f"{FILTER} <> {outputs.sql_text(name)}" for name in filters if name != told)
+    return {"where": Choice(" and ".join(others))}
 
 
 def _rules(scores: Sequence[Candidate], is_lower: bool, has_baseline: bool) -> list[Choice]:
@@ -158,8 +159,7 @@ def _draft(sample: Sample) -> Draft:
         raise ConfigError("models are paired by item, so name its column with --item.")
     keys: Keys = {}
     if items:
-        named = [each.name for each in items]
-        keys["item"] = Choice(named if len(named) > 1 else named[0], evidence)
+        keys["item"] = Choice(one_or_all([each.name for each in items]), evidence)
     if len(scores) > 1:
         models = {each.name: {"score": each.name} for each in scores}
     else:

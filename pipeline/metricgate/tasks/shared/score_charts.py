@@ -29,18 +29,12 @@ class OperatingPoint(NamedTuple):
     fpr: float
     recall: float
     precision: float
-    f1: float
 
     @classmethod
     def of(
         cls, counts: pl.DataFrame, tp: pl.Expr, fp: pl.Expr, fn: pl.Expr, tn: pl.Expr
     ) -> "OperatingPoint":
-        rates = counts.select(
-            fpr=fp / (fp + tn),
-            recall=tp / (tp + fn),
-            precision=tp / (tp + fp),
-            f1=2 * tp / (2 * tp + fp + fn),
-        )
+        rates = counts.select(fpr=fp / (fp + tn), recall=tp / (tp + fn), precision=tp / (tp + fp))
         return cls(*rates.row(0))
 
     def on(self, curve: str) -> tuple[float, float]:

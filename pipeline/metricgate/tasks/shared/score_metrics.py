@@ -21,13 +21,13 @@ from metricgate.summaries.terms import (
     TP,
     Slopes,
 )
+from metricgate.tasks.shared.label_metrics import NO_POSITIVES, ONE_CLASS
 from metricgate.tasks.shared.score_curves import calibration_bin
 from metricgate.tasks.shared.view import ClassRows
 
 score_metric = partial(metric, family="scores")
 mean_loss = partial(score_metric, better="lower", by_class=True, denominator=total_weight)
 
-ONE_CLASS = "the truth has only one class"
 # Probabilities are kept this far from 0 and 1, whatever the precision of the file's numbers.
 EPSILON = 2.0**-52
 LOG_BASE = Accepts("a number above 1", lambda base: base > 1)
@@ -90,7 +90,7 @@ def gini(ranked: Ranked) -> Estimate:
 @score_metric(
     better="higher",
     range=(0, 1),
-    undefined="no row is positive",
+    undefined=NO_POSITIVES,
     misleads="Random scores get the share of positives, so it is lower where positives are rare.",
     trivial=lambda model: model.prevalence,
 )

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from metricgate.config.class_files import read_classes
 from metricgate.core.errors import ConfigError
 from metricgate.core.wording import listed, quote, shown
 from metricgate.sources.column_uses import CLASS, classes_in
@@ -37,7 +38,7 @@ def items_in(text: str) -> list[str]:
     """What --classes lists."""
     items = [item.strip() for item in next(csv.reader([text], skipinitialspace=True), [])]
     if len(items) == 1 and text.endswith(".txt") and Path(text).is_file():
-        items = [line.strip() for line in Path(text).read_text("utf-8-sig").splitlines()]
+        items = read_classes(Path(text), text)
     return list(filter(None, items))
 
 
@@ -67,9 +68,12 @@ def _form(parts: Sequence[str]) -> str:
     return ",".join(f"{part}=LABEL" for part in parts[:12]) + ",..." * (len(parts) > 12)
 
 
+def _real_spellings(truth: Candidate) -> list[str]:
+    return [label for key, label in truth.spellings.items() if key in evidence.real_labels(truth)]
+
+
 def ask_labels(search: Search, parts: Sequence[str], what: str) -> Question:
-    truth = search.truth
-    labels = [label for key, label in truth.spellings.items() if key in evidence.real_labels(truth)]
+    labels = _real_spellings(search.truth)
     text = f"Which label ({listed(labels)}) does {what}{search.where} stand for?"
     if len(parts) == len(labels) == 2 and not any("," in each for each in [*parts, *labels]):
         orders = (zip(parts, each, strict=True) for each in (labels, labels[::-1]))
@@ -94,8 +98,7 @@ def order_of(
     search: Search, family: Family, shown_by: dict[str, str]
 ) -> tuple[list[str], str | None]:
     """The class of each score. `shown_by` has those that the predicted labels show."""
-    truth, parts = search.truth, family.parts
-    labels = [label for key, label in truth.spellings.items() if key in evidence.real_labels(truth)]
+    truth, parts, labels = search.truth, family.parts, _real_spellings(search.truth)
     shown_by = {part: truth.spellings.get(label_key(said), said) for part, said in shown_by.items()}
 
     def agrees(order: list[str]) -> bool:
@@ -133,12 +136,8 @@ def order_of(
         )
     if family.is_list and "0" in keys and keys <= set(parts) and agrees(order):
         return order, "the labels are positions in it"
-    what = (
-        f"each place in {quote(family.written)}"
-        if family.is_list
-        else f"each of {quote(family.written)}"
-    )
-    raise ask_labels(search, parts, what)
+    each = "each place in" if family.is_list else "each of"
+    raise ask_labels(search, parts, f"{each} {quote(family.written)}")
 
 
 def _is_sorted(family: Family) -> bool:
@@ -169,12 +168,8 @@ def scoring(family: Family, order: list[str], why: str | None, score_type: Choic
     kind = {"score_type": score_type} if score_type else {}
     if family.is_list:
         keys = {"scores": Choice(family.written, "a list with a score for each class")} | kind
-        return Model(
-            family.title,
-            keys,
-            family.columns,
-            classes=None if family.is_labelled else Choice(order, why),
-        )
+        classes = None if family.is_labelled else Choice(order, why)
+        return Model(family.title, keys, family.columns, classes=classes)
     pairs = list(zip(order, (column.name for column in family.columns), strict=True))
     if all(label.isdecimal() for label in order):
         pairs.sort(key=lambda pair: int(pair[0]))

@@ -76,11 +76,8 @@ def compare(
     else:
         keys |= models[0].keys
     if long and len(models) > 1:
-        raise Question(
-            "prediction",
-            "Long data has one model's columns. Which?",
-            [m.columns[0].name for m in models],
-        )
+        choices = [model.columns[0].name for model in models]
+        raise Question("prediction", "Long data has one model's columns. Which?", choices)
     keys |= baseline(sample, long.models if long else list(named))
     datasets, notes = gaps.treat(sample, truth, found, has_labels=has_labels)
     for file in sample.files:
@@ -90,21 +87,16 @@ def compare(
             datasets[file.name] = {"columns": Choice(derived)} | datasets.get(file.name, {})
     metric, chance = gate(models)
     at_home = [c for file, model in found if file is truth.file for c in model.columns]
+    pairing_columns = long.columns if long else pairing.keys_by_file(sample)[truth.file]
     return Draft(
         keys=keys,
         rules=starter_rules(metric, chance, "baseline" in keys),
         file=truth.file,
         judged=[truth.column, *at_home],
-        beside=[
-            *truth.made_from,
-            *(long.columns if long else pairing.keys_by_file(sample)[truth.file]),
-        ],
+        beside=[*truth.made_from, *pairing_columns],
         metric=metric,
         datasets=datasets,
-        notes=[
-            *notes,
-            *_unread(sample, found),
-        ],
+        notes=[*notes, *_unread(sample, found)],
     )
 
 

@@ -11,7 +11,7 @@ from metricgate.core.errors import ConfigError
 from metricgate.core.wording import in_prose, quote
 from metricgate.starter import names
 from metricgate.starter.columns import Candidate
-from metricgate.starter.guesses import NONE, Choice, File, Keys, Question, Sample
+from metricgate.starter.guesses import NONE, Choice, File, Keys, Question, Sample, one_or_all
 from metricgate.tasks.shared.guessing.outputs import sql_name
 
 POSITION = "position"
@@ -22,10 +22,8 @@ Key = dict[File, list[Candidate]]  # no columns, where rows are paired by their 
 
 
 def _may_be_key(column: Candidate, sample: Sample) -> bool:
-    title, told = (
-        column.title,
-        (n for o in ("truth", "prediction", "score") for n in sample.given.get(o, ())),
-    )
+    title = column.title
+    told = (n for o in ("truth", "prediction", "score") for n in sample.given.get(o, ()))
     is_judged = title.is_truth or title.is_output or title.has(names.SCORE, "labels?|class")
     return column.is_single and not (column.is_continuous or is_judged or column.name in told)
 
@@ -132,7 +130,7 @@ def key_choice(sample: Sample) -> Keys:
         return {}
     own = [column.name for column in keys_by_file(sample)[sample.files[0]]] or [POSITION]
     why = None if sample.given.get("key") else "each file has each of its values once"
-    return {"key": Choice(own[0] if len(own) == 1 else own, why)}
+    return {"key": Choice(one_or_all(own), why)}
 
 
 def renamed_keys(sample: Sample, file: File) -> Keys:
@@ -168,15 +166,10 @@ def long_data(sample: Sample, truth: Candidate, read: Sequence[Candidate]) -> Lo
         rest = [each for each in spare if each is not column]
         keys = [given] if given else _keys_within(column, rest, truth, is_named or bool(told))
         if keys and (told or is_named):
-            own = [each.name for each in keys[0]]
             why = None if told else "its values have the same keys, and the same truth for each"
-            chosen = {
-                "model_column": Choice(column.name, why),
-                "key": Choice(
-                    own[0] if len(own) == 1 else own,
-                    None if given else "each model has each of its values once",
-                ),
-            }
+            why_key = None if given else "each model has each of its values once"
+            key = Choice(one_or_all([each.name for each in keys[0]]), why_key)
+            chosen = {"model_column": Choice(column.name, why), "key": key}
             return LongData(chosen, [column, *keys[0]], list(column.spellings.values()))
         if told:
             if not rest:

@@ -45,11 +45,7 @@ def find_truth(sample: Sample) -> Truth:
     homes = [each for each in sample.files if each is not file] or [file]
     outputs = [column for each in homes for name in said if (column := each.get(name))]
     hot = {each.written: each for each in families.one_hot(file.columns)}
-    named = [
-        each
-        for each in hot.values()
-        if each.title.is_truth or each.title.words in (("label",), ("class",))
-    ]
+    named = [each for each in hot.values() if _may_name_truth(each.title)]
     if told in hot or (not told and len(named) == 1 and not _has_other_truth(file, named[0])):
         family = hot[told] if told else named[0]
         why = None if told else "by their names, and each row has one of these flags"
@@ -68,7 +64,11 @@ def find_truth(sample: Sample) -> Truth:
 
 def _has_other_truth(file: File, flags: families.Family) -> bool:
     others = (column.title for column in file.columns if column not in flags.columns)
-    return any(each.is_truth or each.words in (("label",), ("class",)) for each in others)
+    return any(map(_may_name_truth, others))
+
+
+def _may_name_truth(title: names.Name) -> bool:
+    return title.is_truth or title.words in (("label",), ("class",))
 
 
 def _guess(
