@@ -15,7 +15,6 @@ from metricgate.core.task import known_tasks
 from metricgate.engine import runner
 from metricgate.sources import ROW
 from metricgate.summaries import buckets_of
-from metricgate.summaries.ordering import runs
 from metricgate.system import space as spill_space
 from synthetic import KEYS, predictions
 
@@ -128,7 +127,7 @@ def test_a_full_disk_is_a_clear_error(monkeypatch):
 def test_spilling_leaves_no_file(monkeypatch, tmp_path):
     opened, open_file = [], spill_space.TemporaryFile
     monkeypatch.setattr(
-        runs,
+        spill_space,
         "TemporaryFile",
         lambda **keys: opened.append(open_file(dir=tmp_path, **keys)) or opened[0],
     )
