@@ -9,6 +9,7 @@ import pytest
 import metricgate
 from drift_case import drift, expected, sample
 from metricgate.cli import main
+from metricgate.config import load_job
 from metricgate.core.errors import ConfigError, DataError
 from metricgate.engine import contrasts
 from metricgate.outputs.report.page import render
@@ -80,6 +81,18 @@ def test_chance_is_no_violation_in_50_small_columns():
 def test_a_mistaken_config_is_refused(keys, said):
     with pytest.raises(ConfigError, match=said):
         drift(CURRENT, REFERENCE, **{"columns": COLUMNS, **keys})
+
+
+def test_a_file_is_not_its_own_reference(tmp_path):
+    keys = {"task": "drift", "dataset": "now", "reference": "then", "columns": "age"}
+    config = {"datasets": {"now": "a.csv", "then": {"path": "a.csv"}}, "evaluations": {"e": keys}}
+    with pytest.raises(ConfigError, match="must be another dataset"):
+        load_job(config)
+    config["datasets"]["then"]["where"] = "year = 2024"
+    assert load_job(config).evaluations[0].settings["reference"] == "then"
+    (standard := tmp_path / "standard.yaml").write_text("datasets: {then: a.csv}")
+    datasets = load_job(config | {"extends": standard, "datasets": {"now": "a.csv"}}).datasets
+    assert datasets["now"].path != datasets["then"].path
 
 
 def test_columns_that_do_not_compare_are_refused(monkeypatch):

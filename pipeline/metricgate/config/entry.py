@@ -107,6 +107,14 @@ class Entry:
         """Those of the whole config, as they are written."""
         return mapping_at(self.document.data, "datasets")
 
+    def is_same_dataset(self, *names: object) -> bool:
+        """Whether two names are equal, or their datasets are written alike in one folder."""
+        written = (self.datasets.get(str(name)) for name in names)
+        one, other = (each if isinstance(each, dict) else {"path": each} for each in written)
+        folders = {replace(self, path=("datasets", str(name), "path")).folder for name in names}
+        are_alike = one == other and len(folders) == 1 and bool(one.get("path") or one.get("query"))
+        return names[0] == names[1] or are_alike
+
     def report(self, message: str) -> None:
         place = (self.document.name, self.path)
         if place not in self.problems.unfilled:  # all else about such a value is a consequence

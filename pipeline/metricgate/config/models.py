@@ -60,12 +60,8 @@ def _own_keys(entry: Entry, section: Section, evaluation: EvaluationSection, tas
 
 
 def _lies_apart(entry: Entry, keys: object, evaluation: EvaluationSection) -> bool:
-    """Not so in a dataset that is written just like the evaluation's."""
     name = keys.get("dataset") if isinstance(keys, dict) else None
-    written = entry.datasets if isinstance(name, str) else {}
-    own, theirs = (written.get(str(each)) for each in (name, evaluation.dataset))
-    own, theirs = ({"path": each} if isinstance(each, str) else each for each in (own, theirs))
-    return name not in (None, evaluation.dataset) and not (own and own == theirs)
+    return name is not None and not entry.is_same_dataset(name, evaluation.dataset)
 
 
 def _qualified(model: Model, holder: str, task: Task) -> Model:

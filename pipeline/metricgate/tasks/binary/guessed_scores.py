@@ -13,7 +13,7 @@ from metricgate.starter.names import Name
 from metricgate.tasks.binary.guessed_sides import is_second_affirmed
 from metricgate.tasks.shared.guessing import class_order, evidence, families
 from metricgate.tasks.shared.guessing.families import Family
-from metricgate.tasks.shared.guessing.outputs import Search
+from metricgate.tasks.shared.guessing.outputs import Search, need_numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,10 +115,7 @@ def possible_scores(search: Search) -> tuple[list[Score], bool]:
     if (given := class_order.told_families(search)) or told is not None:
         found = [Score(family, is_told=True) for family in given]
         for column in (each for each in told or () if each.vectors is None):
-            if not column.is_number:
-                raise ConfigError(
-                    f"the column {quote(column.name)} is not numbers, so it cannot be the score."
-                )
+            need_numbers([column], "score")
             # One of two logits says nothing without the other.
             signed = (Score(f) for f in named if len(f.parts) == 2 and not _are_shares(f))
             whole = [p for p in (*pairs, *signed) if column in p.columns and not p.is_share]

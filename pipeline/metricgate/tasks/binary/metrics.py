@@ -32,8 +32,7 @@ def best_threshold(rows: Rows, metric: MetricName) -> Estimate:
 @metric(
     "binary",
     family="scores",
-    misleads="It ignores the truth, and only for a probability of the positive class is it "
-    "comparable with prevalence.",
+    misleads="It ignores the truth: random scores can have the right mean.",
     denominator=total_weight,
     is_score=True,
 )

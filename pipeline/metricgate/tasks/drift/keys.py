@@ -45,7 +45,7 @@ def _check(entry: Entry, given: Given, evaluation: Given) -> Given:
         if name not in columns:
             entry["categories"].report(f"{unknown('column', name, columns)} It must be in columns.")
     is_alone = len(entry.datasets) == 1 and not evaluation["dataset"]
-    if is_alone or evaluation["reference"] == evaluation["dataset"]:
+    if is_alone or entry.is_same_dataset(evaluation["reference"], evaluation["dataset"]):
         entry["reference"].report(
             "the reference must be another dataset than the one that is judged. For other rows of "
             "the same file, list it twice under datasets, each with its own `where`."

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from itertools import permutations
 
-from metricgate.core.errors import ConfigError
 from metricgate.core.wording import quote
 from metricgate.starter import names
 from metricgate.starter.columns import Candidate
@@ -52,10 +51,7 @@ def _are_spread(said: Candidate, truth: Candidate) -> bool:
 
 def _find(search: Search) -> list[Model]:
     if told := search.told("prediction"):
-        for column in (each for each in told if not each.is_number):
-            raise ConfigError(
-                f"{quote(column.name)} is not numbers, so it cannot be the prediction."
-            )
+        outputs.need_numbers(told, "prediction")
         return [predicting(column, None) for column in told]
     numbers = [column for column in search.columns if column.is_number]
     own = set(search.truth.title.words)  # `forecast_high` is no bound beside `actual_high`
@@ -63,15 +59,9 @@ def _find(search: Search) -> list[Model]:
     points = [c for c in numbers if c not in bounds and not c.title.has("log|scaled")]
     named = search.named_predictions(points)
     # Names may not tell bounds from models, as in pred_5, pred_50 and pred_95.
-    for group in (
-        named,
-        named + bounds if named else [],
-        [
-            c
-            for c in numbers
-            if c in bounds or c.title.has(names.MAY_BE_PREDICTION, "mean|median|point")
-        ],
-    ):
+    central = (names.MAY_BE_PREDICTION, "mean|median|point")
+    unnamed = [c for c in numbers if c in bounds or c.title.has(*central)]
+    for group in (named, named + bounds if named else [], unnamed):
         if between := _between(group[:_MOST_COMPARED]):
             point, low, high = between
             is_point = point not in bounds or point.title.has("50|5|median")
@@ -108,10 +98,7 @@ def _between(columns: Sequence[Candidate]) -> tuple[Candidate, Candidate, Candid
 
 
 def _draft(sample: Sample) -> Draft:
-    if not (truth := find_truth(sample).column).is_number:
-        raise ConfigError(
-            f"{quote(truth.name)} is not numbers, so it is no truth for a regression."
-        )
+    outputs.need_numbers([find_truth(sample).column], "truth of a regression")
     return compare(sample, _find, lambda _: ("r2", 0), has_labels=False)
 
 

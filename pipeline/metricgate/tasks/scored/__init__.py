@@ -13,9 +13,8 @@ _USUAL = ("mean_score", "corrected_mean", "items")
 def _definition(evaluation: Evaluation) -> str | None:
     item, if_missing = sorted(keys.item_columns(evaluation)), evaluation.settings["if_missing"]
     parts = [f"item {' and '.join(item)}"] if item else []
-    return (
-        ", ".join(parts if if_missing is None else [*parts, f"if_missing {if_missing:g}"]) or None
-    )
+    parts += [] if if_missing is None else [f"if_missing {if_missing:g}"]
+    return ", ".join(parts) or None
 
 
 TASK = Task(

@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 
 from metricgate.core.errors import ConfigError
-from metricgate.core.wording import quote
 from metricgate.sources.locations.file import SUBTASK
 from metricgate.starter import names
 from metricgate.starter.columns import Candidate
@@ -69,8 +68,7 @@ def _is_score(column: Candidate) -> bool:
 
 def _scores(sample: Sample, file: File) -> tuple[list[Candidate], str | None]:
     if told := [file.column(name) for name in sample.given.get("score", ())]:
-        for column in (each for each in told if not _is_score(each)):
-            raise ConfigError(f"{quote(column.name)} is not numbers, so it cannot be the score.")
+        outputs.need_numbers((each for each in told if not _is_score(each)), "score")
         return told, None
     possible = [c for c in file.columns if _is_score(c) and not c.title.is_id and "." not in c.name]
     possible = [c for c in possible if not c.title.has("human|target") and not _names_rows(c)]

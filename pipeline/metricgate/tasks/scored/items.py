@@ -109,9 +109,8 @@ def _described(
         parts.append(held[column].gather(held[GROUP].search_sorted(rows[GROUP])))
     if any(map(is_text, parts)):
         parts = alike(parts)
-    return pl.concat((each.to_frame() for each in parts), how="vertical_relaxed", rechunk=True)[
-        column
-    ]
+    stacked = pl.concat((each.to_frame() for each in parts), how="vertical_relaxed", rechunk=True)
+    return stacked[column]
 
 
 def _mixed_documents(evaluation: Evaluation, keys: pl.DataFrame, frames: Frames) -> Counter[str]:

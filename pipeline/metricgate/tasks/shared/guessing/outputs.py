@@ -124,6 +124,11 @@ def _are_runners_up(columns: Sequence[Candidate]) -> bool:
     return not (columns[0].keys == columns[1].keys).any()
 
 
+def need_numbers(columns: Iterable[Candidate], role: str) -> None:
+    for column in (each for each in columns if not each.is_number):
+        raise ConfigError(f"{quote(column.name)} is not numbers, so it cannot be the {role}.")
+
+
 def predicting(column: Candidate, why: str | None) -> Model:
     return Model(column.title, {"prediction": Choice(column.name, why)}, [column])
 
