@@ -29,9 +29,10 @@ from metricgate.rules.waivers import Waiving
 from metricgate.segments import measure_weak_segments, with_weak_segments
 from metricgate.store import Store
 from metricgate.summaries import Space
-from metricgate.system import interrupts, machine, progress
+from metricgate.system import heap, interrupts, machine, progress
 
 DEFAULT_MEMORY = 10**9
+_MANY_VALUES = 100_000
 
 _NONE: Mapping[str, str] = MappingProxyType({})
 
@@ -97,6 +98,8 @@ def run_job(
         del readings  # from here on the values are copied, so nothing else of them is kept
         measured = list(map(_as_stored, measured))
         weak = {name: each and _as_stored(each) for name, each in weak.items()}
+        if sum(each.values.height for each in measured) > _MANY_VALUES:
+            heap.give_back()
         # Only now, or rules over all slices would judge the weak segments too.
         measured = [with_weak_segments(each, weak.get(each.evaluation.name)) for each in measured]
         status = verdict(pl.concat(checks, how="diagonal"))

@@ -21,7 +21,7 @@ from metricgate.summaries import Totals
 from metricgate.summaries.classes import MAX_CLASS_ROWS, NUMBERS_PER_CLASS
 from metricgate.summaries.parts import in_parts, overlaps
 from metricgate.summaries.terms import IS_REPLICATE
-from metricgate.system import interrupts
+from metricgate.system import heap, interrupts
 
 _OF_EVERY_SLICE = ("rows", "weight", "row_grain", "unit_grain")
 _COPIES = 3  # of a value's replicates, while they are made
@@ -114,7 +114,10 @@ def _values(plan: Plan, totals: Totals, model: str) -> Iterator[pl.DataFrame]:
     numbers = len(names) + _COPIES * sum(described.height for _, described, _ in groups)
     numbers += NUMBERS_PER_CLASS * len(classes) * bool(plan.support)
 
-    for start, stop in in_parts(np.full(totals.slices.height, numbers * per_slice)):
+    parts = in_parts(np.full(totals.slices.height, numbers * per_slice))
+    if len(parts) > 1:  # what the summaries took
+        heap.give_back()
+    for start, stop in parts:
         interrupts.check()
         terms = plan.terms.with_derived(totals.between(names, start, stop, per_slice), only=read)
         each_class = cache(partial(_each_class, totals, terms, start, stop))
