@@ -22,6 +22,14 @@ def test_a_run_reads_back_as_it_was_appended(store):
     assert read.record["format_version"] == FORMAT_VERSION
 
 
+def test_many_rows_are_written_in_several_commits(store, monkeypatch):
+    monkeypatch.setattr("metricgate.store.store._ROWS_PER_COMMIT", 40)
+    run = make_run(slices=100)
+    stored = store.append(run)
+    assert DeltaTable(f"{store.location}/metrics").version() >= run.metrics.height / 40 > 2
+    assert_frame_equal(store.read("churn").metrics, stored.metrics)
+
+
 def test_versions_count_for_each_name(store):
     names = ["a", "b", "a", "it's' OR 1=1 --", "a", "b"]
     versions = [store.append(make_run(make_job(name=name))).version for name in names]

@@ -11,7 +11,9 @@ from polars.testing import assert_frame_equal
 from sklearn.metrics import recall_score
 
 from harness import evaluate
+from metricgate.core import chunks
 from metricgate.core.errors import DataError
+from metricgate.engine import record
 from metricgate.intervals import values
 from metricgate.rules import certainty
 from metricgate.summaries import Space, parts, shelf, totals
@@ -30,6 +32,8 @@ def rows():
             **{name: 1 / (1 + np.exp(random.normal(size=ROWS) - x)) for name in ("p", "q")},
             **{name: 1e6 + x + random.normal(size=ROWS) for name in ("u", "v")},
             **{n: np.where(random.random(ROWS) < 0.6, kind, kind[::-1]) for n in ("k", "l")},
+            **{f"is_{at}": random.random(ROWS) < 0.3 for at in range(3)},
+            **{f"{name}_{at}": random.random(ROWS) for name in "pq" for at in range(3)},
             "shop": random.integers(0, 3, ROWS),
             "day": random.integers(0, 2, ROWS),
             "w": random.lognormal(size=ROWS),
@@ -63,7 +67,14 @@ CASES = {
         "truth": "kind",
         **two_models("prediction", "k", "l"),
         "metrics": ["f1", "mcc"],
-        "rules": proved("recall >= 0.5", per_class=True),
+        "rules": proved("recall >= 0.9 * overall.recall", per_class=True),
+    },
+    "multilabel": {
+        "truth": "is_{class}",
+        **two_models("scores", "p_{class}", "q_{class}"),
+        "threshold": 0.5,
+        "metrics": ["f1", "roc_auc", "hamming_loss"],
+        "rules": proved("recall >= baseline.recall - 0.1", per_class=True),
     },
 }
 
@@ -74,6 +85,8 @@ def in_small_parts(monkeypatch):
         monkeypatch.setattr(parts, "NUMBERS_AT_ONCE", numbers)
         monkeypatch.setattr(shelf, "_NOT_WORTH_A_FILE", 0)
         monkeypatch.setattr(values, "_ROWS_AT_ONCE", 50)
+        monkeypatch.setattr(record, "_VALUES_AT_ONCE", 30)
+        monkeypatch.setattr(chunks, "_FEW_ROWS", 1)
         monkeypatch.setattr(certainty, "_CLAIMS_AT_ONCE", 2)
         return {"memory": 1, "batch_rows": 800}
 
@@ -86,7 +99,7 @@ def test_parts_give_what_the_whole_does(task, in_small_parts):
     whole = evaluate(rows(), **keys)
     pieced = evaluate(rows(), engine=in_small_parts(12_000), **keys)
     assert whole.metrics["difference_low"].count()
-    for table in ("metrics", "checks", "confusion"):
+    for table in ("metrics", "checks", "confusion", "curves"):
         ours, theirs = (getattr(run, table).drop("run_id") for run in (pieced, whole))
         assert_frame_equal(ours, theirs, rel_tol=1e-6)
 
@@ -100,6 +113,19 @@ def test_each_class_of_each_slice_in_parts(in_small_parts):
         found = run.checks.filter(slice=f"shop={shop}").sort("label")["value"]
         assert found.to_list() == pytest.approx(recalls)
         assert run.value("recall", f"shop={shop}") == pytest.approx(recalls.mean())
+
+
+def test_parts_share_only_the_columns_that_are_alike():
+    texts = [f"slice {at}" for at in range(2_000)]
+    others = [texts[0], None, *texts[2:]]  # the same at both ends
+    frames = [
+        pl.DataFrame({"slice": each, "rows": range(2_000)}) for each in (texts, others, texts)
+    ]
+    stacked = chunks.stacked_sparingly(frames)
+    assert_frame_equal(stacked, pl.concat(frames))
+    first, *later = (each.to_numpy() for each in stacked["rows"].get_chunks())
+    assert [np.shares_memory(first, each) for each in later] == [True, True]
+    assert [len(each) for each in chunks.chunks_of(stacked, 1_500)] == [1_500, 500] * 3
 
 
 def test_too_many_values_are_refused(monkeypatch):

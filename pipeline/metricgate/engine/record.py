@@ -2,8 +2,9 @@
 
 import json
 import platform
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,14 @@ import polars as pl
 
 from metricgate import __version__
 from metricgate.core import tables
+from metricgate.core.chunks import chunks_of, stacked_sparingly
 from metricgate.core.job import Job
 from metricgate.engine.reading import Reading
 from metricgate.metrics import Measured
 from metricgate.store import data_hash, identify_data, new_run_id
 from metricgate.summaries.slices import quantile_names
+
+_VALUES_AT_ONCE = 50_000
 
 
 @dataclass
@@ -83,34 +87,32 @@ def as_run(
         "seen_version": seen_version,
     }
 
-    def named(frames: Sequence[pl.DataFrame]) -> list[pl.DataFrame]:
-        return [
-            frame.with_columns(evaluation=pl.lit(each.evaluation.name))
-            for frame, each in zip(frames, measured, strict=True)
-            if frame.height
-        ]
-
-    values = [
-        each.values.join(each.slices.drop("rows"), on="slice", how="left", maintain_order="left")
-        for each in measured
-    ]
     rows = {
         "runs": [pl.DataFrame([record], schema=tables.RUNS)],
-        "metrics": named(values),
-        "checks": [each.with_columns(defaults) for each in checks],
-        "confusion": named([each.confusion for each in measured]),
-        "curves": named([each.curves for each in measured]),
+        "metrics": (part for each in measured for part in _named(each, _with_slice_keys(each))),
+        "checks": (each.with_columns(defaults) for each in checks),
+        "confusion": (part for each in measured for part in _named(each, [each.confusion])),
+        "curves": (part for each in measured for part in _named(each, [each.curves])),
     }
     run_id = pl.lit(new_run_id()).alias("run_id")
-    return tables.Run(
-        **{
-            name: pl.concat(
-                [schema.to_frame(), *(tables.conform(frame, schema) for frame in rows[name])],
-                rechunk=True,
-            ).with_columns(run_id)
-            for name, schema in tables.SCHEMAS.items()
-        }
-    )
+
+    def table(parts: Iterable[pl.DataFrame], schema: pl.Schema) -> pl.DataFrame:
+        conformed = (tables.conform(part, schema) for part in parts)
+        return stacked_sparingly(chain([schema.to_frame()], conformed)).with_columns(run_id)
+
+    return tables.Run(**{name: table(rows[name], each) for name, each in tables.SCHEMAS.items()})
+
+
+def _named(measured: Measured, parts: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    name = pl.lit(measured.evaluation.name)
+    return (part.with_columns(evaluation=name) for part in parts if part.height)
+
+
+def _with_slice_keys(measured: Measured) -> Iterator[pl.DataFrame]:
+    slices = measured.slices.drop("rows").rechunk()
+    names = pl.Enum(slices.drop_in_place("slice"))
+    for part in chunks_of(measured.values, _VALUES_AT_ONCE):
+        yield part.hstack(slices[part["slice"].cast(names).to_physical()])
 
 
 def _described(

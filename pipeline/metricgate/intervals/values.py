@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
+from metricgate.core.chunks import chunks_of, stacked_sparingly
 from metricgate.intervals.estimates import estimate
 from metricgate.intervals.formulas import spread
 from metricgate.intervals.quantiles import Floats, normal_quantile
@@ -25,30 +26,37 @@ _ADDED = ("low", "high", "standard_error", "difference", "difference_low", "diff
 
 def add_intervals(measured: Measured) -> Measured:
     """The same values, in the same order, with the metrics table's columns on uncertainty."""
-    evaluation = measured.evaluation
-    values = measured.values.with_columns(
-        **dict.fromkeys((*_ADDED, "p_value"), _NOTHING),
-        baseline=pl.lit(evaluation.baseline, pl.String),
-    )
+    evaluation, values = measured.evaluation, measured.values
     if not values.height or not (evaluation.needs_replicates or evaluation.baseline is not None):
-        return replace(measured, values=values)
-    level, pieces = evaluation.confidence, []
-    baselines, partners = _baselines(values)
-    for start, stop in pairwise(_bounds(values)):
+        return replace(measured, values=_with_blanks(values, evaluation.baseline))
+    return replace(measured, values=stacked_sparingly(_pieces(measured)))
+
+
+def _with_blanks(values: pl.DataFrame, baseline: str | None) -> pl.DataFrame:
+    blanks = dict.fromkeys((*_ADDED, "p_value"), _NOTHING)
+    return values.with_columns(**blanks, baseline=pl.lit(baseline, pl.String))
+
+
+def _pieces(measured: Measured) -> Iterator[pl.DataFrame]:
+    evaluation, level = measured.evaluation, measured.evaluation.confidence
+    baseline = evaluation.baseline
+    baselines = measured.values.clear() if baseline is None else measured.of_model(baseline)
+    partners = _partners(measured, baselines)
+    for piece in chunks_of(measured.values, _ROWS_AT_ONCE):
         interrupts.check()
-        piece = values[start:stop]
+        places, partners = partners[: piece.height], partners[piece.height :]
         found = measured.whole(piece)
         restored = set(found.columns) - set(piece.columns)
+        found = _with_blanks(found, baseline)
         if evaluation.needs_replicates:
             found = _with_bounds(found, level)
-        if (places := partners[start:stop]).count():
-            is_paired, theirs = places.is_not_null(), baselines[places.drop_nulls()]
-            theirs = theirs if level is None else measured.whole(theirs)
+        if places.count():
+            is_paired, theirs = places.is_not_null(), _rows_at(baselines, places.drop_nulls())
+            theirs = theirs if level is None else measured.whole(_with_blanks(theirs, baseline))
             differences = _differences(found.filter(is_paired), theirs, level)
             back = (is_paired.cum_sum() - 1).set(~is_paired, None)
             found = found.with_columns(differences.select(pl.all().gather(back)))
-        pieces.append(found.drop(restored).rechunk())
-    return replace(measured, values=pl.concat(pieces))
+        yield found.drop(restored)
 
 
 @np.errstate(all="ignore")
@@ -77,22 +85,20 @@ def _end(centre: Floats, arm: Floats) -> Floats:
     return np.where(abs(end - end.round()) < 1e-12 * abs(arm), end.round() + 0.0, end)
 
 
-def _bounds(values: pl.DataFrame) -> list[int]:
-    """Where pieces start and stop. One that lies within a chunk needs no copy of its columns."""
-    if values.height <= _ROWS_AT_ONCE:
-        return [0, values.height]
-    chunks = pairwise([0, *accumulate(values["value"].chunk_lengths())])
-    return [*(at for each in chunks for at in range(*each, _ROWS_AT_ONCE)), values.height]
+def _partners(measured: Measured, baselines: pl.DataFrame) -> pl.Series:
+    """For each value of another model, the place of its partner among the baseline's."""
+    keys, found = ["slice", "metric"], []
+    places, values = baselines.select(keys).with_row_index(), measured.values.select("model", *keys)
+    for own in values.iter_slices(max(places.height, _ROWS_AT_ONCE)):
+        paired = own.join(places, on=keys, how="left", maintain_order="left")["index"]
+        found.append(paired.set(own["model"].eq_missing(measured.evaluation.baseline), None))
+    return pl.concat(found)
 
 
-def _baselines(values: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
-    """The baseline's values, and for each value of another model the place of its partner."""
-    keys, is_baseline = ["slice", "metric"], values["model"].eq_missing(values["baseline"])
-    baselines = values.filter(is_baseline).rechunk()
-    places = values.select(keys).join(
-        baselines.select(keys).with_row_index(), on=keys, how="left", maintain_order="left"
-    )
-    return baselines, places["index"].set(is_baseline, None)
+def _rows_at(values: pl.DataFrame, places: pl.Series) -> pl.DataFrame:
+    """Gathering from many chunks would first copy them all into one."""
+    least, most = places.to_numpy().min(), places.to_numpy().max()
+    return values[int(least) : int(most) + 1][places - int(least)]
 
 
 def _differences(own: pl.DataFrame, baseline: pl.DataFrame, level: float | None) -> pl.DataFrame:

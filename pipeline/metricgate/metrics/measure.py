@@ -8,6 +8,7 @@ from functools import cache, cached_property, partial
 import numpy as np
 import polars as pl
 
+from metricgate.core.chunks import stacked_sparingly
 from metricgate.core.errors import DataError
 from metricgate.core.job import Evaluation
 from metricgate.core.tables import OVERALL
@@ -89,7 +90,7 @@ def measure(plan: Plan, totals: Totals) -> Measured:
     return Measured(
         evaluation,
         totals.slices,
-        pl.concat(map(shelved.put, parts) if shelved else parts),
+        stacked_sparingly(map(shelved.put, parts) if shelved else parts),
         pl.concat(matrices) if matrices else pl.DataFrame(),
         pl.concat(drawings, how="diagonal") if drawings else pl.DataFrame(),
         totals.classes,
@@ -140,7 +141,7 @@ def _values(plan: Plan, totals: Totals, model: str) -> Iterator[pl.DataFrame]:
                 windows=evaluation.unit_window is not None,
                 units=totals.terms[start:stop].select(ALL_ROWS.units).to_series(),
             )
-        yield values.drop("at").hstack(slices[values["at"]]).rechunk()
+        yield values.drop("at").hstack(slices[values["at"]])
 
 
 def _unless_unknown(entry: Entry, evaluation: Evaluation, classes: tuple[str, ...]) -> Entry:

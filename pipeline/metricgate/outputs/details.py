@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from importlib import import_module
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
@@ -52,6 +53,10 @@ def row_noun(entry: Row) -> str:
     return task.row_noun if task else "row"
 
 
+def is_shown(entry: Row) -> pl.Expr:
+    return ~pl.col("metric").is_in(entry["guard_metrics"] or [])
+
+
 def details_of(entry: Row) -> Details:
     """A stored run may be of a task that is not installed."""
     task = task_named(entry["task"])
@@ -71,7 +76,7 @@ class Evaluated:
     """One evaluation's entry in `runs`, and its rows of the other tables."""
 
     entry: Row
-    metrics: pl.DataFrame  # without those that only guards need
+    every_metric: pl.DataFrame
     checks: pl.DataFrame
     confusion: pl.DataFrame  # of all rows
     curves: pl.DataFrame
@@ -80,15 +85,19 @@ class Evaluated:
     @classmethod
     def of(cls, run: Run, entry: Row) -> Evaluated:
         own = pl.col("evaluation") == entry["evaluation"]
-        is_hidden = pl.col("metric").is_in(entry["guard_metrics"] or [])
         return cls(
             entry,
-            without_noise(run.metrics.filter(own, ~is_hidden)),
+            without_noise(run.metrics.filter(own)),
             run.checks.filter(own),
             run.confusion.filter(own, slice=OVERALL),
             run.curves.filter(own, slice=OVERALL),
             run.metrics.filter(own, slice=OVERALL),
         )
+
+    @cached_property
+    def metrics(self) -> pl.DataFrame:
+        """Without those that only guards need. That takes a copy."""
+        return self.every_metric.filter(is_shown(self.entry))
 
     @property
     def details(self) -> Details:

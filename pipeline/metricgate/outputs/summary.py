@@ -61,7 +61,7 @@ def _values(run: Run, everything: bool) -> Iterator[Block]:
     for entry in record["evaluations"]:
         evaluated = Evaluated.of(run, entry)
         yield Heading(entry["evaluation"], ", ".join(evaluated.facts(record)))
-        yield from value_tables(evaluated.metrics, evaluated.checks, entry, everything)
+        yield from value_tables(evaluated.every_metric, evaluated.checks, entry, everything)
         yield from evaluated.details.tables(evaluated)
 
 

@@ -10,7 +10,7 @@ from metricgate.metrics.registry import declared_as
 from metricgate.outputs.blocks import Column, Table
 from metricgate.outputs.choice import Choice, choose
 from metricgate.outputs.cuts import cut_columns
-from metricgate.outputs.details import details_of
+from metricgate.outputs.details import details_of, is_shown
 from metricgate.outputs.differences import UNTESTED, effect_of
 from metricgate.outputs.ordering import MEASURE, with_parts, worst_first, worst_parts
 from metricgate.outputs.part_tables import (
@@ -35,14 +35,15 @@ def value_tables(
     metrics: pl.DataFrame, checks: pl.DataFrame, evaluation: Row, everything: bool
 ) -> Iterator[Table]:
     """`metrics` and `checks` hold this evaluation's rows."""
-    tables = details_of(evaluation).values or general_tables
-    return iter(tables(metrics, checks, evaluation, everything))
+    if tables := details_of(evaluation).values:
+        return iter(tables(metrics.filter(is_shown(evaluation)), checks, evaluation, everything))
+    return general_tables(metrics, checks, evaluation, everything)
 
 
 def general_tables(
     metrics: pl.DataFrame, checks: pl.DataFrame, evaluation: Row, everything: bool
 ) -> Iterator[Table]:
-    overall = metrics.filter(slice=OVERALL).with_columns(measure=MEASURE)
+    overall = metrics.filter(is_shown(evaluation), slice=OVERALL).with_columns(measure=MEASURE)
     if overall.is_empty():
         return
     # A metric of every class has a table of its own. One of a few named classes does not.
@@ -52,7 +53,7 @@ def general_tables(
         yield from _overall(whole, evaluation)
     for values in overall.filter(is_by_class).partition_by("measure"):
         yield _classes(with_parts(values), checks.filter(slice=OVERALL), evaluation, everything)
-    if overall.height == metrics.height:
+    if (metrics["slice"] == OVERALL).all():
         return
 
     on_slices = checks.filter(pl.col("slice") != OVERALL)

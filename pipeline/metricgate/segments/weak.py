@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from metricgate.core.chunks import stacked_sparingly
 from metricgate.core.errors import DataError
 from metricgate.core.job import Evaluation, SegmentSearch
 from metricgate.core.tables import OVERALL
@@ -153,12 +154,15 @@ def with_weak_segments(measured: Measured, segments: Measured | None) -> Measure
     slices = pl.concat([measured.slices, segments.slices]).unique(
         "slice", keep="first", maintain_order=True
     )
-    models = pl.Enum([model.name for model in measured.evaluation.models])
-    order = pl.col("model").cast(models), pl.col("slice").cast(pl.Enum(slices["slice"]))
+    order = pl.col("slice").cast(pl.Enum(slices["slice"]))
+    values = (
+        joined(measured.of_model(name), segments.of_model(name)).sort(order, maintain_order=True)
+        for name in (model.name for model in measured.evaluation.models)
+    )
     return replace(
         measured,
         slices=slices,
-        values=joined(measured.values, segments.values).sort(order, maintain_order=True),
+        values=stacked_sparingly(values),
         confusion=joined(measured.confusion, segments.confusion),
         weak_segments=segments.weak_segments,
     )

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from deltalake import DeltaTable
 
 Params = Mapping[str, str] | None
+_ROWS_PER_COMMIT = 100_000  # deltalake holds several copies of what it writes
 
 
 def open_store(location: str | Path) -> "Store":
@@ -222,14 +223,16 @@ class Store:
             return compaction.compact(self.location, self._catalog_to_write, grace)
 
     def _write_details(self, runs: Sequence[Run], name: str) -> bool:
-        position = pl.int_range(pl.len()).alias(delta.POSITION)
-        rows = pl.concat([getattr(run, name).with_columns(position) for run in runs], rechunk=True)
+        frames = [getattr(run, name).with_row_index(delta.POSITION) for run in runs]
+        rows = pl.concat(frames)
         if rows.is_empty():
             return True
         table = delta.load(self.location, name)
-        if written := delta.append(table, rows):
+        for part in rows.iter_slices(_ROWS_PER_COMMIT):
+            if not delta.append(table, conform(part, delta.STORED[name]).rechunk()):
+                return False
             compaction.tidy(name, table)
-        return written
+        return True
 
     def _commit(self, runs: Sequence[Run]) -> list[Run]:
         """Write the rows in `runs`. None are, if `compact` has given up on a run meanwhile."""
