@@ -81,16 +81,10 @@ class _LocalParquet(Columnar):
             yield from super().batches(request)
             return
         wanted = [self._column(n, request) for n in request.columns]
+        read_as = pl.Schema({names[at]: dtypes[at] for at in used})
         with reading(self.label, "Parquet"):
             for batch in _record_batches(self._file, "Parquet", request.batch_rows):
-                yield pl.DataFrame(
-                    {
-                        name: _series(batch, at).cast(dtypes[at])
-                        if at in used
-                        else pl.repeat(None, batch.num_rows, eager=True)
-                        for at, name in enumerate(names)
-                    }
-                ).select(wanted)
+                yield pl.DataFrame(batch).cast(read_as).select(wanted)
 
 
 def _is_list(dtype: pl.DataType) -> bool:
