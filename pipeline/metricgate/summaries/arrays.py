@@ -48,17 +48,17 @@ def distinct_rows(columns: Sequence[pl.Series]) -> tuple[Ints, Ints]:
 
     Integer columns without nulls are numbered in sorted order.
     """
-    first, span = _codes(columns[0])
-    codes: Ints = first.astype(np.int64)
+    codes, span = _codes(columns[0])
     for column in columns[1:]:
         more, more_span = _codes(column)
         if span * more_span >= 2**63:
-            codes, examples = distinct_numbers(codes, span)
+            codes, examples = distinct_numbers(codes.astype(np.int64), span)
             span = len(examples)
-        codes *= more_span
-        np.add(codes, more, out=codes, dtype=np.int64, casting="unsafe")
         span *= more_span
-    return distinct_numbers(codes, span)
+        dtype = np.uint32 if span < 2**32 else np.int64
+        codes = np.multiply(codes, more_span, dtype=dtype, casting="unsafe")
+        np.add(codes, more, out=codes, dtype=dtype, casting="unsafe")
+    return distinct_numbers(codes.astype(np.int64), span)
 
 
 def _codes(column: pl.Series) -> tuple[Ints, int]:
@@ -70,13 +70,9 @@ def _codes(column: pl.Series) -> tuple[Ints, int]:
     if span > 2**31 or values.dtype in (pl.Int128, pl.UInt128):
         values = values.rank("dense")
         least, span = _extent(values)
-    if 0 <= least <= span:  # a few unused integers cost less than a subtraction
-        least, span = 0, span + least
-    codes = (
-        values.fill_null(strategy="min").fill_null(0) if values.has_nulls() else values
-    ).to_numpy()
-    if least:
-        codes = np.subtract(codes, codes.min(), dtype=np.int64, casting="unsafe")
+    codes = (values.fill_null(least) if values.has_nulls() else values).to_numpy()
+    if least:  # where the difference overflows, it is still right without a sign
+        codes = (codes - least).view(f"u{codes.itemsize}")
     if values.has_nulls():
         return np.where(values.is_null().to_numpy(), span, codes.astype(np.int64)), span + 1
     return codes, span

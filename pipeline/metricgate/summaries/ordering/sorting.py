@@ -34,7 +34,8 @@ def sort_rows(rows: Rows, *, counted: bool = False) -> Rows:
 
     payload = np.zeros(len(keys), np.min_scalar_type(2**payload_bits - 1))
     for name, column in others.items():
-        payload <<= widths[name]
+        # NumPy shifts bytes ten times as slowly. A factor that does not fit would meet only zeros.
+        payload *= 2 ** widths[name] % 2**payload_bits
         np.bitwise_or(payload, column, out=payload, casting="unsafe")
     words <<= shift
     words |= payload
