@@ -9,6 +9,8 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
+from metricgate.system import heap
+
 _VALIDATOR = "metricgate.validation.schema"
 _OPTIONAL = ("pandas", "pyarrow", "hypothesis")
 
@@ -24,6 +26,7 @@ def tune_process() -> None:
     # A thread that hashes or reads needs the interpreter for a moment after each block, and would
     # wait 5 ms for it every time while another thread imports.
     sys.setswitchinterval(0.0005)
+    heap.reuse()
     sys.meta_path.insert(0, _WithoutOptionalLibraries)
     if sys.version_info < (3, 13):  # later ones compile all of a class's methods at once
         dataclasses._create_fn = partial(_at_first_call, dataclasses._create_fn)  # type: ignore[attr-defined]
