@@ -37,6 +37,15 @@ def test_rows_keep_their_files_places_and_folders(folder, monkeypatch, suffix, u
     ]
 
 
+def test_a_parquet_file_has_its_own_types_whatever_the_one_before_has(folder):
+    ys = [pl.Series(["0"], dtype=pl.Enum(each)) for each in (["0"], ["1", "0"])] + [[1.0], [1]]
+    path = write(folder, "parquet", *({"y": y, "p": [n / 8]} for n, y in enumerate(ys)))
+    assert folder.read(path) == {"y": list("0011"), "p": [0, 0.125, 0.25, 0.375]}
+    folder.write("in/day=9/0.parquet", {"y": [1], "q": [0.5]})
+    with pytest.raises(DataError, match=r'day=9/0\.parquet: there is no column "p"'):
+        folder.read(path)
+
+
 def test_each_file_has_its_own_decimal_mark(folder):
     path = write(folder, "csv", "y;p\n1;0,5\n2;1,250\n", "y;p\n3;0.5\n4;1.250\n")
     assert folder.read(path, **REGRESSION)["p"] == [0.5, 1.25, 0.5, 1.25]

@@ -17,7 +17,8 @@ def test_a_grid_has_the_rows_that_python_finds():
         content = "".join(",".join(chance.choices(cells, k=3)) + "\n" for _ in range(4))
         if grid := find_grid(content.encode(), ",", 3):
             rows = csv.reader(io.StringIO(content), skipinitialspace=True, strict=True)
-            assert [(len(row), rows.line_num) for row in rows] == [(3, n) for n in grid.lines[1:]]
+            seen = [(len(row) - (row[3:] == [""]), rows.line_num) for row in rows]
+            assert seen == [(3, n) for n in grid.lines[1:]]
             found += 1
     assert found > 100
 

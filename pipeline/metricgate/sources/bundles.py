@@ -1,11 +1,10 @@
 """Small files that are laid out alike, read as one. Each call to Polars costs as much as thousands
 of rows. Whatever is unusual in one of them has them all read one by one."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -13,22 +12,15 @@ from metricgate.core.errors import DataError
 from metricgate.core.job import ReadOptions
 from metricgate.sources.cells.numbers import Notation, declared_notation, shared_notation
 from metricgate.sources.formats.readers import Joined
+from metricgate.sources.pieces import Piece
 from metricgate.sources.rows import POSITION_BITS, ROW
-
-if TYPE_CHECKING:
-    from metricgate.sources.raw_table import Piece
 
 _MOST_FILES, _MOST_BYTES = 256, 1 << 23
 
 
-def bundled(pieces: Sequence["Piece"]) -> Iterator["Piece"]:
+def bundled(pieces: Iterable[Piece]) -> Iterator[Piece]:
     """The same rows, in the same order, in fewer pieces."""
-
-    def likeness(piece: "Piece") -> object:
-        layout = None if piece.span else piece.reader.layout
-        return (layout, tuple(piece.partitions)) if layout else object()
-
-    for _, alike in groupby(pieces, likeness):
+    for _, alike in groupby(pieces, lambda piece: piece.likeness):
         bundles: list[list[Piece]] = []
         room = 0
         for piece in alike:
@@ -40,7 +32,7 @@ def bundled(pieces: Sequence["Piece"]) -> Iterator["Piece"]:
         yield from (replace(own[0], bundle=own) if len(own) > 1 else own[0] for own in bundles)
 
 
-def read_cells(bundle: Sequence["Piece"], positions: Sequence[int]) -> Joined | None:
+def read_cells(bundle: Sequence[Piece], positions: Sequence[int]) -> Joined | None:
     first, found = bundle[0], None
     if any(first.dtype(n).is_nested() or first.dtype(n) == pl.Binary for n in positions):
         return None
@@ -57,7 +49,7 @@ def read_cells(bundle: Sequence["Piece"], positions: Sequence[int]) -> Joined | 
 
 
 def read_bundle(
-    bundle: Sequence["Piece"], positions: Sequence[int], numeric: Collection[int], read: ReadOptions
+    bundle: Sequence[Piece], positions: Sequence[int], numeric: Collection[int], read: ReadOptions
 ) -> tuple[pl.DataFrame, Notation] | None:
     """The cells with ROW, and the notation that each file would be found to have."""
     if not (found := read_cells(bundle, positions)):

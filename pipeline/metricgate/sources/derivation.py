@@ -19,7 +19,8 @@ from metricgate.sources.column_uses import ColumnUse, Use, find
 from metricgate.sources.failures import cause
 from metricgate.sources.joins.owners import lacks, owners_of
 from metricgate.sources.joins.tally import Asked, Tally
-from metricgate.sources.raw_table import Piece, RawTable, declared_use, unusable
+from metricgate.sources.pieces import Piece
+from metricgate.sources.raw_table import RawTable, declared_use, unusable
 from metricgate.sources.rows import (
     KEY_ROWS,
     ROW,

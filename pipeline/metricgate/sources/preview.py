@@ -15,7 +15,8 @@ from metricgate.sources.formats import trec
 from metricgate.sources.formats.delimited import Delimited
 from metricgate.sources.formats.text import HEAD_BYTES, unpacked
 from metricgate.sources.formats.workbook import Workbook
-from metricgate.sources.raw_table import RawTable, learn_notations
+from metricgate.sources.pieces import learn_notations
+from metricgate.sources.raw_table import RawTable
 from metricgate.sources.rows import stack
 from metricgate.sources.small_table import open_table, origin_of
 
@@ -65,7 +66,7 @@ def _with_format(path: str | Path, options: ReadOptions) -> ReadOptions:
 def count_rows(path: str | Path, options: ReadOptions) -> int:
     table = open_table(path, options, {})
     first = _conversions(table)[:1]
-    return sum(len(rows) for piece in table.pieces for rows in table.read(piece, first, _MOST_ROWS))
+    return sum(map(len, table.rows(first, _MOST_ROWS)))
 
 
 def _conversions(table: RawTable) -> list[Conversion]:
@@ -107,15 +108,14 @@ def _spread(table: RawTable, conversions: list[Conversion], most: int) -> pl.Dat
     """
     kept: list[pl.DataFrame] = []
     step, count = 1, 0
-    for piece in table.pieces:
-        for batch in table.read(piece, conversions, max(most, _LEAST_ROWS)):
-            rows = pl.int_range(count, count + batch.height, eager=True)
-            lots = (rows + rows // _SLIP).alias("lot")
-            count += batch.height
-            kept.append(batch.with_columns(lots).filter(lots % step == 0))
-            while sum(map(len, kept)) > most:
-                step *= 2
-                kept = [stack(kept).filter(pl.col("lot") % step == 0)]
+    for batch in table.rows(conversions, max(most, _LEAST_ROWS)):
+        rows = pl.int_range(count, count + batch.height, eager=True)
+        lots = (rows + rows // _SLIP).alias("lot")
+        count += batch.height
+        kept.append(batch.with_columns(lots).filter(lots % step == 0))
+        while sum(map(len, kept)) > most:
+            step *= 2
+            kept = [stack(kept).filter(pl.col("lot") % step == 0)]
     if not count:
         raise DataError(f"{table.label}: it has a header but no rows.")
     return stack(kept)

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate, chain, islice, pairwise
+from itertools import accumulate, chain, groupby, islice, pairwise
 
 import polars as pl
 
-from metricgate.core.errors import DataError, did_you_mean
+from metricgate.core.errors import DataError
 from metricgate.core.job import ReadOptions
-from metricgate.core.wording import listed, quote
+from metricgate.core.wording import quote
 from metricgate.sources.bundles import bundled, read_bundle, read_cells
 from metricgate.sources.cells import lists
 from metricgate.sources.cells.conversion import (
@@ -21,16 +21,15 @@ from metricgate.sources.cells.conversion import (
     is_text,
     is_time,
 )
-from metricgate.sources.cells.numbers import Notation, declared_notation, learn_notation
+from metricgate.sources.cells.numbers import Notation
 from metricgate.sources.cells.times import AmbiguousDatesError, Calendar, learn_calendar
 from metricgate.sources.cells.widening import widen
 from metricgate.sources.column_uses import ColumnUse, Use, find, fold
-from metricgate.sources.formats.readers import Columnar, Reader, Request
+from metricgate.sources.formats.readers import Columnar, Request
+from metricgate.sources.pieces import FEW_ROWS, Piece, learn_notations
 from metricgate.sources.position import reported, shares_before
 from metricgate.sources.rows import POSITION_BITS, ROW
 
-SAMPLE_ROWS = 20_000
-_FEW_ROWS = 256
 _ITEMS_AT_ONCE = 16_000_000
 _DECLARED: dict[str, Use] = {
     "text": "text",
@@ -39,65 +38,6 @@ _DECLARED: dict[str, Use] = {
     "boolean": "boolean",
     "time": "time",
 }
-
-
-@dataclass(frozen=True)
-class Piece:
-    """A file, or a range of its rows."""
-
-    index: int
-    reader: Reader
-    partitions: Mapping[str, str | None]
-    span: tuple[int, int] | None = None
-    bundle: Sequence["Piece"] = ()  # for `RawTable.read`: it and the small files that it stands for
-
-    @cached_property
-    def names(self) -> list[str]:
-        own = list(self.reader.names)
-        return own + [name for name in self.partitions if not find(name, own)]
-
-    def position(self, name: str) -> int:
-        match find(name, self.names):
-            case [position]:
-                return position
-            case []:
-                raise DataError(no_column(self.reader.label, name, self.names))
-        raise DataError(f"{self.reader.label}: several columns are named {quote(name)}.")
-
-    def dtype(self, position: int) -> pl.DataType:
-        return self.reader.dtypes[position] if position < len(self.reader.names) else pl.String()
-
-    def is_untyped(self, position: int) -> bool:
-        return position >= len(self.reader.names) or (
-            self.reader.is_text and is_text(self.dtype(position))
-        )
-
-    def batches(self, request: Request) -> Iterator[pl.DataFrame]:
-        own = [n for n in request.columns if n < len(self.reader.names)]
-        constants = {
-            str(n): pl.lit(self.partitions[self.names[n]], pl.String)
-            for n in request.columns
-            if n not in own
-        }
-        for batch in self.reader.batches(replace(request, columns=own or [0], span=self.span)):
-            yield batch.with_columns(**constants) if constants else batch
-
-    def texts(self, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
-        """From the file's start, so that what is learnt from them is the same for every range."""
-        for batch in replace(self, span=None).batches(Request(positions, SAMPLE_ROWS)):
-            yield batch.select(pl.col(str(n)).cast(pl.String) for n in positions)
-
-    def first_cells(self, position: int) -> pl.Series:
-        """Some of a column's first cells that are filled in."""
-        # Asked for all rows, a reader of Parquet would decode far ahead.
-        spans = [(0, _FEW_ROWS), None] if self.reader.count_rows() else [None]
-        request = Request([position], _FEW_ROWS)
-        batches = (each for span in spans for each in replace(self, span=span).batches(request))
-        found = (batch[str(position)].drop_nulls() for batch in batches)
-        return next(filter(len, found), pl.Series(dtype=pl.String))
-
-    def locate(self, position: int) -> str:
-        return f"{self.reader.label} {self.reader.place(position)}"
 
 
 @dataclass(frozen=True)
@@ -111,10 +51,18 @@ class RawTable:
     def names(self) -> list[str]:
         """Any file's columns. One that is used must be in all of them."""
         names: list[str] = []
-        for layout in dict.fromkeys(tuple(piece.names) for piece in self.pieces):
+        for layout in dict.fromkeys(tuple(piece.names) for piece in self._unlike):
             known = set(map(fold, names))
             names += [name for name in dict.fromkeys(layout) if name and fold(name) not in known]
         return names
+
+    @cached_property
+    def _unlike(self) -> list[Piece]:
+        """The first of each run of files whose columns and types are the same."""
+        return [next(alike) for _, alike in groupby(self.pieces, lambda piece: piece.likeness)]
+
+    def _placed(self, name: str) -> Iterator[tuple[Piece, int]]:
+        return ((piece, piece.position(name)) for piece in self.pieces)
 
     @cached_property
     def _shares(self) -> list[float]:
@@ -127,9 +75,11 @@ class RawTable:
     def conversion(self, need: ColumnUse) -> Conversion:
         """Settle a column's type for all files, looking at their cells where it must."""
         use = declared_use(need, self.types)
-        placed = [(piece, piece.position(need.name)) for piece in self.pieces]
+        placed = [(piece, piece.position(need.name)) for piece in self._unlike]
+        if use == "numbers" or any(piece.dtype(n).is_nested() for piece, n in placed):
+            placed = list(self._placed(need.name))  # each file's lists are looked at
         if use == "moment":
-            use = _kind_of_moments(placed)
+            use = _kind_of_moments(list(self._placed(need.name)), need.name)
         for piece, n in placed:
             if reason := piece.reader.unreadable.get(n):
                 raise DataError(f"{piece.reader.label}: {need.name} cannot be used: {reason}.")
@@ -137,22 +87,20 @@ class RawTable:
                 raise DataError(unusable(piece.reader.label, need.name, piece.dtype(n), use))
             if piece.dtype(n).is_nested() and use in ("number", "label"):
                 _check_lists_serve(piece, n, need.name, use)
-        untyped = [(piece, n) for piece, n in placed if piece.is_untyped(n)]
-        inferred = use
-        if untyped and use in ("any", "numeric", "quoted"):
-            inferred = infer_use(_texts(untyped), use)
-        calendar = None
-        if inferred == "time" and (
-            written := [(p, n) for p, n in placed if not is_time(p.dtype(n))]
-        ):
-            calendar = self._calendar(need.name, _texts(written))
+        inferred, calendar = use, None
+        if use in ("any", "numeric", "quoted") and any(p.is_untyped(n) for p, n in placed):
+            untyped = (p for p, n in self._placed(need.name) if p.is_untyped(n))
+            inferred = infer_use(_texts(untyped, need.name), use)
+        if inferred == "time" and not all(is_time(p.dtype(n)) for p, n in placed):
+            written = (p for p, n in self._placed(need.name) if not is_time(p.dtype(n)))
+            calendar = self._calendar(need.name, _texts(written, need.name))
         dtypes: dict[pl.DataType, str] = {}
         for piece, n in placed:
             stored = piece.dtype(n)
             dtype = dtype_for(inferred if piece.is_untyped(n) else use, stored)
             if use == "numbers" and is_text(stored):
                 dtype = lists.written_dtype(piece.first_cells(n).cast(pl.String))
-            if dtype is not None and (stored != pl.Null or len(placed) == 1):
+            if dtype is not None and (stored != pl.Null or len(self.pieces) == 1):
                 is_parsed = calendar and not is_time(stored)
                 dtypes.setdefault(
                     calendar.dtype if calendar and is_parsed else dtype, piece.reader.label
@@ -168,6 +116,10 @@ class RawTable:
                 f"{self.label}: in {name}, dates such as {doubt.example} do not show which part is"
                 f" the day. Say which, with {choices}."
             ) from None
+
+    def rows(self, conversions: Sequence[Conversion], batch_rows: int) -> Iterator[pl.DataFrame]:
+        for piece in bundled(self.pieces):
+            yield from self.read(piece, conversions, batch_rows)
 
     def read(
         self, piece: Piece, conversions: Sequence[Conversion], batch_rows: int
@@ -253,33 +205,6 @@ def declared_use(need: ColumnUse, types: Mapping[str, str]) -> Use:
     return _DECLARED[types[names[found[0]]]]
 
 
-def learn_notations(
-    piece: Piece, positions: list[int], options: ReadOptions
-) -> dict[int, Notation]:
-    """Each column's marks: as declared, as its cells show, or as the file's other columns do."""
-    if not positions:
-        return {}
-    declared = declared_notation(options.decimal, options.thousands)
-    learnt = dict.fromkeys(positions, declared)
-    for batch in piece.texts(positions):
-        for n in positions:
-            learnt[n] = learn_notation(batch[str(n)], learnt[n])
-        if piece.reader.presumes_point or any(each.decimal for each in learnt.values()):
-            break
-    marks = {each.decimal for each in learnt.values() if each.decimal}
-    shared = marks.pop() if len(marks) == 1 else "." if piece.reader.presumes_point else None
-    groups = {each.decimal: each.thousands for each in learnt.values() if each.thousands}
-    return {
-        n: Notation(each.decimal or shared, each.thousands or groups.get(each.decimal or shared))
-        for n, each in learnt.items()
-    }
-
-
-def no_column(label: str, name: str, names: Sequence[str]) -> str:
-    known = listed([quote(other) for other in names if other], 20)
-    return f"{label}: there is no column {quote(name)}.{did_you_mean(name, names)} It has {known}."
-
-
 def unusable(label: str, name: str, stored: pl.DataType, use: Use) -> str:
     wanted = {"time": "dates or times", "boolean": "true or false"}.get(use, "numbers")
     wanted = "single values" if use in ("label", "key", "text") else wanted
@@ -309,9 +234,9 @@ def _check_lists_serve(piece: Piece, position: int, name: str, use: Use) -> None
         )
 
 
-def _kind_of_moments(placed: Sequence[tuple[Piece, int]]) -> Use:
-    if texts := [(piece, n) for piece, n in placed if is_text(piece.dtype(n))]:
-        is_count = infer_use(islice(_texts(texts), 1), "any") in ("integer", "number")
+def _kind_of_moments(placed: Sequence[tuple[Piece, int]], name: str) -> Use:
+    if texts := [piece for piece, n in placed if is_text(piece.dtype(n))]:
+        is_count = infer_use(islice(_texts(iter(texts), name), 1), "any") in ("integer", "number")
     else:
         is_count = any(piece.dtype(n).is_numeric() for piece, n in placed)
     return "integer" if is_count else "time"
@@ -324,14 +249,13 @@ def _most_rows(piece: Piece, placed: Sequence[tuple[Conversion, int]]) -> int:
         for each, n in placed
         if each.need.use == "numbers" or (piece.dtype(n).is_nested() and not each.dtype.is_nested())
     )
-    return max(_ITEMS_AT_ONCE // max(items, 1), _FEW_ROWS)
+    return max(_ITEMS_AT_ONCE // max(items, 1), FEW_ROWS)
 
 
-def _texts(placed: Sequence[tuple[Piece, int]]) -> Iterator[pl.Series]:
+def _texts(pieces: Iterator[Piece], name: str) -> Iterator[pl.Series]:
     """File by file. The first is often enough, so it is read alone."""
-    pieces, positions = [piece for piece, _ in placed], {piece.index: n for piece, n in placed}
-    for piece in chain(pieces[:1], bundled(pieces[1:])):
-        n = positions[piece.index]
+    for piece in chain(islice(pieces, 1), bundled(pieces)):
+        n = piece.position(name)
         if piece.bundle and (found := read_cells(piece.bundle, [n])):
             text, ends = found[0][str(n)].cast(pl.String), accumulate(found[1], initial=0)
             yield from (text.slice(a, b - a) for a, b in pairwise(ends) if b > a)

@@ -24,7 +24,7 @@ def read_small_table(
     """The named columns of a file, whole. A cell that does not fit is an error."""
     table = open_table(path, options or ReadOptions(), uses)
     conversions = [table.conversion(ColumnUse(name, use)) for name, use in uses.items()]
-    batches = [b for piece in table.pieces for b in table.read(piece, conversions, _BATCH_ROWS)]
+    batches = list(table.rows(conversions, _BATCH_ROWS))
     if not any(map(len, batches)):
         raise DataError(f"{table.label}: it has a header but no rows.")
     rows = stack(batches)

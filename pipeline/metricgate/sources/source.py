@@ -16,6 +16,7 @@ from metricgate.sources.column_uses import ColumnUse, evaluation_uses, meant_by
 from metricgate.sources.derivation import Derivation
 from metricgate.sources.joins.owners import lacks
 from metricgate.sources.joins.tally import Tally
+from metricgate.sources.pieces import Piece
 from metricgate.sources.plans import (
     expect_agreement,
     names_for_patterns,
@@ -26,7 +27,7 @@ from metricgate.sources.plans import (
 )
 from metricgate.sources.provenance.copies import write_copy
 from metricgate.sources.provenance.inputs import Origin, Submit, find_origin
-from metricgate.sources.raw_table import Piece, RawTable
+from metricgate.sources.raw_table import RawTable
 from metricgate.sources.rows import KEY_ROWS, ROW, unparsed_column, unparsed_columns
 
 

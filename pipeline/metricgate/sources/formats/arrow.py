@@ -7,15 +7,16 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from copy import copy
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import polars as pl
 
 from metricgate.core.errors import DataError
 from metricgate.sources.failures import reading
 from metricgate.sources.formats.extensions import unreadable
-from metricgate.sources.formats.readers import Columnar, Joined, Request
+from metricgate.sources.formats.readers import Columnar, Joined, Reader, Request
 from metricgate.sources.locations.file import File, scan_options
 from metricgate.system.s3 import is_remote
 
@@ -23,20 +24,38 @@ from metricgate.system.s3 import is_remote
 _FOREIGN = re.compile(
     r'\b(?:Interval|Decimal256|Union|RunEndEncoded|(?:Large)?ListView)\(|s, "[-+]\d\d:?[1-5]\d"\)'
 )
+_FOREIGN_ZONE = re.compile(rb"\0[-+]\d\d:[1-5]\d\0")
 _BATCH_ROWS = 65_536
 _WIDE, _FEW_UNUSED = 64, 8  # columns
 _SMALL_BYTES, _MOST_JOINED_CELLS = 1 << 19, 8_000_000
 _PATH = "__path"
 
 
-def open_columnar(file: File, form: str) -> Columnar:
-    """`form` is Parquet or Arrow."""
-    if is_remote(file.path) or not _has_foreign_types(file, form):
+class _Written(NamedTuple):
+    """All that a file says of its columns."""
+
+    names: Sequence[str] = ()
+    kinds: str = ""
+    notes: Sequence[object] = ()
+    for_arrow: bytes = b""
+
+    @property
+    def is_foreign(self) -> bool:
+        return bool(_FOREIGN.search(self.kinds) or _FOREIGN_ZONE.search(self.for_arrow))
+
+
+def open_columnar(file: File, form: str, before: Reader | None = None) -> Columnar:
+    """`form` is Parquet or Arrow. The file `before` it often has the same columns."""
+    written = _Written() if is_remote(file.path) else _written_schema(file, form)
+    if form == "Parquet" and isinstance(before, _LocalParquet) and before.has_schema(written):
+        return before.for_file(file)
+    if not written.is_foreign:
         scan = pl.scan_parquet if form == "Parquet" else pl.scan_ipc
         try:
             rows = scan(file.path, **scan_options(file.path))
-            is_paged = form == "Parquet" and not is_remote(file.path)
-            return _LocalParquet(file, rows) if is_paged else Columnar(file.label, rows, form)
+            if form == "Parquet" and not is_remote(file.path):
+                return _LocalParquet(file, rows, written)
+            return Columnar(file.label, rows, form)
         except DataError as refusal:
             with suppress(DataError):
                 return _open_foreign(file, form)
@@ -50,11 +69,30 @@ class _LocalParquet(Columnar):
     arro3 holds a page of each column. It cannot leave one out, so it reads where most are wanted.
     """
 
-    def __init__(self, file: File, rows: pl.LazyFrame) -> None:
+    def __init__(self, file: File, rows: pl.LazyFrame, written: _Written) -> None:
         super().__init__(file.label, rows, "Parquet")
-        self._file = file
-        if file.size < _SMALL_BYTES:
-            self.layout, self.size = tuple(self._fields), file.size
+        self._written = written
+        self._is_flat = not any(
+            each.dtype.is_nested() or isinstance(each.dtype, pl.BaseExtension)
+            for each in self._fields
+        )
+        self._take(file)
+
+    def _take(self, file: File) -> None:
+        self._file, self.label, self.size = file, file.label, file.size
+        self.layout = self._fields if file.size < _SMALL_BYTES else None
+
+    def has_schema(self, written: _Written) -> bool:
+        """Of nested types, the two libraries may tell different ones apart."""
+        return self._is_flat and bool(written.names) and written == self._written
+
+    def for_file(self, file: File) -> Self:
+        (twin := copy(self))._take(file)
+        return twin
+
+    @property
+    def rows(self) -> pl.LazyFrame:
+        return pl.scan_parquet(self._file.path, **scan_options(self._file.path))
 
     def read_alike(self, readers: Sequence[Self], columns: Sequence[int]) -> Joined | None:
         paths, most = [each._file.path for each in readers], _MOST_JOINED_CELLS // len(columns)
@@ -158,16 +196,17 @@ def _record_batches(file: File, form: str, rows: int = _BATCH_ROWS) -> Any:
         raise
 
 
-def _has_foreign_types(file: File, form: str) -> bool:
-    with suppress(DataError), reading(file.label):  # Polars will say what is wrong with the file
-        kinds = "".join(map(str, _record_batches(file, form).schema.types))
+def _written_schema(file: File, form: str) -> _Written:
+    """As arro3 sees it. Empty if it cannot, and Polars will then say what is wrong."""
+    with suppress(DataError), reading(file.label):
+        schema = _record_batches(file, form).schema
+        kinds, stored = "".join(map(str, schema.types)), b""
         if form == "Parquet" and "Timestamp" in kinds:
             # Where Parquet had to change a time's unit, arro3 drops its zone, but Polars does not.
-            written = pl.read_parquet_metadata(file.path).get("ARROW:schema", "")
-            if re.search(rb"\0[-+]\d\d:[1-5]\d\0", base64.b64decode(written)):
-                return True
-        return bool(_FOREIGN.search(kinds))
-    return False
+            stored = base64.b64decode(pl.read_parquet_metadata(file.path).get("ARROW:schema", ""))
+        notes = [schema.field(n).metadata for n in range(len(schema))]
+        return _Written(schema.names, kinds, notes, stored)
+    return _Written()
 
 
 def _open_foreign(file: File, form: str) -> Columnar:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from metricgate.core.errors import DataError
 from metricgate.core.job import ReadOptions
@@ -30,14 +30,18 @@ _NPZ = re.compile(rb"PK\x03\x04.{26}[^/]{1,200}?\.npy", re.DOTALL)
 _JSON = re.compile(r'[\s\ufeff]*(?:(?:\[\s*)*\{\s*"[^"]*"\s*:|\[\s*\[\s*[-\d"])')
 
 
-def open_file(file: File, options: ReadOptions, hints: Collection[str]) -> Reader:
+def open_files(files: Iterable[File], options: ReadOptions, hints: Collection[str]) -> list[Reader]:
     """`hints` are the folded names that the config mentions, which show where the header is."""
-    reader = _reader(file, options, hints)
-    reader.file = file
-    return reader
+    readers: list[Reader] = []
+    for file in files:
+        readers.append(_reader(file, options, hints, readers[-1] if readers else None))
+        readers[-1].file = file
+    return readers
 
 
-def _reader(file: File, options: ReadOptions, hints: Collection[str]) -> Reader:
+def _reader(
+    file: File, options: ReadOptions, hints: Collection[str], before: Reader | None
+) -> Reader:
     if not file.size:
         raise DataError(
             f"{file.label}: it is empty. Export it again, or delete it if it should have no rows."
@@ -56,7 +60,7 @@ def _reader(file: File, options: ReadOptions, hints: Collection[str]) -> Reader:
         refuse_names(file.label, options.columns)
     match form:
         case "parquet":
-            return open_columnar(file, "Parquet")
+            return open_columnar(file, "Parquet", before)
         case "ipc" if head.startswith(_ARROW_STREAM):
             with unpacked(file) as stream, reading(file.label, "Arrow"):
                 return Columnar(file.label, read_stream(stream.read()))
@@ -73,13 +77,12 @@ def _reader(file: File, options: ReadOptions, hints: Collection[str]) -> Reader:
             from metricgate.sources.formats.npy import NumpyArray
 
             return NumpyArray(file, head, options.columns, hints)
-        case "json" | "jsonl":
+    with open_text(file, head, options.encoding) as text:
+        if form in ("json", "jsonl"):
             from metricgate.sources.formats.json_layouts import open_json
 
-            return open_json(open_text(file, head, options.encoding), options, hints)
-        case str() if form in LAYOUTS:
-            return Trec(open_text(file, head, options.encoding), form)
-    return Delimited(open_text(file, head, options.encoding), options, hints)
+            return open_json(text, options, hints)
+        return Trec(text, form) if form in LAYOUTS else Delimited(text, options, hints)
 
 
 def _refuse_foreign(file: File, head: bytes) -> None:

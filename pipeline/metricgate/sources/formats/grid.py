@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 Bits = NDArray[np.uint64]
 Counts = NDArray[np.int64]
 
+_CACHED_BYTES = 1 << 18  # so many at a time stay in the CPU's cache
+
 
 class Grid(NamedTuple):
     lines: Counts  # how many are above each row, and last how many the block has
@@ -21,15 +23,15 @@ class Grid(NamedTuple):
 def find_grid(block: bytes, separator: str, width: int) -> Grid | None:
     """None unless each row is blank or has this width, and its quotes leave no doubt.
 
-    The block ends with a line break.
+    A row may end with one separator too many. The block ends with a line break.
     """
     codes = np.frombuffer(block, np.uint8)
-    is_break = codes == ord("\n")
-    ends, marks = np.flatnonzero(is_break), _places(codes, separator)
+    breaks, marks = _places(codes, "\n"), _places(codes, separator)
+    ends = _positions(breaks)
     lines, is_quoted = np.arange(len(ends) + 1), False
     if b'"' in block:
         quotes, returns = _places(codes, '"'), _places(codes, "\r")
-        borders = marks | (breaks := _packed(is_break))
+        borders = marks | breaks
         starts = _next(borders, first=1)
         if is_quoted := bool((quotes & starts).any()):
             inside = _from_odd_to_even(quotes)
@@ -50,8 +52,10 @@ def find_grid(block: bytes, separator: str, width: int) -> Grid | None:
             return None
     counts = np.diff(_count_before(marks, ends), prepend=0)
     if len(misfits := np.flatnonzero(counts != width - 1)):
-        sizes = np.diff(ends, prepend=-1)[misfits] - 1
-        if (sizes > (codes[ends[misfits] - 1] == ord("\r"))).any():
+        lasts = ends[misfits] - 1 - (codes[ends[misfits] - 1] == ord("\r"))
+        is_blank = lasts == np.append(-1, ends)[misfits]
+        has_empty_end = (counts[misfits] == width) & (codes[lasts] == ord(separator))
+        if not (is_blank | (has_empty_end & (separator != " "))).all():
             return None
     return Grid(lines, is_quoted)
 
@@ -74,12 +78,18 @@ def _has_padded_quote(block: bytes, separator: str) -> bool:
 
 
 def _places(codes: NDArray[np.uint8], character: str) -> Bits:
-    return _packed(codes == ord(character))
+    bits = np.zeros((len(codes) + 63) // 64 * 8, np.uint8)
+    for at in range(0, len(codes), _CACHED_BYTES):
+        part = np.packbits(codes[at : at + _CACHED_BYTES] == ord(character), bitorder="little")
+        bits[at // 8 :][: len(part)] = part
+    return bits.view("<u8")
 
 
-def _packed(flags: NDArray[np.bool_]) -> Bits:
-    packed = np.packbits(flags, bitorder="little")
-    return np.append(packed, np.zeros(-len(packed) % 8, np.uint8)).view("<u8")
+def _positions(places: Bits) -> Counts:
+    octets = places.view(np.uint8)
+    filled = np.flatnonzero(octets != 0)
+    bits = np.flatnonzero(np.unpackbits(octets[filled], bitorder="little").view(np.bool_))
+    return np.asarray(filled[bits >> 3] * 8 + (bits & 7))
 
 
 def _next(places: Bits, first: int = 0) -> Bits:

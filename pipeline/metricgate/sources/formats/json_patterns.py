@@ -15,7 +15,8 @@ _TEXT = r'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"'
 _WHOLE, _SHORT = r"-?(?:0|[1-9][0-9]*)", r"-?(?:0|[1-9][0-9]{0,17})"
 _POWER = r"[eE][-+]?[0-9]+"
 _FLOAT = rf"{_WHOLE}(?:\.[0-9]+(?:{_POWER})?|{_POWER})|NaN|-?Infinity"
-_MOST_CHARACTERS = 8_000  # a longer pattern overflows its engine's cache, and is slow
+# A longer pattern overflows its engine's cache, and is slow.
+_MOST_KEYS, _MOST_CHARACTERS = 200, 8_000
 # Compiling a pattern pays for a block of so many bytes, or if so many blocks have called for it.
 _WORTH_BYTES, _WORTH_BLOCKS = 1 << 20, 8
 
@@ -25,8 +26,9 @@ def is_known(block: bytes, root: Shape) -> bool:
 
     Keys must come in one order, as programs write them.
     """
-    record = root.fields and not any(each.is_opaque for each in root.within()) and _object(root)
-    if not record or len(record) > _MOST_CHARACTERS:
+    if not 0 < len(root.fields) < _MOST_KEYS or any(each.is_opaque for each in root.within()):
+        return False
+    if len(record := _object(root)) > _MOST_CHARACTERS:
         return False
     if len(block) < _WORTH_BYTES and next(_calls_for(record)) < _WORTH_BLOCKS:
         return False

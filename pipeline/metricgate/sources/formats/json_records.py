@@ -62,7 +62,7 @@ class JsonRecords(Reader):
             for n, paths in enumerate(self._spellings)
             if any((path[: len(at)] if is_own else path) == at for path in paths)
         }
-        if size and all(len(paths) == 1 for paths in self._spellings):
+        if size and not self.unreadable and all(len(paths) == 1 for paths in self._spellings):
             columns = [(path, self._is_regular(path)) for [path] in self._spellings]
             self.layout, self.size = (*columns, *self._dtypes), size
 

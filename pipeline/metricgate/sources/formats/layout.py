@@ -1,6 +1,7 @@
 """The rows of what a person saved that are data, and their cells without padding."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import polars as pl
 
@@ -20,8 +21,13 @@ def unpadded(cells: pl.Expr) -> pl.Expr:
 
 def may_be_header(leading: pl.Series, names: Sequence[str]) -> pl.Series:
     """By the cells of the first column that has a name."""
-    spellings = (str, str.lower, str.upper, str.title)
-    return leading.is_in({spell(name) for name in names if name for spell in spellings})
+    return leading.is_in(_spellings(tuple(names)))
+
+
+@lru_cache(maxsize=4)
+def _spellings(names: tuple[str, ...]) -> pl.Series:
+    ways = (str, str.lower, str.upper, str.title)
+    return pl.Series(list({way(n) for n in names if n for way in ways}), dtype=pl.String).implode()
 
 
 def is_data(

@@ -68,12 +68,12 @@ class Columnar(Reader):
     """Parquet, Arrow, a Delta table, a query's result or a frame."""
 
     def __init__(self, label: str, rows: pl.LazyFrame | pl.DataFrame, form: str = "") -> None:
-        self.label, self.rows, self._form = label, rows, form
+        self.label, self._rows, self._form = label, rows, form
         self.is_text = False
         with reading(label, form):
             schema = rows.collect_schema()
         fields = all_fields(schema)
-        self._fields = [fields[path] for path in reachable(fields)]
+        self._fields = tuple(fields[path] for path in reachable(fields))
         self.names = [name_of(each.path) for each in self._fields]
         self._dtypes = [each.dtype for each in self._fields]
         self.unreadable: dict[int, str] = {}
@@ -88,6 +88,10 @@ class Columnar(Reader):
     @property
     def dtypes(self) -> Sequence[pl.DataType]:
         return self._dtypes
+
+    @property
+    def rows(self) -> pl.LazyFrame | pl.DataFrame:
+        return self._rows
 
     def _column(self, n: int, request: Request) -> pl.Expr:
         cells, stored = self._fields[n].cells, self._fields[n].dtype

@@ -39,12 +39,13 @@ def unpacked(file: File) -> Iterator[IO[bytes]]:
         yield stream
 
 
-@dataclass(frozen=True)
+@dataclass
 class Text:
     file: File
     encoding: str
     newline: str | None  # as `open` takes it
     size: int = 0  # in bytes, if its first block is all of it
+    content: bytes = b""  # of such a small file, while its reader is being made
 
     @contextmanager
     def open(self) -> Iterator[IO[str]]:
@@ -53,7 +54,7 @@ class Text:
 
     @contextmanager
     def _decoding(self) -> Iterator[IO[bytes]]:
-        with unpacked(self.file) as raw:
+        with io.BytesIO(self.content) if self.content else unpacked(self.file) as raw:
             try:
                 yield raw
             except UnicodeDecodeError as error:
@@ -117,8 +118,10 @@ def _head(stream: IO[Any]) -> bytes:
     return b"".join(parts).removeprefix(BOM_UTF8)
 
 
-def open_text(file: File, head: bytes, declared: str | None) -> Text:
+@contextmanager
+def open_text(file: File, head: bytes, declared: str | None) -> Iterator[Text]:
     """Only Unicode is told from the bytes. Code pages look alike, so one has to be declared."""
     ends_in_return = b"\r" in head and b"\n" not in head
-    encoding, size = declared or json.detect_encoding(head), len(head) * (len(head) < HEAD_BYTES)
-    return Text(file, encoding, None if ends_in_return else "\n", size)
+    encoding, content = declared or json.detect_encoding(head), head * (len(head) < HEAD_BYTES)
+    yield (text := Text(file, encoding, None if ends_in_return else "\n", len(content), content))
+    text.content = b""

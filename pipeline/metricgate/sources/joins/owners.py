@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from metricgate.sources.column_uses import find
-from metricgate.sources.raw_table import no_column
+from metricgate.sources.pieces import no_column
 
 if TYPE_CHECKING:
     from metricgate.sources.derivation import Derivation

@@ -13,7 +13,6 @@ from metricgate.core.wording import listed
 from metricgate.sources.column_uses import fold
 from metricgate.sources.formats.readers import Reader, Request
 from metricgate.sources.locations.file import File
-from metricgate.sources.locations.paths import split
 
 # What browsers and file managers add to the name of a second copy.
 _COPY_MARK = re.compile(r"( ?\(\d+\)|[ _-]+\(?copy( \d+)?\)?)+$", re.IGNORECASE)
@@ -85,7 +84,7 @@ def _are_tasks_of_one_job(twins: Sequence[Opened]) -> bool:
 
 def _original_name(each: Opened) -> Hashable:
     """Files that share it may be one table, saved again or in another format."""
-    return split(each.file.path)[:-1], _COPY_MARK.sub("", each.file.stem)
+    return each.file.steps[:-1], _COPY_MARK.sub("", each.file.stem)
 
 
 def _checksum(reader: Reader, *, whole: bool) -> Hashable:

@@ -1,12 +1,16 @@
 """One file, on a disk or on S3, and its bytes."""
 
+# ruff: noqa: PTH116, PTH123 (making a Path takes longer than opening a file)
+
 import hashlib
 import io
+import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from stat import S_ISREG
 from typing import Any
 from urllib.parse import unquote
 
@@ -39,6 +43,10 @@ class File:
     stamp: object  # differs once the content may
     settings: s3.Settings | None = field(default=None, repr=False, compare=False)
 
+    @cached_property
+    def steps(self) -> tuple[str, ...]:
+        return split(self.path)
+
     @property
     def stem(self) -> str:
         return self._name["stem"]
@@ -54,17 +62,17 @@ class File:
 
     @cached_property
     def _name(self) -> Mapping[str, str]:
-        name = _NAME.fullmatch(split(self.path)[-1])
+        name = _NAME.fullmatch(self.steps[-1])
         assert name
         return name.groupdict("")
 
-    @property
+    @cached_property
     def partitions(self) -> dict[str, str | None]:
         return partition_values(self.path)
 
     def open(self) -> io.BufferedReader:
         if not s3.is_remote(self.path):
-            return Path(self.path).open("rb")
+            return open(self.path, "rb")
         return io.BufferedReader(_Download(s3.download(self.path, self.settings)))
 
     def sha256(self) -> str:
@@ -114,10 +122,14 @@ def find_file(path: str, label: str) -> File | None:
         if s3.is_remote(path):
             bucket, key = s3.locate(path)
             return as_file(path, label, bucket.head(key), s3.environment()) if key else None
-        if not (local := Path(path)).is_file():
-            return None
-        seen = local.stat()
+        seen = os.stat(path)
     except FileNotFoundError:
+        return None
+    except OSError:
+        if s3.is_remote(path) or Path(path).is_file():  # it knows what else means "not there"
+            raise
+        return None
+    if not S_ISREG(seen.st_mode):
         return None
     return File(path, label, seen.st_size, (seen.st_ino, seen.st_mtime_ns, seen.st_ctime_ns))
 

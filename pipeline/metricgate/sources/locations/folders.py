@@ -1,5 +1,7 @@
 """What lies in a folder on a disk, or under a prefix on S3."""
 
+# ruff: noqa: PTH114, PTH118 (a Path for each of many files is slow)
+
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +15,9 @@ from metricgate.sources.locations.file import File, as_file, find_file
 from metricgate.sources.locations.paths import START, Progress, advance, join
 from metricgate.system import s3
 
+Steps = tuple[str, ...]  # from the folder
+Resolve = Callable[[Steps], str]  # to a path without links
+
 
 @dataclass(frozen=True)
 class Contents:
@@ -23,7 +28,9 @@ class Contents:
 def look_into(folder: str, patterns: Sequence[str]) -> Contents:
     if s3.is_remote(folder):
         return _list_prefix(folder, patterns)
-    return Contents(_once(_walk(Path(folder), patterns), folder), cache(is_folder))
+    resolve = _resolver(folder)
+    files = _once(_walk(resolve, patterns), folder, resolve) if is_folder(folder) else []
+    return Contents(files, cache(is_folder))
 
 
 def is_folder(folder: str) -> bool:
@@ -49,45 +56,53 @@ def _is_hidden(name: str) -> bool:
     return name.startswith((".", "~$")) or (name.startswith("_") and "=" not in name)
 
 
-def _walk(root: Path, patterns: Sequence[str]) -> Iterator[tuple[str, ...]]:
+def _resolver(root: str) -> Resolve:
+    @cache
+    def resolve(steps: Steps) -> str:
+        if not steps:
+            return os.path.realpath(root)
+        path = os.path.join(resolve(steps[:-1]), steps[-1])
+        return os.path.realpath(path) if os.path.islink(path) else path
+
+    return resolve
+
+
+def _walk(resolve: Resolve, patterns: Sequence[str]) -> Iterator[Steps]:
     """The steps to each match. A folder is entered once, by the way that has the fewest links."""
     patterns = [os.path.normcase(pattern) for pattern in patterns]
-    waiting: list[tuple[int, tuple[str, ...], Progress]] = [(0, (), START)]
+    waiting: list[tuple[int, Steps, Progress]] = [(0, (), START)]
     entered = set()
-    start = root.resolve()
-    while waiting and root.is_dir():
+    while waiting:
         links, steps, before = heappop(waiting)
-        folder = root.joinpath(*steps).resolve()
-        if (folder, before) in entered:
+        if (folder := resolve(steps), before) in entered:
             continue
         entered.add((folder, before))
         for entry in list(os.scandir(folder)):
+            own = (*steps, entry.name)
             after = advance(patterns, os.path.normcase(entry.name), before)
             if not after or _is_hidden(entry.name):
                 continue
             if len(patterns) in after and entry.is_file(follow_symlinks=False):
-                yield (*steps, entry.name)
+                yield own
             elif (path := Path(entry)).is_dir():
-                target = path.resolve()
-                if not (folder.is_relative_to(target) or start.is_relative_to(target)):
-                    heappush(waiting, (links + (target != path), (*steps, entry.name), after))
+                is_link = (target := resolve(own)) != entry.path
+                inner = (Path(each) for each in (folder, resolve(())) if is_link)
+                if not any(each.is_relative_to(target) for each in inner):
+                    heappush(waiting, (links + is_link, own, after))
             # A broken link without an extension may have led to a folder of matches.
             elif len(patterns) in after or not (path.suffix or path.exists()):
-                yield (*steps, entry.name)
+                yield own
 
 
-def _once(matches: Iterator[tuple[str, ...]], root: str) -> list[File]:
+def _once(matches: Iterator[Steps], root: str, resolve: Resolve) -> list[File]:
     """A link such as `latest.csv` leads to a file that is there already, and must not add to it."""
-    start = Path(root).resolve()
-    targets = {steps: start.joinpath(*steps) for steps in sorted(matches)}
-    named = set(targets.values())
-    is_real = cache(lambda steps: start.joinpath(*steps).resolve() == start.joinpath(*steps))
+    paths = {steps: os.path.join(resolve(()), *steps) for steps in sorted(matches)}
+    named = set(paths.values())
     files: dict[object, File] = {}
-    for steps, path in targets.items():
-        if not (file := find_file(join(root, *steps), "/".join(steps))):
+    for steps, path in paths.items():
+        if not (file := find_file(os.path.join(root, *steps), "/".join(steps))):
             raise DataError(f"{join(root, *steps)}: it is a broken link, or not a regular file.")
-        target = path if is_real(steps[:-1]) and not path.is_symlink() else path.resolve()
-        if target == path or target not in named:
+        if (target := resolve(steps)) == path or target not in named:
             files.setdefault((target, *file.partitions.items()), file)
     return list(files.values())
 

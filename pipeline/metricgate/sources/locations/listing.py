@@ -49,7 +49,7 @@ def list_files(pattern: str, store: str) -> Listing | None:
 
     def is_data(file: File) -> bool:
         last = globs[-1] if globs else "*"
-        is_asked_for = not last.endswith("*") and fnmatchcase(split(file.path)[-1], last)
+        is_asked_for = not last.endswith("*") and fnmatchcase(file.steps[-1], last)
         return is_asked_for or file.suffix in FORMATS or _has_no_extension(file)
 
     files = [file for file in found if is_data(file)]
@@ -157,7 +157,7 @@ def _idle_parts(files: Sequence[File]) -> list[File]:
         for file in files
         if not file.size and not file.is_packed
         if _has_no_extension(file) or FORMATS.get(file.suffix) in ("csv", "json")
-        if is_finished(join(*split(file.path)[:-1]))
+        if is_finished(join(*file.steps[:-1]))
     ]
 
 

@@ -20,8 +20,9 @@ from metricgate.sources.column_uses import ColumnUse, Use, find
 from metricgate.sources.failures import reading
 from metricgate.sources.formats.readers import Columnar
 from metricgate.sources.locations.file import scan_options
+from metricgate.sources.pieces import Piece
 from metricgate.sources.position import reported
-from metricgate.sources.raw_table import Piece, RawTable
+from metricgate.sources.raw_table import RawTable
 from metricgate.sources.rows import POSITION_BITS, ROW, resize, stream, unparsed_column
 
 _BATCH_ROWS = 250_000
@@ -41,8 +42,7 @@ def write_copy(table: RawTable, conversions: Sequence[Conversion], target: Path)
         schema[unparsed_column(each.need.column)] = pl.String
 
     def batches(*_: object) -> Iterator[pl.DataFrame]:
-        own = (b for p in table.pieces for b in table.read(p, conversions, _BATCH_ROWS))
-        for batch in resize(own, _BATCH_ROWS):
+        for batch in resize(table.rows(conversions, _BATCH_ROWS), _BATCH_ROWS):
             yield batch.select(
                 (pl.lit(batch[name]) if name in batch.columns else pl.lit(None))
                 .cast(dtype)

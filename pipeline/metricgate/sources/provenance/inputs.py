@@ -14,14 +14,15 @@ from metricgate.core.errors import ConfigError, DataError
 from metricgate.core.job import Dataset
 from metricgate.core.placeholders import NO_SECRETS, Secrets
 from metricgate.sources.failures import reading
-from metricgate.sources.formats.choice import open_file
+from metricgate.sources.formats.choice import open_files
 from metricgate.sources.formats.delta import open_delta_table
 from metricgate.sources.formats.readers import Columnar, Reader
 from metricgate.sources.locations.duplicates import Opened, check_repeats
 from metricgate.sources.locations.file import File
 from metricgate.sources.locations.listing import Listing, list_files
 from metricgate.sources.locations.paths import literal, split
-from metricgate.sources.raw_table import Piece, RawTable
+from metricgate.sources.pieces import Piece
+from metricgate.sources.raw_table import RawTable
 from metricgate.system.s3 import is_remote
 
 Submit = Callable[..., Any]  # as Executor.submit
@@ -45,7 +46,7 @@ class Origin:
 
     def table(self, hints: Collection[str]) -> RawTable:
         options = self.dataset.read
-        self._readers = [open_file(file, options, hints) for file in self.files]
+        self._readers = open_files(self.files, options, hints)
         pieces = [Piece(n, self._readers[n], file.partitions) for n, file in enumerate(self.files)]
         if self.rows:
             pieces = [Piece(0, self.rows, {})]
