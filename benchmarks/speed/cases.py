@@ -2,8 +2,11 @@
 
 import json
 
+import commands
+import shapes
+import untuned
 from case import Case, Entry
-from contenders import WORK, Data, Ours, OursFromPython, OursOnACluster, Peer
+from contenders import Data, Ours, OursFromPython, OursOnACluster, Peer
 from drifts import DRIFT, Features, OursOnFeatures, PeerOnFeatures
 from folder import OursOnAFolder
 from forecasts import FORECAST, OursOnSeries, Series, Utilsforecast
@@ -46,9 +49,9 @@ def versus(title, data, evaluation, peers, task=None, ours=None):
     return Case(title, entries | (ours or {}))
 
 
-def variation(title, suffix="parquet", keys=None, **options):
-    data = Data("binary", 10 * MILLION, options, suffix)
-    return versus(title, data, BINARY | (keys or {}), {"polars-ds": ""})
+def variation(title, goal="", keys=None, **options):
+    data = Data("binary", 10 * MILLION, options)
+    return versus(title, data, BINARY | (keys or {}), {"polars-ds": goal})
 
 
 def of_labels(task, slices):
@@ -90,18 +93,18 @@ CASES = {
         binary,
         BINARY,
         {
-            "polars-ds": "≥ 5, twice our memory",
-            "scikit-learn": "≥ 20",
+            "polars-ds": "≥ 8, twice our memory",
+            "scikit-learn": "≥ 30",
             "rapidstats": "",
             "DuckDB": "",
         },
-        ours={"metricgate from Python": Entry(OursFromPython(binary, BINARY), must_agree=True)},
+        ours={"metricgate from Python": Entry(OursFromPython(binary, BINARY), "≤ 1", True)},
     ),
     "regression": versus(
         "10M rows, 126 slices",
         regression,
         of_labels("regression", SLICES),
-        {"scikit-learn": "≥ 6", "Polars": "≥ 0.67"},
+        {"scikit-learn": "≥ 6", "Polars": "≥ 0.77"},
     ),
     "clustering": versus(
         "10M rows, 50 by 80 labels, 126 slices",
@@ -113,7 +116,7 @@ CASES = {
         "2M rows, 10 scores, 21 slices",
         Data("multiclass", 2 * MILLION),
         {"task": "multiclass", "scores": "p_{class}", "slices": ["region"]},
-        {"scikit-learn": "≥ 10"},
+        {"scikit-learn": "≥ 12"},
     ),
     "multilabel-scores": versus(
         "1M rows, 50 classes",
@@ -187,7 +190,7 @@ CASES = {
     ),
     "skewed": variation("46% of rows in one region", skewed=True),
     "float32": variation("Float32 scores", scores="float32"),
-    "tied": variation("99 distinct scores", scores="tied"),
+    "tied": variation("99 distinct scores", "≥ 4", scores="tied"),
     "text": variation("text labels", keys={"positive": "fraud"}, text=True),
     "rare": variation("0.2% positives", positives=0.002),
     "balanced": variation("50% positives", positives=0.5),
@@ -197,9 +200,13 @@ CASES = {
             "from CSV": Entry(Ours(csv, BINARY), "≤ 1.5 times the next two together"),
             "from Parquet": Entry(Ours(binary, BINARY), must_agree=True),
             "Polars `read_csv` alone": Entry(Peer("with_polars", "read", csv, [])),
-            "polars-ds": Entry(Peer("with_polars_ds", "binary", csv, SLICES), must_agree=True),
+            "polars-ds": Entry(Peer("with_polars_ds", "binary", csv, SLICES), "≥ 4.5", True),
         },
     ),
+    **shapes.CASES,
+    **untuned.CASES,
+    "commands-small": commands.each_command(small, BINARY),
+    "commands-large": commands.each_command(binary, BINARY),
     "features": Case(
         "binary, 10M rows, 126 slices",
         {
@@ -207,7 +214,6 @@ CASES = {
             "every metric": Entry(Ours(wide, BINARY | {"metrics": EVERY_BINARY_METRIC}), "≤ 2"),
             "weights": Entry(Ours(wide, BINARY | {"weight": "w"}), "≤ 2"),
             "intervals": Entry(Ours(wide, BINARY | INTERVALS), "≤ 2"),
-            "`report`": Entry(Ours(wide, BINARY, ("report", "--out", WORK / "report.html")), "≤ 3"),
             "`--cluster local`": Entry(Ours(wide, BINARY, ("run", "--cluster", "local"))),
         },
     ),
@@ -337,7 +343,7 @@ CASES = {
         "binary, 200M rows, 126 slices",
         {
             "one process": Entry(Ours(huge, BINARY)),
-            "a worker for each core": Entry(OursOnACluster(huge, BINARY)),
+            "a worker for each core": Entry(OursOnACluster(huge, BINARY), "≤ 1.4"),
         },
         remark=lambda printed: printed["a worker for each core"].strip(),
     ),

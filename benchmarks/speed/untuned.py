@@ -4,6 +4,7 @@ import subprocess
 from dataclasses import dataclass
 from shutil import rmtree
 
+from case import Case, Entry
 from contenders import HERE, WORK, python
 
 SHAPES = {
@@ -33,3 +34,16 @@ class Untuned:
         if self.from_python:
             return [program, "-c", _FROM_PYTHON, config]
         return [program.with_name("metricgate"), "run", config]
+
+
+CASES = {
+    shape.replace("_", "-"): Case(
+        title,
+        {
+            f"{rows:,} rows{' from Python' * from_python}": Entry(Untuned(shape, rows, from_python))
+            for rows in (5_000_000, 10_000)
+            for from_python in (False, True)
+        },
+    )
+    for shape, title in SHAPES.items()
+}

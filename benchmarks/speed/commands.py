@@ -1,0 +1,31 @@
+"""Each command beside `run`, which comes first and stores the runs that the others read."""
+
+from dataclasses import dataclass
+
+from case import Case, Entry
+from contenders import WORK, Data, Ours, python
+
+_ARGUMENTS = {
+    "`run`": ("run",),
+    "`run --report`": ("run", "--report", WORK / "report.html"),
+    "`run --xlsx`": ("run", "--xlsx", WORK / "checks.xlsx"),
+    "`report`": ("report", "--out", WORK / "report.html"),
+    **{
+        f"`{name}`": (name,) for name in ("validate", "verify", "diff", "show", "history", "status")
+    },
+}
+
+
+@dataclass(frozen=True)
+class Init:
+    data: Data
+
+    def command(self):
+        program = python("metricgate").with_name("metricgate")
+        script = 'rm -f "$2" && "$0" init "$1" --truth y --out "$2"'  # it overwrites nothing
+        return ["sh", "-c", script, program, self.data.path(), WORK / "guessed.yaml"]
+
+
+def each_command(data, evaluation):
+    entries = {label: Entry(Ours(data, evaluation, each)) for label, each in _ARGUMENTS.items()}
+    return Case(f"binary, {data.rows:,} rows, 126 slices", entries | {"`init`": Entry(Init(data))})
