@@ -10,9 +10,7 @@ _ARGUMENTS = {
     "`run --report`": ("run", "--report", WORK / "report.html"),
     "`run --xlsx`": ("run", "--xlsx", WORK / "checks.xlsx"),
     "`report`": ("report", "--out", WORK / "report.html"),
-    **{
-        f"`{name}`": (name,) for name in ("validate", "verify", "diff", "show", "history", "status")
-    },
+    **{f"`{name}`": (name,) for name in ("validate", "verify", "diff", "show", "history")},
 }
 
 
@@ -26,6 +24,14 @@ class Init:
         return ["sh", "-c", script, program, self.data.path(), WORK / "guessed.yaml"]
 
 
+@dataclass(frozen=True)
+class Status(Ours):
+    def command(self):
+        return [super().command()[0], "status", "--store", self.store]
+
+
 def each_command(data, evaluation):
-    entries = {label: Entry(Ours(data, evaluation, each)) for label, each in _ARGUMENTS.items()}
-    return Case(f"binary, {data.rows:,} rows, 126 slices", entries | {"`init`": Entry(Init(data))})
+    contenders = {label: Ours(data, evaluation, each) for label, each in _ARGUMENTS.items()}
+    contenders |= {"`status`": Status(data, evaluation), "`init`": Init(data)}
+    entries = {label: Entry(each) for label, each in contenders.items()}
+    return Case(f"binary, {data.rows:,} rows, 126 slices", entries)
