@@ -62,8 +62,9 @@ def config(folder, frame, task, **dataset):
     }
 
 
-def assert_same_run(job, address):
-    alone, spread = (metricgate.run(job, store=False, cluster=each) for each in (None, address))
+def assert_same_run(job, address, memory=None):
+    alone = metricgate.run(job, store=False)
+    spread = metricgate.run(job, store=False, cluster=address, memory=memory)
     assert alone.metrics["low"].count() > 0
     for table in ("metrics", "checks", "confusion", "curves"):
         one, other = (getattr(run, table).drop("run_id") for run in (alone, spread))
@@ -113,12 +114,13 @@ def test_drift_is_the_same(client, tmp_path):
     assert_same_run(job, client.scheduler.address)
 
 
-def test_a_join_is_the_same(client, tmp_path):
+@pytest.mark.parametrize("memory", [None, 1000], ids=["held", "partitioned"])
+def test_a_join_is_the_same(client, tmp_path, memory):
     frame = predictions("binary", 3_000).with_row_index("id")
     frame.select("id", "y").reverse().write_csv(tmp_path / "outcomes.csv")
     job = config(tmp_path, frame.drop("y"), "binary", join=[{"dataset": "outcomes", "key": "id"}])
     job["datasets"]["outcomes"] = str(tmp_path / "outcomes.csv")
-    assert_same_run(job, client.scheduler.address)
+    assert_same_run(job, client.scheduler.address, memory)
 
 
 def test_paired_models_are_the_same(client, tmp_path):

@@ -14,7 +14,6 @@ from metricgate.core.errors import ConfigError, DataError
 from metricgate.core.task import known_tasks
 from metricgate.engine.runner import run_job
 from metricgate.sources import open_dataset, with_found_models
-from metricgate.sources.joins import wide
 
 LABELS = "id,y,region\n1,1,n\n2,0,n\n3,1,s\n4,0,s\n"
 OLD = "id,score,y\n4,0.6,0\n3,0.4,1\n2,0.1,0\n1,0.9,1\n"  # right on 1 and 2
@@ -240,12 +239,11 @@ def synthetic_scores(classes, rows=300):
     }
 
 
-@pytest.mark.parametrize("classes", [3, 40])  # held whole, and too wide for that
+@pytest.mark.parametrize("classes", [3, 40])  # narrow, and wide
+@pytest.mark.parametrize("memory", [None, 20_000])
 @pytest.mark.parametrize("shuffled", [False, True])
 @pytest.mark.parametrize("is_long", [False, True])
-def test_any_order_and_width_gives_the_reference_value(classes, shuffled, is_long, monkeypatch):
-    monkeypatch.setattr(wide, "_FEWEST_ROWS", 1)
-    monkeypatch.setattr(wide, "_BUCKET_BYTES", 30_000)
+def test_any_order_and_width_gives_the_reference_value(classes, shuffled, is_long, memory):
     labels, scores = synthetic_scores(classes)
     keys = {"task": "multiclass", "truth": "y", "scores": "p_{class}", "key": "id"}
     if is_long:
@@ -265,7 +263,8 @@ def test_any_order_and_width_gives_the_reference_value(classes, shuffled, is_lon
         "evaluations": {"e": {"dataset": "labels", "metrics": ["log_loss"], **keys}},
         "guards": False,
     }
-    run = run_job(load_job(config, frames=frames), frames=frames, store=None, batch_rows=128)
+    job = load_job(config, frames=frames)
+    run = run_job(job, frames=frames, store=None, memory=memory, batch_rows=128)
     for model, rows in scores.items():
         kept = rows.filter(pl.col("id") % 7 > 0)
         expected = log_loss(kept["y"], kept.drop("id", "y").to_numpy(), labels=range(classes))

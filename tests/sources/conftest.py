@@ -3,6 +3,7 @@ import pytest
 
 from metricgate.config import load_job
 from metricgate.sources import open_dataset
+from metricgate.system.space import Space
 
 
 class Folder:
@@ -55,6 +56,13 @@ class Folder:
 
     def places(self):
         return [self.source.locate(row) for row in self.rows["__row"]]
+
+
+@pytest.fixture(params=["held", "partitioned"])
+def either_way(request, monkeypatch):
+    """As if no joined side fitted in memory, too."""
+    if request.param == "partitioned":
+        monkeypatch.setattr(Space, "room_for_joins", lambda _: -1)
 
 
 @pytest.fixture

@@ -9,6 +9,8 @@ from metricgate.core.errors import ConfigError, DataError
 from metricgate.sources import keep_inputs, open_dataset, unparsed_column
 from metricgate.sources.joins import key_index
 
+pytestmark = pytest.mark.usefixtures("either_way")
+
 SCORED = "id,p,country\n007,0.1,DE\n07,0.2,DE\n7,0.3,FR\n"
 OUTCOMES = "id,y\n7,c\n007,a\n07,b\n8,d\n"
 
@@ -115,8 +117,8 @@ def test_a_bad_cell_on_the_joined_side_reaches_the_row_that_uses_it(folder):
 
 
 def test_keys_that_share_a_hash_are_told_apart(folder, monkeypatch):
-    real = key_index._hash
-    monkeypatch.setattr(key_index, "_hash", lambda keys, seed: real(keys, seed) * (seed > 0))
+    real = key_index.hashes_of
+    monkeypatch.setattr(key_index, "hashes_of", lambda keys, seed: real(keys, seed) * (seed > 0))
     assert joined(folder)["y"] == ["a", "b", "c"]
 
 

@@ -6,6 +6,9 @@ import pytest
 import metricgate
 from metricgate.core.errors import DataError
 
+pytestmark = pytest.mark.usefixtures("either_way")
+
+
 LABELS = pl.DataFrame({"id": [1, 2, 3, 4], "y": [1, 0, 1, 0], "shop": [*"aabb"]})
 SCORES = pl.DataFrame({"id": [1, 2, 3, 4], "p": [0.9, 0.1, 0.2, 0.8]})
 

@@ -79,8 +79,8 @@ def _scan(
     is_measured: bool,
 ) -> Reading:
     progress.report(f"opening {name}")
-    submit = None if engine.workers.share_memory else engine.workers.submit
-    source = sources.open_dataset(job, name, frames, submit=submit, kept=kept)
+    cluster = None if engine.workers.share_memory else engine.workers
+    source = sources.open_dataset(job, name, frames, cluster=cluster, space=engine.space, kept=kept)
     checker = validation.prepare(job, source)
 
     def scan(collectors: Collectors, reshape: Reshape | None = None) -> Collected:

@@ -22,8 +22,9 @@ from metricgate.summaries.groups.reduction import (
     side_by_side,
     sliceable_rows,
 )
-from metricgate.summaries.groups.spool import PARTITIONS, Spooled, whole_groups
+from metricgate.summaries.groups.spool import Spooled, whole_groups
 from metricgate.system import progress
+from metricgate.system.partitions import PARTITIONS
 from metricgate.validation import Findings, merge_findings
 from metricgate.validation.whole_groups import GroupChecker
 

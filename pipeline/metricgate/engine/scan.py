@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol
 
 import polars as pl
@@ -86,7 +87,7 @@ def scan_dataset(
         outcomes = [workers.submit(lambda: outcome)]
     else:
         parts = source.parts(PARTS_PER_WORKER * workers.count)
-        outcomes = [workers.submit(_scan, part, task) for part in parts]
+        outcomes = [part.sent(workers, partial(_scan, task=task)) for part in parts]
     ends = [workers.item(each, 0) for each in outcomes]
     findings, tallies = zip(*workers.gather(ends, f"reading {source.label}"), strict=True)
     progress.report("checking")

@@ -11,7 +11,7 @@ from metricgate.core.job import Evaluation, Job, SegmentSearch
 from metricgate.core.labels import is_text, whole_numbers
 from metricgate.language.nodes import Call
 from metricgate.segments.axes import as_numbers, why_unsearchable
-from metricgate.sources import Tally, is_pattern, open_dataset
+from metricgate.sources import is_pattern, open_dataset
 from metricgate.sources.cells.conversion import says_no_value
 from metricgate.sources.cells.times import looks_like_times
 from metricgate.sources.column_uses import ColumnUse, columns_of, fold
@@ -67,7 +67,7 @@ def _first_rows(
         with suppress(DataError, ConfigError):  # nested, repeated, or not in every file
             if not (is_pattern(name) or name.startswith("__")):  # as our own columns do
                 columns[name] = plan.provide(ColumnUse(name, "key"))
-    batch = next(plan.batches(plan.table.pieces, _FIRST_ROWS, Tally()))
+    batch = next(source.joining.batches(_FIRST_ROWS))
     return pl.DataFrame({name: batch[column] for name, column in columns.items()})
 
 

@@ -12,7 +12,6 @@ from metricgate.core.wording import listed, quote, shown
 from metricgate.sources.cells.conversion import as_text
 from metricgate.sources.column_uses import ColumnUse, fold
 from metricgate.sources.derivation import Derivation
-from metricgate.sources.joins.tally import Tally
 from metricgate.sources.plans import open_tables, plan_of
 from metricgate.sources.rows import KEY_ROWS, ROW
 
@@ -53,9 +52,11 @@ def _plan_of_all_rows(
 
 def _models(plan: Derivation, rows: ModelRows, evaluation: Evaluation) -> list[str]:
     """In order of name, after the baseline."""
+    from metricgate.sources.joins.joining import Joining  # NumPy is slow to import
+
     column = plan.provide(ColumnUse(rows.column, "key"))
     names = pl.Series(dtype=pl.String)
-    for batch in plan.batches(plan.table.pieces, KEY_ROWS, Tally()):
+    for batch in Joining(plan).batches(KEY_ROWS):
         cells = as_text(batch[column])
         if (is_blank := (cells == "").fill_null(True)).any():
             raise DataError(

@@ -2,21 +2,22 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import polars as pl
 
 from metricgate.core.errors import ConfigError, DataError
 from metricgate.core.job import Evaluation, Job, Model
 from metricgate.core.placeholders import NO_SECRETS, Secrets
+from metricgate.core.work import Pending, Workers
 from metricgate.sources.cells.conversion import Conversion
 from metricgate.sources.column_uses import ColumnUse, evaluation_uses, meant_by
 from metricgate.sources.derivation import Derivation
 from metricgate.sources.joins.owners import lacks
 from metricgate.sources.joins.tally import Tally
-from metricgate.sources.pieces import Piece
+from metricgate.sources.lineage import datasets_behind, texts_behind
 from metricgate.sources.plans import (
     expect_agreement,
     names_for_patterns,
@@ -26,9 +27,17 @@ from metricgate.sources.plans import (
     written_names,
 )
 from metricgate.sources.provenance.copies import write_copy
-from metricgate.sources.provenance.inputs import Origin, Submit, find_origin
+from metricgate.sources.provenance.inputs import Origin, find_origin
 from metricgate.sources.raw_table import RawTable
-from metricgate.sources.rows import KEY_ROWS, ROW, unparsed_column, unparsed_columns
+from metricgate.sources.rows import ROW, unparsed_column, unparsed_columns
+
+if TYPE_CHECKING:
+    from metricgate.sources.derived_rows import Portion
+    from metricgate.sources.joins.joining import Joining
+    from metricgate.sources.joins.paired_rows import PairedRows
+    from metricgate.system.space import Space
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -54,27 +63,34 @@ class Holders:
 class Part:
     """Some of a dataset's rows, which any process can read."""
 
-    plan: Derivation
-    pieces: Sequence[Piece]
+    portion: "Portion"
     outputs: Mapping[str, str]  # the plan's column for each of the source's
     secrets: Secrets
     tally: Tally = field(default_factory=Tally)
 
+    @property
+    def plan(self) -> Derivation:
+        return self.portion.plan
+
+    def sent(self, workers: Workers, task: Callable[["Part"], T]) -> Pending[T]:
+        """A task on this part, for which a worker gets what it needs of the joined sides."""
+        return self.portion.sent(workers, partial(_on_part, task, self.outputs, self.secrets))
+
     def batches(self, batch_rows: int) -> Iterator[pl.DataFrame]:
         tally = Tally()
         held = {
-            name: self.secrets.given_to(list(self.plan.texts_behind(column)))
+            name: self.secrets.given_to(list(texts_behind(self.plan, column)))
             for name, column in self.outputs.items()
             if self.secrets
         }
         with self.secrets.hidden():
-            for batch in self.plan.batches(self.pieces, batch_rows, tally):
+            for batch in self.portion.batches(batch_rows, tally):
                 columns = [batch[column].alias(name) for name, column in self.outputs.items()]
                 columns = [held[each.name].in_cells(each) for each in columns] if held else columns
                 yield pl.DataFrame([*columns, batch[ROW], *self._unparsed(batch)])
             # Before validation speaks of the rows that remain, which may be none.
-            seen = (tally.coverage.get(lookup.id) for lookup in self.plan.pairings)
-            if any(each and each.matched < each.rows for each in seen):
+            seen = (tally.coverage[lookup.number] for lookup in self.plan.pairings)
+            if any(each.matched < each.rows for each in seen):
                 from metricgate.sources.joins.matching import refuse_unpaired
 
                 refuse_unpaired(self.plan)
@@ -93,6 +109,12 @@ class Part:
         ]
 
 
+def _on_part(
+    task: Callable[[Part], T], outputs: Mapping[str, str], secrets: Secrets, portion: "Portion"
+) -> T:
+    return task(Part(portion, outputs, secrets))
+
+
 @dataclass(frozen=True)
 class Source:
     name: str
@@ -101,6 +123,14 @@ class Source:
     origins: Sequence[Origin]
     holders: Mapping[str, Holders]  # by evaluation
     secrets: Secrets
+    cluster: Workers | None
+    space: "Space | None"
+
+    @cached_property
+    def joining(self) -> "Joining":
+        from metricgate.sources.joins.joining import Joining  # NumPy is slow to import
+
+        return Joining(self.plan, self.cluster, self.space)
 
     @property
     def label(self) -> str:
@@ -117,8 +147,7 @@ class Source:
 
     def parts(self, count: int = 1) -> list[Part]:
         with self.secrets.hidden():
-            runs = self.plan.table.split(count)
-        return [Part(self.plan, pieces, self.outputs, self.secrets) for pieces in runs]
+            return [Part(each, self.outputs, self.secrets) for each in self.joining.portions(count)]
 
     def locate(self, row: int) -> str:
         with self.secrets.hidden():
@@ -138,16 +167,16 @@ class Source:
 
         def locate(row: int) -> str:
             with self.secrets.hidden():
-                theirs = self._paired_rows.filter(pl.col(ROW) == row)[column].item()
+                theirs = self._paired_rows.of(row)[column].item()
                 return lookup.plan.table.locate(theirs)
 
         return lookup.plan.label, f" {subject}".replace(f" {holder}.", " ")[1:], locate
 
     @cached_property
-    def _paired_rows(self) -> pl.DataFrame:
-        """Each row's ROW, and that of its match for each model. Only messages need them."""
-        batches = self.plan.bare().batches(self.plan.table.pieces, KEY_ROWS, Tally())
-        return pl.concat(batch.select(pl.selectors.ends_with(ROW)) for batch in batches)
+    def _paired_rows(self) -> "PairedRows":
+        from metricgate.sources.joins.paired_rows import PairedRows
+
+        return PairedRows(self.joining)
 
     def expected(self, column: str) -> str:
         """What the unparsed cells of a column should have been."""
@@ -162,6 +191,8 @@ class Source:
 
     def finish(self, tallies: Sequence[Tally]) -> Provenance:
         """Wait for the hashes. Refuses a file that has changed, and a join that fell short."""
+        from metricgate.sources.joins.matching import judge_joins
+
         with self.secrets.hidden():
             inputs = self._inputs(tallies)
             warnings = [warning for origin in self.origins for warning in origin.warnings]
@@ -170,20 +201,13 @@ class Source:
             held = self.holders.values()
             predictions = {n for each in held for c in (*each.baseline, *each.models) for n in c}
             truths = {name for each in held for name in each.truth}
-            plans: dict[str, Derivation] = {}
-            for plan in self.plan.plans():  # only the first of a name may have models to pair
-                plans.setdefault(plan.name, plan)
-            for plan in plans.values():
-                for lookup in plan.lookups:
-                    from metricgate.sources.joins.matching import judge_join
-
-                    found = judge_join(plan, lookup, tallies, predictions, truths)
-                    warnings += found.warnings
-                    shares = {"coverage": found.coverage, "used": found.used}
-                    joins.append({"dataset": plan.name, "joined": lookup.plan.name, **shares})
-                    for name, each in self.holders.items():
-                        if found.unused and any(p.name in each.truth for p in lookup.plan.plans()):
-                            unused[name].append(found.unused)
+            for plan, lookup, found in judge_joins(self.joining, tallies, predictions, truths):
+                warnings += found.warnings
+                shares = {"coverage": found.coverage, "used": found.used}
+                joins.append({"dataset": plan.name, "joined": lookup.plan.name, **shares})
+                for name, each in self.holders.items():
+                    if found.unused and any(p.name in each.truth for p in lookup.plan.plans()):
+                        unused[name].append(found.unused)
         return Provenance(
             inputs,
             joins,
@@ -193,9 +217,10 @@ class Source:
         )
 
     def _inputs(self, tallies: Sequence[Tally]) -> list[dict[str, Any]]:
-        selections = {self.plan.name: sum(tally.selection for tally in tallies)}
-        for tally in tallies:
-            selections |= tally.inner_selections
+        selections = {
+            each.plan.name: sum(tally.selection for tally in own)
+            for each, own in self.joining.passes(tallies)
+        }
         inputs = []
         for origin in self.origins:
             total = selections.get(origin.dataset.name, 0) % 2**64
@@ -209,10 +234,12 @@ def open_dataset(
     name: str,
     frames: Mapping[str, object] = {},
     *,
-    submit: Submit | None = None,
+    cluster: Workers | None = None,
+    space: "Space | None" = None,
     kept: Mapping[str, str | Path] = {},
 ) -> Source:
-    """`submit` hashes files elsewhere. `kept` gives copies from `keep_inputs` to read instead."""
+    """A cluster hashes the files and joins the rows. `kept` has copies to read instead."""
+    submit = cluster.submit if cluster else None
     with job.secrets.hidden():
         tables, origins = open_tables(job, name, frames, kept, lambda o: o.start_hashing(submit))
         uses = evaluation_uses(job, name)
@@ -233,13 +260,12 @@ def open_dataset(
             outputs |= {
                 n.column: plan.provide(n) for n in needs if wanted[n.name] in ("label", "key")
             }
-        plan.settle()
     holders = {
         each.name: _holders(each, plan, outputs, names)
         for each in job.sides
         if each.dataset == name
     }
-    return Source(name, plan, outputs, origins, holders, job.secrets)
+    return Source(name, plan, outputs, origins, holders, job.secrets, cluster, space)
 
 
 def _holders(
@@ -247,7 +273,9 @@ def _holders(
 ) -> Holders:
     def of(written: Iterable[str]) -> list[frozenset[str]]:
         columns = meant_by(written, evaluation, names)
-        found = (plan.holders(outputs[column]) or frozenset([plan.name]) for column in columns)
+        found = (
+            datasets_behind(plan, outputs[column]) or frozenset([plan.name]) for column in columns
+        )
         return list(dict.fromkeys(found))
 
     def behind(models: Iterable[Model]) -> list[frozenset[str]]:

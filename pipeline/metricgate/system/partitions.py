@@ -1,6 +1,6 @@
 """Rows in numbered partitions, which are loaded a few at a time from memory or a spill file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, TypeAlias
@@ -9,7 +9,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from metricgate.core.errors import ConfigError
 from metricgate.system.space import OnDisk, Space, spilling
+
+PARTITIONS = 256
 
 
 @dataclass(frozen=True)
@@ -30,17 +33,19 @@ class Held:
 
 @dataclass(frozen=True)
 class Spilled:
-    files: Sequence[OnDisk]  # an Arrow file for each partition
+    file: OnDisk  # with no bytes of its own
+    extents: NDArray[Any]  # where each partition's Arrow file starts in it, and its length
     bounds: NDArray[Any]
     empty: pl.DataFrame
 
     def band(self, start: int, stop: int) -> "Spilled":
         bounds = self.bounds[start : stop + 1]
-        return replace(self, files=self.files[start:stop], bounds=bounds - bounds[0])
+        return replace(self, extents=self.extents[start:stop], bounds=bounds - bounds[0])
 
     def frames(self, space: Space) -> Iterator[pl.DataFrame]:
         yield self.empty
-        for file in filter(len, self.files):
+        for offset, length in self.extents[self.extents[:, 1] > 0].tolist():
+            file = replace(self.file, offset=offset, length=length)
             frame = pl.read_ipc(space.read(file).tobytes())
             yield frame if frame.schema == self.empty.schema else frame.cast(self.empty.schema)
 
@@ -65,22 +70,30 @@ def spill(held: Sequence[Partitioned], space: Space) -> Spilled:
     empty = next(held[0].frames(space)).clear()
     # Each file would get the dictionary of every categorical column in the process.
     texts = [each.name for each in empty if isinstance(each.dtype, pl.Categorical | pl.Enum)]
-    files = []
+    bounds = np.sum([each.bounds for each in held], axis=0)
+    extents = np.zeros((len(bounds) - 1, 2), np.int64)
     with spilling("rows"):
-        for at in range(len(held[0].bounds) - 1):
+        for at in np.flatnonzero(np.diff(bounds)).tolist():
             frame = stacked([each.band(at, at + 1) for each in held], space)
             if texts:
                 frame = frame.with_columns(frame[name].cast(pl.String) for name in texts)
-            written = frame.write_ipc(None).getbuffer() if frame.height else b""
-            files.append(space.reserve(np.dtype(np.uint8), len(written)))
-            space.write(files[-1], np.frombuffer(written, np.uint8))
-    return Spilled(files, np.sum([each.bounds for each in held], axis=0), empty)
+            written = np.frombuffer(frame.write_ipc(None).getbuffer(), np.uint8)
+            file = space.reserve(written.dtype, len(written))
+            space.write(file, written)
+            extents[at] = file.offset, file.length
+        return Spilled(space.reserve(np.dtype(np.uint8), 0), extents, bounds, empty)
 
 
 def stacked(held: Sequence[Partitioned], space: Space) -> pl.DataFrame:
     """A column that only some have is null in the others' rows."""
     frames = [frame for each in held for frame in each.frames(space)]
     return pl.concat(frames, how="diagonal", rechunk=True)
+
+
+def check_hashing(hashers: Iterable[object]) -> None:
+    """Equal keys meet only if all who partitioned rows hash alike."""
+    if len(set(hashers)) > 1:
+        raise ConfigError("The cluster's workers need the same version of Polars.")
 
 
 def spans(bounds: NDArray[Any], rows: int) -> Iterator[tuple[int, int]]:

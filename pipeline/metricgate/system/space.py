@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from tempfile import TemporaryFile, gettempdir
 from threading import RLock
 from typing import IO, Any
+from weakref import finalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,7 +39,7 @@ class Space:
 
     def __init__(self, memory: int | None, range_rows: int) -> None:
         self.memory, self.range_rows = memory, range_rows
-        self.held = self.writers = self._reserved = self._results = 0
+        self.held = self.writers = self._reserved = self._results = self._joins = 0
         self._file: IO[bytes] | None = None
         self.lock = RLock()  # garbage may give memory back while the lock is held
 
@@ -73,9 +74,21 @@ class Space:
         self._results += size
         return True
 
+    def room_for_joins(self) -> int:
+        """Joined sides may stay in half the memory, since indexing one takes twice its size."""
+        memory = self.memory or 0
+        return max(memory // 2 - self._joins, memory // 256)  # a small one always fits
+
+    def hold_join(self, size: int) -> None:
+        with self.lock:
+            self._joins += size
+            self.held += size
+
     def reserve(self, dtype: np.dtype[Any], length: int) -> OnDisk:
         with self.lock:
-            self._file = self._file or TemporaryFile(buffering=0)  # noqa: SIM115
+            if not self._file:
+                self._file = TemporaryFile(buffering=0)  # noqa: SIM115
+                finalize(self, self._file.close)
             column = OnDisk(self._file, self._reserved, dtype, length)
             self._reserved += -(-length * dtype.itemsize // 8) * 8
         return column

@@ -1,91 +1,64 @@
 """One join of a plan: the columns that it brings, and what it puts where there is no match."""
 
-import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
-from typing import Any, Generic, Protocol, TypeVar, cast
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import polars as pl
 
 from metricgate.core.errors import ConfigError, DataError
 from metricgate.core.job import Join
-from metricgate.core.wording import quote
+from metricgate.core.wording import listed, quote
 from metricgate.sources.cells.conversion import Conversion, as_text, convert
 from metricgate.sources.cells.numbers import Notation
 from metricgate.sources.cells.times import iso_calendar
 from metricgate.sources.column_uses import ColumnUse, find
-from metricgate.sources.joins.key_index import Index, build_index, common_type, comparable
-from metricgate.sources.joins.tally import EXCUSED, USED, Asked, Tally
-from metricgate.sources.joins.wide import Feed, Reordered
-from metricgate.sources.raw_table import RawTable
-from metricgate.sources.rows import KEY_ROWS, ROW, stack, unparsed_column, unparsed_columns
+from metricgate.sources.joins.keys import as_keys, common_type, comparable, describe, has_zeros
+from metricgate.sources.joins.matches import Finder, Matches
+from metricgate.sources.joins.tally import KeyFaults
+from metricgate.sources.rows import ROW, unparsed_column, unparsed_columns
 
-_building = threading.RLock()  # parts that are read side by side share one index
+if TYPE_CHECKING:
+    from metricgate.sources.derivation import Derivation
 
 _EMPTY_LIST = "[]"
-_MOST_COLUMNS_HELD = 32
+_MOST_NARROW_COLUMNS = 32
+_ONE_MATCH = (
+    "A join would multiply rows. Keep one row for each key, add to the key, or say which row counts"
+    " with if_repeated: first or last."
+)
+_ONE_PREDICTION = "A model has one row for each key. Keep one, or add a column to the key."
 
 
-class JoinedRows(Protocol):
-    """What a lookup asks of the dataset that it looks rows up in."""
-
-    name: str
-    label: str
-    table: RawTable
-    columns: dict[str, Conversion]
-
-    def provide(self, need: ColumnUse) -> str: ...
-
-    def frames(
-        self, columns: Sequence[str], batch_rows: int, tally: Tally
-    ) -> Iterator[pl.DataFrame]: ...
-
-    def no_rows(self, columns: Sequence[str]) -> pl.DataFrame: ...
-
-    @property
-    def fill_flags(self) -> list[str]: ...
-
-
-Joined = TypeVar("Joined", bound=JoinedRows)
-
-
-class Lookup(Generic[Joined]):
-    def __init__(
-        self,
-        join: Join,
-        id: tuple[str, int],
-        label: str,
-        plan: Joined,
-        keys: Mapping[str, pl.DataType],
-    ) -> None:
-        """`id`, `label` and `keys` are of the joining side. Without keys, row order decides."""
-        self.join, self.id, self.number, self.plan = join, id, id[1], plan
-        self.flag = f"__matched:{self.id}"
+class Lookup:
+    def __init__(self, join: Join, own: Derivation, plan: Derivation, keys: Sequence[str]) -> None:
+        """`plan` is the joined side's. `keys` are columns of `own`; none for row order."""
+        self.join, self.number, self.plan = join, len(own.lookups), plan
+        self.flag = f"__matched:{own.name}:{self.number}"
         # What the joined columns are named after. In long data, each row has a match for each.
         self.holders = join.models.values if join.models else (join.dataset,)
         self.by_position = not keys
-        self.twin: Lookup[Joined] | None = None  # where this side is wide: one with just its keys
-        self._label, self._keys = label, list(keys)
+        self._label, self.key_columns = own.label, list(keys)
         self._their_keys = [plan.provide(ColumnUse(key, "key")) for key in join.keys if keys]
         self._key_types = [
-            common_type(dtype, plan.columns[theirs].dtype)
-            for dtype, theirs in zip(keys.values(), self._their_keys, strict=True)
+            common_type(own.columns[ours].dtype, plan.columns[theirs].dtype)
+            for ours, theirs in zip(keys, self._their_keys, strict=True)
         ]
+        # `fill` would hide keys that lost their zeros, unless `types` vouches for them.
+        self.doubts_zeros = bool(join.fill) and any(
+            dtype in (None, pl.String) and not find(key, [*own.types])
+            for key, dtype in zip(join.keys, self._key_types, strict=False)
+        )
         self._their_model = (
             [plan.provide(ColumnUse(join.models.column, "key"))] if join.models else []
         )
         self._brought: dict[str, pl.Series | None] = {}  # with what fills each
         self._takers: dict[str, set[int]] = {}  # of each of those, among the holders
         self._fill = {name.removeprefix(f"{plan.name}."): text for name, text in join.fill.items()}
-        self._built: tuple[Index, Tally] | None = None
-        self._reordered: tuple[object, Reordered] | None = None
         for name, text in self._fill.items():  # a misspelt name must not pass as an unused one
             plan.provide(ColumnUse(name, "set" if text == _EMPTY_LIST else "key"))
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A worker reads the joined side for itself."""
-        return {**self.__dict__, "_built": None, "_reordered": None}
 
     def provide(self, need: ColumnUse, holder: int = 0) -> tuple[str, Conversion]:
         theirs = self.plan.provide(need)
@@ -102,7 +75,7 @@ class Lookup(Generic[Joined]):
     @property
     def is_wide(self) -> bool:
         dtypes = [self.plan.columns[theirs].dtype for theirs in self._brought]
-        return len(dtypes) > _MOST_COLUMNS_HELD or any(dtype.is_nested() for dtype in dtypes)
+        return len(dtypes) > _MOST_NARROW_COLUMNS or any(dtype.is_nested() for dtype in dtypes)
 
     def _filler(self, text: str, conversion: Conversion) -> pl.Series:
         if conversion.dtype.is_nested():  # any other fill of a list has been refused
@@ -118,99 +91,74 @@ class Lookup(Generic[Joined]):
             )
         return value
 
-    @property
-    def index(self) -> Index:
-        return self._build()[0]
+    def their_values(self, batch: pl.DataFrame) -> pl.DataFrame:
+        """What the join brings of a batch of the joined side."""
+        unparsed = unparsed_columns(batch.columns).values()
+        return batch[[*self._brought, *self.plan.fill_flags, ROW, *unparsed]]
 
-    def _build(self) -> tuple[Index, Tally]:
-        if self.twin:
-            return self.twin._build()
-        with _building:
-            if self._built is None:
-                plan, tally, own = self.plan, Tally(), [*self._their_keys, *self._their_model]
-                columns = list(dict.fromkeys([*own, *self._brought]))
-                frames = plan.frames(columns, KEY_ROWS, tally)
-                rows = stack([plan.no_rows(columns), *frames]).rechunk()
-                keys = self._comparable(rows, self._their_keys, plan.label)
-                if models := self.join.models:
-                    keys = keys.with_columns(as_text(rows[own[-1]]).alias(models.column))
-                values = rows.drop(set(own) - set(self._brought))
-                index = build_index(keys, values, self.join, plan.label, plan.table.locate)
-                self._built = index, tally
-            return self._built
+    def their_rows(self, batch: pl.DataFrame) -> pl.DataFrame:
+        """Those values, and the keys."""
+        keys = self._comparable(batch, self._their_keys, self.plan.label)
+        keys += [as_text(batch[column]) for column in self._their_model]
+        return self.their_values(batch).hstack(as_keys(keys))
 
-    def _comparable(self, rows: pl.DataFrame, columns: list[str], label: str) -> pl.DataFrame:
+    def no_rows(self) -> pl.DataFrame:
+        schema = {column: conversion.dtype for column, conversion in self.plan.columns.items()}
+        schema |= {**dict.fromkeys(self.plan.fill_flags, pl.Boolean()), ROW: pl.UInt64()}
+        return self.their_rows(pl.DataFrame(schema=schema))
+
+    def keeps_zeros(self, keys: pl.DataFrame) -> bool:
+        return self.doubts_zeros and has_zeros(keys).any()
+
+    def refusal(self, faults: KeyFaults, plan: Derivation) -> DataError:
+        """`plan` is that of the side with the faults."""
+        join = self.join
+        names = [*join.keys, *([join.models.column] if join.models else [])]
+        fault, count, places = "repeated", faults.repeated, faults.twins
+        advice = _ONE_PREDICTION if join.pairs else _ONE_MATCH
+        if faults.missing:
+            fault, count, places = "missing", faults.missing, faults.keyless
+            advice = 'Mend them, or leave them out with "where".'
+        return DataError(
+            f"{plan.label}: the {'' if join.pairs else 'join '}key {listed(names)} is {fault} in"
+            f" {count:,} of {faults.rows:,} rows ({describe(places, plan.table.locate)}). {advice}"
+        )
+
+    def _comparable(self, rows: pl.DataFrame, columns: list[str], label: str) -> list[pl.Series]:
         if self.by_position:
-            return (rows[ROW] + 1).to_frame(self.join.keys[0])
-        return pl.DataFrame(
+            return [rows[ROW] + 1]
+        return [
             comparable(rows[column].alias(key), dtype, label)
             for key, column, dtype in zip(self.join.keys, columns, self._key_types, strict=True)
-        )
+        ]
 
     def keys_of(self, batch: pl.DataFrame) -> pl.DataFrame:
         """For each row of the joining side and, in long data, each model in turn."""
-        keys = self._comparable(batch, self._keys, self._label)
-        if not (models := self.join.models):
-            return keys
+        keys = self._comparable(batch, self.key_columns, self._label)
+        if not self.join.models:
+            return as_keys(keys)
         rows, holders = np.divmod(np.arange(batch.height * len(self.holders)), len(self.holders))
-        return keys[rows].with_columns(pl.Series(models.column, self.holders).gather(holders))
+        return as_keys([*(key.gather(rows) for key in keys), pl.Series(self.holders)[holders]])
 
-    def _mark(self, keys: pl.DataFrame, flag: int, tally: Tally) -> pl.Series:
-        """Each key's row in the index, or null. Those rows get the flag."""
-        index, inner = self._build()
-        tally.inner |= inner.coverage | inner.inner
-        tally.inner_selections |= {**inner.inner_selections, self.plan.name: inner.selection}
-        tally.inner_rows |= {**inner.inner_rows, self.plan.name: inner.rows}
-        if self.id not in tally.used:
-            tally.used |= {**inner.used, self.id: np.zeros(index.keys.height, np.uint8)}
-        rows = index.find(keys)
-        tally.used[self.id][rows.drop_nulls().to_numpy()] |= flag
-        return rows
+    def rows_of(self, batch: pl.DataFrame) -> pl.Series:
+        """The ROW of each of those keys."""
+        return pl.Series(batch[ROW].to_numpy().repeat(len(self.holders)))
 
-    def excuse(self, batch: pl.DataFrame, tally: Tally) -> None:
-        """These rows are left out, so it is no fault that their matches go unused."""
-        self._mark(self.keys_of(batch), EXCUSED, tally)
+    def attach(self, batch: pl.DataFrame, finder: Finder) -> tuple[pl.DataFrame, Matches]:
+        """The batch with the joined columns."""
+        found = finder.find(self.keys_of(batch), batch[ROW])
+        columns = (self._columns(found, holder) for holder in range(len(self.holders)))
+        return batch.with_columns([column for each in columns for column in each]), found
 
-    def feed(self, rows: object, asked: Callable[[], Asked], batch_rows: int) -> Feed:
-        """A wide side's matches for some `rows`. The work of ordering them serves later passes."""
-        columns = list(self._brought)
-        with _building:
-            if self._reordered is None or self._reordered[0] != rows:
-                wanted = np.concatenate([np.zeros(0, np.uint32), *asked().get(self.id, ())])
-                frames = partial(self.plan.frames, columns, tally=Tally())
-                self._reordered = rows, Reordered(frames, wanted, batch_rows)
-            return Feed(self._reordered[1].rows(batch_rows), self.plan.no_rows(columns))
+    def _columns(self, found: Matches, holder: int) -> Iterator[pl.Series]:
+        def own(cells: pl.Series) -> pl.Series:
+            return cells.gather_every(len(self.holders), holder) if self.join.models else cells
 
-    def attach(
-        self, batch: pl.DataFrame, tally: Tally, feed: Feed | None
-    ) -> tuple[pl.DataFrame, pl.DataFrame, pl.Series]:
-        """The batch with the joined columns, its keys, and which of those have a match."""
-        keys = self.keys_of(batch)
-        rows = self._mark(keys, USED, tally)
-        is_matched, values, places = rows.is_not_null(), self.index.values, self.index.places
-        if tally.asked is not None:
-            found = rows.drop_nulls() if places is None else places.gather(rows.drop_nulls())
-            tally.asked.setdefault(self.id, []).append(found.to_numpy())
-        if feed:
-            if (taken := feed.take(len(rows) - rows.null_count())) is None:
-                raise DataError(f"{self.plan.label}: it changed during the run. Run again.")
-            if len(self.holders) == 1 and taken.height == batch.height:
-                return batch.with_columns(self._columns(taken, None, is_matched)), keys, is_matched
-            values = taken.rechunk()
-            rows = pl.select(pl.when(is_matched).then(is_matched.cum_sum() - 1)).to_series()
-        step = len(self.holders)
-        columns = [
-            column
-            for holder in range(step)
-            for column in self._columns(values, rows.gather_every(step, holder), is_matched, holder)
-        ]
-        return batch.with_columns(columns), keys, is_matched
+        values, is_matched = found.values, found.is_matched
+        rows = None if found.rows is None else own(found.rows)
 
-    def _columns(
-        self, values: pl.DataFrame, rows: pl.Series | None, is_matched: pl.Series, holder: int = 0
-    ) -> Iterator[pl.Series]:
         def matching(column: str) -> pl.Series:
-            return values[column] if rows is None else values[column].gather(rows)
+            return own(values[column]) if rows is None else values[column].gather(rows)
 
         for name, theirs in unparsed_columns(values.columns).items():
             if holder in self._takers.get(name, (holder,)):

@@ -1,20 +1,20 @@
 """Whether a join matched enough of the rows on each side."""
 
 from collections import deque
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
-from operator import add, or_
-
-import numpy as np
+from typing import NoReturn
 
 from metricgate.core.errors import DataError
 from metricgate.core.wording import counted, listed, quote
 from metricgate.sources.derivation import Derivation
-from metricgate.sources.joins.key_index import EXAMPLES, Coverage, describe, spell_key
+from metricgate.sources.joins.held_side import HeldSide
+from metricgate.sources.joins.joining import Joining
+from metricgate.sources.joins.keys import describe
+from metricgate.sources.joins.large_side import changed
 from metricgate.sources.joins.lookups import Lookup
-from metricgate.sources.joins.pairing import refuse_repeated_keys
-from metricgate.sources.joins.tally import USED, Tally
+from metricgate.sources.joins.partitioned_join import faults_of
+from metricgate.sources.joins.tally import Coverage, Tally, Usage
 from metricgate.sources.rows import KEY_ROWS, ROW
 
 _EACH_KEY = (
@@ -31,21 +31,67 @@ class Matching:
     unused: str | None  # that rows with the truth were not, where the join does not allow for it
 
 
-def judge_join(
-    plan: Derivation,
-    lookup: Lookup[Derivation],
+@dataclass(frozen=True)
+class _Seen:
+    """By a pass over all rows, of one join."""
+
+    coverage: Coverage
+    usage: Usage
+    lengths: tuple[int, int]  # of the joining side and of the joined one, before `where`
+
+
+def judge_joins(
+    joining: Joining,
     tallies: Sequence[Tally],
     predictions: Collection[str],
     truths: Collection[str],
-) -> Matching:
+) -> Iterator[tuple[Derivation, Lookup, Matching]]:
     """Refuses a join that fell short. The last two name the datasets that hold such columns."""
-    join, key = lookup.join, lookup.id
-    whole = [tally.inner[key] for tally in tallies if key in tally.inner][:1]
-    parts = [tally.coverage[key] for tally in tallies if key in tally.coverage]
-    seen = reduce(add, whole or parts, Coverage())
-    _judge_lengths(plan, lookup, tallies)
+    found = {flag for tally in tallies for flag in tally.found}
+    plans: dict[str, Derivation] = {}
+    seen: dict[str, _Seen] = {}
+    for each, own in joining.passes(tallies):
+        plans.setdefault(each.plan.name, each.plan)  # only the first of a name has models to pair
+        # Long data is joined to itself, and only that later pass has the rows of all models.
+        seen |= {lookup.flag: _seen(each, lookup, own) for lookup in each.plan.lookups}
+    for plan in plans.values():
+        for lookup in plan.lookups:
+            is_found = lookup.flag in found
+            yield (
+                plan,
+                lookup,
+                _judge(plan, lookup, seen[lookup.flag], is_found, predictions, truths),
+            )
+
+
+def refuse_unpaired(plan: Derivation) -> None:
+    """Some rows lack a model. Reads the keys of all rows, since a part has seen only its own."""
+    bare, tally = Joining(plan.bare()), Tally()
+    deque(bare.batches(KEY_ROWS, tally), maxlen=0)
+    for lookup in bare.plan.pairings:
+        _judge(bare.plan, lookup, _seen(bare, lookup, [tally]), True, (), ())
+
+
+def _seen(joining: Joining, lookup: Lookup, tallies: Sequence[Tally]) -> _Seen:
+    joined = joining.joined[lookup.number]
+    own, theirs = (sum(tally.rows for tally in each) for each in (tallies, joined.tallies))
+    usage = joined.side.usage(tallies) if isinstance(joined.side, HeldSide) else joined.usage
+    coverage = sum((tally.coverage[lookup.number] for tally in tallies), Coverage())
+    return _Seen(coverage, usage, (own, theirs)) if own else _Seen(coverage, Usage(), (0, 0))
+
+
+def _judge(
+    plan: Derivation,
+    lookup: Lookup,
+    whole: _Seen,
+    is_found: bool,
+    predictions: Collection[str],
+    truths: Collection[str],
+) -> Matching:
+    join, seen, usage = lookup.join, whole.coverage, whole.usage
+    _judge_lengths(plan, lookup, *whole.lengths)
     warnings = _judge_coverage(plan, lookup, seen)
-    if join.fill and seen.rows and not any(key in tally.found for tally in tallies):
+    if join.fill and seen.rows and not is_found:
         filled = f"{plan.label}: no row that is judged has a match in {join.dataset}"
         if join.min_coverage is None:
             raise DataError(
@@ -56,20 +102,14 @@ def judge_join(
         warnings.append(f"{filled}, so all were filled.")
     coverage = seen.matched / seen.rows if seen.rows else None
 
-    flags = [tally.used[key] for tally in tallies if key in tally.used]
-    marks = reduce(or_, flags) if flags else np.zeros(0, np.uint8)
-    if join.pairs and np.count_nonzero(marks & USED) < seen.matched:
-        refuse_repeated_keys(plan, lookup)
-    is_used = marks > 0
-    used, rows = int(np.count_nonzero(is_used)), len(is_used)
+    if join.pairs and usage.used < seen.matched:
+        _refuse_repeated_keys(plan, lookup)
+    used, rows = usage.used + usage.excused, usage.rows
 
     def fact() -> str:
-        first = np.flatnonzero(~is_used)[:EXAMPLES]
-        keys = list(map(spell_key, lookup.index.keys[first].rows()))
-        examples, other = f"such as {', '.join(keys)}", plan.name
+        examples, other = f"such as {', '.join(key for _, key in usage.unused)}", plan.name
         if join.pairs:
-            places = lookup.index.values[ROW].gather(first)
-            examples = describe(list(zip(places, keys, strict=True)), lookup.plan.table.locate)
+            examples = describe(usage.unused, lookup.plan.table.locate)
             other = f"the rows of {quote(lookup.holders[0])}" if join.models else plan.label
         return (
             f"{lookup.plan.label}: {rows - used:,} of {rows:,} rows have no match in {other} by"
@@ -102,18 +142,19 @@ def judge_join(
     return Matching(coverage, used / rows if rows else None, warnings, unused)
 
 
-def refuse_unpaired(plan: Derivation) -> None:
-    """Some rows lack a model. Reads the keys of all rows, since a part has seen only its own."""
-    bare, tally = plan.bare(), Tally()
-    deque(bare.batches(plan.table.pieces, KEY_ROWS, tally), maxlen=0)
-    for lookup in bare.pairings:
-        judge_join(bare, lookup, [tally], (), ())
+def _refuse_repeated_keys(plan: Derivation, lookup: Lookup) -> NoReturn:
+    """Of the joining side. Reads them again, for their places."""
+    bare = Joining(plan.bare())
+    frames = (
+        lookup.keys_of(batch).with_columns(lookup.rows_of(batch).alias(ROW))
+        for batch in bare.batches(KEY_ROWS)
+    )
+    faults = faults_of(frames, lookup, bare.space)
+    raise lookup.refusal(faults, plan) if faults.repeated else changed(plan.label)
 
 
-def _judge_lengths(plan: Derivation, lookup: Lookup[Derivation], tallies: Sequence[Tally]) -> None:
-    lengths = {name: rows for tally in tallies for name, rows in tally.inner_rows.items()}
-    own = lengths.get(plan.name, sum(tally.rows for tally in tallies))
-    if lookup.by_position and (theirs := lengths.get(lookup.plan.name, own)) != own:
+def _judge_lengths(plan: Derivation, lookup: Lookup, own: int, theirs: int) -> None:
+    if lookup.by_position and theirs != own:
         raise DataError(
             f"{plan.label} has {counted(own, 'row')} and {lookup.plan.label} has {theirs:,}, so"
             ' they cannot be paired by position, which counts before "where". Give both an id'
@@ -121,7 +162,7 @@ def _judge_lengths(plan: Derivation, lookup: Lookup[Derivation], tallies: Sequen
         )
 
 
-def _judge_coverage(plan: Derivation, lookup: Lookup[Derivation], seen: Coverage) -> list[str]:
+def _judge_coverage(plan: Derivation, lookup: Lookup, seen: Coverage) -> list[str]:
     """Returns warnings."""
     join, label, locate = lookup.join, plan.label, plan.table.locate
     key, missed = listed(join.keys), seen.rows - seen.matched

@@ -35,7 +35,7 @@ def owners_of(plan: Derivation, name: str) -> list[Owner]:
     return _named_in(name, plan.joins)
 
 
-def _named_in(name: str, lookups: Sequence[Lookup[Derivation]]) -> list[Owner]:
+def _named_in(name: str, lookups: Sequence[Lookup]) -> list[Owner]:
     return [
         Owner(lookup.number, at, bare)
         for lookup in lookups

@@ -13,15 +13,22 @@ from operator import or_
 import numpy as np
 import polars as pl
 
-from metricgate.core.errors import ConfigError, DataError
+from metricgate.core.errors import DataError
 from metricgate.core.labels import is_text, spell
 from metricgate.sources import ROW
 from metricgate.summaries.arrays import Ints, sort_order
-from metricgate.system.partitions import Held, Partitioned, spans, spill, stacked
+from metricgate.system.partitions import (
+    PARTITIONS,
+    Held,
+    Partitioned,
+    check_hashing,
+    spans,
+    spill,
+    stacked,
+)
 from metricgate.system.space import Space
 
 GROUP = "__group"
-PARTITIONS = 256
 MOST_GROUP_ROWS = 20_000_000
 
 _LENGTH = "length"
@@ -168,8 +175,7 @@ def whole_groups(
 ) -> Iterator[tuple[pl.DataFrame, dict[str, pl.DataFrame]]]:
     """A band's groups, about a batch of rows at a time: their keys, and each side's rows."""
     parts = [part for each in sides.values() for part in each]
-    if len({part.hash_of_zero for part in parts}) > 1:
-        raise ConfigError("The cluster's workers need the same version of Polars.")
+    check_hashing(part.hash_of_zero for part in parts)
     bounds = np.sum([block.rows.bounds for part in parts for block in part.blocks], axis=0)
     # Only one huge group can swell a partition like this.
     if (sizes := np.diff(bounds)).max() > 2 * sizes.min() + MOST_GROUP_ROWS:
