@@ -223,10 +223,10 @@ def test_a_run_is_verified_from_its_files_and_from_kept_copies(make, tmp_path):
 
     run = metricgate.run(make(slices=["region"]), keep_inputs=True)
     store = open_store(str(tmp_path / "results"))
-    assert verify(store, run).reproduced
+    assert verify(store, store.read(run.record["name"])).reproduced
     for file in tmp_path.glob("*.csv"):
         file.unlink()
-    assert verify(store, run).reproduced
+    assert verify(store, store.read(run.record["name"])).reproduced
 
 
 def synthetic_scores(classes, rows=300):

@@ -238,7 +238,7 @@ def test_a_renamed_partition_is_a_changed_input(tmp_path):
     store = open_store(tmp_path / "results")
     run = metricgate.run(dated(tmp_path / "scored"), store=store.location, as_of="2025-03-02")
     (tmp_path / "scored/day=2025-03-02").rename(tmp_path / "scored/day=2025-03-03")
-    assert verify(store, run).outcome == "input_changed"
+    assert verify(store, store.read(run.record["name"])).outcome == "input_changed"
 
 
 def test_a_kept_copy_does_not_hold_a_secret_of_its_path(tmp_path, monkeypatch):

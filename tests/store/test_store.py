@@ -9,17 +9,22 @@ from polars.testing import assert_frame_equal
 
 from metricgate.core.errors import ConfigError, StoreError
 from metricgate.core.tables import EVALUATION, FORMAT_VERSION, SCHEMAS
-from metricgate.store import delta, digest, open_store
+from metricgate.store import delta, digest, open_store, reading
 from store.stored_runs import day, make_job, make_run
 
 
-def test_a_run_reads_back_as_it_was_appended(store):
+@pytest.mark.parametrize("rows_at_once", [10, 100_000])
+def test_a_run_reads_back_as_it_was_appended(store, rows_at_once, monkeypatch):
+    monkeypatch.setattr(reading, "_MOST_ROWS_AT_ONCE", rows_at_once)
     stored = store.append(make_run(slices=5000))
     read = store.read("churn")
     for table in SCHEMAS:
         assert_frame_equal(getattr(read, table), getattr(stored, table))
     assert read.record["digest"] == digest(read)
     assert read.record["format_version"] == FORMAT_VERSION
+    assert store.read("churn", skipped=["rows"]).metrics["rows"].count() == 0
+    DeltaTable(f"{store.location}/metrics").update({"rows": "-1"}, predicate="position = 7")
+    assert not store.read_unchecked("churn", skipped=["rows"]).is_intact
 
 
 def test_many_rows_are_written_in_several_commits(store, monkeypatch):

@@ -223,7 +223,8 @@ def test_a_run_from_lists_and_a_file_of_classes_is_proved_after_both_change(tmp_
     assert pl.read_parquet(file)["values"].to_list() == [{"y": "cat", "p": "[0.5,0.5]"}]
     (tmp_path / "d.parquet").unlink()
     (tmp_path / "classes.txt").write_text("cat\ndog\nfox\n")
-    assert verify(open_store(str(file.parents[1])), run).reproduced
+    store = open_store(str(file.parents[1]))
+    assert verify(store, store.read(run.record["name"])).reproduced
 
 
 @pytest.mark.parametrize(

@@ -1,20 +1,21 @@
 """What moved between two runs, and what could have moved it."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
+from metricgate.audit.matching import differing
 from metricgate.config.origin import AS_WRITTEN
-from metricgate.core.tables import Run
-
-TOLERANCE = 1e-9  # relative, or absolute below 1: float sums differ in their last bits between runs
+from metricgate.core.tables import METRICS, Run
 
 SUBJECT = ("evaluation", "model", "slice")
 METRIC_KEYS = (*SUBJECT, "metric")
 CHECK_KEYS = (*SUBJECT, "rule", "label")
+# The columns of `metrics` that a diff does not read.
+UNCOMPARED = set(METRICS) - {*METRIC_KEYS, "value", "better"}
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def diff(before: Run, after: Run) -> Diff:
 
 
 def moved_values(before: Run, after: Run) -> pl.DataFrame:
-    rows = differing(before.metrics, after.metrics, METRIC_KEYS, ["value"])
+    rows = differing(before.metrics, after.metrics, METRIC_KEYS, ["value"], ["better"])
     difference = pl.col("value_after") - pl.col("value_before")
     better = pl.coalesce("better_after", "better_before")
     improved = (difference > 0) == (better == "higher")
@@ -84,7 +85,8 @@ def moved_values(before: Run, after: Run) -> pl.DataFrame:
 
 
 def moved_checks(before: Run, after: Run) -> pl.DataFrame:
-    return differing(before.checks, after.checks, CHECK_KEYS, ["status", "outcome"]).select(
+    rows = differing(before.checks, after.checks, CHECK_KEYS, ["status", "outcome"], ["message"])
+    return rows.select(
         *CHECK_KEYS,
         "change",
         pl.col("status_before").alias("before"),
@@ -97,43 +99,6 @@ def moved_checks(before: Run, after: Run) -> pl.DataFrame:
 
 def changed_versions(before: Run, after: Run) -> pl.DataFrame:
     return _changed_keys(_versions(before), _versions(after))
-
-
-def differing(
-    before: pl.DataFrame, after: pl.DataFrame, keys: Sequence[str], compared: Sequence[str]
-) -> pl.DataFrame:
-    """Rows that one frame lacks, or whose compared columns differ, as `*_before` and `*_after`."""
-
-    def side(frame: pl.DataFrame, suffix: str) -> pl.DataFrame:
-        # Keys may repeat: two rules can share an expression.
-        repeat = pl.int_range(pl.len()).over(keys).alias("repeat")
-        rows = frame.with_columns(present=pl.repeat(True, pl.len()))
-        return rows.select(*keys, repeat, pl.exclude(keys).name.suffix(suffix))
-
-    def differs(column: str) -> pl.Expr:
-        old, new = pl.col(f"{column}_before"), pl.col(f"{column}_after")
-        if not before.schema[column].is_float():
-            return old.ne_missing(new)
-        close = old.is_close(new, rel_tol=TOLERANCE, abs_tol=TOLERANCE)
-        return ~close.fill_null(old.is_null() & new.is_null())
-
-    change = (
-        pl.when(pl.col("present_before").is_null())
-        .then(pl.lit("added"))
-        .when(pl.col("present_after").is_null())
-        .then(pl.lit("removed"))
-        .when(pl.any_horizontal(map(differs, compared)))
-        .then(pl.lit("changed"))
-    )
-    joined = side(after, "_after").join(
-        side(before, "_before"),
-        on=[*keys, "repeat"],
-        how="full",
-        coalesce=True,
-        nulls_equal=True,
-        maintain_order="left_right",
-    )
-    return joined.with_columns(change=change).drop_nulls("change")
 
 
 def _moved_inputs(before: Run, after: Run) -> pl.DataFrame:

@@ -13,19 +13,18 @@ from metricgate.audit.diff import (
     CHECK_KEYS,
     METRIC_KEYS,
     SUBJECT,
-    TOLERANCE,
     changed_versions,
-    differing,
     moved_checks,
     moved_values,
 )
 from metricgate.audit.evidence import Evidence, Lost, compare_inputs, find_evidence, repartitioned
+from metricgate.audit.matching import TOLERANCE, differing
 from metricgate.audit.moved import NOWHERE, Places, check_names
 from metricgate.config.origin import REPLACED
 from metricgate.core.errors import ConfigError, DataError
 from metricgate.core.tables import METRICS, Run
 from metricgate.core.wording import counted
-from metricgate.store import Store, digest
+from metricgate.store import Store, StoredRun
 
 Outcome = Literal["reproduced", "input_changed", "input_missing", "results_differ", "edited"]
 
@@ -36,6 +35,8 @@ _COMPARED = {
     "confusion": ((*SUBJECT, "truth", "prediction"), ["count"]),
     "runs": (("name",), ["status", "rows_read", "rows_set_aside"]),
 }
+# The columns of `metrics` that it does not read.
+UNVERIFIED = set(METRICS) - {*METRIC_KEYS, *_COMPARED["metrics"][1], "better"}
 _PRESENT_INTERVALS_SINCE = 2  # the format_version
 
 
@@ -57,7 +58,7 @@ class Verification:
 
 
 def verify(
-    store: Store, run: Run, *, config_dir: Path | None = None, places: Places = NOWHERE
+    store: Store, run: StoredRun, *, config_dir: Path | None = None, places: Places = NOWHERE
 ) -> Verification:
     """`config_dir` is where the config lies now: a project that moved has its data near it."""
     check_names(places, [run])
@@ -85,18 +86,18 @@ def verify(
     return result
 
 
-def _edits(store: Store, run: Run) -> tuple[str, ...]:
+def _edits(store: Store, run: StoredRun) -> tuple[str, ...]:
     """What was altered since it was stored: in the run, and in the runs that it was judged by."""
-    if digest(run) != run.record["digest"]:
+    if not run.is_intact:
         return (f"The stored rows of version {run.version} were edited: their digest differs.",)
     edits = []
     for run_id in run.checks["referenced_runs"].explode().drop_nulls().unique().sort():
         try:
-            earlier = store.read_unchecked(run.record["name"], run_id)
+            earlier = store.read_unchecked(run.record["name"], run_id, skipped=METRICS)
         except ConfigError:
             edits.append(f"The run {run_id}, which its rules referred to, was deleted.")
             continue
-        if digest(earlier) != earlier.record["digest"]:
+        if not earlier.is_intact:
             edits.append(f"Version {earlier.version}, which its rules referred to, was edited.")
     return tuple(edits)
 

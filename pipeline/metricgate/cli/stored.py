@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -16,8 +16,7 @@ from metricgate.core.wording import counted
 from metricgate.outputs.blocks import Paragraph
 
 if TYPE_CHECKING:
-    from metricgate.core.tables import Run
-    from metricgate.store import Store
+    from metricgate.store import Store, StoredRun
 
 
 class _Stored(NamedTuple):
@@ -26,11 +25,13 @@ class _Stored(NamedTuple):
     params: dict[str, str]  # the config's, with any from --param
     is_chosen: bool  # whether --param was given
 
-    def read(self, which: str | None, checked: bool = True) -> Run:
+    def read(
+        self, which: str | None, checked: bool = True, skipped: Collection[str] = ()
+    ) -> StoredRun:
         """Where the defaults name no series, as when a param has none, any series will do."""
         is_named = self.is_chosen or self.store.has_series(self.name, self.params)
         read = self.store.read if checked else self.store.read_unchecked
-        return read(self.name, which, params=self.params if is_named else None)
+        return read(self.name, which, params=self.params if is_named else None, skipped=skipped)
 
 
 def open_stored(config: Path, store: str | None, params: Sequence[str] = ()) -> _Stored:
@@ -154,8 +155,11 @@ def diff(
     if len(which) > 2:
         raise ConfigError(f"diff compares two runs, but --run is given {len(which)} times.")
     stored = open_stored(config, store, params)
-    after = stored.read(which[-1] if which else None)
-    before = stored.read(which[0]) if len(which) == 2 else stored.store.run_before(after)
+    after = stored.read(which[-1] if which else None, skipped=audit.UNCOMPARED)
+    if len(which) == 2:
+        before = stored.read(which[0], skipped=audit.UNCOMPARED)
+    else:
+        before = stored.store.run_before(after, audit.UNCOMPARED)
     changes = audit.diff(before, after)
     if as_json:
         console.emit(diff_json(changes))
@@ -184,7 +188,7 @@ def verify(
     from metricgate.outputs.changes import verification_json, verification_page
 
     stored = open_stored(config, store, params)
-    run = stored.read(which, checked=False)
+    run = stored.read(which, checked=False, skipped=audit.UNVERIFIED)
     with suppress(ConfigError):  # verify says what is wrong with it
         console.hide(restore_job(run.record["config"], config.parent).secrets)
     with console.progress(f"verifying {stored.name}"):

@@ -226,5 +226,5 @@ class Run:
 
 def conform(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
     """The frame with exactly a table's columns and types. Columns that it lacks are null."""
-    absent = {name: pl.repeat(None, frame.height) for name in schema if name not in frame.columns}
+    absent = {name: pl.lit(None, schema[name]) for name in schema.keys() - set(frame.columns)}
     return frame.with_columns(**absent).select(schema.names()).cast(schema)

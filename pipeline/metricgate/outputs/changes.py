@@ -60,21 +60,26 @@ def diff_page(diff: Diff, everything: bool) -> Iterator[Block]:
     yield from _items(diff.config, _setting, everything)
     yield Heading("Tool", "changed" if diff.tool_changed else "the same")
     yield from _before_and_after(diff.versions, "key", everything)
-    values = _for_people(diff)
-    for name, moved, table in (("Values", values, _values), ("Checks", diff.checks, _checks)):
-        yield Heading(name, f"{moved.height:,} moved" if moved.height else "the same")
-        yield from table(moved, after, everything)
+    values = diff.values.lazy().filter(_is_for_people(diff))
+    yield _count("Values", values.select(pl.len()).collect().item())
+    yield from _values(values, after, everything)
+    yield _count("Checks", diff.checks.height)
+    yield from _checks(diff.checks, after, everything)
     yield from _waivers(before, after)
 
 
-def _for_people(diff: Diff) -> pl.DataFrame:
-    """The moved values, without those that only guards need."""
+def _count(what: str, moved: int) -> Heading:
+    return Heading(what, f"{moved:,} moved" if moved else "the same")
+
+
+def _is_for_people(diff: Diff) -> pl.Expr:
+    """Not the values that only guards need."""
     hidden = {
         each["evaluation"]: each["guard_metrics"] or []
         for run in (diff.before, diff.after)
         for each in run.record["evaluations"] or ()
     }
-    return diff.values.filter(
+    return pl.all_horizontal(
         True,
         *(
             ~((pl.col("evaluation") == name) & pl.col("metric").is_in(metrics))
@@ -94,7 +99,7 @@ def _waivers(before: Run, after: Run) -> Iterator[Block]:
 
 def verification_page(found: Verification) -> Iterator[Block]:
     yield title(found.run)
-    yield from _values(found.values, found.run, everything=False, sides=("stored", "now"))
+    yield from _values(found.values.lazy(), found.run, everything=False, sides=("stored", "now"))
     yield from _checks(found.checks, found.run, everything=False)
     yield from (Item("note", note) for note in found.notes)
     yield from (Item("fail", problem) for problem in found.problems[:_MOST_ROWS])
@@ -114,24 +119,29 @@ def _before_and_after(
         return [row[key] or row["dataset"], *("-" if x is None else shorten(x) for x in sides)]
 
     columns = [Column(header, "text") for header in (key, "before", "after")]
-    yield from _table(moved, columns, cells, everything, keys=3)
+    shown = moved if everything else moved.head(_MOST_ROWS)
+    yield from _table(shown, moved.height, columns, cells, keys=3)
 
 
 def _values(
-    moved: pl.DataFrame, run: Run, everything: bool, sides: Sequence[str] = ("before", "after")
+    moved: pl.LazyFrame, run: Run, everything: bool, sides: Sequence[str] = ("before", "after")
 ) -> Iterator[Table]:
     """All rows first; then the slices and classes that got worse, by how far for their size."""
-    if moved.is_empty():
+    if not (count := moved.select(pl.len()).collect().item()):
         return
-    sliced = (pl.col("slice") != OVERALL) | (pl.col("metric") != MEASURE)
+    of_parts = (
+        moved.select("metric").unique().collect().filter(pl.col("metric") != MEASURE)["metric"]
+    )
+    sliced = (pl.col("slice") != OVERALL) | pl.col("metric").is_in(of_parts.implode())
     distance = pl.col("difference").abs() / (pl.col("before").abs() + pl.col("after").abs())
-    ordered = moved.sort(
+    worst = moved.with_row_index().sort(
         sliced,
         sliced & pl.col("effect").ne_missing("worse"),
         pl.when(sliced).then(-distance),
+        "index",
         nulls_last=True,
-        maintain_order=True,
     )
+    ordered = worst.head(count if everything else _MOST_ROWS).collect()
     whose = _namer(run)
 
     def cells(row: Row) -> list[str]:
@@ -148,7 +158,7 @@ def _values(
 
     columns = [Column("slice", "text"), Column("metric", "text"), *map(Column, sides)]
     columns += [Column("change"), Column("", "text")]
-    yield from _table(ordered, columns, cells, everything, keys=2)
+    yield from _table(ordered, count, columns, cells, keys=2)
 
 
 def _checks(moved: pl.DataFrame, run: Run, everything: bool) -> Iterator[Block]:
@@ -219,13 +229,12 @@ def _namer(run: Run) -> Callable[[Row], str]:
 
 
 def _table(
-    moved: pl.DataFrame,
+    shown: pl.DataFrame,
+    total: int,
     columns: Sequence[Column],
     cells: Callable[[Row], list[str]],
-    everything: bool,
     keys: int,
 ) -> Iterator[Table]:
-    if shown := (moved if everything else moved.head(_MOST_ROWS)).to_dicts():
-        rest = moved.height - len(shown)
-        notes = [f"... and {rest:,} more"] if rest else []
-        yield Table(columns, list(map(cells, shown)), keys, notes=notes).without_empty_columns()
+    if rows := list(map(cells, shown.to_dicts())):
+        notes = [f"... and {total - len(rows):,} more"] if total > len(rows) else []
+        yield Table(columns, rows, keys, notes=notes).without_empty_columns()

@@ -2,11 +2,13 @@
 
 from metricgate.store.compaction import Compaction
 from metricgate.store.identity import data_hash, digest, identify_data, new_run_id
+from metricgate.store.reading import StoredRun
 from metricgate.store.store import Store, open_store
 
 __all__ = [
     "Compaction",
     "Store",
+    "StoredRun",
     "data_hash",
     "digest",
     "identify_data",

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 import secrets
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -17,6 +17,7 @@ Inputs = Sequence[Mapping[str, Any]]  # rows shaped like tables.INPUT
 
 _RUN_ID = re.compile(r"([0-9]{8}T[0-9]{6})-[0-9a-f]{12}")
 _TIME_FORMAT = "%Y%m%dT%H%M%S"
+_ROWS_AT_ONCE = 100_000
 
 
 def new_run_id() -> str:
@@ -85,11 +86,16 @@ def _formula_behind(column: str, job: Job, datasets: Sequence[str]) -> str | Non
 
 def digest(run: Run) -> str:
     """SHA-256 of every value of a run, in an encoding that no library's version can change."""
+    return digest_columns(lambda table, name: getattr(run, table).select(name).to_series())
+
+
+def digest_columns(column: Callable[[str, str], pl.Series]) -> str:
+    """The same, of a run that gives a table's column by name. Each is asked for once."""
     hashed = hashlib.sha256()
     for table in sorted(SCHEMAS):
-        frame: pl.DataFrame = getattr(run, table)
-        for column in sorted(set(frame.columns) - {"digest"}):
-            for piece in _encode(f"{table}.{column}", frame[column]):
+        for name in sorted(SCHEMAS[table]):
+            values = column(table, name)
+            for piece in _encode(f"{table}.{name}", values) if name != "digest" else ():
                 hashed.update(piece)
     return hashed.hexdigest()
 
@@ -103,8 +109,8 @@ def _encode(name: str, values: pl.Series) -> Iterator[bytes]:
         yield values.is_null().to_numpy().tobytes()
         values = values.drop_nulls()
     if values.dtype == pl.String:
-        yield _numbers(values.str.len_bytes())
-        yield "".join(values.to_list()).encode()
+        yield from (_numbers(part.str.len_bytes()) for part in _parts(values))
+        yield from (part.str.join("").cast(pl.Binary).item() for part in _parts(values))
     elif values.dtype == pl.List:
         yield _numbers(values.list.len())
         yield from _encode(name, values.explode(empty_as_null=False))
@@ -112,7 +118,11 @@ def _encode(name: str, values: pl.Series) -> Iterator[bytes]:
         for field in sorted(values.struct.unnest(), key=lambda field: field.name):
             yield from _encode(f"{name}.{field.name}", field)
     else:
-        yield _numbers(values)
+        yield from map(_numbers, _parts(values))
+
+
+def _parts(values: pl.Series) -> Iterator[pl.Series]:
+    return (values.slice(start, _ROWS_AT_ONCE) for start in range(0, len(values), _ROWS_AT_ONCE))
 
 
 def _numbers(values: pl.Series) -> bytes:

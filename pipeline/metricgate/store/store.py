@@ -29,6 +29,7 @@ from metricgate.store.catalog import (
 )
 from metricgate.store.identity import Inputs, digest, new_run_id
 from metricgate.store.ownership import refuse_namesake
+from metricgate.store.reading import StoredRun, read_run
 from metricgate.store.series import Series
 from metricgate.system.s3 import is_remote
 
@@ -108,10 +109,20 @@ class Store:
 
         return Series(job, inputs, index, cache(partial(self.read, job.name)), self.query)
 
-    def read(self, name: str, which: int | str | None = None, *, params: Params = None) -> Run:
-        """A run by its version, its id or the start of its id; else the series' latest."""
-        run = self.read_unchecked(name, which, params=params)
-        if digest(run) != run.record["digest"]:
+    def read(
+        self,
+        name: str,
+        which: int | str | None = None,
+        *,
+        params: Params = None,
+        skipped: Collection[str] = (),
+    ) -> StoredRun:
+        """A run by its version, its id or the start of its id; else the series' latest.
+
+        The `skipped` columns of `metrics` are left null, to save memory.
+        """
+        run = self.read_unchecked(name, which, params=params, skipped=skipped)
+        if not run.is_intact:
             raise StoreError(
                 f'{self.location}: version {run.version} of "{name}" has lost rows or was edited: '
                 "its digest differs. Restore a backup."
@@ -119,8 +130,13 @@ class Store:
         return run
 
     def read_unchecked(
-        self, name: str, which: int | str | None = None, *, params: Params = None
-    ) -> Run:
+        self,
+        name: str,
+        which: int | str | None = None,
+        *,
+        params: Params = None,
+        skipped: Collection[str] = (),
+    ) -> StoredRun:
         """As `read`, but the rows may not be those that were stored."""
         runs = self._series(name, params if which is None else None)
         text = str(which)
@@ -136,15 +152,12 @@ class Store:
             raise ConfigError(
                 f'"{name}" has no run "{text}". Its latest version is {runs["version"][-1]}.'
             )
-        run_id = found["run_id"].item()
-        with ThreadPoolExecutor() as pool:
-            rows = pool.map(partial(self._rows, run_id=run_id), SCHEMAS)
-            return Run(**dict(zip(SCHEMAS, rows, strict=True)))
+        return read_run(self.location, found["run_id"].item(), skipped)
 
     def has_series(self, name: str, params: Mapping[str, str]) -> bool:
         return not select_series(self._index(), name, params).is_empty()
 
-    def run_before(self, run: Run) -> Run:
+    def run_before(self, run: Run, skipped: Collection[str] = ()) -> StoredRun:
         """The preceding version in the run's series that reached a verdict."""
         name, params = run.record["name"], run.record["params"]
         earlier = self._series(name, json.loads(params)).filter(
@@ -155,7 +168,7 @@ class Store:
             raise ConfigError(
                 f'"{name}" has no run before version {run.version}{series} to compare with.'
             )
-        return self.read(name, earlier["version"][-1])
+        return self.read(name, earlier["version"][-1], skipped=skipped)
 
     def runs(self, name: str, params: Params = None) -> pl.DataFrame:
         """The rows of `runs` in order of version, with `superseded` true where rerun since."""
@@ -180,7 +193,8 @@ class Store:
         rows = self._collect("metrics", wanted)
         judged = runs.filter(pl.col("status") != "error")
         if rows.is_empty() and metrics and judged.height:
-            raise _never_measured(name, metrics, slice, self._rows("metrics", judged["run_id"][-1]))
+            latest = read_run(self.location, judged["run_id"][-1])
+            raise _never_measured(name, metrics, slice, latest.metrics)
         rows = delta.as_current(rows.sort(delta.POSITION), METRICS)
         joined = rows.join(runs, on="run_id", maintain_order="left")
         return joined.sort("as_of", "version", maintain_order=True)
@@ -319,13 +333,6 @@ class Store:
                 .collect()["config"]
                 .to_list()
             )
-
-    def _rows(self, table: str, run_id: str) -> pl.DataFrame:
-        rows = self._collect(table, pl.col("run_id") == run_id)
-        if table == "runs" and rows.height != 1:
-            raise StoreError(f"{self.location}: `runs` has {rows.height} rows for run {run_id}.")
-        ordered = rows if table == "runs" else rows.sort(delta.POSITION)
-        return delta.as_current(ordered, SCHEMAS[table])
 
     def _collect(self, table: str, wanted: pl.Expr) -> pl.DataFrame:
         with delta.reported(self.location, "read"):
