@@ -25,14 +25,18 @@ class Sampler:
     def draw(self, positions: Array, columns: Mapping[str, Array]) -> pl.DataFrame:
         draws = positions * self._stride
         kept = np.flatnonzero(draws <= self._highest_kept)
+        kept = kept[self._are_lowest(draws[kept])]
         return pl.DataFrame({DRAW: draws[kept]} | {n: v[kept] for n, v in columns.items()})
 
     def merge(self, drawn: pl.DataFrame) -> pl.DataFrame:
         if drawn.height <= self._most:
             return drawn
-        draws = drawn[DRAW].to_numpy()
-        self._highest_kept = int(np.partition(draws, self._most - 1)[self._most - 1])
-        return drawn.filter(draws <= self._highest_kept)
+        return drawn.filter(self._are_lowest(drawn[DRAW].to_numpy()))
+
+    def _are_lowest(self, draws: Array) -> Array:
+        if len(draws) > self._most:
+            self._highest_kept = int(np.partition(draws, self._most - 1)[self._most - 1])
+        return draws <= self._highest_kept
 
 
 def furthest(changes: pl.DataFrame) -> pl.DataFrame:

@@ -30,7 +30,7 @@ from metricgate.summaries.sample import DRAW, Sampler, furthest
 from metricgate.summaries.serial import is_serial
 from metricgate.summaries.slices import Rollup, cell_indexes, name_slices
 from metricgate.summaries.summariser import Orderings, Summary
-from metricgate.summaries.terms import Sum, Terms
+from metricgate.summaries.terms import Counts, Sum, Terms
 from metricgate.system import interrupts
 from metricgate.system.space import Space
 
@@ -126,25 +126,15 @@ def totals_of(
         firsts = [together([s.first_rows for s in summaries], at) for at in range(len(indexes))]
         _add_serial(terms, firsts, rollups, replicates, columns)
 
-    counted: dict[str, list[counts.CountsBySlice]] = {name: [] for name in terms.counts}
-    by_class: dict[str, list[ByClass]] = {name: [] for name in terms.counts}
+    counted: dict[str, list[counts.CountsBySlice]] = {}
+    by_class: dict[str, list[ByClass]] = {}
     for name, asked in terms.counts.items():
         tables = [together([s.counts[name] for s in summaries], at) for at in range(len(indexes))]
         if len(parts) > 1:
             tables = [counts.merge(table) for table in tables]
-        if asked.of_classes:
-            tables = [
-                counts.with_class_positions(table, classes, asked.of_sets) for table in tables
-            ]
-        for rollup, laid_out, found in zip(rollups, replicates, columns, strict=True):
-            rolled = counts.rolled_up(tables[rollup.cross], rollup.slice_of_cell, laid_out)
-            each, own = counts.by_slice(asked, *rolled, laid_out)
-            counted[name].append(each)
-            found.update(own)
-            if asked.class_terms.expressions or asked.each_class:
-                of_classes = ByClass(*rolled, laid_out, classes, asked.of_sets)
-                found.update(of_classes.terms(asked))
-                by_class[name] += [of_classes] * asked.each_class
+        counted[name], by_class[name] = _add_counts(
+            asked, tables, classes, rollups, replicates, columns
+        )
 
     cells = [index.cells for index in indexes]
     holders = {
@@ -190,6 +180,30 @@ def _refuse_too_many(evaluation: Evaluation, slices: int, classes: int) -> None:
             f"{evaluation.name}: {slices:,} slices with {values // slices:,} values each are too "
             f"many: the limit is {MAX_VALUES:,} values. Use fewer slices, metrics or models."
         )
+
+
+def _add_counts(
+    asked: Counts,
+    tables: Sequence[pl.DataFrame],
+    classes: Sequence[str],
+    rollups: Sequence[Rollup],
+    replicates: Sequence[Replicates],
+    columns: Sequence[SlicingTerms],
+) -> tuple[list[counts.CountsBySlice], list[ByClass]]:
+    """Add the terms of each cross's table to the slicings' columns, and return what is kept."""
+    if asked.of_classes:
+        tables = [counts.with_class_positions(table, classes, asked.of_sets) for table in tables]
+    counted, by_class = [], []
+    for rollup, laid_out, found in zip(rollups, replicates, columns, strict=True):
+        rolled = counts.rolled_up(tables[rollup.cross], rollup.slice_of_cell, laid_out)
+        each, own = counts.by_slice(asked, *rolled, laid_out)
+        counted.append(each)
+        found.update(own)
+        if asked.class_terms.expressions or asked.each_class:
+            of_classes = ByClass(*rolled, laid_out, classes, asked.of_sets)
+            found.update(of_classes.terms(asked))
+            by_class += [of_classes] * asked.each_class
+    return counted, by_class
 
 
 def _add_serial(

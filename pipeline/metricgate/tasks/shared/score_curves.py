@@ -36,15 +36,12 @@ def ordering_curves(rows: Rows, points: int) -> Iterator[Curves]:
 
 
 def calibration_curve(rows: Rows, probability: pl.Expr, outcome: pl.Expr) -> Curves:
-    bin_ = rows.terms.share(calibration_bin(probability, CALIBRATION_BINS))
-    asked = (
-        rows.terms.overall_sums_by(None, 2 * bin_ + outcome.cast(pl.UInt8), 2 * CALIBRATION_BINS),
-        rows.terms.overall_sums_by(probability, bin_, CALIBRATION_BINS),
-    )
+    slot = 2 * calibration_bin(probability, CALIBRATION_BINS) + outcome.cast(pl.UInt8)
+    asked = [rows.terms.overall_sums_by(x, slot, 2 * CALIBRATION_BINS) for x in (None, probability)]
 
     def drawn(totals: Totals) -> Iterator[pl.DataFrame]:
-        by_outcome, probabilities = (totals.overall_sums[term] for term in asked)
-        weights = by_outcome[::2] + by_outcome[1::2]
+        by_outcome, summed = (totals.overall_sums[term] for term in asked)
+        weights, probabilities = (each[::2] + each[1::2] for each in (by_outcome, summed))
         used = weights > 0
         x, y = probabilities[used] / weights[used], by_outcome[1::2][used] / weights[used]
         yield curve("calibration", x=x, y=y, weight=weights[used])
