@@ -35,7 +35,9 @@ def slices_of(rows: Rows, rollup: Rollup) -> Ints:
 
 def class_weights(groups: Ints, rows: Rows, values: Floats | None, count: int, tags: int) -> Floats:
     """Sums by group, bucket and class."""
-    slots = groups.astype(np.int64) * tags + rows["tag"]
+    narrow = np.min_scalar_type(count * tags) if count * tags < 2**32 else np.int64
+    slots = np.multiply(groups, tags, dtype=narrow, casting="unsafe")
+    np.add(slots, rows["tag"], out=slots, casting="unsafe")
     return group_sums(slots, values, count * tags).reshape(count, -1, 2)
 
 
