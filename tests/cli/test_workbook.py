@@ -116,7 +116,15 @@ def test_a_run_of_format_1_has_a_workbook(metricgate):
 
 
 def test_text_stays_text(metricgate):
-    labels = ["=1+1", "{=A1}", "007", "http://a.example", "_x000D_", "<r>a</r>", "a\x1bb"]
+    labels = [
+        "=1+1",
+        "{=A1}",
+        "007",
+        "http://a.example",
+        "_x000D_x000D_",
+        "<r>a&amp;</r>",
+        "a\x1bb",
+    ]
     labels.append("\U0001f600" * 20_000)
     pl.DataFrame({"y": labels, "p": labels}).write_parquet("a.parquet")
     rule = {"name": "=2+2", "expect": "recall >= 0.5", "per_class": True}
@@ -254,3 +262,11 @@ def test_no_secret_is_written(metricgate, monkeypatch):
     Path("scored.csv").rename("hunter2hunter2/scored.csv")
     assert metricgate(f"run churn.yaml {XLSX}").code == 0
     assert "hunter2" not in xml("")
+
+
+def test_a_slice_with_too_few_rows_is_not_judged(metricgate):
+    add_rows("1,0.1,UK")
+    configure([{"name": "finds", "expect": "recall >= 0.5", "for_each": "region", "min_rows": 2}])
+    assert metricgate(f"run churn.yaml {XLSX}").code == 0
+    assert ("region=UK", "not judged") in columns(sheets()["finds"][1], "Slice", "Value")
+    assert '<dimension ref="A1:H7"/>' in xml("sheet2.xml")  # some readers stop there

@@ -16,8 +16,11 @@ if TYPE_CHECKING:
 # A difference is noise below this share of its values, or below this size.
 ROUNDING, SMALLEST_CHANGE = 1e-12, 1e-15
 
+SIGNS = {">=": "≥", "<=": "≤", "==": "=", "!=": "≠"}
+
 # Controls, line separators, direction overrides, and what XML or UTF-8 cannot hold.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\uffff]"
+_UNPRINTABLE = re.compile(f"{UNPRINTABLE}|[\ud800-\udfff]")  # Polars holds no surrogates
 _LINK = re.compile(r'https?://[^\s<>"`|\\]{1,1000}', re.IGNORECASE | re.ASCII)
 
 
@@ -42,21 +45,37 @@ def waiver_text(waiver: Mapping[str, Any]) -> str:
     return f"{waiver['evaluation']}: {waiver['scope']}, waived {granted}."
 
 
-def number(value: float | None, metric: str = "") -> str:
-    """A value to three decimals, or more where it would otherwise read as 0 or 1."""
+def number(value: float | None, metric: str = "", beside: float | None = None) -> str:
+    """To three decimals, or more where it would read as 0, as 1 or as the value `beside` it."""
     if value is None:
         return "undefined"
     size = abs(value)
     if size >= 1e12 or 0 < size < 1e-5 or not math.isfinite(value):
-        return f"{value:.2e}"
-    if size >= 10_000 or (value == int(value) and is_count(metric)):
+        digits = 2
+        while _differ(value, beside) and f"{value:.{digits}e}" == f"{beside:.{digits}e}":
+            digits += 1
+        return f"{value:.{digits}e}"
+    if value == int(value) and is_count(metric):
         return f"{value:,.0f}"
-    decimals = 1 if size >= 100 else 3
+    decimals = 0 if size >= 10_000 else 1 if size >= 100 else 3
     if 0 < size < 0.001:
         decimals = 1 - math.floor(math.log10(size))
     elif 1e-12 < abs(1 - size) <= 0.0005:
         decimals = -math.floor(math.log10(abs(1 - size)))
-    return f"{value + 0.0:,.{decimals}f}"  # the sum has no sign where the value is -0
+    while _differ(value, beside) and _rounded(value, decimals) == _rounded(beside or 0, decimals):
+        decimals += 1
+    return f"{_rounded(value, decimals):z,.{decimals}f}"
+
+
+def _differ(value: float, other: float | None) -> bool:
+    if other is None or math.isnan(other):
+        return False
+    return not math.isclose(value, other, rel_tol=ROUNDING, abs_tol=SMALLEST_CHANGE)
+
+
+def _rounded(value: float, decimals: int) -> float:
+    """As checks' messages round. Python's own format would take 2.8175 down, to 2.817."""
+    return round(value * 10.0**decimals, 0) / 10.0**decimals
 
 
 @cache

@@ -16,7 +16,8 @@ from metricgate.outputs.ordering import STATUS
 from metricgate.outputs.summary import title
 from metricgate.outputs.text import contact
 from metricgate.outputs.verdict import verdict
-from metricgate.outputs.workbook_cells import LINK, Sheet, draw
+from metricgate.outputs.workbook_rows import LINK
+from metricgate.outputs.workbook_sheets import Sheet, draw
 
 MOST_RULE_SHEETS = 100  # the other rules share one
 MOST_VALUES = 200_000  # on a sheet. More would make the file too large to send

@@ -11,10 +11,9 @@ from metricgate.outputs.details import Evaluated
 from metricgate.outputs.differences import effect_of
 from metricgate.outputs.ordering import worst_first
 from metricgate.outputs.report import provenance
-from metricgate.outputs.text import number, waiver_text
+from metricgate.outputs.text import SIGNS, number, waiver_text
 from metricgate.rules.numbers import decimals_for
 
-_SIGNS = {">=": "≥", "<=": "≤", "==": "=", "!=": "≠"}
 _SUBJECT = ["evaluation", "model", "slice"]
 _VALUE, _LIMIT = pl.col("value"), pl.col("limit")
 _INTERVAL = {"Low": "low", "High": "high", "_level": "confidence"}
@@ -30,16 +29,17 @@ def check_rows(run: Run) -> pl.DataFrame:
     sizes = run.metrics.unique(["evaluation", "slice"]).select("evaluation", "slice", "rows")
     keys = [*_SUBJECT, "metric", "value"]
     bounds = run.metrics.drop_nulls("low").unique(keys).select(*keys, "low", "high")
+    outcome, label = pl.col("outcome"), pl.col("label")
+    is_judged = outcome.is_in(["met", "violated", "inconclusive"])
     checks = (
         worst_first(run.checks)
+        .with_columns(pl.when(is_judged).then(pl.col("value", "change")))
         .join(sizes, ["evaluation", "slice"], "left", maintain_order="left")
         .join(bounds, keys, "left", maintain_order="left")
         .join(_evaluations(run), "evaluation", "left", maintain_order="left")
     )
     until = {each: day_or_time(each) for each in checks["waiver_until"].drop_nulls().unique()}
     last_day = pl.col("waiver_until").replace_strict(until, default=None, return_dtype=pl.String)
-    outcome, label = pl.col("outcome"), pl.col("label")
-    is_judged = outcome.is_in(["met", "violated", "inconclusive"])
     absent = pl.when(is_judged).then(pl.lit("see finding")).otherwise(pl.lit("not judged"))
     absent = pl.when(outcome == "undefined").then(pl.lit("undefined")).otherwise(absent)
     return checks.select(
@@ -52,7 +52,7 @@ def check_rows(run: Run) -> pl.DataFrame:
         Column=pl.when(~pl.col("has_classes")).then(label),
         Metric="metric",
         Value=_VALUE,
-        Needs=pl.col("operator").replace(_SIGNS),
+        Needs=pl.col("operator").replace(SIGNS),
         Limit=_LIMIT,
         Change="change",
         **_INTERVAL,
