@@ -148,7 +148,9 @@ def test_other_metrics_and_tasks(nights, explain, task, metric, is_split):
     assert all((each["mix"] is not None) == is_split for each in found["columns"])
 
 
-def test_a_model_is_explained_against_its_baseline_on_the_slice_that_failed(nights, explain):
+def test_a_model_is_explained_against_its_baseline_on_the_slice_that_failed(
+    nights, explain, metricgate
+):
     rows = orders(0, FEW).with_columns(new=orders(0, FEW, broken=CAUSE)["p"])
     keys = {"task": "binary", "truth": "y", "baseline": "old", "slices": [["channel", "country"]]}
     models = {"old": {"score": "p"}, "new": {"score": "new"}}
@@ -158,6 +160,9 @@ def test_a_model_is_explained_against_its_baseline_on_the_slice_that_failed(nigh
     found = explain()
     assert (found["against"], found["slice"], found["model"]) == ("baseline", "channel=app", "new")
     assert [each["slice"] for each in found["segments"]] == ["country={DE, ES, FR}"]
+    said = metricgate("explain gate.yaml").out
+    assert f"is {found['after']:.3f} for new, and {found['before']:.3f} for old" in said
+    assert not {"fell", "went", "before", "after"} & set(said.split())
 
 
 @pytest.mark.parametrize("options", ["", "--keep-inputs"])
@@ -271,3 +276,22 @@ def test_a_query_is_read_again(metricgate, explain, tmp_path, monkeypatch):
             database.executemany(f"INSERT INTO scored VALUES ('{day}', ?, ?, ?)", rows)
         metricgate(f"run gate.yaml --as-of {day}")
     assert explain()["segments"][0]["slice"] == "channel=app"
+
+
+def test_the_worst_forecasts_and_queries_have_their_figures(metricgate, tmp_path):
+    root, store = Path(__file__).parents[2], f"--store {tmp_path}"
+
+    def worst(task, options=""):
+        config, file = root / f"configs/{task}.yaml", tmp_path / f"{task}.csv"
+        metricgate(f"run {config} {store}")
+        assert metricgate(f"explain {config} {store} --rows {file} {options}").code == 0
+        return pl.read_csv(file)
+
+    rows, keys = worst("forecast", "--metric mase"), ["sku", "origin", "day"]
+    rows = rows.with_columns(sku=pl.col("(series)").str.split(",").list.first())
+    source = pl.read_csv(root / "data/synthetic/sales_backtest.csv").join(rows[keys], keys)
+    shown = [*keys, "sold", "ets", "boosted"]
+    assert rows[shown].sort(keys).rows() == source[shown].sort(keys).rows()
+    rows = worst("ranking")
+    old, new = (rows[f"(ndcg(k=10) of {model})"] for model in ("keyword", "semantic"))
+    assert old.max() <= 1 and new.min() >= 0 and (new < old).mean() > 0.5

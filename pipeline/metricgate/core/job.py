@@ -173,6 +173,7 @@ class SegmentSearch:
     metric: Call
     as_written: bool = False  # text is not parsed, so that no cell of it makes a row bad
     models: tuple[str, ...] = ()  # those to search, if not all but the baseline
+    shown: tuple[str, ...] = ()  # of the task's own columns, kept beside those that are searched
 
 
 @dataclass(frozen=True)

@@ -106,9 +106,7 @@ def findings(
         notes=notes,
         worst_rows=None
         if shown is None
-        else worst_rows(
-            sides[1], compared, [s for s, _ in found], [*shown, *splits], question.is_paired
-        ),
+        else worst_rows(sides[1], compared, [s for s, _ in found], [*shown, *splits], question),
     )
 
 

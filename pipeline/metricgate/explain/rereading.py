@@ -67,8 +67,8 @@ def explain(
         def read(searched: Sequence[str]) -> list[Reread]:
             reread = []
             for subjects, found in zip(sides, evidence, strict=True):
-                wanted = [*searched, *(shown if subjects[-1] is question.after else ())]
-                reread += _read(found, question, subjects, wanted, engine, as_written=not columns)
+                beside = shown if subjects[-1] is question.after else []
+                reread += _read(found, question, subjects, searched, beside, engine, not columns)
             return reread
 
         try:
@@ -127,10 +127,10 @@ def _shared(known: Sequence[Candidates], named: Sequence[str]) -> Candidates:
 def _own_columns(job: Job, question: Question) -> list[str]:
     """The truth and what the models said, as far as each is one value in a row."""
     evaluation = job.evaluations[0]
-    if evaluation.task.groups:
+    if (groups := evaluation.task.groups) and not groups.keeps_rows:
         return []
     columns, names = evaluation.task.columns, {question.before.model, question.after.model}
-    uses = dict(columns.of_evaluation(evaluation))
+    uses = dict(columns.of_evaluation(evaluation.sides[0] if groups else evaluation))
     for model in (model for model in evaluation.models if model.name in names):
         uses |= columns.of_model(model)
     single = (n for n, use in uses.items() if CLASS not in n and use not in ("numbers", "set"))
@@ -142,6 +142,7 @@ def _read(
     question: Question,
     subjects: Sequence[Subject],
     columns: Sequence[str],
+    shown: Sequence[str],
     engine: Engine,
     as_written: bool,
 ) -> list[Reread]:
@@ -155,7 +156,13 @@ def _read(
     slicings = tuple(each for each in evaluation.slicings if {key.column for key in each} == keys)
     uses = {} if evaluation.task.groups else evaluation.task.columns.of_evaluation(evaluation)
     truth = evaluation.truth if dict(uses).get(evaluation.truth) == "label" else None
-    wanted = (*columns, *sorted(keys), *filter(None, [truth]))
+    # To search a column of a group's rows would split the group by it.
+    wanted = (
+        *columns,
+        *(() if evaluation.task.groups else shown),
+        *sorted(keys),
+        *filter(None, [truth]),
+    )
     lean = replace(
         evaluation,
         models=tuple(
@@ -175,7 +182,7 @@ def _read(
         confidence=None,
         slicings=slicings,
         weak_segments=SegmentSearch(
-            tuple(dict.fromkeys(wanted)), question.metric, as_written, names
+            tuple(dict.fromkeys(wanted)), question.metric, as_written, names, tuple(shown)
         ),
     )
     with job.secrets.hidden():

@@ -63,7 +63,7 @@ def explanation_page(found: Explanation) -> Iterator[Block]:
     )
     size = change_between(change.before, change.after)
     verb = "rose" if size > 0 else "fell" if size else "went"
-    yield Heading(f"{metric}{where} {verb} {_from_to(found, change.before, change.after)}", level=1)
+    yield Heading(f"{metric}{where} {_moved(found, change.before, change.after, verb)}", level=1)
     yield Paragraph(_compared(found))
     yield Paragraph(" ".join(_summary(found)))
     if found.segments.height:
@@ -83,9 +83,24 @@ def explanation_page(found: Explanation) -> Iterator[Block]:
         yield Paragraph(" ".join(found.notes))
 
 
-def _from_to(found: Explanation, before: float, after: float) -> str:
+def _moved(found: Explanation, before: float, after: float, verb: str = "went") -> str:
     metric = str(found.question.metric)
-    return f"from {number(before, metric)} to {number(after, metric)}"
+    return _from_to(found, number(before, metric, after), number(after, metric, before), verb)
+
+
+def _from_to(found: Explanation, before: str, after: str, verb: str = "went") -> str:
+    """Of two models in one run, neither came first."""
+    if not found.question.is_paired:
+        return f"{verb} from {before} to {after}"
+    baseline, model = _sides(found)
+    return f"is {after} for {model}, and {before} for {baseline}"
+
+
+def _sides(found: Explanation) -> tuple[str, str]:
+    question = found.question
+    return (
+        (question.before.model, question.after.model) if question.is_paired else ("before", "after")
+    )
 
 
 def _compared(found: Explanation) -> str:
@@ -129,7 +144,7 @@ def _summary(found: Explanation) -> Iterator[str]:
     if found.cause in ("mix", "both"):
         yield from _shifts(found)
     for name, before, after, _, part in found.segments.head(1).rows():
-        yield f"Look first at {name}: there it went {_from_to(found, before, after)}."
+        yield f"Look first at {name}: there it {_moved(found, before, after)}."
         if part and part > 0:
             yield f"That is {'all' if part >= 1 else percent(part)} of the change."
     if found.cause == "model" and found.segments.is_empty() and found.columns and not suspects:
@@ -143,7 +158,7 @@ def _suspects(found: Explanation) -> Iterator[str]:
     """What else has changed, that no search of the rows could show."""
     before, after = found.question.thresholds
     if before is not None and after is not None and before != after:
-        yield f"The threshold went from {before:g} to {after:g}."
+        yield f"The threshold {_from_to(found, f'{before:g}', f'{after:g}')}."
     if emptied := [name for name, reason in found.left_out.items() if reason == EMPTIED]:
         yield f"Most cells of {in_prose(emptied)} are empty now, and none were before."
 
@@ -176,7 +191,7 @@ def _segments_table(found: Explanation) -> Table:
     return Table(
         [
             Column("segment", "text"),
-            *map(Column, ("before", "after", _rows(found), "of the change")),
+            *map(Column, (*_sides(found), _rows(found), "of the change")),
         ],
         [
             [
@@ -188,7 +203,7 @@ def _segments_table(found: Explanation) -> Table:
             ]
             for name, before, after, rows, part in found.segments.rows()
         ],
-        caption="Where it got worse"
+        caption=f"Where it {'is' if found.question.is_paired else 'got'} worse"
         + (
             f", confirmed on {_rows(found)} that the search did not see"
             if found.is_from_rows
@@ -228,7 +243,7 @@ def _slices_table(found: Explanation, splits: list[tuple[str, Split]]) -> Table:
     slices = pl.concat(
         each.slices.select("slice", "before", "after", "rows", "share_after") for _, each in splits
     )
-    columns = [Column("slice", "text"), *map(Column, ("before", "after", "change"))]
+    columns = [Column("slice", "text"), *map(Column, (*_sides(found), "change"))]
     better = direction(found.question.metric, found.question.evaluation)
     pull = change * pl.col("share_after").sqrt() * (1 if found.change.size < 0 else -1)
     return Table(

@@ -105,6 +105,15 @@ def _linear(sample: Sample, rows: pl.DataFrame, sign: int) -> tuple[Floats, Floa
     return sign * influence(found.value) * sizes.sum(), sizes
 
 
+def own_values(sample: Sample, rows: pl.DataFrame) -> pl.Series | None:
+    """The metric of each of these rows alone, if it is made of plain sums."""
+    terms = sample.terms
+    if terms.orderings or terms.counts or terms.maxima or terms.products:
+        return None
+    totals = pl.DataFrame(dict(_additions(terms, rows))).with_columns(is_replicate=False)
+    return terms.with_derived(totals).with_columns(own=sample.estimate.value)["own"].fill_nan(None)
+
+
 def _additions(terms: Terms, rows: pl.DataFrame) -> Iterator[tuple[str, Floats]]:
     """What each row adds to each sum, under the names that the summary gives them."""
     weights = rows[ROW_WEIGHT].to_numpy()

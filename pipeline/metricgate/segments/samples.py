@@ -107,8 +107,10 @@ class Keeper:
             return
         rows = batch if drawn.height == batch.height else batch[drawn["at"]]
         weights = rows[evaluation.weight] if evaluation.weight else pl.ones(rows.height, eager=True)
+        shown = evaluation.weak_segments.shown if evaluation.weak_segments else ()
+        beside = (name for name in (GROUP_NAME, *shown) if name in rows.columns)
         kept = [
-            *rows[[*request.columns, ROW, *({GROUP_NAME} & set(rows.columns))]],
+            *rows[list(dict.fromkeys([*request.columns, ROW, *beside]))],
             *request.terms.row_columns(rows),
             pl.Series(BUCKET, buckets_of(rows, evaluation), pl.UInt8),
             weights.cast(pl.Float64).alias(ROW_WEIGHT),
