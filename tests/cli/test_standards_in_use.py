@@ -124,3 +124,12 @@ def test_validate_names_the_config_that_a_standard_does_not_fit(models, metricga
     said = metricgate("validate models --no-data").err
     assert "base.yaml:6" in said
     assert "b.yaml: not valid" in said
+
+
+def test_a_broken_standard_that_none_extends_is_in_every_output(metricgate, models):
+    Path("models/std/spare.yaml").write_text("defaults: {tsak: binary}")
+    ended = metricgate("run models --junit j.xml --markdown c.md --prometheus g.prom")
+    assert ended.code == 2 and "error  models/std/spare.yaml" in ended.out
+    assert Path("c.md").read_text().startswith("**ERROR** models/std/spare.yaml")
+    assert 'errors="1"' in Path("j.xml").read_text().splitlines()[1]
+    assert 'spare.yaml",name="spare",params=""} 0.0' in Path("g.prom").read_text()

@@ -109,3 +109,9 @@ def test_csv_is_inert_in_a_spreadsheet(text, cell):
     table = pl.DataFrame({"text": [text, None], "list": [[text], []], "value": [-0.5, None]})
     rows = list(csv.reader(io.StringIO(to_csv(table))))
     assert rows == [["text", "list", "value"], [cell, cell, "-0.5"], ["", "", ""]]
+
+
+def test_junit_has_an_error_for_a_run_whose_data_was_refused():
+    run = made.made_run(status="error", errors=["p must be between 0 and 1."])
+    (error,) = ElementTree.fromstring(to_junit([("churn.yaml", run)])).iter("error")
+    assert error.text == "p must be between 0 and 1."

@@ -69,6 +69,11 @@ class RunFiles:
         self.results: list[Run | NoRun] = [NoRun(str(config)) for config in configs]
         self.refusals: dict[int, Run] = {}  # by position, the runs of the data that was refused
 
+    def add(self, standard: Path, problems: Sequence[str]) -> None:
+        """A broken standard that no config extends has no verdict, as a broken config has none."""
+        self._configs, self._names = [*self._configs, standard], [*self._names, standard.stem]
+        self.results.append(NoRun(str(standard), problems))
+
     @contextmanager
     def explained(self) -> Iterator[None]:
         """Tells in the files of an error in the block, which keeps every config from running."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from operator import setitem
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 from metricgate.cli import console, options, output_files
-from metricgate.cli.exits import Exit, judged, report_failure
+from metricgate.cli.exits import Exit, Failure, judged, report_failure
 from metricgate.cli.folders import find_configs
 from metricgate.core.errors import ConfigError
 from metricgate.outputs.no_run import NoRun
@@ -110,7 +110,10 @@ def run(
             )
 
     telling = partial(notifying, say=console.remark, wanted=not no_notify, strict=strict)
-    codes, pages = _check_standards(standards, given, as_json), 0
+    codes, pages = [], 0
+    for standard, (code, problems) in _broken_standards(standards, given, as_json):
+        codes.append(code)
+        outputs.add(standard, problems)
     with outputs.explained():
         budget = memory_bytes(memory)
     try:
@@ -132,7 +135,7 @@ def run(
                 pages += 1
     finally:
         outputs.write()
-    if len(configs) > 1 and not as_json:
+    if len(outputs.results) > 1 and not as_json:
         console.show(verdicts_page(outputs.verdicts, strict), gap=pages > 0)
     return max(codes)
 
@@ -164,7 +167,7 @@ def validate(
 
     given, pages = options.parse_params(params), 0
     configs, standards = find_configs(configs, given)
-    codes = [Exit.PASSED, *_check_standards(standards, given, as_json)]
+    codes = [Exit.PASSED, *(each.code for _, each in _broken_standards(standards, given, as_json))]
     if resolved and not configs:
         raise ConfigError("--resolved prints a config, and a standard is only a part of one.")
     queue = Queue(len(configs))
@@ -198,23 +201,21 @@ def validate(
     return max(codes)
 
 
-def _check_standards(
+def _broken_standards(
     standards: Sequence[Path], params: dict[str, str], as_json: bool
-) -> list[Exit]:
+) -> Iterator[tuple[Path, Failure]]:
     """No job shows the faults of a standard that none extends."""
     from metricgate.config.origin import check_standard
     from metricgate.outputs.export import failure_json
 
-    codes = []
     for standard in standards:
         try:
             check_standard(standard, params)
         except ConfigError as error:
-            code, problems = report_failure(error)
-            codes.append(code)
+            failure = report_failure(error)
             if as_json:
-                console.emit(failure_json(standard, problems, error))
-    return codes
+                console.emit(failure_json(standard, failure.problems, error))
+            yield standard, failure
 
 
 def _load(config: Path, params: dict[str, str], as_of: str | None, store: str | None) -> Job:

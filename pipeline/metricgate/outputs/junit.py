@@ -11,8 +11,9 @@ import polars as pl
 from metricgate.core.tables import Run
 from metricgate.core.wording import counted
 from metricgate.outputs.blocks import Verdict
+from metricgate.outputs.ordering import worst_first
 from metricgate.outputs.text import contact, params_text, printable
-from metricgate.outputs.verdict import subject, worst_first
+from metricgate.outputs.verdict import subject
 
 # Of one rule and status. One further case counts the rest.
 MOST_CASES = 1_000
@@ -49,6 +50,8 @@ def _cases(run: Run, strict: bool) -> Iterator[Element]:
     tags |= {"waived": "skipped", "skip": "skipped"}
     record = run.record
     series = series_name(record["name"], params_text(record["params"]))
+    if run.status == "error":  # it has no checks, and a suite without cases would be green
+        yield _case(series, "run", "error", "error", " ".join(record["errors"] or ()))
     entries = {each["evaluation"]: each for each in record["evaluations"] or ()}
     # Rules without a name may share a condition. Their order tells them apart on every night.
     same = ("evaluation", "rule", "model", "slice", "label", pl.col("outcome") == "undecided")

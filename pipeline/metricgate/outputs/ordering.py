@@ -8,6 +8,7 @@ from metricgate.core.job import PER_CLASS, PER_COLUMN
 from metricgate.core.tables import MARGIN
 
 STATUS = pl.Enum(["fail", "warn", "waived", "skip", "pass"])  # worst first
+RUN_STATUSES = ("error", "fail", "warn", "pass")
 FINDINGS = ("fail", "warn", "waived")
 IS_FINDING = pl.col("status").is_in(FINDINGS)
 
@@ -69,7 +70,7 @@ def worst_parts(values: pl.DataFrame, checks: pl.DataFrame, by: str) -> pl.DataF
 
     Beside `by`, `better`, `rows` and its `position` in `values`, a row has:
       status, rule, metric, is_on_measure: of its worst check
-      operator, limit, margin, change: of its worst check on this measure
+      checked, operator, limit, margin, change: of its worst check on this measure
       value, difference: of its worst model, from the baseline or else from the earlier run
     """
     is_on_measure = pl.col("metric").is_in(values["metric"].unique().implode()).fill_null(False)
@@ -94,7 +95,7 @@ def worst_parts(values: pl.DataFrame, checks: pl.DataFrame, by: str) -> pl.DataF
     )
     for found in (
         worst.select(*dict.fromkeys([by, "status", "rule", "metric", "is_on_measure", "at"])),
-        on_measure.select(by, "operator", "limit", "change", margin=MARGIN),
+        on_measure.select(by, "operator", "limit", "change", checked="value", margin=MARGIN),
     ):
         parts = parts.join(found, on=by, how="left", maintain_order="left")
     keys = (-LOSS, pl.col("margin"), -pl.col("badness"))

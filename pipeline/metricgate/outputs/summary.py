@@ -7,6 +7,7 @@ from metricgate.core.tables import Run
 from metricgate.core.wording import counted
 from metricgate.outputs.blocks import Block, Heading, Item, Verdict
 from metricgate.outputs.details import Evaluated
+from metricgate.outputs.ordering import RUN_STATUSES
 from metricgate.outputs.text import moment, params_text
 from metricgate.outputs.values import value_tables
 from metricgate.outputs.verdict import check_items, verdict
@@ -21,7 +22,8 @@ def terminal_page(run: Run, strict: bool = False, everything: bool = False) -> l
 
 
 def comment_page(results: Sequence[Run | Verdict], strict: bool = False) -> Iterator[Block]:
-    """All verdicts come first, as a comment is read from the top and may be cut short."""
+    """All verdicts come first, the worst on top, as a comment may be cut short."""
+    results = sorted(results, key=lambda each: RUN_STATUSES.index(each.status))
     yield from (verdict(each, strict) if isinstance(each, Run) else each for each in results)
     for run in results:
         if isinstance(run, Run):
