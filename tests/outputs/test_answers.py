@@ -5,15 +5,21 @@ import re
 import polars as pl
 import pytest
 
+import drift_case
 from harness import evaluate
 from metricgate.alerts.message import message_of_run
 from metricgate.audit import diff
 from metricgate.core.wording import percent
 from metricgate.outputs import markdown
 from metricgate.outputs.changes import diff_page
+from metricgate.outputs.details import Evaluated
 from metricgate.outputs.differences import effect
+from metricgate.outputs.report.overall import metrics_section
+from metricgate.outputs.report.slices import slice_sections
 from metricgate.outputs.summary import comment_page
-from metricgate.outputs.text import interval, signed
+from metricgate.outputs.text import interval, number, signed
+from metricgate.outputs.verdict import check_items
+from metricgate.rules.numbers import fixed
 from outputs import made
 from outputs.made import check, drawn, made_run, page, value
 
@@ -180,3 +186,73 @@ def test_the_heading_names_a_list_of_scores_as_the_config_does():
     data = {"y": ["a", "b", "c"], "probs": [[0.8, 0.1, 0.1], [0.1, 0.8, 0.1], [0.1, 0.1, 0.8]]}
     run = evaluate(data, task="multiclass", truth="y", scores="probs", classes=["a", "b", "c"])
     assert "truth y, scores probs\n" in page(run)
+
+
+NEAR = pl.DataFrame({"y": 0.0, "p": [0.80004, 0.80004, 0.1, 0.1], "shop": [*"aabb"]})
+ERRORS = {"task": "regression", "truth": "y", "prediction": "p", "metrics": ["mae"]}
+
+
+def test_a_value_has_the_digits_that_tell_it_from_its_limit():
+    run = evaluate(
+        NEAR, **ERRORS, rules=[{"expect": "mae <= 0.8", "for_each": "shop"}, "mae <= 0.45"]
+    )
+    assert re.search(r"shop=a +fail +2 +0.80004 +<= 0.80000\n", page(run))
+    evaluated = Evaluated.of(run, run.record["evaluations"][0])
+    (section,) = slice_sections(evaluated)
+    tables = section.listings[0].options["mae"].table, section.figures[0].readings.table
+    assert all("0.80004" in each.rows[0] and "0.80000" in str(each.rows[0]) for each in tables)
+    assert {"0.45002", "≤\xa00.45000"} < set(metrics_section(evaluated).listings[0].table.rows[0])
+
+
+@pytest.mark.parametrize(
+    "pair", [(20_000.4, 20_000), (1.0001e-7, 1e-7), (-0.8, -0.80001), (100, 99.9996)]
+)
+def test_two_values_that_differ_print_in_their_order(pair):
+    high, low = (float(number(a, beside=b).replace(",", "")) for a, b in (pair, pair[::-1]))
+    assert high > low
+
+
+def test_tables_and_checks_round_alike():
+    values = pl.int_range(2_000, 8_000, eager=True) / 2_000  # every other one ends in 5
+    told = pl.select(fixed(pl.lit(values), pl.lit(3))).to_series()
+    assert [number(each) for each in values[2:]] == told[2:].to_list()
+    assert number(2.8175) == "2.818"
+
+
+def test_a_rule_that_decided_nothing_is_told_of_once():
+    run = evaluate(NEAR, **ERRORS, rules=["mae <= previous.mae"])
+    (item,) = (each for each in check_items(run) if "previous" in each.title)
+    assert (item.status, item.title) == ("warn", "mae <= previous.mae")
+    assert "decided nothing" in item.details[0] and "Nothing to compare with" in item.details[0]
+
+
+def test_a_value_within_a_range_has_the_nearer_bound_for_its_limit():
+    rule = {"expect": "mae >= 0 and mae <= 0.9 and rows >= 2", "for_each": "shop"}
+    checks = evaluate(NEAR, **ERRORS, rules=[rule]).checks.filter(guard=False)
+    assert checks["slice", "operator", "limit"].rows() == [
+        ("shop=a", "<=", 0.9),
+        ("shop=b", ">=", 0),
+    ]
+
+
+def test_the_half_of_a_rule_that_went_wrong_is_the_one_shown():
+    run = evaluate(NEAR, **ERRORS, rules=["mae <= 0.1 and rmse <= 0.2", "mae <= 1 and mape <= 1"])
+    assert run.checks.filter(outcome="undefined", guard=False)["metric"].to_list() == ["mape"]
+    table = metrics_section(Evaluated.of(run, run.record["evaluations"][0])).listings[0].table
+    assert [row[-2:] for row in table.rows if row[0] == "rmse"] == [["≤\xa00.200", "fail"]]
+
+
+def test_the_reports_slices_have_the_judged_value_beside_the_limit():
+    rule = {"expect": "accuracy >= 0.9", "for_each": "shop"}
+    run = falling(metrics=["accuracy"], rules=[rule])
+    (section,) = slice_sections(Evaluated.of(run, run.record["evaluations"][0]))
+    headers = [each.header for each in section.listings[0].options["accuracy"].table.columns]
+    assert headers[2:5] == ["limit", "accuracy: new", "accuracy: old"]
+
+
+def test_the_slices_of_drift_lead_with_the_most_drifted_column():
+    then = drift_case.sample(400, 0)
+    now = drift_case.sample(400, 1).with_columns(pl.col("age") + 5)
+    run = drift_case.drift(now, then, columns=["amount", "age"], slices=["region"])
+    (section,) = slice_sections(Evaluated.of(run, run.record["evaluations"][0]))
+    assert "column='age'" in section.figures[0].title

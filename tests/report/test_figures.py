@@ -11,8 +11,9 @@ from metricgate.metrics import registry
 from metricgate.outputs.details import Evaluated
 from metricgate.outputs.report.checks import findings
 from metricgate.outputs.report.overall import trivial_values
+from metricgate.outputs.report.past import read_past
 from metricgate.outputs.report.slices import slice_sections
-from metricgate.outputs.report.trends import read_past, trend_section
+from metricgate.outputs.report.trends import trend_section
 from synthetic import CLASSES, KEYS, predictions
 
 

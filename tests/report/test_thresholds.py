@@ -109,19 +109,21 @@ def test_gains_are_those_of_the_highest_scores():
     frame = scored()
     (section,) = sections(evaluate(frame, **KEYS))
     found = frame.sort("p", descending=True)["y"].cum_sum()
-    rows = section.figures[1].table.rows
+    rows = section.listings[1].table.rows
     assert [row[0] for row in rows[:3]] == ["0.1%", "0.5%", "1%"]
-    for top, *figures in rows:
+    for top, threshold, *figures in rows:
         size = round(float(top[:-1]) * 200)
         hits, lift = found[size - 1], found[size - 1] / size / frame["y"].mean()
         assert figures == [str(hits), number(hits / found[-1]), number(hits / size), f"{lift:.2f}"]
+        flagged = frame.filter(float(threshold or "inf") <= P)
+        assert flagged.height <= size and flagged["y"].sum() == hits
 
 
 def test_gains_share_out_ties_and_weights_as_the_metric_does():
     frame = scored(3_000, 0.05).with_columns(P.round(1))
     asked = {f"{top * 100:g}%": f"recall(top={top}, by='weight')" for top in (0.01, 0.05, 0.5)}
     run = evaluate(frame, weight="w", metrics=list(asked.values()), **KEYS)
-    recalls = {row[0]: row[2] for row in sections(run)[0].figures[1].table.rows}
+    recalls = {row[0]: row[3] for row in sections(run)[0].listings[1].table.rows}
     values = run.metrics.filter(pl.col("metric").str.contains("top"))["value"]
     assert [recalls[top] for top in asked] == [*map(number, values)]
 

@@ -18,8 +18,9 @@ import scored_case
 from metricgate.core.errors import DataError
 from metricgate.outputs.details import Evaluated
 from metricgate.outputs.report.page import render
+from metricgate.outputs.report.past import read_past
 from metricgate.outputs.report.trend_charts import MARKS
-from metricgate.outputs.report.trends import read_past, trend_section
+from metricgate.outputs.report.trends import trend_section
 from metricgate.store import open_store
 from synthetic import KEYS, predictions
 
@@ -265,3 +266,13 @@ def test_a_store_of_format_1_is_drawn_with_its_refused_run(tmp_path):
         "failed",
     ]
     assert b"Metrics by threshold" in render(run, store)
+
+
+def test_a_run_that_misses_both_halves_of_a_rule_is_marked_on_both(errors, store):
+    rules = ["mae <= 2 and rmse < 3"]
+    errors(1, 1, 1, rules=rules)
+    errors(2, 2.5, 2.5, rules=rules)
+    mae, rmse, *_ = section_of(errors(3, 1, 7, rules=rules), store).figures  # √((1 + 49) / 2) is 5
+    assert marks(mae) == {"failed": [(2, 2.5), (3, 4)]}
+    assert marks(rmse) == {"failed": [(3, 5)]}
+    assert rows_of(rmse)[-1] == "2026-03-03 | 5 | < 3 | failed"

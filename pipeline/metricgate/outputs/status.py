@@ -14,8 +14,8 @@ from metricgate.core.tables import CHECKS, OVERALL
 from metricgate.core.wording import counted
 from metricgate.outputs.blocks import Block, Column, Heading, Table, Verdict
 from metricgate.outputs.export import to_json
+from metricgate.outputs.ordering import worst_first
 from metricgate.outputs.text import moment, params_text
-from metricgate.outputs.verdict import worst_first
 from metricgate.store import Store, delta
 from metricgate.store.standing import SERIES, outlines_if_whole
 

@@ -123,10 +123,10 @@ def _table(table: Table, screen: Screen) -> Iterator[str]:
         yield _quiet((_GAP + _GAP.join(header)).rstrip())
         remaining = iter(rows)
         for row in table.rows:
-            if isinstance(row, str):
-                yield from (_GAP + _quiet(line) for line in screen.wrap(row, len(_GAP)))
-            else:
+            if not isinstance(row, str):
                 yield (_GAP + _GAP.join(next(remaining))).rstrip()
+            elif not count:
+                yield from (_GAP + _quiet(line) for line in screen.wrap(row, len(_GAP)))
     for note in table.notes:
         yield from (_GAP + _quiet(line) for line in screen.wrap(note, len(_GAP)))
 

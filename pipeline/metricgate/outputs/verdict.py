@@ -9,9 +9,7 @@ import polars as pl
 from metricgate.core.tables import OVERALL, Run
 from metricgate.core.wording import counted, quote
 from metricgate.outputs.blocks import Item, Verdict
-from metricgate.outputs.ordering import FINDINGS
-from metricgate.outputs.ordering import STATUS as STATUS
-from metricgate.outputs.ordering import worst_first as worst_first
+from metricgate.outputs.ordering import FINDINGS, STATUS, worst_first
 
 # Worst first.
 VERBS = {
@@ -50,15 +48,30 @@ def tally(run: Run) -> str:
     return f"no rules; {text}." if no_rules else f"{text}."
 
 
+def to_tell(checks: pl.DataFrame) -> pl.DataFrame:
+    """With each check's `position` and its rule's `total`.
+
+    A rule that decided nothing is told of once: its warning stands for its skipped checks.
+    """
+    is_undecided, message = pl.col("outcome") == "undecided", pl.col("message")
+    if checks.select(is_undecided.any()).item():
+        own, is_skipped = ("evaluation", "rule", "model"), pl.col("status") == "skip"
+        where = pl.when(pl.col("slice") != OVERALL).then(pl.col("slice") + ": ").fill_null("")
+        cause = (where + message).filter(is_skipped).first().over(own)
+        told = pl.concat_str(message, cause, separator=" ", ignore_nulls=True)
+        checks = checks.with_columns(message=pl.when(is_undecided).then(told).otherwise(message))
+        checks = checks.filter(~(is_skipped & is_undecided.any().over(own)))
+    return checks.with_columns(
+        total=pl.len().over("evaluation", "rule"), position=pl.int_range(pl.len())
+    )
+
+
 def check_items(run: Run, everything: bool = False, room: int | None = None) -> Iterator[Item]:
     """One item for each rule and status, worst first. Guards that pass are only counted.
 
     `room` is the most characters for a rule's messages, and again for its other checks' names.
     """
-    checks = run.checks.with_columns(
-        total=pl.len().over("evaluation", "rule", pl.col("outcome") == "undecided"),
-        position=pl.int_range(pl.len()),
-    )
+    checks = to_tell(run.checks)
     quiet = pl.col("guard") & (pl.col("status") == "pass") & (not everything)
     guards, checks = checks.filter(quiet).height, checks.filter(~quiet)
     example = pl.struct("model", "slice", "label", "message")

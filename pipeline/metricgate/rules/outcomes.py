@@ -173,15 +173,33 @@ def _combine(node: Node, known: Mapping[Comparison, pl.Expr]) -> pl.Expr:
 
 
 def _deciding(accounts: list[pl.DataFrame], telling: list[pl.Expr]) -> dict[str, pl.Expr]:
-    """The figures of the first comparison that the message tells of, else of the very first."""
+    """The figures of the first comparison that is told of or undefined, else of the very first.
+
+    A value that lies within several bounds has the nearest for its limit.
+    """
     if not accounts:
         return {}
     names = ("metric", "value", "operator", "limit", "change")
     figures = {name: pl.lit(accounts[0][name]) for name in names}
     if len(accounts) > 1:
         for tells, account in zip(reversed(telling), reversed(accounts), strict=True):
+            is_defined = (account["value"] - account["limit"]).is_finite().fill_null(False)
+            tells |= ~pl.col("judged") & ~is_defined
             figures = {
                 name: pl.when(tells).then(account[name]).otherwise(later)
                 for name, later in figures.items()
             }
+        gaps = [
+            pl.when(
+                tells,
+                each["known"],
+                figures["value"] == each["value"],
+                figures["metric"].eq_missing(each["metric"]),
+            ).then((each["value"] - each["limit"]).abs())
+            for tells, each in zip(telling, accounts, strict=True)
+        ]
+        nearest = pl.concat_list(gaps).list.arg_min()
+        for name in ("operator", "limit"):
+            bounds = pl.concat_list(pl.lit(each[name]) for each in accounts)
+            figures[name] = bounds.list.get(nearest).fill_null(figures[name])
     return figures

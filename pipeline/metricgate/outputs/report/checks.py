@@ -11,13 +11,19 @@ from metricgate.outputs.blocks import Column, Table
 from metricgate.outputs.details import Row
 from metricgate.outputs.ordering import IS_FINDING, STATUS, worst_first
 from metricgate.outputs.report.parts import MOST_ROWS, Listing
-from metricgate.outputs.text import is_count, signed
-from metricgate.outputs.verdict import ALIKE, MOST_NAMES, check_name, named, subject
+from metricgate.outputs.text import SIGNS, is_count, signed
+from metricgate.outputs.verdict import ALIKE, MOST_NAMES, check_name, named, subject, to_tell
 from metricgate.rules.numbers import decimals_for, fixed, whole_or_fixed
 
 _MOST_RULES, _MOST_CHECKS_OF_A_RULE = 50, 5
 _MOST_OTHER_CHECKS = 500
-_SIGNS = {">=": "≥", "<=": "≤", "==": "=", "!=": "≠"}
+# The operator that a message's word stands for, in a comparison that was violated.
+_MISSED = {"below": ">=", "not above": ">", "above": "<=", "not below": "<"}
+_NUMBER = r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?"
+_SENTENCE = (
+    rf"\. (?<metric>\w+(?:\([^()]*\))?) is (?<value>{_NUMBER}), (?<operator>{'|'.join(_MISSED)}) "
+    rf"(?:the limit of|.*? =) (?<limit>{_NUMBER})"
+)
 
 
 class Finding(NamedTuple):
@@ -43,16 +49,35 @@ def with_figures(checks: pl.DataFrame) -> pl.DataFrame:
         .otherwise(fixed(each, decimals))
         for each in (value, limit)
     )
-    sign = pl.col("operator").replace(_SIGNS)
+    sign = pl.col("operator").replace(SIGNS)
     return checks.with_columns(found=found, needed=sign + "\N{NO-BREAK SPACE}" + needed)
+
+
+def with_other_misses(checks: pl.DataFrame, measured: pl.Series) -> pl.DataFrame:
+    """With a row for each further metric that a check missed, if it is one of those `measured`.
+
+    A check stores the figures of one comparison. Only its message has those of the others.
+    """
+    said = pl.col("message").str.extract_all(_SENTENCE)
+    others = (
+        checks.filter(pl.col("label").is_null(), outcome="violated")
+        .with_columns(said=said)
+        .explode("said", empty_as_null=False)
+        .with_columns(pl.col("said").str.extract_groups(_SENTENCE).struct.unnest())
+        .with_columns(
+            pl.col("value", "limit").cast(pl.Float64), pl.col("operator").replace(_MISSED)
+        )
+        .filter(pl.col("metric").is_in(measured))
+        .drop("said")
+    )
+    return pl.concat([checks, others])
 
 
 def findings(run: Run) -> tuple[list[Finding], int]:
     """The rules that failed, warned or were waived, worst first, and how many are left out."""
-    checks = run.checks.with_row_index().with_columns(total=pl.len().over("evaluation", "rule"))
     problems = (
-        worst_first(checks.filter(IS_FINDING))
-        .with_columns(count=pl.len().over(ALIKE), position=pl.col("index").min().over(ALIKE))
+        worst_first(to_tell(run.checks).filter(IS_FINDING))
+        .with_columns(count=pl.len().over(ALIKE), position=pl.col("position").min().over(ALIKE))
         .filter(pl.int_range(pl.len()).over(ALIKE) < _MOST_CHECKS_OF_A_RULE + MOST_NAMES)
         .sort(pl.col("status").cast(STATUS), "position", maintain_order=True)
     )

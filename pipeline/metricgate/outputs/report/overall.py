@@ -13,8 +13,9 @@ from metricgate.outputs.blocks import Column, Table
 from metricgate.outputs.details import Evaluated
 from metricgate.outputs.ordering import worst_first
 from metricgate.outputs.part_tables import CHECK
-from metricgate.outputs.report.checks import with_figures
+from metricgate.outputs.report.checks import with_other_misses
 from metricgate.outputs.report.parts import Listing, Section
+from metricgate.outputs.report.slice_tables import limit_text
 from metricgate.outputs.text import number
 from metricgate.outputs.values import value_tables
 
@@ -30,8 +31,9 @@ def metrics_section(evaluated: Evaluated) -> Section:
 def _with_yardsticks(table: Table, evaluated: Evaluated) -> Table:
     names = [row[0] for row in table.rows if not isinstance(row, str)]
     trivial, meaning = trivial_values(evaluated, names)
-    gates = evaluated.checks.filter(~pl.col("guard"), pl.col("metric").is_in(names), slice=OVERALL)
-    gates = with_figures(worst_first(gates.drop_nulls("limit")))
+    shown = pl.Series(names, dtype=pl.String).implode()
+    gates = with_other_misses(evaluated.checks.filter(~pl.col("guard"), slice=OVERALL), shown)
+    gates = worst_first(gates.drop_nulls("limit")).with_columns(checked="value")
     judged = {key[0]: rows for key, rows in gates.partition_by("metric", as_dict=True).items()}
 
     def extended(row: Sequence[str]) -> list[str]:
@@ -41,7 +43,13 @@ def _with_yardsticks(table: Table, evaluated: Evaluated) -> Table:
             return [*cells, "", "", ""]
         worst = judged[name].row(0, named=True)
         whose = worst["model"] if judged[name]["model"].n_unique() > 1 else ""
-        return [*cells, whose, worst["needed"], worst["status"]]
+        # Its values get the digits that tell them from the limit.
+        own = dict(evaluated.overall.filter(metric=name).select("model", "value").iter_rows())
+        for at, column in enumerate(table.columns):
+            model = column.header if evaluated.several_models else worst["model"]
+            if model in own and column.header in (model, "value") and column.kind == "number":
+                cells[at] = number(own[model], name, worst["limit"])
+        return [*cells, whose, limit_text(worst, name), worst["status"]]
 
     added = [Column("trivial"), Column("worst model", "text"), Column("limit"), CHECK]
     return table._replace(

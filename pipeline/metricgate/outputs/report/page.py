@@ -15,8 +15,9 @@ from metricgate.outputs.report.checks import check_listing, findings
 from metricgate.outputs.report.drawing import draw_all, themed
 from metricgate.outputs.report.overall import metrics_section
 from metricgate.outputs.report.parts import MOST_ROWS, Chart, Section
+from metricgate.outputs.report.past import Past, read_past
 from metricgate.outputs.report.slices import slice_sections
-from metricgate.outputs.report.trends import Past, read_past, trend_section
+from metricgate.outputs.report.trends import trend_section
 from metricgate.outputs.summary import title
 from metricgate.outputs.verdict import tally
 from metricgate.store import Store

@@ -59,7 +59,7 @@ class Listing(NamedTuple):
     total: int = 0  # how many rows there are, where the table holds only the first
 
 
-class Choice(NamedTuple):
+class Menu(NamedTuple):
     """Listings by the metric that each shows. The page has the first until a reader picks one."""
 
     options: Mapping[str, Listing]
@@ -68,6 +68,6 @@ class Choice(NamedTuple):
 class Section(NamedTuple):
     title: str
     figures: Sequence[Chart | Heat | Listing] = ()
-    listings: Sequence[Listing | Choice] = ()
+    listings: Sequence[Listing | Menu] = ()
     remark: str = ""
     folded: bool = False  # closed until a reader opens it

@@ -8,11 +8,12 @@ import polars as pl
 
 from metricgate.core.tables import CHECKS, MARGIN, METRICS, OVERALL, Run
 from metricgate.outputs.ordering import STATUS
+from metricgate.outputs.report.checks import with_other_misses
 from metricgate.store import Store
 
 MOST_RUNS = 60
 _RULE = ("run_id", "evaluation", "rule", "model")
-_FIGURES = ("slice", "label", "metric", "value", "operator", "limit")
+_FIGURES = ("slice", "label", "metric", "value", "operator", "limit", "message")
 _VALUE = ("run_id", "evaluation", "model", "metric", "value", "low", "high")
 
 
@@ -21,7 +22,7 @@ class Past(NamedTuple):
 
     runs: pl.DataFrame  # run_id, as_of and what each evaluation measured, oldest first
     refused: pl.Series  # each as_of whose last run had its data refused
-    checks: pl.DataFrame  # of each run, rule and model: the worst, and how many are like it
+    checks: pl.DataFrame  # of each run, rule and model: the worst, for each metric that it missed
     metrics: pl.DataFrame  # on all rows
     evaluations: int  # that share the page
 
@@ -42,6 +43,7 @@ def read_past(run: Run, store: Store) -> Past:
         ids, measured = set(judged["run_id"]), run.metrics["metric"].unique().implode()
         is_wanted = pl.col("metric").is_in(measured) & (pl.col("slice") == OVERALL)
         checks = store.query("checks", ids, _worst)
+        checks = with_other_misses(checks, measured)
         metrics = store.query("metrics", ids, lambda rows: rows.filter(is_wanted).select(_VALUE))
     return Past(runs.unnest("evaluations"), refused, checks, metrics, len(record["evaluations"]))
 

@@ -102,7 +102,7 @@ def _draw_intervals(
     for at, name in enumerate(names):
         own = values.filter(slice=name)
         missed = own.filter(IS_FINDING)["status"].cast(STATUS).sort()
-        shown = [number(value, metric) for value in own["value"]] if len(models) <= 2 else []
+        shown = _texts(own, metric, "value", "limit") if len(models) <= 2 else []
         aside = "  ".join([*missed.head(1), " / ".join(shown)]).strip()
         y, colour = at * pitch + 10, STATUS_COLOURS.get(str(missed.first()), INK)
         axes.text(0, y, fitted(name, 50 - len(aside)), **place)
@@ -114,10 +114,12 @@ def _draw_intervals(
     axes.spines["left"].set_visible(False)
 
 
-def _readings(values: pl.DataFrame, metric: str, several_models: bool) -> Readings:
-    def texts(column: str, absent: str) -> pl.Series:
-        return pl.Series([absent if x is None else number(x, metric) for x in values[column]])
+def _texts(values: pl.DataFrame, metric: str, column: str, beside: str) -> list[str]:
+    return [number(own, metric, other) for own, other in values.select(column, beside).rows()]
 
+
+def _readings(values: pl.DataFrame, metric: str, several_models: bool) -> Readings:
+    limits = _texts(values, metric, "limit", "value")
     bounds = [interval(low, high, metric) for low, high in values.select("low", "high").rows()]
     return readings_of(
         values.select(
@@ -125,9 +127,9 @@ def _readings(values: pl.DataFrame, metric: str, several_models: bool) -> Readin
             "slice",
             x="value",
             model=pl.when(pl.lit(several_models)).then("model"),
-            **{metric: texts("value", "undefined")},
+            **{metric: pl.Series(_texts(values, metric, "value", "limit"))},
             interval=pl.Series(bounds),
-            limit=texts("limit", ""),
+            limit=pl.when(pl.col("limit").is_not_null()).then(pl.Series(limits)),
             check="status",
         ).sort("y")
     )

@@ -1,38 +1,30 @@
 """The table of slices, for whichever metric a reader chooses."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import polars as pl
 
-from metricgate.core.wording import counted, plural
-from metricgate.outputs.blocks import Column, Table
-from metricgate.outputs.cuts import notes_on_ties, ranges
-from metricgate.outputs.details import Evaluated, row_noun
-from metricgate.outputs.ordering import IS_FINDING, worst_parts
+from metricgate.core.wording import counted
+from metricgate.outputs.blocks import Column
+from metricgate.outputs.choice import Choice
+from metricgate.outputs.details import Evaluated, Row
+from metricgate.outputs.ordering import FINDINGS, IS_FINDING, worst_parts
 from metricgate.outputs.part_tables import (
-    CHECK,
-    change_cells,
-    change_columns,
-    earlier_cells,
-    interval_column,
-    rivals,
-    value_cells,
+    measured_cells,
+    named_cells,
+    slice_cells,
+    spare_cells,
+    table_of,
 )
-from metricgate.outputs.report.checks import with_figures
-from metricgate.outputs.report.parts import MOST_ROWS, Choice, Listing
+from metricgate.outputs.report.parts import MOST_ROWS, Listing, Menu
+from metricgate.outputs.text import SIGNS, number
 
 _MOST_METRICS = 100
 _MOST_ROWS_TO_CHOOSE = 10_000  # of all metrics but the first together
 _MOST_SPARE_METRICS = 6
 
-_FIGURES = ("value", "low", "high", "better", "^difference.*$")
 
-_Cells = Iterator[tuple[Column, Sequence[str]]]
-
-
-def slice_choice(
-    evaluated: Evaluated, names: pl.Series, metrics: Sequence[str], noun: str
-) -> Choice:
+def slice_menu(evaluated: Evaluated, names: pl.Series, metrics: Sequence[str], noun: str) -> Menu:
     """The first metric's table has every finding and, for a lone model, some other metrics."""
     (lead, *others), own = metrics[:_MOST_METRICS], pl.col("slice").is_in(names.implode())
     values = evaluated.metrics.filter(own, pl.col("metric").is_in([lead, *others]))
@@ -51,60 +43,42 @@ def slice_choice(
     for metric, each in options.items():
         caption, told = counted(each.total, noun), [*each.table.notes, *notes]
         options[metric] = each._replace(table=each.table._replace(caption=caption, notes=told))
-    return Choice(options)
+    return Menu(options)
 
 
 def _listing(
     evaluated: Evaluated, metrics: Sequence[pl.DataFrame], checks: pl.DataFrame, most: int
 ) -> Listing:
     """`metrics` has a frame of values for each, and the first decides the order."""
-    ordered = worst_parts(metrics[0], checks, "slice")
-    shown, metric = ordered.head(most), metrics[0]["metric"][0]
-    limits = with_figures(shown.with_columns(metric=pl.lit(metric)))["needed"]
-    between = ranges(metrics[0], shown["slice"].to_list(), evaluated.entry)
+    entry, (values, *others) = evaluated.entry, (x.with_columns(name="slice") for x in metrics)
+    ordered, metric = worst_parts(values, checks, "slice"), values["metric"][0]
+    chosen = Choice([*ordered.head(most).rename({"slice": "name"}).to_dicts()])
+    between, sizes, notes = slice_cells(chosen, values, entry)
+    # Beside the limit stands a value that it judges, and a phone has room for no other.
+    models = sorted(entry["models"], key=lambda model: model == entry["baseline"])
+    headers = {model: evaluated.titled(metric, model) for model in models}
     # Which rule a status is of goes without saying where there is only one.
-    rules = pl.when(IS_FINDING, pl.lit(checks["rule"].n_unique() > 1)).then("rule")
+    named = FINDINGS if checks["rule"].n_unique() > 1 else ()
     cells = [
-        (Column("slice", "text"), shown["slice"].to_list()),
-        (CHECK, shown["status"].fill_null("").to_list()),
-        (Column("range", "text"), list(between.values())),
-        (Column("limit"), limits.fill_null("").to_list()),
-        *_values(evaluated, shown, metrics[0], with_intervals=True),
-        *(() if evaluated.entry["baseline"] else _since_earlier(shown, metric)),
-        (Column(plural(row_noun(evaluated.entry))), [f"{count:,}" for count in shown["rows"]]),
-        *(each for x in metrics[1:] for each in _values(evaluated, shown, x, with_intervals=False)),
-        (Column("rule", "text"), shown.select(rules.fill_null("")).to_series().to_list()),
+        *named_cells(chosen, "slice"),
+        between,
+        (Column("limit"), [limit_text(part, metric) for part in chosen.parts]),
+        *measured_cells(chosen, values, metric, entry, headers),
+        sizes,
+        *(spare_cells(chosen, each, each["metric"][0]) for each in others),
+        (Column("rule", "text"), [x["rule"] if x["status"] in named else "" for x in chosen.parts]),
     ]
-    columns, texts = zip(*cells, strict=True)
-    notes = _reasons(pl.concat(metrics))
-    notes += notes_on_ties(evaluated.entry) if any(between.values()) else []
-    order = _order(ordered, metric, evaluated.entry["baseline"])
-    table = Table(columns, list(zip(*texts, strict=True)), notes=notes, order=order)
-    return Listing(table.without_empty_columns(), sortable=True, total=ordered.height)
+    notes, order = _reasons(pl.concat(metrics)) + notes, _order(ordered, metric, entry["baseline"])
+    table = table_of(chosen, cells, notes=notes, order=order)
+    return Listing(table, sortable=True, total=ordered.height)
 
 
-def _values(
-    evaluated: Evaluated, shown: pl.DataFrame, values: pl.DataFrame, with_intervals: bool
-) -> _Cells:
-    metric, compared = values["metric"][0], rivals(evaluated.entry)
-    for model in evaluated.entry["models"]:
-        if (own := values.filter(model=model)).is_empty():
-            continue
-        own = shown.select("slice").join(own, on="slice", how="left", maintain_order="left")
-        rows = own.select(*_FIGURES, metric=pl.lit(metric)).to_dicts()
-        figures, bounds = zip(*map(value_cells, rows), strict=True)
-        yield Column(evaluated.titled(metric, model)), figures
-        if with_intervals:
-            yield interval_column(evaluated.entry), bounds
-        if model in compared:
-            at = 2 * compared.index(model)
-            headers = change_columns(compared)[at : at + 2]
-            yield from zip(headers, zip(*map(change_cells, rows), strict=True), strict=True)
-
-
-def _since_earlier(shown: pl.DataFrame, metric: str) -> _Cells:
-    cells = (earlier_cells(each, metric) for each in shown.select("change", "better").to_dicts())
-    yield from zip(change_columns([""]), zip(*cells, strict=True), strict=True)
+def limit_text(check: Row, metric: str) -> str:
+    """With the digits that tell it from the value that was `checked`."""
+    if check["limit"] is None:
+        return ""
+    sign = SIGNS.get(check["operator"], check["operator"])
+    return f"{sign}\N{NO-BREAK SPACE}{number(check['limit'], metric, check['checked'])}"
 
 
 def _order(ordered: pl.DataFrame, metric: str, baseline: str | None) -> str:

@@ -8,10 +8,10 @@ from metricgate.core.tables import OVERALL
 from metricgate.core.wording import counted
 from metricgate.outputs.cuts import cut_columns
 from metricgate.outputs.details import Evaluated
-from metricgate.outputs.ordering import IS_FINDING, worst_first, worst_parts
+from metricgate.outputs.ordering import BADNESS, IS_FINDING, MEASURE, worst_first, worst_parts
 from metricgate.outputs.report.parts import Chart, Section
 from metricgate.outputs.report.slice_plots import slice_plot
-from metricgate.outputs.report.slice_tables import slice_choice
+from metricgate.outputs.report.slice_tables import slice_menu
 from metricgate.outputs.values import is_declared, is_of_use_by_slice
 
 _MOST_PLOTS, _PLOTS_IN_A_ROW = 9, 3
@@ -30,27 +30,28 @@ def slice_sections(evaluated: Evaluated) -> Iterator[Section]:
     )
     declared = slices.filter(is_declared(evaluated.entry))
     if declared.height:
-        choice = slice_choice(evaluated, declared["slice"], ranked, "slice")
+        menu = slice_menu(evaluated, declared["slice"], ranked, "slice")
         wanted = _to_plot(evaluated, declared, list(filter(is_of_use_by_slice, ranked)) or ranked)
         plots = [plot for each in wanted[:_MOST_PLOTS] for plot in _slicing_plot(evaluated, *each)]
         remark = f"The first {_MOST_PLOTS} of {len(wanted)} plots, those with a finding first."
-        yield Section("Slices", plots, [choice], remark if len(wanted) > _MOST_PLOTS else "")
+        yield Section("Slices", plots, [menu], remark if len(wanted) > _MOST_PLOTS else "")
     if metric := evaluated.entry["weak_segments_metric"]:
         if not segments:
             yield Section("Weak segments", remark=f"The search confirmed none for {metric}.")
             return
         found = pl.DataFrame({"slice": segments})
         plots = list(slice_plot(evaluated, found, metric, f"{metric} in weak segments"))
-        choice = slice_choice(
-            evaluated, found["slice"], [*dict.fromkeys([metric, *ranked])], "segment"
-        )
+        menu = slice_menu(evaluated, found["slice"], [*dict.fromkeys([metric, *ranked])], "segment")
         remark = f"A search confirmed {counted(len(segments), 'segment')} where {metric} is worse."
-        yield Section("Weak segments", plots, [choice], remark)
+        yield Section("Weak segments", plots, [menu], remark)
 
 
 def _by_interest(evaluated: Evaluated) -> list[str]:
     """Metrics that rules judge on slices, then across them, then on all rows, then the others."""
     overall = evaluated.metrics.filter(slice=OVERALL)
+    # Of one measure's classes or columns, the worst leads.
+    place = pl.col("index").min().over(MEASURE)
+    overall = overall.with_row_index().sort(place, -BADNESS, nulls_last=True, maintain_order=True)
     listed = overall["metric"].unique(maintain_order=True).to_list()
     rules = worst_first(evaluated.checks.filter(~pl.col("guard")))
     on_slices = rules.filter(pl.col("slice") != OVERALL)["metric"].unique(maintain_order=True)
@@ -58,7 +59,7 @@ def _by_interest(evaluated: Evaluated) -> list[str]:
     # A rule across slices has no one metric, but its message names what it compares.
     told = " ".join(on_all.filter(pl.col("metric").is_null())["message"].drop_nulls())
     compared = [name for name in listed if f"min({name})" in told or f"max({name})" in told]
-    judged = on_all.filter(pl.col("label").is_null())["metric"]
+    judged = on_all.filter(pl.col("label").is_null() | (not evaluated.entry["classes"]))["metric"]
     directed = overall.filter(pl.col("better").is_not_null())["metric"]
     names = dict.fromkeys([*on_slices, *compared, *judged, *directed, *listed])
     known = filter(set(listed).__contains__, names)

@@ -15,11 +15,9 @@ from metricgate.outputs.ordering import IS_FINDING, MEASURE, STATUS
 from metricgate.outputs.report.checks import with_figures
 from metricgate.outputs.report.drawing import SERIES, fitted
 from metricgate.outputs.report.parts import Chart, Listing, Readings, Section
-from metricgate.outputs.report.past import Past, read_past
+from metricgate.outputs.report.past import Past
 from metricgate.outputs.report.trend_charts import MOST_BANDS, REFUSED, Trend, trend_chart
 from metricgate.outputs.text import interval, moment, number, signed
-
-__all__ = ["Past", "read_past", "trend_section"]
 
 _MOST_CHARTS = 12  # of an evaluation
 _MOST_METRIC_CHARTS = 24  # of a page
@@ -101,7 +99,10 @@ def _series(evaluated: Evaluated, past: Past) -> tuple[_Series, int]:
     )
     own = (pl.col("evaluation") == entry["evaluation"]) & pl.col("model").is_in(evaluated.models)
     checks, metrics = (
-        each.filter(own).join(runs, on="run_id").drop("run_id", "evaluation").sort("as_of", "model")
+        each.filter(own)
+        .join(runs, on="run_id", maintain_order="left")
+        .drop("run_id", "evaluation")
+        .sort("as_of", "model", maintain_order=True)
         for each in (past.checks, past.metrics)
     )
     times = pl.concat([runs["as_of"], past.refused]).unique().sort().to_frame()
@@ -122,7 +123,7 @@ def _judged(series: _Series) -> Iterator[tuple[str, str | None, pl.DataFrame]]:
     for rule in rules["rule"].unique(maintain_order=True):
         if (checks := by_rule.get((rule,))) is None:
             continue
-        valued = checks.filter(_HAS_FIGURES).reverse()
+        valued = checks.filter(_HAS_FIGURES).sort("as_of", descending=True, maintain_order=True)
         telling = valued.filter(IS_FINDING | (pl.col("as_of") == pl.col("as_of").max()))
         for measure in telling["measure"].unique(maintain_order=True).to_list() or [None]:
             yield rule, measure, checks
@@ -133,6 +134,9 @@ def _rule_chart(
 ) -> tuple[Chart, str | None]:
     """With it, the metric whose whole trend it shows, if there is one."""
     is_drawn = pl.col("measure").eq_missing(measure)
+    # A check that missed in several measures has a row for each.
+    checks = checks.sort("as_of", "model", ~is_drawn, maintain_order=True)
+    checks = checks.unique(["as_of", "model"], keep="first", maintain_order=True)
     noun = (PER_CLASS if series.evaluated.entry["classes"] else PER_COLUMN).noun
     parts = pl.when(pl.col("slice") != OVERALL).then("slice"), f"{noun} " + pl.col("label")
     checks = with_figures(checks).with_columns(

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from metricgate.metrics.views import Rows
 from metricgate.metrics.views.rows import ROUNDING, Curves, curve
 from metricgate.summaries import Totals
-from metricgate.summaries.arrays import Floats
+from metricgate.summaries.arrays import Floats, Ints
 from metricgate.summaries.terms import FP, POSITIVES, TIED_POSITIVES, TP, WEIGHT
 
 RECALLS = (0.5, 0.7, 0.8, 0.9, 0.95, 0.99, 1)
@@ -43,6 +43,11 @@ def pick(tp: Floats, flagged: Floats, positives: float) -> Picks:
         by_precision,
         int((tp / (flagged + positives)).argmax()),
     )
+
+
+def last_within(flagged: Floats, budgets: Floats) -> Ints:
+    """For each budget, the last of the steps that flag no more, or -1."""
+    return flagged.searchsorted(budgets * (1 + ROUNDING), "right") - 1
 
 
 def cutoff_curves(rows: Rows, condition: str) -> Iterator[Curves]:
@@ -82,6 +87,8 @@ def _is_wanted(columns: Sequence[pl.Series]) -> pl.Series:
         by_share = flagged.searchsorted(_SHARES * weight[0])
         is_wanted[live[[*by_recall.values(), *by_precision.values(), best_f1]]] = True
         is_wanted[live[by_share[by_share < len(live)]]] = True
+        within = last_within(flagged, _TOPS * weight[0])
+        is_wanted[live[within[within >= 0]]] = True
     return pl.Series(is_wanted)
 
 

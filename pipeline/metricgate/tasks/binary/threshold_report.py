@@ -15,7 +15,7 @@ from metricgate.outputs.details import Evaluated
 from metricgate.outputs.report.drawing import SERIES, across, line, points
 from metricgate.outputs.report.parts import Chart, Listing, Look, Readings, Section
 from metricgate.outputs.text import number
-from metricgate.tasks.binary.cutoffs import PRECISIONS, pick
+from metricgate.tasks.binary.cutoffs import PRECISIONS, last_within, pick
 
 _METRICS = ("recall", "precision", "f1")
 _FEW_POINTS, _TICKS = 25, 6
@@ -23,7 +23,8 @@ _RARE = 0.1  # below this share of positives, a plain axis squeezes the curves a
 _NOT_STORED = "This run was stored without operating points and gains. Run it again for them."
 _ON_GAINS = (
     "A lift of 3 finds three times as many positives as chance would. "
-    "Rows that tie at a cut each count in part."
+    "Rows that tie at a cut each count in part. The threshold stops at the last positive "
+    "within that share, so it may flag fewer."
 )
 _ON_GOALS = (
     "For a recall, this is the most precise threshold that reaches it. For a precision, it is the "
@@ -70,7 +71,7 @@ def threshold_sections(evaluated: Evaluated) -> Iterator[Section]:
             continue
         gains = Listing(_gains(scores, curves.filter(curve="gains")))
         remark = f"A row is flagged when {scores.condition}. Use all of a threshold's digits."
-        yield Section(title, [chart, gains], [Listing(_choices(scores))], remark, model != opened)
+        yield Section(title, [chart], [Listing(_choices(scores)), gains], remark, model != opened)
 
 
 def _why_none(evaluated: Evaluated, model: str, curves: pl.DataFrame) -> str:
@@ -148,18 +149,24 @@ def _choices(scores: _Scores) -> Table:
 
 def _gains(scores: _Scores, gains: pl.DataFrame) -> Table:
     prevalence = scores.positives / scores.total
+    gains, steps = (
+        gains.sort("point"),
+        scores.steps.filter(pl.col("tp") > pl.col("tp").shift(fill_value=0)),
+    )
+    within = last_within(steps["flagged"].to_numpy(), gains["weight"].to_numpy()).tolist()
     rows = [
         [
             percent(top, 1),
+            "" if at < 0 else _in_full(steps["threshold"][at]),
             f"{found:,.1f}".removesuffix(".0") if scores.noun == "rows" else number(found),
             number(found / scores.positives),
             number(found / size),
             f"{found / size / prevalence:,.2f}",
         ]
-        for top, found, size in gains.sort("point").select("x", "y", "weight").iter_rows()
+        for (top, found, size), at in zip(gains["x", "y", "weight"].rows(), within, strict=True)
         if size >= 1 or scores.noun != "rows"
     ]
-    headers = ("top", "positives", "recall", "precision", "lift")
+    headers = ("top", "threshold", "positives", "recall", "precision", "lift")
     notes = [f"The {scores.noun} that would be flagged first. {_ON_GAINS}"]
     return Table([*map(Column, headers)], rows, caption="Gains", notes=notes)
 

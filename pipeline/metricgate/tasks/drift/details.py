@@ -88,9 +88,9 @@ def _columns(values: pl.DataFrame, lead: str, chosen: Choice, entry: Row) -> Tab
     is_text = pl.col("reason").str.contains("is text", literal=True).fill_null(False)
     unordered = set(values.filter(is_text)["metric"])
 
-    def cell(column: str, measure: str) -> str:
+    def cell(column: str, measure: str, limit: float | None = None) -> str:
         row = found.get((column, measure))
-        return number(row["value"]) if row and row["metric"] not in unordered else ""
+        return number(row["value"], beside=limit) if row and row["metric"] not in unordered else ""
 
     def bounds(column: str) -> str:
         row = found.get((column, lead))
@@ -98,7 +98,7 @@ def _columns(values: pl.DataFrame, lead: str, chosen: Choice, entry: Row) -> Tab
 
     def cells(part: Row) -> Iterator[str]:
         name = part["name"]
-        yield from (name, part["status"] or "", cell(name, lead), bounds(name))
+        yield from (name, part["status"] or "", cell(name, lead, part["limit"]), bounds(name))
         yield from (*earlier_cells(part, lead), limits[name])
         yield from (cell(name, other) for other in others)
 
@@ -133,7 +133,7 @@ def _slices(
         name, row = part["name"], rows[part["name"]]
         yield from (name, part["status"] or "", between[name], f"{row['rows']:,}")
         yield "" if row["value"] is None else row["column"]
-        yield from (*value_cells(row), limits[name] * (part["status"] in FINDINGS))
+        yield from (*value_cells(row, part["limit"]), limits[name] * (part["status"] in FINDINGS))
 
     header = [Column("slice", "text"), CHECK, Column("range", "text"), Column("rows")]
     header += [Column("worst column", "text"), Column(lead), interval_column(entry)]
