@@ -5,6 +5,7 @@ import hashlib
 import json
 from collections.abc import Iterator
 
+import numpy as np
 import polars as pl
 
 from metricgate.sources.cells.conversion import is_text
@@ -22,12 +23,12 @@ def digest_rows(rows: pl.LazyFrame) -> tuple[str, int]:
                 if key not in streams:
                     streams[key] = hashlib.sha256()
                 streams[key].update(content)
-                size += len(content)
+                size += content.nbytes
     digests = {key: digest.hexdigest() for key, digest in streams.items()}
     return hashlib.sha256(json.dumps(digests, sort_keys=True).encode()).hexdigest(), size
 
 
-def _encode(cells: pl.Series) -> Iterator[tuple[str, bytes]]:
+def _encode(cells: pl.Series) -> Iterator[tuple[str, memoryview]]:
     if isinstance(cells.dtype, pl.BaseExtension):
         cells = cells.ext.storage()
     if isinstance(cells.dtype, pl.Map):
@@ -46,8 +47,9 @@ def _encode(cells: pl.Series) -> Iterator[tuple[str, bytes]]:
         items = lists.filter(lists.list.len() > 0).explode()
         yield from ((f"item.{kind}", part) for kind, part in _encode(items))
     elif dtype.is_float():
-        yield "nan", _little_endian(cells.is_nan(), "u1")  # NaN has many bit patterns
-        yield "number", _little_endian(cells.cast(pl.Float64).fill_nan(0.0), "<f8")
+        is_nan = cells.is_nan()  # NaN has many bit patterns
+        yield "nan", _little_endian(is_nan, "u1")
+        yield "number", _little_endian(cells.fill_nan(0.0) if is_nan.any() else cells, "<f8")
     elif dtype == pl.Boolean or (dtype.is_integer() and dtype not in (pl.Int128, pl.UInt128)):
         yield "flag" if dtype == pl.Boolean else "integer", _little_endian(cells, "<i8")
     elif isinstance(dtype, pl.Date | pl.Datetime):
@@ -58,8 +60,9 @@ def _encode(cells: pl.Series) -> Iterator[tuple[str, bytes]]:
     else:
         text = cells.bin.encode("hex") if dtype == pl.Binary else cells.cast(pl.String)
         yield "lengths", _little_endian(text.str.len_bytes(), "<i8")
-        yield "text" if is_text(dtype) else "written", text.str.join("").item().encode()
+        joined = text.str.join("").cast(pl.Binary).item()
+        yield "text" if is_text(dtype) else "written", memoryview(joined)
 
 
-def _little_endian(cells: pl.Series, form: str) -> bytes:
-    return cells.to_numpy().astype(form, copy=False).tobytes()
+def _little_endian(cells: pl.Series, form: str) -> memoryview:
+    return np.ascontiguousarray(cells.to_numpy(), form).data
