@@ -116,7 +116,7 @@ def test_models_that_agree_on_a_few_rows_are_not_proved_equal(right):
 @pytest.mark.parametrize("right", [50, 51])
 def test_abs_of_a_small_difference_may_be_0_or_as_large_as_the_difference(right):
     operands = [recall(right, 100), stored(recall(50, 100))]
-    low, high = ends(spread(lambda x: difference(x).abs(), operands, 0.95))
+    low, high = ends(spread(lambda x: abs(difference(x)), operands, 0.95))
     assert low <= 0
     assert high == pytest.approx(max(map(abs, ends(spread(difference, operands, 0.95)))), abs=1e-3)
 

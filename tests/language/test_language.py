@@ -1,6 +1,7 @@
 import math
 import operator
 
+import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given, settings
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 
 from metricgate.core.errors import ConfigError
 from metricgate.language import map_references, parse, references, render, to_polars
+from metricgate.language.arrays import calculate
 from metricgate.language.nodes import Call, Comparison, Logic, MetricUse, Number
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)
@@ -168,3 +170,14 @@ def test_arithmetic_agrees_with_python_and_survives_printing(formula):
     text, expected = formula
     assert parse(render(parse(text))) == parse(text)
     assert value(text, a=2.0) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    "text", ["a / b", "1 / (1 / a)", "ln(a) * 0", "sqrt(a - b)", "-abs(a) + 2 * b", "1 / b / 0 + a"]
+)
+def test_arrays_and_polars_agree_on_what_is_undefined(text):
+    edges = [-1.0, 0.0, 0.5, 1e308, math.inf, math.nan]
+    frame = pl.DataFrame([(a, b) for a in edges for b in edges], ["a", "b"], orient="row")
+    expected = frame.select(to_polars(parse(text), lambda leaf: pl.col(render(leaf)))).to_series()
+    found = calculate(parse(text), lambda leaf: frame[render(leaf)].to_numpy())
+    np.testing.assert_allclose(found, expected.to_numpy())

@@ -18,7 +18,7 @@ from metricgate.intervals.jackknife import deviations
 from metricgate.intervals.quantiles import Flags, Floats, normal_quantile, normal_tails
 from metricgate.intervals.shapes import numbers
 
-Formula = Callable[[Sequence[pl.Expr]], pl.Expr]
+Formula = Callable[[Floats], Floats]  # of an array with a row for each operand
 
 _LARGEST_Z = 8.0  # so the least p-value is 1.2e-15
 _SMALLEST_Z = 1e-6
@@ -29,22 +29,21 @@ _UNBOUNDED = "no interval: the formula divides by a value that may be 0"
 
 @np.errstate(all="ignore")
 def spread(
-    expression: Formula,
+    formula: Formula,
     operands: Sequence[pl.DataFrame],
     confidence: float | pl.Series,
     corrected: bool | pl.Series = False,
 ) -> pl.DataFrame:
     """A formula's `value`, two-sided `low` and `high`, `p_value` against 0, and `reason`.
 
-    `expression` builds the formula from one expression per operand. The operands are row-aligned
-    frames: rows of `add_intervals(measured).values` with all their columns, or rows of an earlier
-    run's metrics table, which count as an independent sample. A frame may hold further columns;
-    `expression` can read those of the first, such as a limit for each row. `confidence` is one
-    level or one per row, and `corrected` says where it was raised for the number of comparisons.
+    The operands are row-aligned frames: rows of `add_intervals(measured).values` with all their
+    columns, or rows of an earlier run's metrics table, which count as an independent sample.
+    `confidence` is one level or one per row, and `corrected` says where it was raised for the
+    number of comparisons.
     Where `low` is null, `reason` says why.
     """
     z = normal_quantile(np.broadcast_to(np.asarray(confidence, np.float64), operands[0].height))
-    at = partial(_evaluate, expression, operands[0])
+    at = partial(_evaluate, formula)
     found = _recovered(at, operands, z, np.asarray(corrected))
     if (shared := _sharing_a_table(operands)).any():
         whole = _as_one_value(at, operands)
@@ -54,10 +53,8 @@ def spread(
     return found
 
 
-def _evaluate(expression: Formula, beside: pl.DataFrame, points: Floats) -> Floats:
-    columns = [pl.Series(f"operand {i}", row, nan_to_null=True) for i, row in enumerate(points)]
-    formula = expression([pl.col(column.name) for column in columns])
-    found = numbers(beside.with_columns(columns).with_columns(value=formula), "value")
+def _evaluate(formula: Formula, points: Floats) -> Floats:
+    found = formula(points)
     return np.where(np.isfinite(found), found, np.nan)
 
 
@@ -75,7 +72,7 @@ def _sharing_a_table(operands: Sequence[pl.DataFrame]) -> pl.Series:
     return pl.select(pl.all_horizontal(*map(pl.lit, same)).fill_null(False)).to_series()
 
 
-def _as_one_value(at: Callable[[Floats], Floats], operands: Sequence[pl.DataFrame]) -> pl.DataFrame:
+def _as_one_value(at: Formula, operands: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """The formula as a custom metric would be measured: on each replicate and each probe."""
     uncertain, values = _uncertain(operands), [numbers(each, "value") for each in operands]
 
@@ -98,7 +95,7 @@ def _as_one_value(at: Callable[[Floats], Floats], operands: Sequence[pl.DataFram
 
 
 def _recovered(
-    at: Callable[[Floats], Floats], operands: Sequence[pl.DataFrame], z: Floats, corrected: Flags
+    at: Formula, operands: Sequence[pl.DataFrame], z: Floats, corrected: Flags
 ) -> pl.DataFrame:
     estimates = [estimate(operand) for operand in operands]
     surface = _surface(at, operands, estimates, corrected)
@@ -121,7 +118,7 @@ def _recovered(
 class _Surface:
     """A formula around its operands' centres. Arrays run over operands first and rows last."""
 
-    at: Callable[[Floats], Floats]
+    at: Formula
     estimates: Sequence[Estimates]
     corrected: Flags
     centres: Floats
@@ -147,7 +144,7 @@ class _Surface:
 
 
 def _surface(
-    at: Callable[[Floats], Floats],
+    at: Formula,
     operands: Sequence[pl.DataFrame],
     estimates: Sequence[Estimates],
     corrected: Flags,

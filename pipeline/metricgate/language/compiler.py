@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 TOLERANCE = 1e-12
-_ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 _UNARY: dict[str, Callable[[pl.Expr], pl.Expr]] = {
     "-": operator.neg,
     "abs": operator.abs,
@@ -46,7 +46,7 @@ def to_polars(node: Node, leaf: Callable[[MetricUse | Limit | Aggregate], pl.Exp
             return _UNARY[node.operator](to_polars(node.operand, leaf))
         case Arithmetic():
             left, right = to_polars(node.left, leaf), to_polars(node.right, leaf)
-            return _finite(_ARITHMETIC[node.operator](left, right))
+            return _finite(ARITHMETIC[node.operator](left, right))
         case Comparison():
             return compare(node.operator, to_polars(node.left, leaf), to_polars(node.right, leaf))
         case Logic():

@@ -19,8 +19,9 @@ _COLUMNS = "model", "slice", "metric", "value", "denominator", "rows"
 
 def with_causes(context: Context, checks: pl.DataFrame) -> pl.DataFrame:
     measured, compared = context.measured, _compared(context)
-    violated = checks.with_row_index().filter(outcome="violated")
-    if not (compared and len(violated) and measured.evaluation.slicings) or context.rule.across:
+    if not (compared and measured.evaluation.slicings) or context.rule.across:
+        return checks
+    if (violated := checks.with_row_index().filter(outcome="violated")).is_empty():
         return checks
     places = violated.sort(MARGIN, nulls_last=True, maintain_order=True)["index"]
     places = places.head(_MOST_EXPLAINED).sort()

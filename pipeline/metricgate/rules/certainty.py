@@ -3,19 +3,21 @@
 An interval is widened (Bonferroni) for each chance that luck has to prove the claim.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from metricgate.intervals import spread
-from metricgate.intervals.quantiles import normal_quantile
-from metricgate.language import references, to_polars, walk
+from metricgate.intervals.quantiles import Floats, normal_quantile
+from metricgate.intervals.shapes import numbers
+from metricgate.language import references, walk
+from metricgate.language.arrays import calculate
 from metricgate.language.nodes import Arithmetic, Comparison, Node
 from metricgate.rules import repeats
 from metricgate.rules.claims import Claims, is_abs, with_groups, with_signs
 from metricgate.rules.operands import (
-    Leaf,
     Operands,
     aggregates,
     evaluate,
@@ -89,7 +91,8 @@ def _claims(comparison: Comparison, ways: tuple[int, int], checks: Operands) -> 
     margin = Arithmetic("-", comparison.left, comparison.right)
     judged = checks.frame.filter("judged")
     # Every check of a rule could show a violation, but all must be met.
-    chances = pl.when(_HOLDS).then(float(ways[True])).otherwise(ways[False] * judged.height)
+    of_the_rule = pl.len().over("rule").cast(pl.Float64)
+    chances = pl.when(_HOLDS).then(float(ways[True])).otherwise(ways[False] * of_the_rule)
     side = pl.when((">" in comparison.operator) == _HOLDS).then(1.0).otherwise(-1.0)
     if comparison.operator in ("==", "!="):  # a difference can show on either side
         side, chances = evaluate(margin).sign(), 2 * chances
@@ -132,11 +135,11 @@ def _prove(claims: Claims, confidence: float, whole: Whole) -> pl.DataFrame:
         each: whole(read[frame[at]]) for each, (read, at) in claims.read.items() if each in named
     }
 
-    def formula(operands: Sequence[pl.Expr]) -> pl.Expr:
-        varying: dict[Leaf, pl.Expr] = dict(zip(rows, operands, strict=True))
-        return to_polars(
-            claims.margin, lambda leaf: varying.get(leaf, pl.lit(frame[value_column(leaf)]))
-        )
+    fixed = {leaf: numbers(frame, value_column(leaf)) for leaf in named if leaf not in rows}
+
+    def formula(operands: Floats) -> Floats:
+        values = fixed | dict(zip(rows, operands, strict=True))
+        return np.asarray(calculate(claims.margin, values.__getitem__))
 
     levels = _levels(frame, confidence)
     found = spread(formula, list(rows.values()), levels, frame["chances"] > 1)

@@ -21,7 +21,7 @@ _MOST_SUGGESTIONS, _MOST_SPELLINGS = 20, 1000
 
 
 def rows_to_check(measured: Measured, rule: Rule) -> pl.DataFrame:
-    """One row per check, numbered by `check`. `absent` says why a check has no rows."""
+    """One row per check. `absent` says why a check has no rows."""
     found = slices(measured, rule.slice, rule.for_each).with_columns(
         absent=_why_uncut(measured, rule)
     )
@@ -37,7 +37,7 @@ def rows_to_check(measured: Measured, rule: Rule) -> pl.DataFrame:
         found = found.with_columns(label=NO_TEXT)
     if rule.limits is not None:
         found = _with_limits(found, measured, rule, rule.limits)
-    return found.with_row_index("check")
+    return found
 
 
 def groups(measured: Measured, rule: Rule, checks: pl.DataFrame) -> pl.DataFrame:

@@ -6,17 +6,17 @@ import polars as pl
 
 from metricgate.core.history import Found, History
 from metricgate.core.job import Rule, Status
-from metricgate.core.tables import CHECKS, OVERALL, conform
+from metricgate.core.tables import CHECKS, OVERALL
 from metricgate.metrics import Measured
+from metricgate.rules.batches import decide_all
 from metricgate.rules.causes import with_causes
 from metricgate.rules.context import Context, recall_past
 from metricgate.rules.losses import falls_short, vanished
-from metricgate.rules.numbers import NO_TEXT
-from metricgate.rules.outcomes import decide
 from metricgate.rules.streaks import spared
 from metricgate.rules.waivers import Waiving
 
 SCHEMA = pl.Schema({name: dtype for name, dtype in CHECKS.items() if name != "run_id"})
+_JUDGED = pl.Schema({**SCHEMA, "falls_short": pl.String()})
 ON_ALL_ROWS = {"slice": OVERALL, "slice_keys": [], "slice_values": []}
 _SKIPPED_FOR = {
     "too_few_rows": "enough rows",
@@ -32,16 +32,18 @@ def judge(measured: Measured, history: History, waiving: Waiving | None = None) 
     A further column, `falls_short`, has the status of each rule that found it wanting beside an
     earlier run.
     """
-    found = [SCHEMA.to_frame().with_columns(falls_short=NO_TEXT)]
+    contexts = []
     for rule in measured.evaluation.rules:
         past = recall_past(measured, rule, history)
-        for model in (model for model in measured.evaluation.models if model.name in rule.models):
-            checks = _checks(context := Context(measured, rule, model, past))
-            status = falls_short(context, checks) if context.earlier_runs(rule.expect) else None
-            checks = spared(checks, measured.evaluation, rule, history)
-            checks = waiving.applied(checks, context) if waiving else checks
-            texts = {"owner": rule.owner, "runbook": rule.runbook, "falls_short": status}
-            found.append(checks.with_columns(**{k: pl.lit(v, pl.String) for k, v in texts.items()}))
+        models = (model for model in measured.evaluation.models if model.name in rule.models)
+        contexts += [Context(measured, rule, model, past) for model in models]
+    found = [_JUDGED.to_frame()]
+    for context, decided in zip(contexts, decide_all(contexts, _JUDGED), strict=True):
+        checks = _checks(context, decided)
+        if context.earlier_runs(context.rule.expect):
+            checks = checks.with_columns(falls_short=_text(falls_short(context, checks)))
+        checks = spared(checks, measured.evaluation, context.rule, history)
+        found.append(waiving.applied(checks, context) if waiving else checks)
     return pl.concat(found, rechunk=True)
 
 
@@ -51,13 +53,13 @@ def verdict(checks: pl.DataFrame) -> Literal["pass", "warn", "fail"]:
     return "fail" if "fail" in statuses else "warn" if "warn" in statuses else "pass"
 
 
-def _checks(context: Context) -> pl.DataFrame:
+def _checks(context: Context, decided: pl.DataFrame) -> pl.DataFrame:
     rule = context.rule
     runs = dict.fromkeys(run.run_id for run in context.earlier_runs(rule.expect).values())
     for found in context.past.values():
         if isinstance(found, Found):
             runs |= dict.fromkeys([*(run.run_id for run in found.median_of), *found.stand_ins])
-    checks = with_causes(context, decide(context))
+    checks = with_causes(context, decided)
     if runs:
         checks = pl.concat([checks, vanished(context, checks)], how="diagonal_relaxed")
     checks = checks.with_columns(
@@ -67,8 +69,9 @@ def _checks(context: Context) -> pl.DataFrame:
         status=pl.col("outcome").replace_strict(_statuses(rule)),
         guard=rule.guard,
         referenced_runs=pl.lit(list(runs), CHECKS["referenced_runs"]),
+        owner=_text(rule.owner),
+        runbook=_text(rule.runbook),
     )
-    checks = conform(checks, SCHEMA)
     if rule.guard:
         if checks["outcome"].item() != "violated":
             return checks
@@ -76,6 +79,10 @@ def _checks(context: Context) -> pl.DataFrame:
         message = guards[rule.name].alarm(context.measured, context.model)
         return checks.with_columns(message=pl.lit(message))
     return checks.vstack(_undecided(checks)) if (checks["status"] == "skip").all() else checks
+
+
+def _text(text: str | None) -> pl.Expr:
+    return pl.lit(text, pl.String)
 
 
 def _statuses(rule: Rule) -> dict[str, Status]:
@@ -98,13 +105,12 @@ def _undecided(skipped: pl.DataFrame) -> pl.DataFrame:
     outcomes = skipped["outcome"].unique(maintain_order=True)
     causes = " or ".join(_SKIPPED_FOR[outcome] for outcome in outcomes)
     which = "its check was" if skipped.height == 1 else f"all {skipped.height:,} checks were"
+    shared = "evaluation", "model", "rule", "guard", "referenced_runs", "owner", "runbook"
     check = {
-        **skipped.select("evaluation", "model", "rule", "guard", "referenced_runs").row(
-            0, named=True
-        ),
+        **skipped.select(shared).row(0, named=True),
         **ON_ALL_ROWS,
         "status": "warn",
         "outcome": "undecided",
         "message": f"This rule decided nothing: {which} skipped for lack of {causes}.",
     }
-    return pl.DataFrame([check], SCHEMA)
+    return pl.DataFrame([check], _JUDGED)

@@ -17,7 +17,7 @@ from metricgate.language.nodes import (
     Unary,
 )
 from metricgate.metrics.registry import exact_metrics
-from metricgate.rules.check_rows import groups, rows_to_check
+from metricgate.rules.check_rows import groups
 from metricgate.rules.context import Context
 from metricgate.rules.numbers import NO_TEXT, counted, decimals_for, fixed
 from metricgate.rules.scaling import must_not_be_negative
@@ -102,13 +102,13 @@ def why_turned(context: Context, within: Aggregate | None = None) -> pl.Expr:
     return pl.coalesce(*causes, NO_TEXT)
 
 
-def lay_out(context: Context) -> tuple[Operands, Operands | None]:
+def lay_out(context: Context, rows: pl.DataFrame) -> tuple[Operands, Operands | None]:
     """A rule's checks and, if it has `across`, the groups that they compare.
 
     A check's `too_few` says why `min_rows` skips it, and `compared` names its groups.
     """
     rule = context.rule
-    checks = _table(context, rows_to_check(context.measured, rule), leaves(rule.expect))
+    checks = _table(context, rows, leaves(rule.expect))
     if rule.across:
         frame, members = _with_aggregates(context, checks.frame)
         return Operands(frame, checks.read), members
@@ -126,7 +126,7 @@ def lay_out(context: Context) -> tuple[Operands, Operands | None]:
 def _table(context: Context, frame: pl.DataFrame, named: list[Leaf]) -> Operands:
     read = {leaf: context.read(leaf, frame) for leaf in named if isinstance(leaf, MetricUse)}
     reasons = [pl.lit(rows["undefined"]) for rows in read.values()]
-    if Limit() in named:
+    if Limit() in named and context.rule.limits is not None:
         each = context.rule.each
         owner = each.noun if each and not context.rule.for_each else "slice"
         no_limit = pl.lit(f"The rule's limits have no entry for this {owner}.") + pl.col(

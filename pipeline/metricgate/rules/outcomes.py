@@ -8,7 +8,7 @@ import polars as pl
 
 from metricgate.language import references, walk
 from metricgate.language.compiler import compare
-from metricgate.language.nodes import Comparison, Logic, MetricUse, Node
+from metricgate.language.nodes import Comparison, Limit, Logic, MetricUse, Node
 from metricgate.metrics.calls import calls_within
 from metricgate.metrics.registry import find
 from metricgate.rules import certainty, messages
@@ -25,12 +25,15 @@ from metricgate.rules.operands import (
 )
 
 
-def decide(context: Context) -> pl.DataFrame:
-    """A row per check, with the columns of the checks table that depend on the data."""
+def decide(context: Context, rows: pl.DataFrame) -> pl.DataFrame:
+    """For each row to check, the columns of the checks table that depend on the data.
+
+    `rows` are numbered by `check`, and `rule` tells apart the rules that are decided together.
+    """
     rule = context.rule
     comparisons = list(dict.fromkeys(n for n in walk(rule.expect) if isinstance(n, Comparison)))
     ready = [comparison for comparison in comparisons if not context.awaited(comparison)]
-    laid_out, members = lay_out(context)
+    laid_out, members = lay_out(context, rows)
     checks = _with_obstacles(context, laid_out, ready)
     uncertain = [each for each in ready if rule.confidence and not is_exact(each)]
     ways = {each: _ways(rule.expect, each, uncertain) for each in uncertain}
@@ -157,7 +160,9 @@ def _scale(context: Context, comparison: Comparison) -> pl.Expr:
     evaluation = context.measured.evaluation
     calls = (c for r in references(comparison) for c in calls_within(r.metric, evaluation))
     declared = [find(call.name) for call in calls if call.name not in evaluation.custom_metrics]
-    named = leaves(comparison)
+    # In a rule without `limits`, a limit stands for a plain number.
+    has_limits = context.rule.limits is not None
+    named = [leaf for leaf in leaves(comparison) if has_limits or leaf != Limit()]
     if len(named) < 2 or not all(each and (each.low, each.high) == (0, None) for each in declared):
         return pl.lit(1.0)
     largest = pl.max_horizontal(evaluate(leaf).abs() for leaf in named)

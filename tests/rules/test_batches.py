@@ -1,0 +1,48 @@
+import random
+
+import numpy as np
+import pytest
+from polars.testing import assert_frame_equal
+
+from harness import evaluate
+from metricgate.rules import batches
+
+CONDITIONS = ["recall >=", "fp <", "abs(recall - overall.precision) <=", "tp / (tp + fn) >"]
+PLACES = [{}, {"for_each": "g"}, {"slice": {"g": "a"}}, {"slice": {"g": "gone"}}]
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_rules_decided_together_come_out_as_each_alone(seed, monkeypatch):
+    draw, rows = random.Random(seed), np.random.default_rng(seed)
+    y = rows.random(600) < 0.4
+    data = {
+        "y": y,
+        "p": y ^ (rows.random(600) < 0.2),
+        "g": rows.choice(list("abc"), 600, p=[0.6, 0.38, 0.02]),
+    }
+    shared = [{}, {"confidence": 0.9}, {"confidence": 0.9, "min_rows": 50}]
+    rules = []
+    for condition in CONDITIONS:
+        keys = shared[seed + 1] if condition != "fp <" else shared[seed]
+        for place in PLACES:
+            limit, severity = draw.choice([0.1, 0.75, 0.8, 0.9]), draw.choice(["fail", "warn"])
+            own = {"name": f"rule {len(rules)}", "expect": f"{condition} {limit}"}
+            rules.append({**own, "severity": severity, **keys, **place})
+    draw.shuffle(rules)
+
+    def checks():
+        run = evaluate(data, task="binary", truth="y", prediction="p", rules=rules)
+        return run.checks.drop("run_id")
+
+    together = checks()
+    monkeypatch.setattr(batches, "_kind", lambda _: None)
+    assert_frame_equal(together, checks())
+    assert {"met", "violated", "undefined"} <= set(together["outcome"])
+
+
+def test_a_plain_limit_forgives_rounding_beside_other_rules_too():
+    data = {"y": [0.3], "p": [0.1 + 0.2]}
+    run = evaluate(
+        data, task="regression", truth="y", prediction="p", rules=["mae <= 0", "mae <= 1"]
+    )
+    assert run.checks.filter(guard=False)["outcome"].to_list() == ["met", "met"]
