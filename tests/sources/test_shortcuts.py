@@ -104,7 +104,7 @@ def test_shortcuts_change_no_row_place_hash_or_error(folder, monkeypatch, form):
     datasets = [write_dataset(folder, form, seed) for seed in range(SEEDS)]
     quick = [outcome(folder, each) for each in datasets]
     monkeypatch.setattr(f"{sources}.bundles._MOST_FILES", 1)
-    monkeypatch.setattr(f"{sources}.formats.grid.find_grid", lambda *_: None)
+    monkeypatch.setattr(f"{sources}.formats.delimited.find_grid", lambda *_: None)
     monkeypatch.setattr(f"{sources}.formats.dialect._plain_header", lambda *_: None)
     monkeypatch.setattr(f"{sources}.formats.json_records.is_known", lambda *_: False)
     monkeypatch.setattr(f"{sources}.formats.json_records._read", lambda *_: {})

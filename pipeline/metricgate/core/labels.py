@@ -26,6 +26,12 @@ def as_text(values: pl.Series) -> pl.Series:
     return values.dt.to_string() if values.dtype == pl.Duration else values.cast(pl.String)
 
 
+def without_point(values: pl.Series) -> pl.Series:
+    """As `as_text`, but 7.0 is 7: a float column is often whole numbers with gaps."""
+    text = as_text(values)
+    return text.str.strip_suffix(".0") if values.dtype.is_float() else text
+
+
 def spell(values: pl.Series) -> pl.Series:
     """Labels as text, however they are typed: 1, 1.0 and b'1' are "1". A blank is null."""
     if values.dtype.is_float():

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
 
+import numpy as np
 import polars as pl
 
 from metricgate.core.errors import DataError
@@ -67,6 +68,4 @@ def read_bundle(
 
 def _files(heights: list[int]) -> pl.Series:
     """Which of a bundle's files each row is from."""
-    import numpy as np
-
     return pl.Series(np.repeat(np.arange(len(heights)), heights))

@@ -11,10 +11,11 @@ from metricgate.core.job import Dataset, Join
 from metricgate.core.wording import quote
 from metricgate.sources.cells.conversion import Conversion, dtype_for, is_time
 from metricgate.sources.cells.times import iso_calendar
+from metricgate.sources.column_types import declared_use, unusable
 from metricgate.sources.column_uses import ColumnUse, Use, find
 from metricgate.sources.failures import cause
 from metricgate.sources.joins.owners import lacks, owners_of
-from metricgate.sources.raw_table import RawTable, declared_use, unusable
+from metricgate.sources.raw_table import RawTable
 from metricgate.sources.sql import expressions
 
 if TYPE_CHECKING:

@@ -9,9 +9,10 @@ from typing import Any, TypeVar, cast
 import polars as pl
 
 from metricgate.core.errors import DataError
+from metricgate.core.labels import without_point
 from metricgate.core.work import Done, Pending, Workers
 from metricgate.sources.bundles import bundled
-from metricgate.sources.cells.conversion import as_text, convert
+from metricgate.sources.cells.conversion import convert
 from metricgate.sources.cells.numbers import Notation
 from metricgate.sources.derivation import FAILURES, Derivation, Formula
 from metricgate.sources.failures import cause
@@ -152,7 +153,7 @@ def _derived(
                 wanted |= batch[unparsed_column(column)].is_not_null()
         tally.selection += checksum(batch[ROW].filter(wanted))
     if plan.only:
-        present = as_text(batch[plan.model_column]).is_in(plan.only.values).fill_null(False)
+        present = without_point(batch[plan.model_column]).is_in(plan.only.values).fill_null(False)
     # A `where` that reads a joined side cannot excuse a row that has no match there.
     last_involved = max(plan.joins_in(plan.where), default=-1) if plan.where else -1
     for lookup, found in zip(plan.joins, matches, strict=True):

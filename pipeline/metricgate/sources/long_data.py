@@ -8,8 +8,8 @@ import polars as pl
 
 from metricgate.core.errors import DataError, did_you_mean
 from metricgate.core.job import Evaluation, Job, ModelRows
+from metricgate.core.labels import without_point
 from metricgate.core.wording import listed, quote, shown
-from metricgate.sources.cells.conversion import as_text
 from metricgate.sources.column_uses import ColumnUse, fold
 from metricgate.sources.derivation import Derivation
 from metricgate.sources.plans import open_tables, plan_of
@@ -57,7 +57,7 @@ def _models(plan: Derivation, rows: ModelRows, evaluation: Evaluation) -> list[s
     column = plan.provide(ColumnUse(rows.column, "key"))
     names = pl.Series(dtype=pl.String)
     for batch in Joining(plan).batches(KEY_ROWS):
-        cells = as_text(batch[column])
+        cells = without_point(batch[column])
         if (is_blank := (cells == "").fill_null(True)).any():
             raise DataError(
                 f"{plan.label}: {rows.column} must name each row's model, but it is empty in"

@@ -4,40 +4,28 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate, chain, groupby, islice, pairwise
+from itertools import chain, groupby, pairwise
 
 import polars as pl
 
 from metricgate.core.errors import DataError
 from metricgate.core.job import ReadOptions
-from metricgate.core.wording import quote
-from metricgate.sources.bundles import bundled, read_bundle, read_cells
+from metricgate.sources.bundles import bundled, read_bundle
 from metricgate.sources.cells import lists
 from metricgate.sources.cells.conversion import (
     Conversion,
     convert,
-    dtype_for,
-    infer_use,
     is_text,
-    is_time,
 )
 from metricgate.sources.cells.numbers import Notation
-from metricgate.sources.cells.times import AmbiguousDatesError, Calendar, learn_calendar
-from metricgate.sources.cells.widening import widen
-from metricgate.sources.column_uses import ColumnUse, Use, find, fold
+from metricgate.sources.column_types import StoredColumn, declared_use, settle
+from metricgate.sources.column_uses import ColumnUse, fold
 from metricgate.sources.formats.readers import Columnar, Request
 from metricgate.sources.pieces import FEW_ROWS, Piece, learn_notations
 from metricgate.sources.position import reported, shares_before
 from metricgate.sources.rows import POSITION_BITS, ROW
 
 _ITEMS_AT_ONCE = 16_000_000
-_DECLARED: dict[str, Use] = {
-    "text": "text",
-    "number": "number",
-    "integer": "integer",
-    "boolean": "boolean",
-    "time": "time",
-}
 
 
 @dataclass(frozen=True)
@@ -61,9 +49,6 @@ class RawTable:
         """The first of each run of files whose columns and types are the same."""
         return [next(alike) for _, alike in groupby(self.pieces, lambda piece: piece.likeness)]
 
-    def _placed(self, name: str) -> Iterator[tuple[Piece, int]]:
-        return ((piece, piece.position(name)) for piece in self.pieces)
-
     @cached_property
     def _shares(self) -> list[float]:
         return shares_before([piece.reader for piece in self.pieces])
@@ -73,49 +58,8 @@ class RawTable:
         return [piece.reader.label for piece in self.pieces]
 
     def conversion(self, need: ColumnUse) -> Conversion:
-        """Settle a column's type for all files, looking at their cells where it must."""
-        use = declared_use(need, self.types)
-        placed = [(piece, piece.position(need.name)) for piece in self._unlike]
-        if use == "numbers" or any(piece.dtype(n).is_nested() for piece, n in placed):
-            placed = list(self._placed(need.name))  # each file's lists are looked at
-        if use == "moment":
-            use = _kind_of_moments(list(self._placed(need.name)), need.name)
-        for piece, n in placed:
-            if reason := piece.reader.unreadable.get(n):
-                raise DataError(f"{piece.reader.label}: {need.name} cannot be used: {reason}.")
-            if dtype_for(use, piece.dtype(n)) is None:
-                raise DataError(unusable(piece.reader.label, need.name, piece.dtype(n), use))
-            if piece.dtype(n).is_nested() and use in ("number", "label"):
-                _check_lists_serve(piece, n, need.name, use)
-        inferred, calendar = use, None
-        if use in ("any", "numeric", "quoted") and any(p.is_untyped(n) for p, n in placed):
-            untyped = (p for p, n in self._placed(need.name) if p.is_untyped(n))
-            inferred = infer_use(_texts(untyped, need.name), use)
-        if inferred == "time" and not all(is_time(p.dtype(n)) for p, n in placed):
-            written = (p for p, n in self._placed(need.name) if not is_time(p.dtype(n)))
-            calendar = self._calendar(need.name, _texts(written, need.name))
-        dtypes: dict[pl.DataType, str] = {}
-        for piece, n in placed:
-            stored = piece.dtype(n)
-            dtype = dtype_for(inferred if piece.is_untyped(n) else use, stored)
-            if use == "numbers" and is_text(stored):
-                dtype = lists.written_dtype(piece.first_cells(n).cast(pl.String))
-            if dtype is not None and (stored != pl.Null or len(self.pieces) == 1):
-                is_parsed = calendar and not is_time(stored)
-                dtypes.setdefault(
-                    calendar.dtype if calendar and is_parsed else dtype, piece.reader.label
-                )
-        return Conversion(need, widen(need.name, dtypes), calendar)
-
-    def _calendar(self, name: str, texts: Iterator[pl.Series]) -> Calendar:
-        try:
-            return learn_calendar(texts, self.options.date_format)
-        except AmbiguousDatesError as doubt:
-            choices = " or ".join(f"read: {{date_format: {quote(form)}}}" for form in doubt.formats)
-            raise DataError(
-                f"{self.label}: in {name}, dates such as {doubt.example} do not show which part is"
-                f" the day. Say which, with {choices}."
-            ) from None
+        column = StoredColumn(need.name, self.label, self.pieces, self._unlike)
+        return Conversion(need, *settle(column, declared_use(need, self.types), self.options))
 
     def rows(self, conversions: Sequence[Conversion], batch_rows: int) -> Iterator[pl.DataFrame]:
         for piece in bundled(self.pieces):
@@ -197,22 +141,6 @@ class RawTable:
         return piece.locate(position) if is_named else piece.reader.place(position)
 
 
-def declared_use(need: ColumnUse, types: Mapping[str, str]) -> Use:
-    """`types` settles what a column is, unless its use leaves no choice."""
-    names = list(types)
-    if need.use in ("number", "numbers", "score", "time") or not (found := find(need.name, names)):
-        return need.use
-    return _DECLARED[types[names[found[0]]]]
-
-
-def unusable(label: str, name: str, stored: pl.DataType, use: Use) -> str:
-    wanted = {"time": "dates or times", "boolean": "true or false"}.get(use, "numbers")
-    wanted = "single values" if use in ("label", "key", "text") else wanted
-    wanted = "labels or lists of labels" if use == "set" else wanted
-    wanted = "lists of numbers" if use == "numbers" else wanted
-    return f"{label}: {name} must hold {wanted}, but its type is {stored}."
-
-
 def _converted(
     cells: pl.DataFrame,
     placed: Sequence[tuple[Conversion, int]],
@@ -224,24 +152,6 @@ def _converted(
     return pl.DataFrame([*chain.from_iterable(columns), rows])
 
 
-def _check_lists_serve(piece: Piece, position: int, name: str, use: Use) -> None:
-    """A list of one item is that item, and a one-hot list is a label. No other serves."""
-    cells = piece.first_cells(position)
-    if len(cells) and not lists.as_single(cells, is_label=use == "label").count():
-        raise DataError(
-            f"{unusable(piece.reader.label, name, cells.dtype, use)} A list with a score for each"
-            ' class belongs under "scores".'
-        )
-
-
-def _kind_of_moments(placed: Sequence[tuple[Piece, int]], name: str) -> Use:
-    if texts := [piece for piece, n in placed if is_text(piece.dtype(n))]:
-        is_count = infer_use(islice(_texts(iter(texts), name), 1), "any") in ("integer", "number")
-    else:
-        is_count = any(piece.dtype(n).is_numeric() for piece, n in placed)
-    return "integer" if is_count else "time"
-
-
 def _most_rows(piece: Piece, placed: Sequence[tuple[Conversion, int]]) -> int:
     """So many that their lists of numbers fit in memory. Text takes ten times the room."""
     items = sum(
@@ -250,15 +160,3 @@ def _most_rows(piece: Piece, placed: Sequence[tuple[Conversion, int]]) -> int:
         if each.need.use == "numbers" or (piece.dtype(n).is_nested() and not each.dtype.is_nested())
     )
     return max(_ITEMS_AT_ONCE // max(items, 1), FEW_ROWS)
-
-
-def _texts(pieces: Iterator[Piece], name: str) -> Iterator[pl.Series]:
-    """File by file. The first is often enough, so it is read alone."""
-    for piece in chain(islice(pieces, 1), bundled(pieces)):
-        n = piece.position(name)
-        if piece.bundle and (found := read_cells(piece.bundle, [n])):
-            text, ends = found[0][str(n)].cast(pl.String), accumulate(found[1], initial=0)
-            yield from (text.slice(a, b - a) for a, b in pairwise(ends) if b > a)
-        else:
-            members = piece.bundle or [piece]
-            yield from (batch.to_series() for each in members for batch in each.texts([n]))

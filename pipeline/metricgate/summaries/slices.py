@@ -14,7 +14,7 @@ import polars as pl
 
 from metricgate.core.errors import DataError
 from metricgate.core.job import Evaluation, SliceKey, Slicing
-from metricgate.core.labels import as_text
+from metricgate.core.labels import as_text, without_point
 from metricgate.core.tables import MISSING, OVERALL
 from metricgate.summaries.arrays import Ints, distinct_rows
 
@@ -191,7 +191,7 @@ def slice_text(key: SliceKey, values: pl.Series) -> pl.Series:
 
 
 def _plain_numbers(numbers: pl.Series) -> pl.Series:
-    return numbers.cast(pl.String).str.strip_suffix(".0").replace("-0", "0")
+    return without_point(numbers).replace("-0", "0")
 
 
 def display_rank(values: pl.Series, text: pl.Series) -> pl.Series:

@@ -7,6 +7,7 @@ from typing import cast
 
 import polars as pl
 
+from metricgate.core import labels
 from metricgate.core.errors import DataError
 from metricgate.core.wording import quote
 from metricgate.sources.cells import lists
@@ -142,10 +143,10 @@ def convert(
         # Fields are matched by name. The type was widened to hold all files' values.
         return [cells.cast(dtype, strict=False).alias(need.column)]
     if is_text(dtype):
-        text = cells if is_text(cells.dtype) else as_text(cells)
+        text = cells if is_text(cells.dtype) else labels.without_point(cells)
         return [text.cast(dtype).alias(need.column)]
     if is_text(cells.dtype) or (cells.dtype != pl.Null and not _casts(cells.dtype, dtype)):
-        cells = as_text(cells)
+        cells = labels.without_point(cells)
         values, doubtful = _from_text(cells, conversion, notation)
         if doubtful is not None:
             raise DataError(_two_readings(place(doubtful), need.name, cells[doubtful]))
@@ -176,7 +177,7 @@ def _from_lists(
 
 def _with_unparsed(values: pl.Series, cells: pl.Series, need: ColumnUse) -> list[pl.Series]:
     if values.null_count() > cells.null_count():
-        text = lists.as_json(cells) if cells.dtype.is_nested() else cells.cast(pl.String)
+        text = labels.as_text(cells)
         is_bad = values.is_null() & ~says_no_value(text)
         if is_bad.any():
             unparsed = pl.select(pl.when(is_bad).then(text)).to_series()
@@ -204,12 +205,6 @@ def _beyond_calendar(times: pl.Series) -> pl.Series | None:
     if all(_FIRST_DAY <= day <= _LAST_DAY for day in extremes):
         return None
     return ~(ticks // a_day).is_between(_FIRST_DAY, _LAST_DAY).fill_null(True)
-
-
-def as_text(cells: pl.Series) -> pl.Series:
-    """A float column is often whole numbers with gaps, so 7.0 is written 7."""
-    text = cells.cast(pl.String)
-    return text.str.strip_suffix(".0") if cells.dtype.is_float() else text
 
 
 def _casts(stored: pl.DataType, wanted: pl.DataType) -> bool:

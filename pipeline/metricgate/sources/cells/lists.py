@@ -2,7 +2,10 @@
 
 from typing import Any, cast
 
+import numpy as np
 import polars as pl
+
+from metricgate.core.labels import without_point
 
 # As a Hugging Face pipeline gives them. Maps from labels to scores are brought to this form.
 LABELLED = pl.List(pl.Struct({"label": pl.String, "score": pl.Float64}))
@@ -91,11 +94,6 @@ def only_item(lists: pl.Series) -> pl.Series:
     return _where(lists.list.len() == 1, lists.list.first())
 
 
-def as_json(cells: pl.Series) -> pl.Series:
-    text = cells.to_frame("_").to_struct(cells.name).struct.json_encode()
-    return _where(cells.is_not_null(), text.str.strip_prefix('{"_":').str.strip_suffix("}"))
-
-
 def items_of(lists: pl.Series) -> pl.Series:
     return lists.explode(empty_as_null=False, keep_nulls=False)
 
@@ -125,7 +123,7 @@ def _as_labels(lists: pl.Series) -> pl.Series:
     texts = ["[" + "0, " * at + "1" + ", 0" * (size - at - 1) + "]" for size, at in forms.rows()]
     forms = forms.with_columns(text=pl.Series(texts, dtype=pl.String))
     written = hot.join(forms, on=["size", "at"], how="left", maintain_order="left")["text"]
-    return written.fill_null(only_item(lists).fill_nan(None).cast(pl.String).str.strip_suffix(".0"))
+    return written.fill_null(without_point(only_item(lists).fill_nan(None)))
 
 
 def _where(holds: pl.Series, values: pl.Series) -> pl.Series:
@@ -146,8 +144,6 @@ def _from_spark(cells: pl.Series) -> pl.Series:
 
 
 def _densified(sizes: pl.Series, indices: pl.Series, values: pl.Series) -> pl.Series:
-    import numpy as np  # slow to import
-
     step = pl.element().diff().fill_null(1)
     is_sound = (
         sizes.is_between(1, _LONGEST_SPARSE)

@@ -8,19 +8,17 @@ from contextlib import suppress
 from copy import copy
 from functools import cached_property
 from itertools import accumulate
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import polars as pl
 
 from metricgate.core.errors import DataError
 from metricgate.core.job import ReadOptions
 from metricgate.sources.formats.dialect import find_dialect, parser_of
-from metricgate.sources.formats.layout import is_data, may_be_header, trim, unpadded
+from metricgate.sources.formats.grid import Grid, find_grid
+from metricgate.sources.formats.layout import TRIMMED_TEXTS, is_data, may_be_header, unpadded
 from metricgate.sources.formats.readers import Joined, Reader, Request
 from metricgate.sources.formats.text import Text, count_of
-
-if TYPE_CHECKING:
-    from metricgate.sources.formats.grid import Grid
 
 _NO_COLUMNS = Request([], 1)
 
@@ -56,8 +54,6 @@ class Delimited(Reader):
         return (_wanted(block, request) for block in self._blocks(request))
 
     def read_alike(self, readers: Sequence[Self], columns: Sequence[int]) -> Joined | None:
-        from metricgate.sources.formats.grid import find_grid
-
         bodies = [b"".join(each._bodies()).rstrip(b"\r\n") for each in readers]
         block, request = b"".join(body + b"\n" for body in bodies if body), Request(columns, 1)
         if not block or not (grid := find_grid(block, self.separator, len(self.names))):
@@ -107,8 +103,6 @@ class Delimited(Reader):
                 yield block if block.endswith(b"\n") else block + b"\n"
 
     def _parse(self, bodies: Iterable[bytes], line: int, request: Request) -> Iterator[_Block]:
-        from metricgate.sources.formats.grid import find_grid  # NumPy is slow to import
-
         may_repeat = self._dialect.may_repeat_header
         ways = self._ways(request)
         for block in bodies:
@@ -155,7 +149,7 @@ class Delimited(Reader):
         return [*ways, _Way(range(len(self.names)))]
 
     def _parse_grid(
-        self, block: bytes, grid: "Grid", ways: list[_Way], is_trimmed: bool
+        self, block: bytes, grid: Grid, ways: list[_Way], is_trimmed: bool
     ) -> pl.DataFrame | None:
         """A way that does not serve is taken from the list, since blocks tend to be alike."""
         while True:
@@ -166,7 +160,7 @@ class Delimited(Reader):
                 return cells
             del ways[0]
 
-    def _read(self, block: bytes, grid: "Grid", way: _Way) -> pl.DataFrame | None:
+    def _read(self, block: bytes, grid: Grid, way: _Way) -> pl.DataFrame | None:
         if way.has_commas and (self.separator == "," or b"." in block):  # Polars takes both marks
             return None
         width = way.columns[-1] + 1
@@ -222,7 +216,7 @@ class Delimited(Reader):
             ) from error
         columns = zip(*rows, strict=True) if rows else [()] * width
         cells = pl.DataFrame({str(n): pl.Series(c, dtype=pl.String) for n, c in enumerate(columns)})
-        return cells.select(trim(pl.all()).name.keep()), pl.Series(lines, dtype=pl.Int64)
+        return cells.select(TRIMMED_TEXTS), pl.Series(lines, dtype=pl.Int64)
 
     def _ragged(self, line: int, cells: int) -> str:
         if cells > len(self.names):
@@ -240,7 +234,7 @@ class Delimited(Reader):
 def _wanted(block: _Block, request: Request) -> pl.DataFrame:
     cells = pl.DataFrame([block.cells.get_column(str(n)) for n in request.columns])
     if not block.is_trimmed:
-        cells = cells.with_columns(trim(pl.selectors.string()).name.keep())
+        cells = cells.with_columns(TRIMMED_TEXTS)
     if block.has_na:
         cells = cells.with_columns(_without_bare_na(pl.selectors.string()).name.keep())
     return cells

@@ -22,11 +22,14 @@ from metricgate.sources.formats.json_syntax import (
     parse_marking_repeats,
     without_nan,
 )
-from metricgate.sources.formats.layout import trim
+from metricgate.sources.formats.layout import TRIMMED_TEXTS
 from metricgate.sources.formats.readers import Joined, Reader, Request
 from metricgate.sources.formats.text import count_of
 
 _SAMPLE_BYTES = 1 << 9
+_TRIMMED_LISTS = pl.col(pl.List(pl.String)).list.eval(
+    pl.element().str.strip_chars().str.normalize("NFC")
+)
 
 
 class Records(Protocol):
@@ -139,10 +142,7 @@ class JsonRecords(Reader):
             records = self._parsed(block, line)
             cells |= {p: _gathered(records, p, dtypes[p], p in commas) for p in rest}
         frame = pl.DataFrame({str(n): each for n, each in enumerate(cells.values())})
-        trimmed = (
-            _trimmed(pl.col(name), dtype).alias(name) for name, dtype in frame.schema.items()
-        )
-        return dict(zip(cells, frame.select(trimmed), strict=True))
+        return dict(zip(cells, frame.with_columns(TRIMMED_TEXTS, _TRIMMED_LISTS), strict=True))
 
     def _is_regular(self, path: Path) -> bool:
         """Polars does not escape all that it should when it turns a list or an object to text."""
@@ -246,12 +246,6 @@ def _gathered(values: list[Any], path: Path, dtype: pl.DataType, with_commas: bo
     if with_commas:
         values = [str(v).replace(".", ",") if isinstance(v, float) else v for v in values]
     return pl.Series([fitted(value, dtype) for value in values], dtype=dtype)
-
-
-def _trimmed(cells: pl.Expr, dtype: pl.DataType) -> pl.Expr:
-    if dtype == pl.List(pl.String):
-        return cells.list.eval(pl.element().str.strip_chars().str.normalize("NFC"))
-    return trim(cells) if dtype == pl.String else cells
 
 
 def _first_given(cells: Mapping[Path, pl.Series], paths: Sequence[Path]) -> pl.Series:

@@ -1,13 +1,11 @@
 """JSON text: its values, the marks that give it structure, and keys that come twice."""
 
 import json
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic_core import from_json
-
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
 
 FAULTS = (ValueError, RecursionError)
 
@@ -40,10 +38,8 @@ def has_more_keys(text: bytes, parsed: int) -> bool:
     return text.count(b":") > parsed and len(marks(text, b":")) > parsed
 
 
-def marks(text: bytes, wanted: bytes) -> "NDArray[np.intp]":
+def marks(text: bytes, wanted: bytes) -> NDArray[np.intp]:
     """Where these characters stand outside strings."""
-    import numpy as np
-
     if b"\\" in text:
         text = text.replace(b"\\\\", b"__").replace(b'\\"', b"__")
     codes = np.frombuffer(text, np.uint8)
@@ -71,8 +67,6 @@ def fault(error: BaseException) -> str:
 
 def as_lines(items: bytes) -> tuple[bytes, bytes]:
     """An array's whole items, one on each line, and the rest: half an item, or the array's end."""
-    import numpy as np
-
     codes = np.frombuffer(items.translate(bytes.maketrans(b"\r\n", b"  ")), np.uint8).copy()
     places = marks(items, b"[]{},")
     found = codes[places]

@@ -19,6 +19,9 @@ def unpadded(cells: pl.Expr) -> pl.Expr:
     return cells.str.strip_chars().replace("", None)
 
 
+TRIMMED_TEXTS = trim(pl.selectors.string()).name.keep()
+
+
 def may_be_header(leading: pl.Series, names: Sequence[str]) -> pl.Series:
     """By the cells of the first column that has a name."""
     return leading.is_in(_spellings(tuple(names)))

@@ -24,15 +24,14 @@ def steps_of(values: Numbers) -> Numbers:
     scaled = lists[:, None, :8] * _POWERS[: tries.max(), None]
     may_fit = (np.abs(scaled - np.rint(scaled)) < 1e-4).all(axis=2)
     may_fit &= np.arange(tries.max()) < tries[:, None]
-    for decimals in np.flatnonzero(may_fit.any(axis=0)):
-        if len(at := np.flatnonzero(may_fit[:, decimals])):
-            whole = np.rint(scaled := lists[at] * _POWERS[decimals])
-            peaks = np.abs(whole).max(axis=1)
-            fits = (peaks > 0.5) & (peaks < 1e15) & (np.abs(scaled - whole).max(axis=1) < 1e-4)
-            steps[at[fits]] = (
-                np.gcd.reduce(whole[fits].astype(np.int64), axis=1) / _POWERS[decimals]
-            )
-            may_fit[at[fits]] = False
+    while len(at := np.flatnonzero(may_fit.any(axis=1))):
+        decimals = may_fit[at].argmax(axis=1)  # the fewest that are left to try
+        whole = np.rint(scaled := lists[at] * _POWERS[decimals, None])
+        peaks = np.abs(whole).max(axis=1)
+        fits = (peaks > 0.5) & (peaks < 1e15) & (np.abs(scaled - whole).max(axis=1) < 1e-4)
+        divisors = np.gcd.reduce(whole[fits].astype(np.int64), axis=1)
+        steps[at[fits]] = divisors / _POWERS[decimals[fits]]
+        may_fit[at, decimals] = may_fit[at[fits]] = False
     return np.asarray(steps).reshape(values.shape[:-1])
 
 

@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import IO, Any
 
+import numpy as np
+
 from metricgate.core.errors import DataError
 from metricgate.core.wording import quote
 from metricgate.sources.failures import reading
@@ -100,8 +102,7 @@ class Text:
 
 
 def count_of(byte: bytes, block: bytes) -> int:
-    import numpy as np  # several times as fast as bytes.count
-
+    """Several times as fast as bytes.count."""
     return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(byte)))
 
 

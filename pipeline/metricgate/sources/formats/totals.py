@@ -134,6 +134,8 @@ def _weigh(terms: Numbers, total: Numbers, is_mean: bool = False) -> _Match:
     gaps = np.abs(total - terms.sum(axis=0) / (count if is_mean else 1))
     # Only a cheap test comes before the rounding, which is at most to whole numbers.
     near = np.flatnonzero(gaps <= slack(total, np.ones(len(total)), 1 if is_mean else count))
+    if len(near) < 1 + is_mean:
+        return _Match()
     columns, widths, exact = [], [], 0
     for n in near:
         if total[n] == 0 or np.count_nonzero(terms[:, n]) < 2:

@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 import polars as pl
 
 from metricgate.core.errors import DataError
+from metricgate.core.labels import without_point
 from metricgate.core.wording import quote
-from metricgate.sources.cells.conversion import as_text, is_text, is_time
+from metricgate.sources.cells.conversion import is_text, is_time
 from metricgate.sources.cells.times import iso_calendar, to_times
 from metricgate.sources.joins.tally import EXAMPLES, Examples
 
@@ -36,12 +37,12 @@ def comparable(cells: pl.Series, dtype: pl.DataType | None, label: str) -> pl.Se
     if cells.dtype.is_float():
         cells = cells.fill_nan(None)
     if dtype is None and not is_text(cells.dtype):
-        return as_text(cells)
+        return without_point(cells)
     if dtype is None:
         doubtful = cells.filter(cells.str.contains(_NUMBER_IN_DISGUISE))
         advice = f"Say how to compare them, with types: {{{cells.name}: integer}} here."
     elif is_time(dtype) and not is_time(cells.dtype):
-        text = as_text(cells)
+        text = without_point(cells)
         cells = to_times(text, iso_calendar(text)).alias(cells.name)
         doubtful = text.filter(cells.is_null()).drop_nulls()
         advice = f"Say what it is, with types: {{{cells.name}: time}} here."

@@ -10,8 +10,9 @@ import polars as pl
 
 from metricgate.core.errors import ConfigError, DataError
 from metricgate.core.job import Join
+from metricgate.core.labels import without_point
 from metricgate.core.wording import listed, quote
-from metricgate.sources.cells.conversion import Conversion, as_text, convert
+from metricgate.sources.cells.conversion import Conversion, convert
 from metricgate.sources.cells.numbers import Notation
 from metricgate.sources.cells.times import iso_calendar
 from metricgate.sources.column_uses import ColumnUse, find
@@ -99,7 +100,7 @@ class Lookup:
     def their_rows(self, batch: pl.DataFrame) -> pl.DataFrame:
         """Those values, and the keys."""
         keys = self._comparable(batch, self._their_keys, self.plan.label)
-        keys += [as_text(batch[column]) for column in self._their_model]
+        keys += [without_point(batch[column]) for column in self._their_model]
         return self.their_values(batch).hstack(as_keys(keys))
 
     def no_rows(self) -> pl.DataFrame:
