@@ -34,7 +34,7 @@ class Held:
 @dataclass(frozen=True)
 class Spilled:
     file: OnDisk  # with no bytes of its own
-    extents: NDArray[Any]  # where each partition's Arrow file starts in it, and its length
+    extents: NDArray[Any]  # where each partition's Arrow stream starts in it, and its length
     bounds: NDArray[Any]
     empty: pl.DataFrame
 
@@ -46,7 +46,7 @@ class Spilled:
         yield self.empty
         for offset, length in self.extents[self.extents[:, 1] > 0].tolist():
             file = replace(self.file, offset=offset, length=length)
-            frame = pl.read_ipc(space.read(file).tobytes())
+            frame = pl.read_ipc_stream(space.read(file).tobytes())
             yield frame if frame.schema == self.empty.schema else frame.cast(self.empty.schema)
 
 
@@ -77,7 +77,7 @@ def spill(held: Sequence[Partitioned], space: Space) -> Spilled:
             frame = stacked([each.band(at, at + 1) for each in held], space)
             if texts:
                 frame = frame.with_columns(frame[name].cast(pl.String) for name in texts)
-            written = np.frombuffer(frame.write_ipc(None).getbuffer(), np.uint8)
+            written = np.frombuffer(frame.write_ipc_stream(None).getbuffer(), np.uint8)
             file = space.reserve(written.dtype, len(written))
             space.write(file, written)
             extents[at] = file.offset, file.length
@@ -87,7 +87,9 @@ def spill(held: Sequence[Partitioned], space: Space) -> Spilled:
 def stacked(held: Sequence[Partitioned], space: Space) -> pl.DataFrame:
     """A column that only some have is null in the others' rows."""
     frames = [frame for each in held for frame in each.frames(space)]
-    return pl.concat(frames, how="diagonal", rechunk=True)
+    return (
+        frames[0].rechunk() if len(frames) == 1 else pl.concat(frames, how="diagonal", rechunk=True)
+    )
 
 
 def check_hashing(hashers: Iterable[object]) -> None:

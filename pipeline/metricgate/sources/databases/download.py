@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 POSITION = "__position"
+GROUP_ROWS = 32_768  # Polars reads several row groups ahead, of all columns for the hash
 
 
 @dataclass
@@ -50,16 +51,16 @@ class Download:
         self.hexadecimal = [n for n, dtype in enumerate(dtypes) if dtype == pl.Binary]
         scan = scan.with_columns(_hexadecimal(pl.nth(n)) for n in self.hexadecimal)
         scan = scan.with_row_index(POSITION).select(pl.exclude(POSITION), POSITION)
-        scan.sink_parquet(self.file, compression="lz4")
-        return scan_file(self.file)
+        scan.sink_parquet(self.file, compression="lz4", row_group_size=GROUP_ROWS)
+        return scan_files([self.file])
 
     def _stream(self, query: str) -> pl.LazyFrame:
         self.cursor.execute(query)
         return pl.scan_arrow_c_stream(self.cursor.fetch_arrow())
 
 
-def scan_file(file: Path) -> pl.LazyFrame:
-    return pl.scan_parquet(file, glob=False, hive_partitioning=False)
+def scan_files(files: list[Path]) -> pl.LazyFrame:
+    return pl.scan_parquet(files, glob=False, hive_partitioning=False)
 
 
 def _plain(column: pl.Expr, dtype: Any) -> pl.Expr:

@@ -1,4 +1,4 @@
-"""A query's result, fetched once and in batches into a temporary Parquet file."""
+"""A query's result, fetched once and in batches into temporary Parquet files."""
 
 import os
 import re
@@ -13,9 +13,11 @@ import polars as pl
 
 from metricgate.core.errors import ConfigError, DataError, StoreError
 from metricgate.sources.databases import postgres, sqlite
-from metricgate.sources.databases.download import POSITION, Download, ResultColumn, scan_file
+from metricgate.sources.databases.download import POSITION, Download, ResultColumn, scan_files
+from metricgate.sources.databases.sorting import sort_file
 from metricgate.sources.failures import cause
 from metricgate.sources.formats.readers import Columnar, Request
+from metricgate.sources.rows import KEY_ROWS, stream
 from metricgate.system import interrupts, machine
 
 _ENDS_ORDERED = re.compile(r"\border\s+by\b(?:[^()]|\([^()]*\))*$", re.IGNORECASE)
@@ -30,6 +32,7 @@ _SERVER_FAULT = re.compile(
     r"SQLSTATE: 5[38]|ERROR: +(out of memory|temporary file size|could not (write|extend))"
     r"|FATAL: +(sorry, too many clients|too many connections|remaining connection slots)"
 )
+_NAMESAKES = "several columns have this name, and they differ. Rename them with AS"
 _DRIVER_TALK = re.compile(
     r"^got external error: |^\w+: |\[\w+\] |Failed to \w+( query)?: "
     r"|Execution error \[\w+\]: |ERROR: +"
@@ -39,8 +42,8 @@ _DRIVER_TALK = re.compile(
 class Result(Columnar):
     """`rows` are as the driver gave them, which is what the hash covers."""
 
-    def __init__(self, label: str, file: Path, columns: Sequence[ResultColumn]) -> None:
-        self._scan = scan_file(file)
+    def __init__(self, label: str, scan: pl.LazyFrame, columns: Sequence[ResultColumn]) -> None:
+        self._scan = scan
         cells = [pl.nth(n).alias(column.name) for n, column in enumerate(columns)]
         super().__init__(label, self._scan.select(cells))
         self.is_text = True  # NUMERIC arrives as text, and so do SQLite's dates
@@ -88,15 +91,13 @@ def fetch(label: str, connection: str, query: str, folder: Path) -> Result:
     if not columns:
         raise DataError(f"{label}: it selects no column.")
     with machine.faults():
+        rows = scan_files([file])
         if not _ENDS_ORDERED.search(query):
-            fetched, file = file, folder / "ordered.parquet"
-            scan_file(fetched).sort(pl.nth(range(len(columns)))).sink_parquet(
-                file, compression="lz4"
-            )
-            fetched.unlink()
-        _refuse_bytes_like_numbers(columns, downloads[0].hexadecimal, scan_file(file))
-        _tell_namesakes_apart(columns, scan_file(file))
-    return Result(label, file, columns)
+            rows = scan_files(sort_file(file))
+            file.unlink()
+        _refuse_bytes_like_numbers(columns, downloads[0].hexadecimal, rows)
+        _tell_namesakes_apart(columns, rows)
+    return Result(label, rows, columns)
 
 
 def _without_terminator(query: str) -> str:
@@ -132,11 +133,9 @@ def _tell_namesakes_apart(columns: Sequence[ResultColumn], rows: pl.LazyFrame) -
             column.name += f":{n}"
         elif name == column.name:  # they differ in case, which a config can spell
             continue
-        one, two = rows.select(pl.nth(other, n)).collect()
-        if not one.equals(two):
-            columns[
-                other
-            ].refusal = "several columns have this name, and they differ. Rename them with AS"
+        both = stream(rows.select(pl.nth(other, n)), KEY_ROWS)
+        if not all(one.equals(two) for one, two in both):
+            columns[other].refusal = _NAMESAKES
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import polars as pl
 
 from metricgate.sources.databases.download import Download, ResultColumn
 
-_BATCH_ROWS = 500_000
+_BATCH_ROWS = 100_000
 _NOT_UTF8 = "invalid UTF-8"
 _PRINTED = r"^-?\d\.\d{6}e[-+]\d+$"
 # From the widest type to the narrowest: a value of it, and how a cell becomes one without loss.

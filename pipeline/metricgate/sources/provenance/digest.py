@@ -16,7 +16,7 @@ def digest_rows(rows: pl.LazyFrame) -> tuple[str, int]:
     """The hash, and how many bytes went into it."""
     streams = {}
     size = 0
-    for batch in stream(rows, 250_000):
+    for batch in stream(rows, 65_536):
         for cells in batch:
             for kind, content in _encode(cells.alias("cell")):  # a name may read as a pattern
                 key = f"{kind}:{cells.name}"
