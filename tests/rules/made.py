@@ -72,7 +72,7 @@ def judged(expect, slices, *, baseline=None, classes=(), history=None, values_of
         rules=(Rule(expect, parse(expect), models=("model",), **keys),),
     )
     measured = Measured(evaluation, table, values, pl.DataFrame(), pl.DataFrame(), classes)
-    return judge(measured, history or NoHistory())
+    return judge([measured], history or NoHistory())[0]
 
 
 def only(*arguments, **keys):

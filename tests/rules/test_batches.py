@@ -1,9 +1,11 @@
 import random
 
 import numpy as np
+import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+import metricgate
 from harness import evaluate
 from metricgate.rules import batches
 
@@ -46,3 +48,23 @@ def test_a_plain_limit_forgives_rounding_beside_other_rules_too():
         data, task="regression", truth="y", prediction="p", rules=["mae <= 0", "mae <= 1"]
     )
     assert run.checks.filter(guard=False)["outcome"].to_list() == ["met", "met"]
+
+
+def test_each_model_of_each_evaluation_is_judged_by_its_own_values():
+    data = {"y": [0.0, 0.0], "t": [1.0, 1.0], "a": [1.0, 1.0], "b": [2.0, 2.0], "g": ["x", "z"]}
+    models = {name: {"prediction": name} for name in "ba"}
+    shared = {"task": "regression", "models": models, "guards": False}
+    evaluations = {
+        "second": {**shared, "truth": "y", "rules": ["mae <= 1.5", "mae <= 3"]},
+        "first": {**shared, "truth": "t", "rules": [{"expect": "mae <= 0.5", "for_each": "g"}]},
+    }
+    config = {"name": "test", "datasets": {"d": {}}, "evaluations": evaluations}
+    run = metricgate.run(config, {"d": pl.DataFrame(data)}, store=False)
+    assert run.checks.select("evaluation", "model", "value", "limit", "status").rows() == [
+        ("second", "b", 2, 1.5, "fail"),
+        ("second", "a", 1, 1.5, "pass"),
+        ("second", "b", 2, 3, "pass"),
+        ("second", "a", 1, 3, "pass"),
+        *[("first", "b", 1, 0.5, "fail")] * 2,
+        *[("first", "a", 0, 0.5, "pass")] * 2,
+    ]

@@ -226,5 +226,10 @@ class Run:
 
 def conform(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
     """The frame with exactly a table's columns and types. Columns that it lacks are null."""
-    absent = {name: pl.lit(None, schema[name]) for name in schema.keys() - set(frame.columns)}
-    return frame.with_columns(**absent).select(schema.names()).cast(schema)
+    found = frame.schema
+    changed = {
+        name: pl.col(name).cast(dtype) if name in found else pl.lit(None, dtype)
+        for name, dtype in schema.items()
+        if found.get(name) != dtype
+    }
+    return frame.with_columns(**changed)[schema.names()]

@@ -92,7 +92,7 @@ def run_job(
         measured = _with_intervals(job, readings)
         history = history or (store.history(job, evidence.inputs) if store else NoHistory())
         waiving = Waiving(job)
-        checks = [judge(each, history, waiving) for each in measured]
+        checks = judge(measured, history, waiving)
         provenances = {each.source.name: each.provenance for each in readings}
         checks += [judge_inputs(job, measured, provenances, history), waiving.reminders()]
         del readings  # from here on the values are copied, so nothing else of them is kept

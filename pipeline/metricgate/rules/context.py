@@ -18,6 +18,7 @@ from metricgate.rules.numbers import NO_TEXT
 Past = Mapping[Call, Found | NoneYet | Incomparable]
 
 _RUN_SCOPES = ("previous", "last_passed", "initial", "run")
+_PLAIN = ("model", "slice", "metric", "value", "reason", "support")
 
 
 def run_scope(reference: MetricUse) -> Call | None:
@@ -80,7 +81,7 @@ class Context:
         place, absence = self._place(reference)
         values, absence = self._source(reference, model, absence)
         if self.rule.confidence is None:  # replicates are large, and only intervals read them
-            values = values.select(pl.col("^(model|slice|metric|value|reason|support)$"))
+            values = values[[name for name in _PLAIN if name in values.columns]]
         wanted = checks.with_columns(slice=place, metric=self.metric_name(reference))
         names = self.part_names(reference).values() or [str(reference.metric)]
         rows = wanted.select("slice", "metric").join(

@@ -1,5 +1,6 @@
 """From outcomes to statuses, and from statuses to the verdict."""
 
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 import polars as pl
@@ -26,31 +27,36 @@ _SKIPPED_FOR = {
 }
 
 
-def judge(measured: Measured, history: History, waiving: Waiving | None = None) -> pl.DataFrame:
-    """The checks of an evaluation's rules: the checks table without `run_id`.
+def judge(
+    evaluations: Sequence[Measured], history: History, waiving: Waiving | None = None
+) -> list[pl.DataFrame]:
+    """The checks of each evaluation's rules: the checks table without `run_id`.
 
     A further column, `falls_short`, has the status of each rule that found it wanting beside an
     earlier run.
     """
-    contexts = []
-    for rule in measured.evaluation.rules:
-        past = recall_past(measured, rule, history)
-        models = (model for model in measured.evaluation.models if model.name in rule.models)
-        contexts += [Context(measured, rule, model, past) for model in models]
-    found = [_JUDGED.to_frame()]
+    contexts = [context for each in evaluations for context in _contexts(each, history)]
+    found = {each.evaluation.name: [_JUDGED.to_frame()] for each in evaluations}
     for context, decided in zip(contexts, decide_all(contexts, _JUDGED), strict=True):
-        checks = _checks(context, decided)
+        evaluation, checks = context.measured.evaluation, _checks(context, decided)
         if context.earlier_runs(context.rule.expect):
             checks = checks.with_columns(falls_short=_text(falls_short(context, checks)))
-        checks = spared(checks, measured.evaluation, context.rule, history)
-        found.append(waiving.applied(checks, context) if waiving else checks)
-    return pl.concat(found, rechunk=True)
+        checks = spared(checks, evaluation, context.rule, history)
+        found[evaluation.name].append(waiving.applied(checks, context) if waiving else checks)
+    return [pl.concat(parts, rechunk=True) for parts in found.values()]
 
 
 def verdict(checks: pl.DataFrame) -> Literal["pass", "warn", "fail"]:
     """The status of the worst check."""
     statuses = set(checks["status"].unique())
     return "fail" if "fail" in statuses else "warn" if "warn" in statuses else "pass"
+
+
+def _contexts(measured: Measured, history: History) -> Iterator[Context]:
+    for rule in measured.evaluation.rules:
+        past = recall_past(measured, rule, history)
+        models = (model for model in measured.evaluation.models if model.name in rule.models)
+        yield from (Context(measured, rule, model, past) for model in models)
 
 
 def _checks(context: Context, decided: pl.DataFrame) -> pl.DataFrame:

@@ -105,6 +105,7 @@ def why_turned(context: Context, within: Aggregate | None = None) -> pl.Expr:
 def lay_out(context: Context, rows: pl.DataFrame) -> tuple[Operands, Operands | None]:
     """A rule's checks and, if it has `across`, the groups that they compare.
 
+    `rows` are numbered by `check`, and `rule` tells apart the rules that are decided together.
     A check's `too_few` says why `min_rows` skips it, and `compared` names its groups.
     """
     rule = context.rule

@@ -18,22 +18,17 @@ from metricgate.rules.operands import (
     Operands,
     evaluate,
     is_exact,
-    lay_out,
     leaves,
     why_turned,
     why_undefined,
 )
 
 
-def decide(context: Context, rows: pl.DataFrame) -> pl.DataFrame:
-    """For each row to check, the columns of the checks table that depend on the data.
-
-    `rows` are numbered by `check`, and `rule` tells apart the rules that are decided together.
-    """
+def decide(context: Context, laid_out: Operands, members: Operands | None) -> pl.DataFrame:
+    """A row per check, with the columns of the checks table that depend on the data."""
     rule = context.rule
     comparisons = list(dict.fromkeys(n for n in walk(rule.expect) if isinstance(n, Comparison)))
     ready = [comparison for comparison in comparisons if not context.awaited(comparison)]
-    laid_out, members = lay_out(context, rows)
     checks = _with_obstacles(context, laid_out, ready)
     uncertain = [each for each in ready if rule.confidence and not is_exact(each)]
     ways = {each: _ways(rule.expect, each, uncertain) for each in uncertain}
