@@ -106,7 +106,7 @@ def _width(source: Source, checker: Checker) -> int:
 def _rows_per_batch(columns: int, memory: int | None) -> int:
     """Each column of each batch costs time in Python, so wide data gets more cells at once."""
     most = min(_MOST_CELLS, _CELLS_PER_BATCH + memory // _BYTES_PER_CELL) if memory else _MOST_CELLS
-    return max(_CELLS_PER_BATCH // columns, min(most // columns, 2**17), 2**14)
+    return max(_CELLS_PER_BATCH // columns, min(most // columns, 2**17), 2**12)
 
 
 def _scan(part: Part, task: _Task, threads: Threads | None = None) -> _Outcome:

@@ -26,11 +26,14 @@ def ordering_curves(rows: Rows, points: int) -> Iterator[Curves]:
     ordering.drawn = wanted = (TIED_POSITIVES > 0) & ((after > before) | (TP == TIED_POSITIVES))
 
     def drawn(totals: Totals) -> Iterator[pl.DataFrame]:
-        kept = totals.drawn.get(ordering.name)  # other curves may have asked for more
-        if kept is not None and (steps := kept.filter(wanted)).height:
+        steps = totals.drawn.get(ordering.name)
+        if steps is not None and ordering.drawn is not wanted:  # other curves asked for more
+            steps = steps.filter(wanted)
+        if steps is not None and steps.height:
             negatives = totals.terms[f"{ordering.name} negatives"][0]
+            label = pl.Series("label", [rows.label], pl.String)
             for each in _of_steps(steps, negatives, rows.model):
-                yield each.with_columns(label=pl.lit(rows.label, pl.String))
+                yield each.hstack([label.new_from_index(0, each.height)])
 
     yield drawn
 
