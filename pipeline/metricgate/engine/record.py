@@ -110,9 +110,10 @@ def _named(measured: Measured, parts: Iterable[pl.DataFrame]) -> Iterator[pl.Dat
 
 def _with_slice_keys(measured: Measured) -> Iterator[pl.DataFrame]:
     slices = measured.slices.drop("rows").rechunk()
-    names = pl.Enum(slices.drop_in_place("slice"))
+    places = measured.values["slice"].cast(pl.Enum(slices.drop_in_place("slice"))).to_physical()
     for part in chunks_of(measured.values, _VALUES_AT_ONCE):
-        yield part.hstack(slices[part["slice"].cast(names).to_physical()])
+        yield part.hstack(slices[places[: part.height]])
+        places = places[part.height :]
 
 
 def _described(
