@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
 import polars as pl
 
 from metricgate.core.errors import DataError
@@ -125,11 +124,7 @@ def contrasted(
         pending.append(workers.submit(contrast, question, bands[at % count]))
     found = workers.gather(pending, f"comparing {evaluation.name}")
     totals = totals_from(evaluation, terms, [workers.item(p, 2) for p in own.parts], engine)
-    columns = [
-        pl.Series(name, np.repeat(values, totals.per_slice))
-        for by_name, _ in found
-        for name, values in by_name.items()
-    ]
+    columns = [pl.Series(name, values) for by_name, _ in found for name, values in by_name.items()]
     drawn = {a.name: bins for a, (_, bins) in zip(terms.contrasts.values(), found, strict=True)}
     totals = replace(totals, terms=totals.terms.hstack(columns), drawn=totals.drawn | drawn)
     return measure(planned, totals), notes

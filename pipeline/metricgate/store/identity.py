@@ -112,8 +112,9 @@ def _encode(name: str, values: pl.Series) -> Iterator[bytes]:
         yield from (_numbers(part.str.len_bytes()) for part in _parts(values))
         yield from (part.str.join("").cast(pl.Binary).item() for part in _parts(values))
     elif values.dtype == pl.List:
-        yield _numbers(values.list.len())
-        yield from _encode(name, values.explode(empty_as_null=False))
+        yield from (_numbers(part.list.len()) for part in _parts(values))
+        items = (part.explode(empty_as_null=False) for part in values.get_chunks())  # no copies
+        yield from _encode(name, pl.concat(items))
     elif values.dtype == pl.Struct:
         for field in sorted(values.struct.unnest(), key=lambda field: field.name):
             yield from _encode(f"{name}.{field.name}", field)

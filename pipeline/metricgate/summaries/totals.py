@@ -57,10 +57,6 @@ class Totals:
     furthest: dict[str, pl.DataFrame]
     space: Space
 
-    @property
-    def per_slice(self) -> int:
-        return self.terms.height // self.slices.height
-
     def between(self, names: Sequence[str], start: int, stop: int, per_slice: int) -> pl.DataFrame:
         """These terms on some of the slices: for each slice a row, then one per replicate."""
         parts = list(overlaps(self.slicing_sizes, start, stop))
