@@ -69,3 +69,14 @@ def test_five_models_fit_on_paper_and_their_verdict_on_a_phone(read):
     reader.narrow()
     ends = reader.each("#part-1-1 td.status", "x.getBoundingClientRect().right")
     assert max(ends) < 360
+
+
+def test_long_findings_break_no_number_on_paper(opened):
+    rule = {"name": "no region is far behind all the others", "for_each": "region"}
+    rule["expect"] = "mae <= 0.5 * overall.mae"
+    shown = opened(
+        evaluate(predictions("regression"), rules=[rule], **KEYS["regression"]), width=690
+    )
+    shown.page.emulate_media(media="print")
+    lines = "(r => (r.selectNodeContents(x), r.getClientRects().length))(new Range())"
+    assert set(shown.each("#checks td:not([class]):not(:empty)", lines)) == {1}

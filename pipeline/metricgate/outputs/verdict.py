@@ -19,6 +19,12 @@ VERBS = {
     "skip": "skipped",
     "pass": "passed",
 }
+HEADLINES = {
+    "error": "No verdict",
+    "fail": "Failed",
+    "warn": "Passed with warnings",
+    "pass": "Passed",
+}
 # Checks that are told of together. Each waiver is told of, however many there are.
 ALIKE = ("evaluation", "rule", "status", "waiver_by", "waiver_reason", "waiver_until")
 _MOST_CHECKS_OF_A_RULE = 5
@@ -31,6 +37,10 @@ def verdict(run: Run, strict: bool = False) -> Verdict:
     if strict and run.status == "warn":
         return Verdict("fail", f"{text} With --strict, a warning fails the run.")
     return Verdict(run.status, text)
+
+
+def headline(status: str, has_waivers: bool) -> str:
+    return HEADLINES[status] + " with waivers" * (status == "pass" and has_waivers)
 
 
 def tally(run: Run) -> str:

@@ -12,10 +12,10 @@ from metricgate.core.tables import OVERALL, Run
 from metricgate.core.wording import counted
 from metricgate.outputs.differences import UNTESTED
 from metricgate.outputs.no_run import NoRun
-from metricgate.outputs.ordering import STATUS
+from metricgate.outputs.ordering import RUN_STATUSES, STATUS
 from metricgate.outputs.summary import title
 from metricgate.outputs.text import contact
-from metricgate.outputs.verdict import verdict
+from metricgate.outputs.verdict import HEADLINES, headline, verdict
 from metricgate.outputs.workbook_rows import LINK
 from metricgate.outputs.workbook_sheets import Sheet, draw
 
@@ -23,13 +23,6 @@ MOST_RULE_SHEETS = 100  # the other rules share one
 MOST_VALUES = 200_000  # on a sheet. More would make the file too large to send
 
 _MARK = "Written by metricgate"
-# Worst first.
-_HEADLINES = {
-    "error": "No verdict",
-    "fail": "Failed",
-    "warn": "Passed with warnings",
-    "pass": "Passed",
-}
 _COUNTS = {"fail": "Failed", "warn": "Warned", "waived": "Waived", "skip": "Skipped"}
 _RULE = ["Config", "Evaluation", "Rule", "_guard"]
 _ALL_CHECKS = '"metricgate show --csv --table checks" prints every check.'
@@ -90,21 +83,19 @@ def _verdict_sheets(
             detail = _capital(title(each).detail)
         rows.append({"Status": status, "Config": name, "Finding": text, "Run": detail})
     configs = pl.DataFrame(rows, dict.fromkeys(rows[0], pl.String))
-    configs = configs.sort(pl.col("Status").cast(pl.Enum(list(_HEADLINES))), maintain_order=True)
+    configs = configs.sort(pl.col("Status").cast(pl.Enum(RUN_STATUSES)), maintain_order=True)
     status, name, text, detail = configs.row(0)
-    headline = _HEADLINES[status]
-    if status == "pass" and any(isinstance(x, Run) and x.record["waivers"] for _, x in named):
-        headline += " with waivers"
+    said = headline(status, any(isinstance(x, Run) and x.record["waivers"] for _, x in named))
     if len(named) == 1:
         lines = [text, detail] if detail else []
-        return [Sheet("Verdict", f"{headline}: {name}", lines, findings, status)]
+        return [Sheet("Verdict", f"{said}: {name}", lines, findings, status)]
     counts = configs.group_by("Status", maintain_order=True).len().iter_rows()
-    tally = ", ".join(f"{_HEADLINES[each].lower()}: {count:,}" for each, count in counts)
+    tally = ", ".join(f"{HEADLINES[each].lower()}: {count:,}" for each, count in counts)
     heading = f"{counted(len(named), 'config')}, worst first"
     return [
         Sheet(
             "Verdict",
-            "Incomplete" if status == "error" else headline,
+            "Incomplete" if status == "error" else said,
             [f"{heading}. {_capital(tally)}."],
             configs,
             status,

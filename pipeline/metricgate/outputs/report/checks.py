@@ -12,7 +12,15 @@ from metricgate.outputs.details import Row
 from metricgate.outputs.ordering import IS_FINDING, STATUS, worst_first
 from metricgate.outputs.report.parts import MOST_ROWS, Listing
 from metricgate.outputs.text import SIGNS, is_count, signed
-from metricgate.outputs.verdict import ALIKE, MOST_NAMES, check_name, named, subject, to_tell
+from metricgate.outputs.verdict import (
+    ALIKE,
+    MOST_NAMES,
+    check_name,
+    models_by_evaluation,
+    named,
+    subject,
+    to_tell,
+)
 from metricgate.rules.numbers import decimals_for, fixed, whole_or_fixed
 
 _MOST_RULES, _MOST_CHECKS_OF_A_RULE = 50, 5
@@ -82,13 +90,13 @@ def findings(run: Run) -> tuple[list[Finding], int]:
         .sort(pl.col("status").cast(STATUS), "position", maintain_order=True)
     )
     rules = with_figures(problems).partition_by(ALIKE)
-    models = _models(run)
+    models = models_by_evaluation(run)
     found = []
     for each in rules[:_MOST_RULES]:
         first, *_ = rows = each.to_dicts()
         told, rest = rows[:_MOST_CHECKS_OF_A_RULE], rows[_MOST_CHECKS_OF_A_RULE:]
         for row in told:
-            row["subject"] = subject(row, models.get(row["evaluation"], 0) > 1)
+            row["subject"] = subject(row, len(models.get(row["evaluation"], ())) > 1)
             row["moved"] = _change(row)
         names = [check_name(row, each["model"].n_unique() > 1) for row in rest]
         others = named(names, first["count"] - len(told)) if names and all(names) else ""
@@ -111,13 +119,13 @@ def check_listing(run: Run) -> Listing:
         .sort(pl.col("status").cast(STATUS), "index")
         .drop("index")
     )
-    models = _models(run)
+    models = models_by_evaluation(run)
     rows = [
         [
             check["status"],
             (check["evaluation"] or "") if len(models) > 1 else "",
             check["rule"],
-            subject(check, models.get(check["evaluation"], 0) > 1),
+            subject(check, len(models.get(check["evaluation"], ())) > 1),
             check["found"] or "",
             _change(check),
             check["needed"] or "",
@@ -136,7 +144,3 @@ def check_listing(run: Run) -> Listing:
 
 def _change(check: Row) -> str:
     return "" if check["change"] is None else signed(check["change"], check["metric"] or "")
-
-
-def _models(run: Run) -> dict[str, int]:
-    return {each["evaluation"]: len(each["models"]) for each in run.record["evaluations"] or ()}

@@ -19,7 +19,7 @@ from metricgate.outputs.report.past import Past, read_past
 from metricgate.outputs.report.slices import slice_sections
 from metricgate.outputs.report.trends import trend_section
 from metricgate.outputs.summary import title
-from metricgate.outputs.verdict import tally
+from metricgate.outputs.verdict import headline, tally
 from metricgate.store import Store
 
 MOST_BYTES = 3_000_000
@@ -48,6 +48,7 @@ def render(run: Run, store: Store | None) -> bytes:
     content = {
         "record": record,
         "heading": title(run),
+        "verdict": headline(run.status, bool(record["waivers"])),
         "tally": tally(run),
         "findings": problems,
         "more_findings": more_problems,
