@@ -18,7 +18,7 @@ from metricgate.engine.runner import run_job, validate_job
 from metricgate.metrics import Rows, metric, registry
 from metricgate.outputs.details import Details, Evaluated
 from metricgate.sources.column_uses import Columns
-from metricgate.summaries.groups import GROUP, Groups, Tables, spool
+from metricgate.summaries.groups import GROUP, Groups, Tables
 from metricgate.tasks.shared.movers import mover_curves, mover_tables
 from metricgate.validation.findings import Fault
 from metricgate.validation.requirements import Checks, Requirement
@@ -213,7 +213,7 @@ def test_a_weak_segment_is_found_among_groups():
 
 
 def test_a_huge_group_is_refused(monkeypatch):
-    monkeypatch.setattr(spool, "MOST_GROUP_ROWS", 100)
+    monkeypatch.setattr("metricgate.engine.groups.MOST_GROUP_ROWS", 100)
     frames = data()
     frames["lines"] = frames["lines"].with_columns(order=1)
     with pytest.raises(DataError, match="t: one order has over 100 rows, the limit"):

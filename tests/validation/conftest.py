@@ -29,7 +29,15 @@ def opened(tmp_path):
     numbers = count()
 
     def opened(
-        data, *, schema=None, max_invalid=0, types=None, task="binary", truth="y", **evaluation
+        data,
+        *,
+        schema=None,
+        max_invalid=0,
+        types=None,
+        memory=None,
+        task="binary",
+        truth="y",
+        **evaluation,
     ):
         folder = tmp_path / str(next(numbers))
         folder.mkdir()
@@ -50,7 +58,7 @@ def opened(tmp_path):
             }
         )
         source = open_dataset(job, "d")
-        return prepare(job, source), source
+        return prepare(job, source, memory), source
 
     return opened
 

@@ -175,6 +175,11 @@ def test_long_ids_are_not_merged_as_floats(validate):
     assert validate(data, **contract(dtype="int64", unique=True)).good.height == 2
 
 
+def test_a_key_that_is_always_empty_repeats_nothing(validate):
+    data = table(x=pl.Series([None, None], dtype=pl.Int64))
+    assert validate(data, **contract(unique=True, nullable=True)).good.height == 2
+
+
 def test_columns_can_be_unique_together(refusal):
     data = table(a=["x", "x", "xy", "x"], b=["y", "yz", "z", "y"])
     assert refusal(data, score="p", schema={"unique": ["a", "b"]}) == [
@@ -184,9 +189,8 @@ def test_columns_can_be_unique_together(refusal):
 
 
 @pytest.fixture
-def small_buffer(monkeypatch, tmp_path):
-    """Sends keys to disk early, and gives the folder that they go to."""
-    monkeypatch.setattr(uniqueness, "BUFFER_ROWS", 150)
+def spill_folder(monkeypatch, tmp_path):
+    """Where keys go when memory is short."""
     monkeypatch.setattr(uniqueness, "_BATCH_ROWS", 100)
     monkeypatch.setattr(tempfile, "tempdir", str(folder := tmp_path / "temporary"))
     folder.mkdir()
@@ -194,25 +198,25 @@ def small_buffer(monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize("dtype", [pl.Int64, pl.String, pl.Categorical])
-def test_every_copy_is_set_aside_when_keys_go_to_disk(validate, small_buffer, dtype):
+def test_every_copy_is_set_aside_when_keys_go_to_disk(validate, spill_folder, dtype):
     ids = np.random.default_rng(0).integers(0, 2000, 500).tolist()
     keys = pl.Series(ids).cast(pl.String).cast(dtype)
-    result = validate(table(x=keys), max_invalid=0.9, batch_rows=64, **contract(unique=True))
+    result = validate(table(x=keys), max_invalid=0.9, memory=5_000, **contract(unique=True))
     once = [key for key, rows in Counter(ids).items() if rows == 1]
     assert list(map(int, result.good["x"])) == once
     assert result.accepted.rows_set_aside == 500 - len(once) > 0
-    assert not list(small_buffer.iterdir())
+    assert not list(spill_folder.iterdir())
 
 
 @pytest.mark.parametrize("ids", [[7] * 400, list(range(200)) * 2])
-def test_past_the_limit_of_repeats_the_dataset_is_refused(refusal, small_buffer, monkeypatch, ids):
+def test_past_the_limit_of_repeats_the_dataset_is_refused(refusal, spill_folder, monkeypatch, ids):
     monkeypatch.setattr(uniqueness, "MOST_REPEATED_ROWS", 100)
-    [problem] = refusal(table(x=ids), max_invalid=0.9, **contract(unique=True))
+    [problem] = refusal(table(x=ids), max_invalid=0.9, memory=5_000, **contract(unique=True))
     assert problem.startswith("x must be unique, but over 100 rows are not.")
-    assert not list(small_buffer.iterdir())
+    assert not list(spill_folder.iterdir())
 
 
-def test_an_unusable_temporary_folder_is_a_clear_error(validate, small_buffer):
-    small_buffer.rmdir()
+def test_an_unusable_temporary_folder_is_a_clear_error(validate, spill_folder):
+    spill_folder.rmdir()
     with pytest.raises(StoreError, match="set TMPDIR"):
-        validate(table(x=list(range(400))), **contract(unique=True))
+        validate(table(x=list(range(400))), memory=5_000, **contract(unique=True))

@@ -81,7 +81,7 @@ def _scan(
     progress.report(f"opening {name}")
     cluster = None if engine.workers.share_memory else engine.workers
     source = sources.open_dataset(job, name, frames, cluster=cluster, space=engine.space, kept=kept)
-    checker = validation.prepare(job, source)
+    checker = validation.prepare(job, source, engine.space.memory)
 
     def scan(collectors: Collectors, reshape: Reshape | None = None) -> Collected:
         return scan_dataset(source, checker, collectors, engine, reshape)[-1]

@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from metricgate.core.errors import DataError
 from metricgate.core.job import Evaluation
 from metricgate.core.work import PARTS_PER_WORKER, Pending, stop_if_abandoned
 from metricgate.engine.scan import Collected, Collectors, Engine, totals_from
@@ -27,6 +28,8 @@ from metricgate.system import progress
 from metricgate.system.partitions import PARTITIONS
 from metricgate.validation import Findings, merge_findings
 from metricgate.validation.whole_groups import GroupChecker
+
+MOST_GROUP_ROWS = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -108,11 +111,13 @@ def _scan(
     evaluation, groups = task.evaluation, groups_of(task.evaluation)
     collectors, noticed = [make() for make in task.collectors], Noticed()
     sides = {name: [p for n, p in zip(names, parts, strict=True) if n == name] for name in names}
-    place = f"{evaluation.name}: one {groups.noun}"
+    too_large = DataError(
+        f"{evaluation.name}: one {groups.noun} has over {MOST_GROUP_ROWS:,} rows, the limit."
+    )
 
     def sliceable() -> Iterator[pl.DataFrame]:
         nonlocal noticed
-        for keys, frames in whole_groups(sides, task.space, place):
+        for keys, frames in whole_groups(sides, task.space, MOST_GROUP_ROWS, too_large):
             stop_if_abandoned()
             if meter:
                 meter.add(sum(rows.height for rows in frames.values()))

@@ -196,7 +196,7 @@ def _with_reasons(
     return first_rows(pl.DataFrame([rows[ROW], reason.alias(REASON), *cells]))
 
 
-def prepare(job: Job, source: Source) -> Checker:
+def prepare(job: Job, source: Source, memory: int | None = None) -> Checker:
     """A checker for one dataset. This reads its first rows, or all if a key must be unique."""
     dataset = job.datasets[source.name]
     given = [_as_found(side, source) for side in job.sides if side.dataset == source.name]
@@ -225,7 +225,7 @@ def prepare(job: Job, source: Source) -> Checker:
         max_invalid=dataset.max_invalid,
         contract_columns=contracts.present_columns(contract, source.columns),
         absent_columns=tuple(name for name in required if name not in source.columns),
-        repeats=uniqueness.find_repeats(contract, source),
+        repeats=uniqueness.find_repeats(contract, source, memory),
     )
 
 

@@ -29,7 +29,6 @@ from metricgate.system.partitions import (
 from metricgate.system.space import Space
 
 GROUP = "__group"
-MOST_GROUP_ROWS = 20_000_000
 
 _LENGTH = "length"
 
@@ -171,15 +170,15 @@ def _positions(starts: Ints, lengths: Ints) -> Ints:
 
 
 def whole_groups(
-    sides: Mapping[str, Sequence[Spooled]], space: Space, place: str
+    sides: Mapping[str, Sequence[Spooled]], space: Space, most_rows: int, too_large: DataError
 ) -> Iterator[tuple[pl.DataFrame, dict[str, pl.DataFrame]]]:
     """A band's groups, about a batch of rows at a time: their keys, and each side's rows."""
     parts = [part for each in sides.values() for part in each]
     check_hashing(part.hash_of_zero for part in parts)
     bounds = np.sum([block.rows.bounds for part in parts for block in part.blocks], axis=0)
     # Only one huge group can swell a partition like this.
-    if (sizes := np.diff(bounds)).max() > 2 * sizes.min() + MOST_GROUP_ROWS:
-        raise DataError(f"{place} has over {MOST_GROUP_ROWS:,} rows, the limit.")
+    if (sizes := np.diff(bounds)).max() > 2 * sizes.min() + most_rows:
+        raise too_large
     for start, stop in spans(bounds, 2 * space.range_rows):
         if bounds[stop] > bounds[start]:
             blocks = {
