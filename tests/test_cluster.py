@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 import threading
 from pathlib import Path
 
@@ -221,6 +223,30 @@ def test_a_local_cluster_starts_by_itself_and_leaves_no_files(tmp_path, monkeypa
     monkeypatch.setattr("tempfile.tempdir", str(scratch))
     assert_same_run(config(tmp_path, predictions("regression", 2_000), "regression"), "local")
     assert list(scratch.iterdir()) == []
+
+
+COUNT_THREADS = """
+import os, polars
+from metricgate.engine.cluster import connect
+
+if __name__ == "__main__":
+    with connect("local") as cluster:
+        print(*cluster.client.run(lambda: polars.thread_pool_size()).values())
+    print("POLARS_MAX_THREADS" in os.environ)
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="needs Linux")
+def test_local_workers_take_one_allowed_core_each(tmp_path, monkeypatch):
+    monkeypatch.delenv("POLARS_MAX_THREADS", raising=False)
+    cores = sorted(os.sched_getaffinity(0))[:2]
+    (script := tmp_path / "script.py").write_text(
+        f"import os; os.sched_setaffinity(0, {cores}){COUNT_THREADS}"
+    )
+    printed = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True)
+    *threads, is_left_set = printed.stdout.split()
+    assert (set(threads), is_left_set) == ({"1"}, "False")
+    assert len(threads) <= len(cores)
 
 
 def test_an_address_that_is_none_is_a_config_error(tmp_path):

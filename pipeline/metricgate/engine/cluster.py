@@ -1,6 +1,7 @@
 """Workers on Dask distributed. They run the same tasks as this process's threads do."""
 
 import logging
+import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -10,6 +11,7 @@ from dataclasses import dataclass
 from operator import getitem
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
+from unittest.mock import patch
 
 from metricgate import __version__
 from metricgate.core.errors import ConfigError, MetricgateError, StoreError
@@ -99,6 +101,8 @@ def local_cluster(workers: int) -> Iterator[Any]:
 
     with (
         TemporaryDirectory() as scratch,
+        # Dask's `env` comes too late where a worker starts by importing the caller's script.
+        patch.dict(os.environ, POLARS_MAX_THREADS="1"),
         dask.config.set(_LOCAL_SETTINGS, temporary_directory=scratch),
         distributed.LocalCluster(  # type: ignore[no-untyped-call]
             n_workers=workers,
@@ -106,7 +110,6 @@ def local_cluster(workers: int) -> Iterator[Any]:
             host="127.0.0.1",
             dashboard_address="127.0.0.1:0",
             scheduler_kwargs={"dashboard": False},
-            env={"POLARS_MAX_THREADS": "1"},
             preload=[worker_process.__name__],
             local_directory=scratch,
             silence_logs=logging.CRITICAL,
