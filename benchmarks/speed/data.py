@@ -14,7 +14,7 @@ def named(prefix, codes):
     return pl.Series([f"{prefix}{code}" for code in range(codes.max() + 1)]).gather(codes)
 
 
-def binary(random, rows, positives=0.2, scores="distinct", text=False, extras=False):
+def binary(random, rows, positives=0.2, scores="distinct", text=False, extras=False, shops=100_000):
     y = random.random(rows) < positives
     logit = random.normal(size=rows) * 1.2 + 1.44 * (y - 0.5) + np.log(positives / (1 - positives))
     p = 1 / (1 + np.exp(-logit))
@@ -30,7 +30,7 @@ def binary(random, rows, positives=0.2, scores="distinct", text=False, extras=Fa
     if extras:
         columns["other"] = 1 / (1 + np.exp(-logit - random.normal(size=rows) * 0.3))
         columns["w"] = random.lognormal(size=rows)
-        columns["shop"] = random.integers(0, 100_000, rows)
+        columns["shop"] = random.integers(0, shops, rows)
         columns["id"] = random.permutation(rows)
     return columns
 
