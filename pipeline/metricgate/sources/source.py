@@ -1,6 +1,6 @@
 """A dataset opened for a job: its columns, its parts, and what goes on the record."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -125,6 +125,11 @@ class Source:
     secrets: Secrets
     cluster: Workers | None
     space: "Space | None"
+
+    @cached_property
+    def noted(self) -> dict[Hashable, Any]:
+        """What one evaluation has found in its first rows, for the next that asks the same."""
+        return {}
 
     @cached_property
     def joining(self) -> "Joining":

@@ -95,13 +95,21 @@ def _say_which(evaluation: Evaluation, labels: Sequence[str]) -> str:
 
 def _commonest_but(positive: str | None, evaluation: Evaluation, source: Source) -> str | None:
     """The commonest other label in the first rows that hold one. A marker is the last resort."""
+    question = _look_for_label, positive, tuple(label_columns(evaluation))
+    if question not in source.noted:
+        source.noted[question] = _look_for_label(*question[1:], source)
+    label: str | None = source.noted[question]
+    return label
+
+
+def _look_for_label(positive: str | None, columns: Sequence[str], source: Source) -> str | None:
     marker = None
     label, key = pl.col("label"), pl.col("key")
     positive_key = binary_key(positive) or ""
     # Without `positive` any label will do, and a small part is read ten times sooner.
     for part in source.parts(1 if positive else 64):
         for batch in part.batches(PEEK_ROWS):
-            for column in label_columns(evaluation):
+            for column in columns:
                 counts = batch.group_by(label=column, maintain_order=True).agg(rows=pl.len())
                 others = (
                     counts.with_columns(label=spell(counts[:, 0]), key=binary_keys(counts[:, 0]))
