@@ -51,7 +51,7 @@ def test_the_worst_slices_are_the_highest_where_lower_is_better():
 
 
 def test_a_weak_segment_that_is_also_a_listed_slice_appears_as_both():
-    metrics = [value("mae", 1), value("mae", 3, "shop=a"), value("mae", 1, "shop=b")]
+    metrics = [value("mae", 2, rows=2000), value("mae", 3, "shop=a"), value("mae", 1, "shop=b")]
     found = {"weak_segments": ["shop=a"], "weak_segments_metric": "mae"}
     assert page(made_run(metrics, evaluation=found)).count("shop=a") == 2
 

@@ -170,6 +170,8 @@ MARGIN = (
     .fill_nan(None)
 )
 
+SLICING = pl.col("slice_keys").list.join(",")  # the columns that a slice is of
+
 CONFUSION = pl.Schema({**_SUBJECT, "truth": _TEXT, "prediction": _TEXT, "count": _NUMBER})
 
 CURVES = pl.Schema(
@@ -233,3 +235,12 @@ def conform(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
         if found.get(name) != dtype
     }
     return frame.with_columns(**changed)[schema.names()]
+
+
+def declared_slices(metrics: pl.DataFrame, weak_segments: list[str] | None) -> pl.DataFrame:
+    """A weak segment is none of a column's slices if the others hold all rows without it."""
+    if not weak_segments:
+        return metrics
+    is_found, rows = pl.col("slice").is_in(weak_segments), pl.col("rows")
+    others = rows.filter(~is_found).sum().over("model", "metric", SLICING)
+    return metrics.filter(~is_found | (others < rows.max()))

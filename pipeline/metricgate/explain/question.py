@@ -10,13 +10,13 @@ import polars as pl
 from metricgate.config import restore_job
 from metricgate.core.errors import ConfigError, did_you_mean
 from metricgate.core.job import Evaluation, Job
-from metricgate.core.tables import MARGIN, OVERALL, Run
+from metricgate.core.tables import MARGIN, OVERALL, Run, declared_slices
 from metricgate.language import parse, references
 from metricgate.language.nodes import Call, MetricUse
 from metricgate.metrics.calls import canonical
 from metricgate.rules.context import run_scope
 from metricgate.store import Store
-from metricgate.store.series import declared_slices, why_incomparable
+from metricgate.store.series import why_incomparable
 
 BASELINE = "baseline"
 
@@ -58,7 +58,7 @@ class Question:
         rows = subject.run.metrics.filter(
             evaluation=name, model=subject.model, metric=str(self.metric)
         )
-        return declared_slices(rows, entry_of(subject.run, name)["weak_segments"] or [])
+        return declared_slices(rows, entry_of(subject.run, name)["weak_segments"])
 
 
 def entry_of(run: Run, evaluation: str) -> Mapping[str, Any]:

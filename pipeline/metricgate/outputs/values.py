@@ -5,11 +5,10 @@ from typing import Any
 
 import polars as pl
 
-from metricgate.core.tables import OVERALL
+from metricgate.core.tables import OVERALL, SLICING, declared_slices
 from metricgate.metrics.registry import declared_as
 from metricgate.outputs.blocks import Column, Table
 from metricgate.outputs.choice import Choice, choose
-from metricgate.outputs.cuts import cut_columns
 from metricgate.outputs.details import details_of, is_shown
 from metricgate.outputs.differences import UNTESTED, effect_of
 from metricgate.outputs.ordering import MEASURE, with_parts, worst_first, worst_parts
@@ -58,9 +57,9 @@ def general_tables(
 
     on_slices = checks.filter(pl.col("slice") != OVERALL)
     ranked = _by_interest(overall.with_columns(is_by_class=is_by_class), checks)
-    sliced = metrics.filter(metric=ranked[0]).filter(is_declared(evaluation))
+    sliced = by_slice(metrics.filter(metric=ranked[0]), evaluation)
     if not sliced.is_empty():
-        groups = sliced.select("slice", group=pl.col("slice_keys").list.join(",")).unique("slice")
+        groups = sliced.select("slice", group=SLICING).unique("slice")
         parts = worst_parts(sliced, on_slices, "slice").join(groups, "slice", maintain_order="left")
         chosen = choose(parts.rename({"slice": "name"}), "slice", ranked[0], everything)
         yield slice_table(metrics, chosen, ranked, evaluation, "By slice")
@@ -70,15 +69,13 @@ def general_tables(
         yield slice_table(metrics, chosen, searched, evaluation, "Weak segments")
 
 
-def is_declared(evaluation: Row) -> pl.Expr:
-    """A weak segment stays among the slices only where the config asked for its columns too.
-
-    Among quantiles it never does, as it would overlap them.
-    """
-    found = pl.col("slice").is_in([OVERALL, *(evaluation["weak_segments"] or [])])
-    keys = pl.col("slice_keys")
-    cut = (keys.list.contains(pl.lit(column)) for column in cut_columns(evaluation))
-    return ~(found & pl.any_horizontal(found.all().over(keys.list.join(",")), *cut))
+def by_slice(metrics: pl.DataFrame, evaluation: Row) -> pl.DataFrame:
+    """The values of the slices that the config asked for, which may include weak segments."""
+    segments = evaluation["weak_segments"] or []
+    declared = declared_slices(metrics, segments).filter(pl.col("slice") != OVERALL)
+    if not segments:
+        return declared
+    return declared.filter(~pl.col("slice").is_in(segments).all().over(SLICING))
 
 
 def _classes(values: pl.DataFrame, checks: pl.DataFrame, entry: Row, everything: bool) -> Table:

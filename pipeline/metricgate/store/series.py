@@ -11,7 +11,7 @@ import polars as pl
 
 from metricgate.core.history import EarlierRun, Found, Incomparable, NoneYet
 from metricgate.core.job import Evaluation, Job
-from metricgate.core.tables import METRICS, OVERALL, RUNS, Run
+from metricgate.core.tables import METRICS, OVERALL, RUNS, Run, declared_slices
 from metricgate.core.task import Task
 from metricgate.core.wording import show
 from metricgate.language.nodes import Call
@@ -61,7 +61,7 @@ class Series:
             return Incomparable(reason, run)
         stored, own = self._read_run(run.run_id), pl.col("evaluation") == evaluation.name
         rows = stored.metrics.filter(own, pl.col("metric").is_in(list(metrics)))
-        rows = declared_slices(rows, chosen["weak_segments"] or [])
+        rows = declared_slices(rows, chosen["weak_segments"])
         cells = stored.confusion.filter(own, slice=OVERALL).filter(model=pl.col("model").first())
         classes = (
             cells.drop_nulls("truth").group_by("truth", maintain_order=True).agg(pl.sum("count"))
@@ -100,7 +100,7 @@ class Series:
         if slices is not None:
             return rows
         found = runs.select("run_id", "weak_segments").rows()
-        return pl.concat(declared_slices(rows.filter(run_id=run), s or []) for run, s in found)
+        return pl.concat(declared_slices(rows.filter(run_id=run), s) for run, s in found)
 
     def latest_violations(
         self, evaluation: Evaluation, rule: str, runs: int
@@ -290,15 +290,6 @@ def _last_with_rows(
 ) -> pl.DataFrame:
     rows = read(runs, slices).filter(pl.col("rows") >= least)
     return rows.sort("as_of").unique(["model", "slice", "metric"], keep="last").drop("as_of")
-
-
-def declared_slices(metrics: pl.DataFrame, segments: list[str]) -> pl.DataFrame:
-    """A weak segment is none of a column's slices if the others hold all rows without it."""
-    is_found, rows = pl.col("slice").is_in(segments), pl.col("rows")
-    others = (
-        rows.filter(~is_found).sum().over("model", "metric", pl.col("slice_keys").list.join(","))
-    )
-    return metrics.filter(~is_found | (others < rows.max())) if segments else metrics
 
 
 def _latest(runs: pl.DataFrame) -> _Row | None:

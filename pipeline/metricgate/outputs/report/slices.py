@@ -12,7 +12,7 @@ from metricgate.outputs.ordering import BADNESS, IS_FINDING, MEASURE, worst_firs
 from metricgate.outputs.report.parts import Chart, Section
 from metricgate.outputs.report.slice_plots import slice_plot
 from metricgate.outputs.report.slice_tables import slice_menu
-from metricgate.outputs.values import is_declared, is_of_use_by_slice
+from metricgate.outputs.values import by_slice, is_of_use_by_slice
 
 _MOST_PLOTS, _PLOTS_IN_A_ROW = 9, 3
 _MOST_QUANTILES_PLOTTED = 21  # twenty, and the rows without a value
@@ -23,12 +23,11 @@ def slice_sections(evaluated: Evaluated) -> Iterator[Section]:
     if evaluated.metrics.is_empty():
         return
     segments, ranked = evaluated.entry["weak_segments"] or [], _by_interest(evaluated)
-    slices = (
-        evaluated.metrics.filter(pl.col("slice") != OVERALL)
+    declared = (
+        by_slice(evaluated.metrics, evaluated.entry)
         .unique("slice", maintain_order=True)
         .select("slice", "slice_keys", _SLICING)
     )
-    declared = slices.filter(is_declared(evaluated.entry))
     if declared.height:
         menu = slice_menu(evaluated, declared["slice"], ranked, "slice")
         wanted = _to_plot(evaluated, declared, list(filter(is_of_use_by_slice, ranked)) or ranked)
