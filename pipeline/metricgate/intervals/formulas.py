@@ -18,7 +18,7 @@ from metricgate.intervals.jackknife import deviations
 from metricgate.intervals.quantiles import Flags, Floats, normal_quantile, normal_tails
 from metricgate.intervals.shapes import numbers
 
-Formula = Callable[[Floats], Floats]  # of an array with a row for each operand
+Formula = Callable[[Floats], Floats]  # arrays run over operands first and rows last
 
 _LARGEST_Z = 8.0  # so the least p-value is 1.2e-15
 _SMALLEST_Z = 1e-6
@@ -75,14 +75,15 @@ def _sharing_a_table(operands: Sequence[pl.DataFrame]) -> pl.Series:
 def _as_one_value(at: Formula, operands: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """The formula as a custom metric would be measured: on each replicate and each probe."""
     uncertain, values = _uncertain(operands), [numbers(each, "value") for each in operands]
+    exact = [is_exact(each).all() for each in operands]
 
     def through(column: str) -> pl.Series:
         width = uncertain[0][column].to_numpy().shape[1]
         tables = [
-            np.tile(value, (width, 1)) if is_exact(each).all() else each[column].to_numpy().T
-            for each, value in zip(operands, values, strict=True)
+            np.tile(value, (width, 1)) if is_fixed else each[column].to_numpy().T
+            for each, value, is_fixed in zip(operands, values, exact, strict=True)
         ]
-        found = np.column_stack([at(np.array(points)) for points in zip(*tables, strict=True)])
+        found = np.ascontiguousarray(at(np.array(tables)).T)
         return pl.Series(column, found, pl.Array(pl.Float64, width))
 
     return uncertain[0].with_columns(

@@ -86,7 +86,7 @@ def _formula_behind(column: str, job: Job, datasets: Sequence[str]) -> str | Non
 
 def digest(run: Run) -> str:
     """SHA-256 of every value of a run, in an encoding that no library's version can change."""
-    return digest_columns(lambda table, name: getattr(run, table).select(name).to_series())
+    return digest_columns(lambda table, name: getattr(run, table)[name])
 
 
 def digest_columns(column: Callable[[str, str], pl.Series]) -> str:

@@ -48,16 +48,22 @@ def _reader(location: str, run_id: str, table: str) -> Callable[[str], pl.Series
     """Gives the run's columns by name. Of many values, one column is read at a time."""
     schema = SCHEMAS[table]
     rows = delta.scan(delta.load(location, table)).filter(run_id=run_id)
-    if table != "metrics" or rows.select(pl.len()).collect().item() < _MOST_ROWS_AT_ONCE:
+    if (
+        table != "metrics"
+        or (height := rows.select(pl.len()).collect().item()) < _MOST_ROWS_AT_ONCE
+    ):
         whole = rows.collect()
         if table == "runs" and whole.height != 1:
             raise StoreError(f"{location}: `runs` has {whole.height} rows for run {run_id}.")
         ordered = whole if table == "runs" else whole.sort(delta.POSITION)
         return delta.as_current(ordered, schema).get_column
     stored = rows.collect_schema()
+    counts = rows.select(pl.col(pl.Float64).count()).collect().row(0, named=True)
 
     def column(name: str) -> pl.Series:
-        found = rows.select(delta.POSITION, *{name} & stored.keys()).collect()
+        if name not in stored or counts.get(name) == 0:  # as are most, without intervals
+            return pl.Series(name, dtype=schema[name]).clear(height)
+        found = rows.select(delta.POSITION, name).collect()
         if not found[delta.POSITION].is_sorted():
             found = found.sort(delta.POSITION)
         return delta.as_current(found, pl.Schema({name: schema[name]})).to_series()
