@@ -101,8 +101,10 @@ def outcome(folder, dataset):
 def test_shortcuts_change_no_row_place_hash_or_error(folder, monkeypatch, form):
     sources = "metricgate.sources"
     monkeypatch.setattr(f"{sources}.formats.json_patterns._WORTH_BYTES", 0)
+    monkeypatch.setattr(f"{sources}.formats.layout._MANY_ROWS", 0)
     datasets = [write_dataset(folder, form, seed) for seed in range(SEEDS)]
     quick = [outcome(folder, each) for each in datasets]
+    monkeypatch.setattr(f"{sources}.formats.layout._MANY_ROWS", 1000)
     monkeypatch.setattr(f"{sources}.bundles._MOST_FILES", 1)
     monkeypatch.setattr(f"{sources}.formats.delimited.find_grid", lambda *_: None)
     monkeypatch.setattr(f"{sources}.formats.dialect._plain_header", lambda *_: None)

@@ -62,7 +62,9 @@ class Piece:
             for n in request.columns
             if n not in own
         }
-        for batch in self.reader.batches(replace(request, columns=own or [0], span=self.span)):
+        coded = set(request.categorical).intersection(own)
+        request = replace(request, columns=own or [0], categorical=coded, span=self.span)
+        for batch in self.reader.batches(request):
             yield batch.with_columns(**constants) if constants else batch
 
     def texts(self, positions: Sequence[int]) -> Iterator[pl.DataFrame]:

@@ -16,7 +16,7 @@ from metricgate.core.errors import DataError
 from metricgate.core.job import ReadOptions
 from metricgate.sources.formats.dialect import find_dialect, parser_of
 from metricgate.sources.formats.grid import Grid, find_grid
-from metricgate.sources.formats.layout import TRIMMED_TEXTS, is_data, may_be_header, unpadded
+from metricgate.sources.formats.layout import is_data, may_be_header, trimmed, unpadded
 from metricgate.sources.formats.readers import Joined, Reader, Request
 from metricgate.sources.formats.text import Text, count_of
 
@@ -216,7 +216,7 @@ class Delimited(Reader):
             ) from error
         columns = zip(*rows, strict=True) if rows else [()] * width
         cells = pl.DataFrame({str(n): pl.Series(c, dtype=pl.String) for n, c in enumerate(columns)})
-        return cells.select(TRIMMED_TEXTS), pl.Series(lines, dtype=pl.Int64)
+        return trimmed(cells), pl.Series(lines, dtype=pl.Int64)
 
     def _ragged(self, line: int, cells: int) -> str:
         if cells > len(self.names):
@@ -234,7 +234,7 @@ class Delimited(Reader):
 def _wanted(block: _Block, request: Request) -> pl.DataFrame:
     cells = pl.DataFrame([block.cells.get_column(str(n)) for n in request.columns])
     if not block.is_trimmed:
-        cells = cells.with_columns(TRIMMED_TEXTS)
+        cells = trimmed(cells, () if block.has_na else map(str, request.categorical))
     if block.has_na:
         cells = cells.with_columns(_without_bare_na(pl.selectors.string()).name.keep())
     return cells

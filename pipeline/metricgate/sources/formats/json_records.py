@@ -22,7 +22,7 @@ from metricgate.sources.formats.json_syntax import (
     parse_marking_repeats,
     without_nan,
 )
-from metricgate.sources.formats.layout import TRIMMED_TEXTS
+from metricgate.sources.formats.layout import trimmed
 from metricgate.sources.formats.readers import Joined, Reader, Request
 from metricgate.sources.formats.text import count_of
 
@@ -100,14 +100,15 @@ class JsonRecords(Reader):
         columns = {n: self._spellings[n] for n in request.columns}
         paths = [path for group in columns.values() for path in group]
         commas = {path for n in columns if n in request.commas for path in columns[n]}
+        single = {n: path for n, (path, *others) in columns.items() if not others}
+        labels = {path for n, path in single.items() if n in request.categorical}
         numbers = {
             path
-            for n, (path, *others) in columns.items()
-            if n in request.numbers and not others and path not in commas
-            if {int, float} >= self._shapes[path].kinds
+            for n, path in single.items()
+            if n in request.numbers and {int, float} >= self._shapes[path].kinds
         }
         for block, line in self._blocks():
-            cells = self._cells(block, line, paths, commas, numbers)
+            cells = self._cells(block, line, paths, commas, numbers, labels)
             yield pl.DataFrame({str(n): _first_given(cells, group) for n, group in columns.items()})
 
     def read_alike(self, readers: Sequence[Self], columns: Sequence[int]) -> Joined | None:
@@ -125,6 +126,7 @@ class JsonRecords(Reader):
         paths: Sequence[Path],
         commas: Collection[Path] = (),
         numbers: Collection[Path] = (),
+        labels: Collection[Path] = (),
     ) -> dict[Path, pl.Series]:
         dtypes = {path: self._shapes[path].column_dtype for path in paths}
         regular = {p: dtypes[p] for p in paths if p not in commas and self._is_regular(p)}
@@ -142,7 +144,8 @@ class JsonRecords(Reader):
             records = self._parsed(block, line)
             cells |= {p: _gathered(records, p, dtypes[p], p in commas) for p in rest}
         frame = pl.DataFrame({str(n): each for n, each in enumerate(cells.values())})
-        return dict(zip(cells, frame.with_columns(TRIMMED_TEXTS, _TRIMMED_LISTS), strict=True))
+        frame = trimmed(frame, [str(n) for n, path in enumerate(cells) if path in labels])
+        return dict(zip(cells, frame.with_columns(_TRIMMED_LISTS), strict=True))
 
     def _is_regular(self, path: Path) -> bool:
         """Polars does not escape all that it should when it turns a list or an object to text."""

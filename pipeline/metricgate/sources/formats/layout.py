@@ -1,11 +1,14 @@
 """The rows of what a person saved that are data, and their cells without padding."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 import polars as pl
 
 from metricgate.core.errors import DataError
+from metricgate.core.labels import distinct
+
+_MANY_ROWS = 10_000
 
 
 def trim(cells: pl.Expr) -> pl.Expr:
@@ -19,7 +22,17 @@ def unpadded(cells: pl.Expr) -> pl.Expr:
     return cells.str.strip_chars().replace("", None)
 
 
-TRIMMED_TEXTS = trim(pl.selectors.string()).name.keep()
+_TRIMMED = trim(pl.selectors.string()).name.keep()
+
+
+def trimmed(cells: pl.DataFrame, labels: Iterable[str] = ()) -> pl.DataFrame:
+    """Each text column. `labels` may turn Categorical: a look at their few values is quicker."""
+    for name in labels if cells.height >= _MANY_ROWS else ():
+        coded = cells[name].cast(pl.Categorical)
+        values = distinct(coded).cast(pl.String).to_frame()
+        if values.select(_TRIMMED).equals(values):
+            cells = cells.with_columns(coded)
+    return cells.with_columns(_TRIMMED)
 
 
 def may_be_header(leading: pl.Series, names: Sequence[str]) -> pl.Series:
