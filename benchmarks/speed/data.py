@@ -103,7 +103,7 @@ def wide(random, rows, count):
     return columns | {"worse": np.where(is_broken, columns["p"] / 10, columns["p"])}
 
 
-def write(path, kind, rows, skewed=False, columns=None, **options):
+def write(path, kind, rows, skewed=False, columns=None, text_ids=False, **options):
     """One file or, above CHUNK_ROWS, a folder of them."""
     if kind == "score_lists":
         score_lists(path, rows, **options)
@@ -117,6 +117,8 @@ def write(path, kind, rows, skewed=False, columns=None, **options):
             region=named("region", random.choice(20, size, p=shares / shares.sum())),
             device=named("device", random.integers(0, 5, size)),
         )
+        if text_ids:
+            frame = frame.with_columns(id=pl.format("customer-{}", "id"))
         if columns:  # one side of a join, in an order of its own
             frame = frame.select(columns).sample(fraction=1, shuffle=True, seed=len(columns))
         if rows > CHUNK_ROWS:

@@ -18,7 +18,7 @@ from metricgate.sources.rows import KEY_ROWS, stack
 from metricgate.system import interrupts
 from metricgate.system.partitions import bytes_of
 
-_FEWEST_ROWS = 16_384  # in a batch, since each of its columns costs time in Python
+FEWEST_ROWS = 16_384  # in a batch, since each of its columns costs time in Python
 _BATCH_BYTES = 32_000_000
 
 
@@ -78,7 +78,7 @@ class _Finder:
 def hold(lookup: Lookup, room: int, other: Portion) -> tuple[Fit, tuple[Index, Spelling] | None]:
     """Reads until it is clear that the side takes more than `room` bytes."""
     tally, frames, size, height = Tally(), [lookup.no_rows()], 0, 0
-    batch_rows = _FEWEST_ROWS if lookup.is_wide else KEY_ROWS
+    batch_rows = FEWEST_ROWS if lookup.is_wide else KEY_ROWS
     readers = [piece.reader for piece in other.pieces]
     all_rows = cache(lambda: sum(each.count_rows() or 0 for each in readers))
     for frame in map(lookup.their_rows, other.batches(batch_rows, tally)):
@@ -86,7 +86,7 @@ def hold(lookup: Lookup, room: int, other: Portion) -> tuple[Fit, tuple[Index, S
         frames.append(frame)
         size, height = size + bytes_of(frame) + BYTES_PER_ROW * len(frame), height + len(frame)
         if size > room or (8 * size > room and size * all_rows() > room * tally.rows):
-            return Fit(None, 0, max(_BATCH_BYTES * height // size, _FEWEST_ROWS)), None
+            return Fit(None, 0, max(_BATCH_BYTES * height // size, FEWEST_ROWS)), None
     if size > room:
         return Fit(None, 0, batch_rows), None
     rows, faults = keyed(stack(frames).rechunk())

@@ -16,10 +16,12 @@ from metricgate.sources.joins.matches import Side
 from metricgate.sources.joins.partitioned_join import join_in_partitions
 from metricgate.sources.joins.tally import Tally, Usage
 from metricgate.sources.rows import KEY_ROWS
+from metricgate.system import heap
 from metricgate.system.partitions import PARTITIONS
 from metricgate.system.space import Space
 
 _SPARE_MEMORY = 200_000_000  # for a look at the rows that is not a run's scan
+_PASS_BYTES = 100_000_000  # that a pass needs for the keys and answers of large sides
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,9 @@ class Joining:
         done: list[Joined] = []
         for lookup in self.plan.lookups:
             done.append(self._join(lookup, done))
+            heap.give_back()
+        if not _are_held(done):
+            self.space.hold_join(_PASS_BYTES)
         return done
 
     def portions(self, count: int) -> list[Portion]:
@@ -65,7 +70,7 @@ class Joining:
         workers, space = self._workers, self.space
         other = Joining(lookup.plan, self._cluster, space)
         room, count = space.room_for_joins(), 1
-        if self._cluster and not all(isinstance(each.side, HeldSide) for each in other.joined):
+        if self._cluster and not _are_held(other.joined):
             room, count = -1, self._parts  # or one worker would be sent all its answers
         tried = other.portions(count)[0].sent(workers, partial(hold, lookup, room))
         fit: Fit = workers.gather([workers.item(tried, 0)])[0]
@@ -95,6 +100,10 @@ class Joining:
             lookup, theirs=theirs, batch_rows=batch_rows, partitions=partitions
         )
         return Joined(side, other, tallies, usage)
+
+
+def _are_held(joined: Sequence[Joined]) -> bool:
+    return all(isinstance(each.side, HeldSide) for each in joined)
 
 
 def _portions(plan: Derivation, joined: Sequence[Joined], count: int) -> list[Portion]:

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from metricgate.core.work import Workers
 from metricgate.sources.derived_rows import KEPT, Portion
+from metricgate.sources.joins.held_side import FEWEST_ROWS
 from metricgate.sources.joins.key_index import (
     Index,
     build_index,
@@ -167,8 +168,10 @@ def _thinned(rows: pl.DataFrame, if_repeated: str | None) -> tuple[pl.DataFrame,
 
 
 def _partition_ours(work: _Work, own: Portion) -> tuple[tuple[list[int], str], list[_Blocks]]:
-    """Each batch's first ROW starts a bucket of answers."""
+    """With the ROW at which each bucket of answers starts."""
     lookup, holders, starts, blocks = work.lookup, len(work.lookup.holders), [], []
+    # A pass holds a bucket of each lookup at once.
+    bucket_keys = max(work.batch_rows // (4 * len(own.plan.lookups)), FEWEST_ROWS)
     for batch in resize(own.asking(lookup), max(work.batch_rows // holders, 1)):
         interrupts.check()
         asked = lookup.keys_of(batch).with_columns(lookup.rows_of(batch).alias(ASKER))
@@ -178,7 +181,7 @@ def _partition_ours(work: _Work, own: Portion) -> tuple[tuple[list[int], str], l
         kept = batch[ROW]
         if KEPT in batch:
             asked, kept = asked.with_columns(batch[KEPT]), kept.filter(batch[KEPT])
-        starts += kept.head(1).to_list()
+        starts += kept.gather_every(bucket_keys // holders).to_list()
         blocks.append(partitioned(asked, work.numbers(asked), work.partitions, work.scratch))
     return (starts, pl.__version__), work.in_bands(blocks)
 
