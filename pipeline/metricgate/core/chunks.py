@@ -23,12 +23,15 @@ def stacked_sparingly(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
     seen: dict[tuple[str, int, str], pl.Series] = {}
 
     def once(column: pl.Series) -> pl.Series:
-        if column.dtype.is_float() or len(column) < _FEW_ROWS:
+        if column.dtype.is_float():
             return column
         key = column.name, len(column), str([*column.head(1).to_list(), *column.tail(1).to_list()])
         if key not in seen or not seen[key].equals(column):
             seen[key] = column
         return seen[key]
 
-    frames = [pl.DataFrame(map(once, part.rechunk())) for part in parts]
+    frames = [
+        pl.DataFrame(map(once, part.rechunk())) if len(part) >= _FEW_ROWS else part
+        for part in parts
+    ]
     return pl.concat(frames, rechunk=sum(map(len, frames)) < _FEW_ROWS * len(frames))
