@@ -9,7 +9,7 @@ import pytest
 
 import metricgate
 from metricgate.audit import verify
-from metricgate.store import identity, open_store, reading
+from metricgate.store import digests, open_store, reading
 
 FIXTURES = Path(__file__).with_name("fixtures")
 
@@ -22,7 +22,7 @@ def project(tmp_path):
 @pytest.mark.parametrize("rows_at_once", [2, 100_000])
 def test_its_runs_are_read_and_reproduced(project, rows_at_once, monkeypatch):
     monkeypatch.setattr(reading, "_MOST_ROWS_AT_ONCE", rows_at_once)
-    monkeypatch.setattr(identity, "_ROWS_AT_ONCE", rows_at_once)
+    monkeypatch.setattr(digests, "_ROWS_AT_ONCE", rows_at_once)
     store = open_store(project / "results")
     assert store.runs("churn")["status"].to_list() == ["warn", "error", "fail"]
     # All 4 churners score above 0.5, then 2 do; then 13 of the 16 pairs are in the right order.

@@ -10,7 +10,7 @@ import polars as pl
 from metricgate.core.errors import StoreError
 from metricgate.core.tables import SCHEMAS, Run, conform
 from metricgate.store import delta
-from metricgate.store.identity import digest_columns
+from metricgate.store.digests import digest_columns
 
 _MOST_ROWS_AT_ONCE = 100_000
 

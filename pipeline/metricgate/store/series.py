@@ -19,7 +19,6 @@ from metricgate.store.catalog import select_series
 from metricgate.store.delta import as_current
 from metricgate.store.identity import Inputs, identify_data, is_cut_by_date
 from metricgate.store.initial import INITIAL_RUNS, Read, medians_of_slices, usual_medians
-from metricgate.store.waived import waived_falls
 
 # Start times drift, and last week's run must not be missed for having started a minute later.
 START_DRIFT = timedelta(minutes=15)
@@ -202,7 +201,7 @@ class Series:
         is_same &= self._is_same(evaluation, "data_hash")
         if self._job.as_of_given:  # a backfill may cut each day's rows from one file, with `where`
             is_same &= self._is_same(evaluation, "filter_hash")
-        waived = waived_falls(past, evaluation.name, severity)
+        waived = _waived_falls(past, evaluation.name, severity)
         # Without `--as-of`, a retry cannot be told from a new night.
         doubted = past.filter(pl.col("run_id").is_in(waived)) if self._job.as_of_given else past
         is_short = pl.col("run_id").is_in(self._fallen_short(doubted, evaluation, severity))
@@ -290,6 +289,13 @@ def _last_with_rows(
 ) -> pl.DataFrame:
     rows = read(runs, slices).filter(pl.col("rows") >= least)
     return rows.sort("as_of").unique(["model", "slice", "metric"], keep="last").drop("as_of")
+
+
+def _waived_falls(past: pl.DataFrame, evaluation: str, severity: str) -> list[str]:
+    """Such a run is no level: it would end the violation, and leave nothing to fail later."""
+    needed = past.select("run_id", "waivers").explode("waivers").unnest("waivers")
+    counts = pl.col("severity").is_in(["fail", severity])
+    return needed.filter("on_earlier_runs", counts, evaluation=evaluation)["run_id"].to_list()
 
 
 def _latest(runs: pl.DataFrame) -> _Row | None:

@@ -27,7 +27,8 @@ from metricgate.store.catalog import (
     select_series,
     version_mark,
 )
-from metricgate.store.identity import Inputs, digest, new_run_id
+from metricgate.store.digests import digest
+from metricgate.store.identity import Inputs, new_run_id
 from metricgate.store.ownership import refuse_namesake
 from metricgate.store.reading import StoredRun, read_run
 from metricgate.store.series import Series
