@@ -42,7 +42,9 @@ if TYPE_CHECKING:
 @click.option("--no-notify", is_flag=True, help="Send none of the config's alerts.")
 @click.option("--keep-inputs", is_flag=True, help="Store the columns that were used, for verify.")
 @click.option(
-    "--memory", metavar="SIZE", help="Spill sorted scores to disk past this size, such as 1GB."
+    "--memory",
+    metavar="SIZE",
+    help="Spill to disk past this size (default 1GB). A run takes about 0.7 GB more.",
 )
 @click.option("--cluster", metavar="ADDRESS", help='Run on this Dask scheduler, or on "local".')
 def run(

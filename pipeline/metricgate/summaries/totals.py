@@ -31,7 +31,7 @@ from metricgate.summaries.serial import is_serial
 from metricgate.summaries.slices import Rollup, cell_indexes, name_slices
 from metricgate.summaries.summariser import Orderings, Summary
 from metricgate.summaries.terms import Counts, Sum, Terms
-from metricgate.system import interrupts
+from metricgate.system import heap, interrupts
 from metricgate.system.space import Space
 
 MAX_VALUES = 10_000_000
@@ -253,6 +253,8 @@ def _add_orderings(
     """Add the orderings' terms to each slicing's columns, and return the steps to draw."""
 
     def added(name: str) -> Walked:
+        if layout.is_large:  # what the last one took
+            heap.give_back()
         runs = thinned(terms, name, holders[name], layout)
         walked = rank(terms.orderings[name], runs, layout, is_paired=terms.is_paired(name))
         for found, own in zip(columns, walked.columns, strict=True):
