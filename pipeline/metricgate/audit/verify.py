@@ -36,7 +36,7 @@ _COMPARED = {
     "runs": (("name",), ["status", "rows_read", "rows_set_aside"]),
 }
 # The columns of `metrics` that it does not read.
-UNVERIFIED = set(METRICS) - {*METRIC_KEYS, *_COMPARED["metrics"][1], "better"}
+UNVERIFIED = set(METRICS) - {*METRIC_KEYS, *_COMPARED["metrics"][1]}
 _PRESENT_INTERVALS_SINCE = 2  # the format_version
 
 
