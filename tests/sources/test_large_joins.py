@@ -1,13 +1,15 @@
 """A side that does not fit in memory gives the rows, the record and the errors of one that does."""
 
+import errno
 import pickle
+import tempfile
 from contextlib import closing
 
 import numpy as np
 import polars as pl
 import pytest
 
-from metricgate.core.errors import DataError
+from metricgate.core.errors import DataError, StoreError
 from metricgate.core.work import Caller
 from metricgate.sources import open_dataset
 from metricgate.sources.joins.held_side import HeldSide
@@ -26,7 +28,7 @@ def outcome(job, frames, space, cluster=None, parts=1):
         found = source.finish([part.tally for part in portions])
     except DataError as error:
         return str(error)
-    is_held = [isinstance(each.side, HeldSide) for each in source.joining.joined]
+    is_held = [isinstance(side, HeldSide) for side in source.joining.sides]
     assert set(is_held) == {space is None}
     return rows.to_dicts(), found
 
@@ -116,8 +118,8 @@ def test_a_wide_side_in_the_same_order_is_read_along(folder, is_in_step):
     job = folder.job({"join": join}, {}, frames, task="multilabel", prediction="id", score=None)
     rows, _ = every_way(job, frames)
     assert [row["y"] for row in rows] == [[f"l{n}"] if n % 7 else [] for n in data["id"]]
-    (joined,) = open_dataset(job, "data", frames, space=Space(None, 40)).joining.joined
-    assert isinstance(joined.side, SideInStep) == is_in_step
+    (side,) = open_dataset(job, "data", frames, space=Space(None, 40)).joining.sides
+    assert isinstance(side, SideInStep) == is_in_step
 
 
 def test_a_part_on_a_cluster_gets_only_its_own_matches(folder):
@@ -128,3 +130,22 @@ def test_a_part_on_a_cluster_gets_only_its_own_matches(folder):
     for part in pickle.loads(pickle.dumps(source.parts(4))):
         ((share,),) = (side.shares for side in part.portion.sides)
         assert sum(block.bounds[-1] for block in share.result().blocks) == ROWS / 4
+
+
+def test_spilled_rows_are_in_no_named_file_and_a_full_disk_is_no_fault_of_the_data(
+    folder, monkeypatch
+):
+    data, labels = tables(0)
+    frames = {"data": data, "labels": labels}
+    job = folder.job({"join": {"dataset": "labels", "key": "id", "fill": {"y": 0}}}, {}, frames)
+    monkeypatch.setattr(tempfile, "tempdir", str(folder.path))
+    with closing(Space(1, 40)) as space:
+        open_dataset(job, "data", frames, space=space).parts()
+        assert not list(folder.path.iterdir())
+
+    def write(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Space, "write", write)
+    with closing(Space(1, 40)) as space, pytest.raises(StoreError, match="Could not spill rows"):
+        open_dataset(job, "data", frames, space=space).parts()

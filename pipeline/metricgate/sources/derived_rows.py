@@ -1,10 +1,12 @@
 """Reading some of a dataset's rows as its plan says."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import polars as pl
 
@@ -17,12 +19,13 @@ from metricgate.sources.cells.numbers import Notation
 from metricgate.sources.derivation import FAILURES, Derivation, Formula
 from metricgate.sources.failures import cause
 from metricgate.sources.formats.totals import Totals, describe_totals
-from metricgate.sources.joins.lookups import Lookup
-from metricgate.sources.joins.matches import Finder, Matches, Side
-from metricgate.sources.joins.pairing import pair
 from metricgate.sources.joins.tally import Tally
 from metricgate.sources.pieces import Piece
 from metricgate.sources.rows import KEY_ROWS, POSITION_BITS, ROW, checksum, resize, unparsed_column
+
+if TYPE_CHECKING:
+    from metricgate.sources.joins.lookups import Lookup
+    from metricgate.sources.joins.matches import Finder, Matches, Side
 
 T = TypeVar("T")
 
@@ -43,12 +46,12 @@ class Portion:
         stop = (last.index << POSITION_BITS) + (sum(last.span) if last.span else 1 << POSITION_BITS)
         return range(start, stop)
 
-    def sent(self, workers: Workers, task: Callable[["Portion"], T]) -> Pending[T]:
+    def sent(self, workers: Workers, task: Callable[[Portion], T]) -> Pending[T]:
         """Only as a task's arguments do the sides' shares go straight from worker to worker."""
         shares = [share for side in self.sides for share in side.shares]
         return workers.submit(partial(_on_arrival, task, self._with([None] * len(shares))), *shares)
 
-    def _with(self, shares: Sequence[object]) -> "Portion":
+    def _with(self, shares: Sequence[object]) -> Portion:
         left = map(Done, shares)
         sides = [replace(cast(Any, s), shares=[*islice(left, len(s.shares))]) for s in self.sides]
         return replace(self, sides=sides)
@@ -62,6 +65,8 @@ class Portion:
             _kept(plan, batch, finders, tally) for batch in resize(own, batch_rows)
         )
         if plan.pairings:
+            from metricgate.sources.joins.pairing import pair
+
             gathered = resize(rows, batch_rows) if plan.only else filter(len, rows)
             rows = (pair(plan, batch, finders, tally) for batch in gathered)
         for batch in filter(len, rows):
@@ -108,6 +113,12 @@ class Portion:
             kept = pl.concat(_kept(plan, b, finders, tally)[ROW] for b in filter(len, suspects))
             if kept.len():
                 raise DataError(f"{plan.label}: {describe_totals(kept, plan.table.locate)}")
+
+
+def portions_of(plan: Derivation, sides: Sequence[Side], count: int) -> list[Portion]:
+    """About so many."""
+    portions = (Portion(plan, pieces) for pieces in plan.table.split(count))
+    return [replace(each, sides=[side.within(each.rows) for side in sides]) for each in portions]
 
 
 def _on_arrival(task: Callable[[Portion], T], portion: Portion, *shares: object) -> T:

@@ -196,16 +196,19 @@ class Source:
 
     def finish(self, tallies: Sequence[Tally]) -> Provenance:
         """Wait for the hashes. Refuses a file that has changed, and a join that fell short."""
-        from metricgate.sources.joins.matching import judge_joins
-
         with self.secrets.hidden():
             inputs = self._inputs(tallies)
             warnings = [warning for origin in self.origins for warning in origin.warnings]
-            joins = []
+            joins: list[dict[str, Any]] = []
             unused: dict[str, list[str]] = {name: [] for name in self.holders}
+            models = {name: each.models for name, each in self.holders.items()}
             held = self.holders.values()
             predictions = {n for each in held for c in (*each.baseline, *each.models) for n in c}
             truths = {name for each in held for name in each.truth}
+            if not self.plan.lookups:
+                return Provenance(inputs, [], warnings, models, unused)
+            from metricgate.sources.joins.matching import judge_joins
+
             for plan, lookup, found in judge_joins(self.joining, tallies, predictions, truths):
                 warnings += found.warnings
                 shares = {"coverage": found.coverage, "used": found.used}
@@ -213,13 +216,7 @@ class Source:
                 for name, each in self.holders.items():
                     if found.unused and any(p.name in each.truth for p in lookup.plan.plans()):
                         unused[name].append(found.unused)
-        return Provenance(
-            inputs,
-            joins,
-            warnings,
-            {name: each.models for name, each in self.holders.items()},
-            unused,
-        )
+        return Provenance(inputs, joins, warnings, models, unused)
 
     def _inputs(self, tallies: Sequence[Tally]) -> list[dict[str, Any]]:
         selections = {

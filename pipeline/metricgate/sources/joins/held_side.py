@@ -35,6 +35,7 @@ class Fit:
 class HeldSide:
     number: int
     doubts_zeros: bool
+    tallies: Sequence[Tally]
     shares: Sequence[Pending[tuple[Index, Spelling]]]  # just one
 
     @cached_property
@@ -47,9 +48,9 @@ class HeldSide:
     def finder(self, tally: Tally) -> "_Finder":
         return _Finder(self, tally)
 
-    def usage(self, tallies: Sequence[Tally]) -> Usage:
+    def usage(self, asking: Sequence[Tally]) -> Usage:
         index = self.held[0]
-        marks = (tally.marks[self.number] for tally in tallies if self.number in tally.marks)
+        marks = (tally.marks[self.number] for tally in asking if self.number in tally.marks)
         return index.usage(reduce(or_, marks, index.no_marks()))
 
 

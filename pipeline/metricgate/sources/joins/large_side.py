@@ -13,7 +13,7 @@ from metricgate.core.work import Pending
 from metricgate.sources.derived_rows import Portion
 from metricgate.sources.joins.lookups import Lookup
 from metricgate.sources.joins.matches import Finder, Matches, Spelling
-from metricgate.sources.joins.tally import Tally
+from metricgate.sources.joins.tally import Tally, Usage
 from metricgate.sources.rows import ROW, stack
 from metricgate.system.partitions import Partitioned, stacked
 from metricgate.system.space import Space
@@ -43,14 +43,20 @@ class Answers:
 class LargeSide:
     label: str  # of the joining side
     space: Space
+    tallies: Sequence[Tally]
+    used: Usage
     parts: Sequence[range]  # the ROW of each part of the joining side,
     starts: Sequence[Sequence[int]]  # that at which each of its buckets starts,
     shares: Sequence[Pending[Answers]]  # and its answers
+
+    def usage(self, asking: Sequence[Tally]) -> Usage:
+        return self.used
 
     def within(self, rows: range) -> "LargeSide":
         meets = [part.start < rows.stop and rows.start < part.stop for part in self.parts]
         return replace(
             self,
+            tallies=(),
             parts=list(compress(self.parts, meets)),
             starts=list(compress(self.starts, meets)),
             shares=list(compress(self.shares, meets)),
@@ -114,7 +120,11 @@ class SideInStep:
     lookup: Lookup
     other: Portion
     batch_rows: int
+    tallies: Sequence[Tally]
     shares: Sequence[Pending[None]] = ()
+
+    def usage(self, asking: Sequence[Tally]) -> Usage:
+        return self.answered.used
 
     def within(self, rows: range) -> "SideInStep":
         return self

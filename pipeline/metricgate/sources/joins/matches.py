@@ -8,7 +8,7 @@ import polars as pl
 
 from metricgate.core.work import Pending
 from metricgate.sources.joins.keys import examples, has_zeros, lacks_key, loosely
-from metricgate.sources.joins.tally import Coverage, Tally
+from metricgate.sources.joins.tally import Coverage, Tally, Usage
 
 SAMPLE_ROWS = 100_000
 
@@ -71,6 +71,13 @@ class Side(Protocol):
     @property
     def shares(self) -> Sequence[Pending[Any]]:
         """Its bulk, which on a cluster stays with the workers."""
+
+    @property
+    def tallies(self) -> Sequence[Tally]:
+        """Of the pass over its own rows."""
+
+    def usage(self, asking: Sequence[Tally]) -> Usage:
+        """Given the tallies of a pass over the joining side."""
 
     def within(self, rows: range) -> "Side":
         """As much as the joining side's rows need whose ROW is in the range."""

@@ -8,7 +8,6 @@ from typing import NoReturn
 from metricgate.core.errors import DataError
 from metricgate.core.wording import counted, listed, quote
 from metricgate.sources.derivation import Derivation
-from metricgate.sources.joins.held_side import HeldSide
 from metricgate.sources.joins.joining import Joining
 from metricgate.sources.joins.keys import describe
 from metricgate.sources.joins.large_side import changed
@@ -73,9 +72,9 @@ def refuse_unpaired(plan: Derivation) -> None:
 
 
 def _seen(joining: Joining, lookup: Lookup, tallies: Sequence[Tally]) -> _Seen:
-    joined = joining.joined[lookup.number]
-    own, theirs = (sum(tally.rows for tally in each) for each in (tallies, joined.tallies))
-    usage = joined.side.usage(tallies) if isinstance(joined.side, HeldSide) else joined.usage
+    side = joining.sides[lookup.number]
+    own, theirs = (sum(tally.rows for tally in each) for each in (tallies, side.tallies))
+    usage = side.usage(tallies)
     coverage = sum((tally.coverage[lookup.number] for tally in tallies), Coverage())
     return _Seen(coverage, usage, (own, theirs)) if own else _Seen(coverage, Usage(), (0, 0))
 

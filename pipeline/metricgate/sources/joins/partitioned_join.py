@@ -87,8 +87,7 @@ def join_in_partitions(
     space: Space,
     batch_rows: int = KEY_ROWS,
     partitions: int = PARTITIONS,
-) -> tuple[LargeSide, list[Tally], Usage]:
-    """With the tallies of the joined side's parts."""
+) -> LargeSide:
     label, bands = lookup.plan.label, min(max(len(ours), len(theirs)), partitions)
     batch_rows = min(batch_rows, 2 * space.range_rows)
     with closing(Space(space.memory, space.range_rows)) as scratch:
@@ -117,8 +116,9 @@ def join_in_partitions(
     spelling = workers.submit(_spelling, any(each.keeps_zeros for each in reads), *samples)
     shares = workers.exchange([workers.item(each, 1) for each in answered], len(ours))
     answers = [workers.submit(_gathered, spelling, share) for share in shares]
-    side = LargeSide(ours[0].plan.label, space, [each.rows for each in ours], starts, answers)
-    return side, [each.tally for each in reads], sum((each for _, each in found), Usage())
+    tallies, usage = [each.tally for each in reads], sum((each for _, each in found), Usage())
+    parts = [each.rows for each in ours]
+    return LargeSide(ours[0].plan.label, space, tallies, usage, parts, starts, answers)
 
 
 def faults_of(frames: Iterable[pl.DataFrame], lookup: Lookup, space: Space) -> KeyFaults:
