@@ -4,7 +4,7 @@ import ctypes
 import os
 import sys
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # from glibc's malloc.h
 
 
 def reuse() -> None:
@@ -13,6 +13,7 @@ def reuse() -> None:
     os.environ.setdefault("_RJEM_MALLOC_CONF", f"narenas:{arenas}")  # read as Polars is imported
     _tell_glibc("mallopt", _M_MMAP_THRESHOLD, 32 << 20)
     _tell_glibc("mallopt", _M_TRIM_THRESHOLD, 64 << 20)
+    _tell_glibc("mallopt", _M_ARENA_MAX, 2)  # each keeps that much, and new threads open new ones
 
 
 def give_back() -> None:
