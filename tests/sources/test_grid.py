@@ -31,6 +31,16 @@ def test_columns_that_are_not_read_are_still_counted(folder, rows, fault):
         folder.read_text("y,p,u,v\n1,0.5,a,b\n" + rows + "1,0.5,a,b\n")
 
 
+@pytest.mark.parametrize("name", ["p", "1", "inf"])
+def test_a_repeated_header_is_no_row_whatever_the_scores_are_called(folder, name):
+    content = f"y,{name}\n1,0.5\ny,{name}\n0,0.25\n"
+    assert folder.read_text(content, score=name)[name] == [0.5, 0.25]
+
+
+def test_a_folders_number_does_not_show_that_a_row_is_data(folder):
+    assert folder.read_text("y,u\n1,a\ny,u\n,\n", "p=0.5/data.csv") == {"y": ["1"], "p": [0.5]}
+
+
 @pytest.mark.parametrize("note", ["a", '"a"', '"a\nb"', '5"'])
 def test_padding_is_read_alike_whatever_other_rows_hold(folder, note):
     content = f"y,p,note\n1,0.5,{note}\n y, p, note\n , , \n"

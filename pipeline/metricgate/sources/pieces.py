@@ -62,9 +62,9 @@ class Piece:
             for n in request.columns
             if n not in own
         }
-        coded = set(request.categorical).intersection(own)
-        request = replace(request, columns=own or [0], categorical=coded, span=self.span)
-        for batch in self.reader.batches(request):
+        coded, numbers = ({*own} & {*each} for each in (request.categorical, request.numbers))
+        request = replace(request, columns=own or [0], categorical=coded, numbers=numbers)
+        for batch in self.reader.batches(replace(request, span=self.span)):
             yield batch.with_columns(**constants) if constants else batch
 
     def texts(self, positions: Sequence[int]) -> Iterator[pl.DataFrame]:

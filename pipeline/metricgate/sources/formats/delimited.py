@@ -21,6 +21,7 @@ from metricgate.sources.formats.readers import Joined, Reader, Request
 from metricgate.sources.formats.text import Text, count_of
 
 _NO_COLUMNS = Request([], 1)
+_MAY_BE_NUMBER = re.compile(r"[-+]?(?:[\d.,][-+\d.,e]*|nan|inf|infinity)", re.IGNORECASE)
 
 Lines = Sequence[int] | pl.Series  # the line on which each row starts
 
@@ -142,9 +143,10 @@ class Delimited(Reader):
     def _ways(self, request: Request) -> list[_Way]:
         """To read a grid, the quickest first."""
         columns = sorted({self._leading, *request.columns})
-        numbers = set(request.numbers) - {self._leading}
-        commas = numbers.intersection(request.commas)
-        ways = [_Way(columns, commas or numbers, bool(commas))] if numbers else []
+        commas = set(request.numbers).intersection(request.commas)
+        ways = []
+        if request.numbers and not any(map(_MAY_BE_NUMBER.fullmatch, self.names)):
+            ways.append(_Way(sorted(request.columns), commas or request.numbers, bool(commas)))
         ways += [_Way(columns)] * (len(columns) < len(self.names))
         return [*ways, _Way(range(len(self.names)))]
 
@@ -153,10 +155,10 @@ class Delimited(Reader):
     ) -> pl.DataFrame | None:
         """A way that does not serve is taken from the list, since blocks tend to be alike."""
         while True:
-            cells = self._read(block, grid, ways[0])
-            if cells is not None and not is_trimmed:
+            cells = self._read(block, grid, way := ways[0])
+            if cells is not None and not (is_trimmed or way.numbers):
                 cells = cells.with_columns(unpadded(pl.col(str(self._leading))))
-            if len(ways) == 1 or (cells is not None and self._are_all_data(cells)):
+            if len(ways) == 1 or (cells is not None and self._are_all_data(cells, way)):
                 return cells
             del ways[0]
 
@@ -183,8 +185,11 @@ class Delimited(Reader):
             return None
         return cells if cells.height == len(grid.lines) - 1 else None
 
-    def _are_all_data(self, cells: pl.DataFrame) -> bool:
+    def _are_all_data(self, cells: pl.DataFrame, way: _Way) -> bool:
         """Whether some of the columns are enough to show it."""
+        if way.numbers:  # a row with a number is neither empty nor the header
+            has_number = pl.any_horizontal(pl.selectors.float().is_not_null())
+            return bool(cells.select(has_number.all()).item())
         leading = cells[str(self._leading)]
         if self._dialect.may_repeat_header and may_be_header(leading, self.names).any():
             return False
