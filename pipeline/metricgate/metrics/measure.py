@@ -13,9 +13,9 @@ from metricgate.core.errors import DataError
 from metricgate.core.job import Evaluation
 from metricgate.core.tables import OVERALL
 from metricgate.metrics import confusion
-from metricgate.metrics.evaluation import describe, evaluate, expressions
 from metricgate.metrics.plan import Entry, Plan, unknown_class
-from metricgate.metrics.replicates import NUMBERS_PER_VALUE, PLACE, Shelved
+from metricgate.metrics.shelved import NUMBERS_PER_VALUE, PLACE, Shelved
+from metricgate.metrics.value_rows import describe, evaluate, expressions
 from metricgate.metrics.views import Estimate
 from metricgate.metrics.views.estimate import ALL_ROWS
 from metricgate.summaries import Totals
