@@ -2,7 +2,10 @@
 
 import json
 
+import budgets
 import commands
+import joins
+import many
 import shapes
 import untuned
 from case import Case, Entry
@@ -205,6 +208,9 @@ CASES = {
     ),
     **shapes.CASES,
     **untuned.CASES,
+    **many.CASES,
+    **budgets.CASES,
+    **joins.CASES,
     "commands-small": commands.each_command(small, BINARY),
     "commands-large": commands.each_command(binary, BINARY),
     "features": Case(
