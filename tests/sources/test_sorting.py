@@ -24,3 +24,11 @@ def test_ranges_give_the_order_of_one_sort(tmp_path, monkeypatch, range_bytes, v
     assert (len(files) > 5) == (range_bytes < 10**9)
     assert_frame_equal(pl.read_parquet(files), rows.sort(rows.columns))
     assert set(tmp_path.iterdir()) == {file, *files}
+
+
+def test_the_order_of_arrival_does_not_decide_between_zeros(tmp_path):
+    for zeros in ([0.0, -0.0], [-0.0, 0.0]):
+        pl.DataFrame({"p": zeros}).with_columns(position=pl.row_index()).write_parquet(
+            file := tmp_path / "fetched.parquet"
+        )
+        assert str(pl.read_parquet(sorting.sort_file(file))["p"].to_list()) == "[0.0, -0.0]"

@@ -37,10 +37,17 @@ def sort_file(file: Path) -> list[Path]:
         ]
 
 
+def _order(rows: pl.DataFrame | pl.LazyFrame) -> list[pl.Expr]:
+    """0.0 and -0.0 are equal but hash apart, so their signs count before the rows' numbers."""
+    *columns, (number, _) = rows.collect_schema().items()
+    signs = (1 / pl.col(name) < 0 for name, dtype in columns if dtype.is_float())
+    return [*(pl.col(name) for name, _ in columns), *signs, pl.col(number)]
+
+
 def _cuts(rows: pl.LazyFrame, range_rows: int) -> pl.DataFrame:
     """The rows at which ranges start. Their numbers tell equal ones apart, so none is swollen."""
     is_drawn = pl.last().hash() % max(range_rows // _SAMPLES_PER_RANGE, 1) == 0
-    sample = rows.filter(is_drawn).sort(pl.all()).collect(engine="streaming")
+    sample = rows.filter(is_drawn).sort(_order(rows)).collect(engine="streaming")
     return sample.gather_every(_SAMPLES_PER_RANGE, _SAMPLES_PER_RANGE)
 
 
@@ -48,7 +55,7 @@ def _run(batch: pl.DataFrame, cuts: pl.DataFrame, space: Space) -> Spilled:
     """A batch, cut into the ranges."""
     interrupts.check()
     both = pl.concat([cuts, batch])
-    order = both.select(pl.arg_sort_by(both.columns)).to_series().to_numpy()
+    order = both.select(pl.arg_sort_by(_order(both))).to_series().to_numpy()
     is_cut = order < cuts.height
     starts = np.flatnonzero(is_cut) - np.arange(cuts.height)
     bounds = np.concatenate([[0], starts, [batch.height]])
@@ -58,5 +65,5 @@ def _run(batch: pl.DataFrame, cuts: pl.DataFrame, space: Space) -> Spilled:
 def _written(rows: pl.DataFrame, file: Path, number: int) -> Path:
     interrupts.check()
     path = file.with_stem(f"ordered-{number}")
-    rows.sort(pl.all()).write_parquet(path, compression="lz4", row_group_size=GROUP_ROWS)
+    rows.sort(_order(rows)).write_parquet(path, compression="lz4", row_group_size=GROUP_ROWS)
     return path
