@@ -88,6 +88,14 @@ def test_faulty_keys_are_counted_over_all_partitions(folder, ids, message):
     assert message in outcome(job, frames, Space(None, 1000))  # one batch, which is thinned
 
 
+def test_a_common_key_of_several_columns_is_refused(folder):
+    data, labels = (each.with_columns(shop=1) for each in tables(0))
+    frames = {"data": data, "labels": pl.concat([labels, *[labels.head(1)] * 900])}
+    job = folder.job({"join": {"dataset": "labels", "key": ["id", "shop"]}}, {}, frames)
+    message = outcome(job, frames, Space(None, 1000))
+    assert "the join key id, shop is repeated in 901 of 1,180 rows" in message
+
+
 @pytest.mark.parametrize(
     ("own", "theirs", "message"),
     [

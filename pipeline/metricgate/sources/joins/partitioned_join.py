@@ -163,7 +163,7 @@ def _thinned(rows: pl.DataFrame, if_repeated: str | None) -> tuple[pl.DataFrame,
     """So that a common key does not swell its partition. With how many faulty rows went."""
     if if_repeated:
         return without_repeats(rows, if_repeated), 0
-    kept = rows.filter(pl.int_range(pl.len()).over(KEYS) < EXAMPLES)
+    kept = rows.filter(pl.int_range(pl.len()).over(pl.struct(KEYS)) < EXAMPLES)
     return kept, rows.height - kept.height
 
 
