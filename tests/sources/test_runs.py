@@ -1,5 +1,8 @@
 """Forms of input whose meaning shows only in a whole run."""
 
+import pytest
+
+from metricgate.core.errors import DataError
 from metricgate.engine.runner import run_job
 
 
@@ -28,3 +31,19 @@ def test_a_german_export_gives_the_clean_result(folder):
     saved = "Übersicht\r\n\r\nY;P\r\nYes ;0,9\r\nNO;0,8\r\n;\r\nyes;0,7\r\nno;0,1"
     assert run(saved.encode("utf-8-sig")).equals(clean)
     assert clean.filter(metric="roc_auc")["value"].item() == 3 / 4  # of the four pairs
+
+
+@pytest.mark.parametrize(
+    ("ids", "where", "message"),
+    [
+        ("AB", "p > 0", "no row has a match in labels by id, but some would if case"),
+        ("cd", "p > 0", "2 of 2 rows have no match in labels by id"),
+        ("ab", "p > 1", "there are no rows to evaluate"),
+    ],
+)
+def test_a_join_that_leaves_no_row_is_named_as_the_cause(folder, ids, where, message):
+    path = folder.write("data.csv", {"id": ["a", "b"], "p": [0.2, 0.7]})
+    labels = folder.write("labels.csv", {"id": list(ids), "y": [0, 1]})
+    data = {"path": path, "join": {"dataset": "labels", "key": "id"}, "where": where}
+    with pytest.raises(DataError, match=message):
+        run_job(folder.job(data, {"labels": labels}), store=None)

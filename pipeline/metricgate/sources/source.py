@@ -91,9 +91,7 @@ class Part:
             # Before validation speaks of the rows that remain, which may be none.
             seen = (tally.coverage[lookup.number] for lookup in self.plan.pairings)
             if any(each.matched < each.rows for each in seen):
-                from metricgate.sources.joins.matching import refuse_unpaired
-
-                refuse_unpaired(self.plan)
+                _refuse_unmatched(self.plan)
         self.tally = tally
 
     def _unparsed(self, batch: pl.DataFrame) -> list[pl.Series]:
@@ -107,6 +105,13 @@ class Part:
         return [
             self.secrets.in_cells(text).alias(unparsed_column(name)) for name, text in texts.items()
         ]
+
+
+def _refuse_unmatched(plan: Derivation) -> None:
+    if plan.lookups:
+        from metricgate.sources.joins.matching import refuse_unmatched
+
+        refuse_unmatched(plan)
 
 
 def _on_part(
@@ -193,6 +198,11 @@ class Source:
                 whose = "" if is_own else f" in the matching row of {plan.label}"
                 return conversion.expected + whose
         return "a number"
+
+    def refuse_unmatched(self) -> None:
+        """Where no row is left, a join may be the cause."""
+        with self.secrets.hidden():
+            _refuse_unmatched(self.plan)
 
     def finish(self, tallies: Sequence[Tally]) -> Provenance:
         """Wait for the hashes. Refuses a file that has changed, and a join that fell short."""

@@ -40,6 +40,7 @@ def conclude(checker: Checker, source: Source, findings: Findings) -> Accepted:
     ]
     problems += [problem for review in reviews for problem in review.problems]
     if not read:
+        source.refuse_unmatched()
         problems.append("there are no rows to evaluate.")
     elif (
         problems

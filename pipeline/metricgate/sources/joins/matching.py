@@ -63,11 +63,11 @@ def judge_joins(
             )
 
 
-def refuse_unpaired(plan: Derivation) -> None:
-    """Some rows lack a model. Reads the keys of all rows, since a part has seen only its own."""
+def refuse_unmatched(plan: Derivation) -> None:
+    """If a join falls short. Reads the keys of all rows, since a part has seen only its own."""
     bare, tally = Joining(plan.bare()), Tally()
     deque(bare.batches(KEY_ROWS, tally), maxlen=0)
-    for lookup in bare.plan.pairings:
+    for lookup in bare.plan.lookups:
         _judge(bare.plan, lookup, _seen(bare, lookup, [tally]), True, (), ())
 
 
