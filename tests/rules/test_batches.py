@@ -9,7 +9,13 @@ import metricgate
 from harness import evaluate
 from metricgate.rules import batches
 
-CONDITIONS = ["recall >=", "fp <", "abs(recall - overall.precision) <=", "tp / (tp + fn) >"]
+CONDITIONS = [
+    "recall >= {0}",
+    "fp < {0}",
+    "abs(recall - {1} * overall.precision) <= {0}",
+    "{0} < tp / (tp + fn) < {1} + precision",
+    "recall >= overall.precision - {0} or mcc / {1} > 1",
+]
 PLACES = [{}, {"for_each": "g"}, {"slice": {"g": "a"}}, {"slice": {"g": "gone"}}]
 
 
@@ -25,10 +31,11 @@ def test_rules_decided_together_come_out_as_each_alone(seed, monkeypatch):
     shared = [{}, {"confidence": 0.9}, {"confidence": 0.9, "min_rows": 50}]
     rules = []
     for condition in CONDITIONS:
-        keys = shared[seed + 1] if condition != "fp <" else shared[seed]
+        keys = shared[seed + 1] if "fp" not in condition else shared[seed]
         for place in PLACES:
-            limit, severity = draw.choice([0.1, 0.75, 0.8, 0.9]), draw.choice(["fail", "warn"])
-            own = {"name": f"rule {len(rules)}", "expect": f"{condition} {limit}"}
+            numbers = draw.choice([0.1, 0.75, "80%", 0.9]), draw.choice([0.75, 0.8, 0.9])
+            severity = draw.choice(["fail", "warn"])
+            own = {"name": f"rule {len(rules)}", "expect": condition.format(*numbers)}
             rules.append({**own, "severity": severity, **keys, **place})
     draw.shuffle(rules)
 
@@ -37,9 +44,22 @@ def test_rules_decided_together_come_out_as_each_alone(seed, monkeypatch):
         return run.checks.drop("run_id")
 
     together = checks()
-    monkeypatch.setattr(batches, "_kind", lambda _: None)
+    monkeypatch.setattr(batches, "_stands_alone", lambda _: True)
     assert_frame_equal(together, checks())
     assert {"met", "violated", "undefined"} <= set(together["outcome"])
+
+
+def test_only_the_rules_that_scale_a_negative_value_unevenly_are_undefined():
+    data = {"y": [0.0, 2.0], "old": [3.0, 3.0], "new": [2.0, 2.0]}  # R² is 1 - 10/2 and 1 - 4/2
+    factors = ["1 * r2 >= 100% * baseline.r2", "2 * r2 >= 3 * baseline.r2"]
+    models = {name: {"prediction": name} for name in ("old", "new")}
+    keys = {"task": "regression", "truth": "y", "models": models, "baseline": "old"}
+    checks = evaluate(data, rules=factors, guards=False, **keys).checks
+    assert checks.select("value", "limit", "outcome").rows() == [
+        (-1, -4, "met"),
+        (-2, -12, "undefined"),
+    ]
+    assert checks["message"][0].startswith("1 * r2 is -1, not below 100% * baseline.r2 = -4")
 
 
 def test_a_plain_limit_forgives_rounding_beside_other_rules_too():

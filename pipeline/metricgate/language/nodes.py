@@ -56,6 +56,16 @@ class Limit:
 
 
 @dataclass(frozen=True)
+class Blank(Limit):
+    """Stands for a number while rules that differ in it are decided together."""
+
+    place: int
+
+    def __str__(self) -> str:
+        return f"\0{self.place}\0"  # no rule can say this
+
+
+@dataclass(frozen=True)
 class Aggregate:
     """One figure for all the groups that the rule's `across` names."""
 

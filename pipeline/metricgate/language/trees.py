@@ -7,6 +7,7 @@ from decimal import Decimal
 from metricgate.language.nodes import (
     Aggregate,
     Arithmetic,
+    Blank,
     Comparison,
     Limit,
     Logic,
@@ -71,7 +72,7 @@ def map_references(node: Node, change: Callable[[MetricUse], Node]) -> Node:
 def render(node: Node) -> str:
     """Text that parses back to the same tree."""
     match node:
-        case MetricUse():
+        case MetricUse() | Blank():
             return str(node)
         case Number(in_percent=True):
             return f"{Decimal(repr(node.value)).scaleb(2).normalize():f}%"

@@ -87,7 +87,7 @@ def _cause(splits: Mapping[str, Split], noun: str) -> str:
         for name, before, after in found.select("slice", "before", "after").rows()
     ]
     if not named or (is_exact and found["part"].sum() < _MOST):
-        return f" No few slices of {in_prose(splits, 'or')} account for most of the change."
+        return f" The change is spread over the slices of {in_prose(splits)}."
     return (
         f" {'Most of the change is in' if is_exact else 'It changed most in'} {'; '.join(named)}."
     )

@@ -13,6 +13,7 @@ from metricgate.language import references, render
 from metricgate.language.nodes import (
     Aggregate,
     Arithmetic,
+    Blank,
     Comparison,
     Limit,
     MetricUse,
@@ -190,7 +191,7 @@ def _ingredients(comparison: Comparison, sides: pl.DataFrame) -> list[pl.Expr]:
     told = []
     for leaf in leaves(comparison):
         is_side = leaf in (comparison.left, comparison.right)
-        if is_side and not is_extreme(leaf):
+        if isinstance(leaf, Blank) or (is_side and not is_extreme(leaf)):
             continue
         value = pl.col(value_column(leaf))
         parts = [pl.lit(f"{render(leaf)} is")]
@@ -226,5 +227,5 @@ def _prominence(side: Node) -> int:
 
 def _is_plain_limit(side: Node) -> bool:
     if isinstance(side, Unary) and side.operator == "-":
-        return isinstance(side.operand, Number)
+        return isinstance(side.operand, Number | Blank)
     return isinstance(side, Number | Limit)

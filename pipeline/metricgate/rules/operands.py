@@ -60,7 +60,7 @@ def is_exact(node: Node) -> bool:
 
 
 def value_column(leaf: Leaf) -> str:
-    return "limit" if isinstance(leaf, Limit) else f"value of {render(leaf)}"
+    return "limit" if leaf == Limit() else f"value of {render(leaf)}"
 
 
 def group_column(extreme: Aggregate) -> str:
@@ -127,7 +127,7 @@ def lay_out(context: Context, rows: pl.DataFrame) -> tuple[Operands, Operands | 
 def _table(context: Context, frame: pl.DataFrame, named: list[Leaf]) -> Operands:
     read = {leaf: context.read(leaf, frame) for leaf in named if isinstance(leaf, MetricUse)}
     reasons = [pl.lit(rows["undefined"]) for rows in read.values()]
-    if Limit() in named and context.rule.limits is not None:
+    if Limit() in named:
         each = context.rule.each
         owner = each.noun if each and not context.rule.for_each else "slice"
         no_limit = pl.lit(f"The rule's limits have no entry for this {owner}.") + pl.col(

@@ -8,7 +8,7 @@ import polars as pl
 
 from metricgate.language import references, walk
 from metricgate.language.compiler import compare
-from metricgate.language.nodes import Comparison, Limit, Logic, MetricUse, Node
+from metricgate.language.nodes import Blank, Comparison, Logic, MetricUse, Node
 from metricgate.metrics.calls import calls_within
 from metricgate.metrics.registry import find
 from metricgate.rules import certainty, messages
@@ -155,9 +155,7 @@ def _scale(context: Context, comparison: Comparison) -> pl.Expr:
     evaluation = context.measured.evaluation
     calls = (c for r in references(comparison) for c in calls_within(r.metric, evaluation))
     declared = [find(call.name) for call in calls if call.name not in evaluation.custom_metrics]
-    # In a rule without `limits`, a limit stands for a plain number.
-    has_limits = context.rule.limits is not None
-    named = [leaf for leaf in leaves(comparison) if has_limits or leaf != Limit()]
+    named = [leaf for leaf in leaves(comparison) if not isinstance(leaf, Blank)]
     if len(named) < 2 or not all(each and (each.low, each.high) == (0, None) for each in declared):
         return pl.lit(1.0)
     largest = pl.max_horizontal(evaluate(leaf).abs() for leaf in named)
