@@ -13,11 +13,11 @@ from metricgate.core.errors import ConfigError
 from metricgate.engine.datasets import measure_datasets
 from metricgate.engine.runner import DEFAULT_MEMORY, run_job
 from metricgate.engine.scan import BATCH_ROWS, Engine
-from metricgate.engine.workers import threads
 from metricgate.intervals import add_intervals
 from metricgate.language.nodes import Call
 from metricgate.metrics import registry
 from metricgate.summaries import Space
+from metricgate.system.threads import threads
 
 ROWS_PER_RUN = 2_000_000
 TRIALS_PER_RUN = 1_000

@@ -29,7 +29,7 @@ if __name__ == "__main__":
 
     import metricgate
     from metricgate.engine.cluster import local_cluster
-    from metricgate.engine.workers import cores
+    from metricgate.system.threads import cores
 
     config, *workers = sys.argv[1:]
     with (

@@ -12,12 +12,12 @@ import pytest
 from deltalake import write_deltalake
 
 from metricgate.core.errors import DataError
-from metricgate.core.work import Caller
 from metricgate.sources import ROW, hash_inputs, open_dataset, partition_values
 from metricgate.sources.locations import paths
 from metricgate.sources.locations.file import File
 from metricgate.sources.locations.folders import look_into
 from metricgate.sources.locations.listing import _split_glob
+from metricgate.system.threads import Threads
 
 ONE = {"y": [1], "p": [0.5]}
 
@@ -120,7 +120,7 @@ def test_inputs_that_differ_in_one_cell_of_row_10001_have_their_own_sha256(folde
         content = ("y,p\n" + "1,0.5\n" * 10_000 + f"1,{last}\n").encode()
         job = folder.job(path := folder.write("data.csv", content))
         sha256 = hashlib.sha256(content).hexdigest()
-        folder.scan(open_dataset(job, "data", cluster=Caller()))
+        folder.scan(open_dataset(job, "data", cluster=Threads()))
         expected = [{"dataset": "data", "path": path, "sha256": sha256, "bytes": len(content)}]
         assert folder.provenance.inputs == hash_inputs(job) == expected
         hashes.add(sha256)

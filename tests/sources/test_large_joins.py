@@ -10,11 +10,11 @@ import polars as pl
 import pytest
 
 from metricgate.core.errors import DataError, StoreError
-from metricgate.core.work import Caller
 from metricgate.sources import open_dataset
 from metricgate.sources.joins.held_side import HeldSide
 from metricgate.sources.joins.large_side import SideInStep
 from metricgate.system.space import Space
+from metricgate.system.threads import Threads
 
 ROWS = 300
 
@@ -37,7 +37,7 @@ def every_way(job, frames):
     held = outcome(job, frames, None)
     with closing(Space(1, 40)) as on_disk:
         assert outcome(job, frames, on_disk, parts=3) == held
-    assert outcome(job, frames, Space(None, 40), Caller(), parts=5) == held
+    assert outcome(job, frames, Space(None, 40), Threads(), parts=5) == held
     return held
 
 
@@ -134,7 +134,7 @@ def test_a_part_on_a_cluster_gets_only_its_own_matches(folder):
     data, labels = tables(0)
     frames = {"data": data, "labels": labels}
     job = folder.job({"join": {"dataset": "labels", "key": "id", "fill": {"y": 0}}}, {}, frames)
-    source = open_dataset(job, "data", frames, cluster=Caller(), space=Space(None, 40))
+    source = open_dataset(job, "data", frames, cluster=Threads(), space=Space(None, 40))
     for part in pickle.loads(pickle.dumps(source.parts(4))):
         ((share,),) = (side.shares for side in part.portion.sides)
         assert sum(block.bounds[-1] for block in share.result().blocks) == ROWS / 4

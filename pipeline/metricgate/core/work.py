@@ -47,24 +47,6 @@ class Done(Generic[T]):
         return self.value
 
 
-class Caller:
-    """Does each task at once, on the thread that submits it."""
-
-    count, share_memory = 1, True
-
-    def submit(self, task: Callable[..., T], *arguments: object) -> Pending[T]:
-        return Done(task(*(each.value if isinstance(each, Done) else each for each in arguments)))
-
-    def gather(self, pending: Sequence[Pending[T]], text: str = "") -> list[T]:
-        return [each.result() for each in pending]
-
-    def item(self, pending: Pending[Any], key: object) -> Pending[Any]:
-        return Done(pending.result()[key])
-
-    def exchange(self, held: Sequence[Pending[Sequence[T]]], count: int) -> list[Pending[list[T]]]:
-        return [Done([each.result()[band] for each in held]) for band in range(count)]
-
-
 class AbandonedError(Exception):
     """Ends a task whose result nobody waits for."""
 

@@ -18,8 +18,8 @@ from metricgate.core.errors import ConfigError, MetricgateError, StoreError
 from metricgate.core.work import Pending
 from metricgate.engine import worker_process
 from metricgate.engine.exchange import exchange, unmoved
-from metricgate.engine.workers import cores, in_turn
 from metricgate.system import interrupts
+from metricgate.system.threads import cores, in_turn
 
 T = TypeVar("T")
 

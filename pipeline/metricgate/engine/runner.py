@@ -21,7 +21,6 @@ from metricgate.engine.datasets import check_datasets, measure_datasets
 from metricgate.engine.reading import Reading
 from metricgate.engine.record import Evidence, as_run, evidence_of
 from metricgate.engine.scan import BATCH_ROWS, Engine
-from metricgate.engine.workers import threads
 from metricgate.intervals import add_intervals
 from metricgate.metrics import Measured
 from metricgate.rules import judge, judge_inputs, verdict
@@ -30,6 +29,7 @@ from metricgate.segments import measure_weak_segments, with_weak_segments
 from metricgate.store import Store
 from metricgate.summaries import Space
 from metricgate.system import heap, interrupts, machine, progress
+from metricgate.system.threads import threads
 
 DEFAULT_MEMORY = 10**9
 _MANY_VALUES = 100_000

@@ -10,11 +10,11 @@ import polars as pl
 
 from metricgate.core.job import Evaluation
 from metricgate.core.work import PARTS_PER_WORKER, Pending, Workers
-from metricgate.engine.workers import Threads
 from metricgate.segments.samples import Reshape
 from metricgate.sources import Part, Source, Tally
 from metricgate.summaries import Space, Terms, Totals, totals_of
 from metricgate.system import interrupts, progress
+from metricgate.system.threads import Threads
 from metricgate.validation import Accepted, Checker, Findings, conclude, merge_findings
 
 # Larger batches no longer fit the CPU's cache, and smaller ones spend their time in Python.

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from metricgate.core.work import PARTS_PER_WORKER, Caller
+from metricgate.core.work import PARTS_PER_WORKER
 from metricgate.sources.derived_rows import portions_of
 from metricgate.sources.joins.held_side import Fit, HeldSide, hold
 from metricgate.sources.joins.large_side import SideInStep
@@ -15,6 +15,7 @@ from metricgate.sources.joins.lookups import Lookup
 from metricgate.sources.joins.matches import Side
 from metricgate.sources.joins.partitioned_join import join_in_partitions
 from metricgate.system import heap
+from metricgate.system.threads import Threads
 
 if TYPE_CHECKING:
     from metricgate.sources.joins.joining import Joining
@@ -34,7 +35,7 @@ def sides_of(own: Joining) -> list[Side]:
 
 
 def _side(own: Joining, lookup: Lookup, earlier: Sequence[Side]) -> Side:
-    workers, other = own.cluster or Caller(), own.others[lookup.number]
+    workers, other = own.cluster or Threads(), own.others[lookup.number]
     are_held = _are_held(other.sides)  # first, since they take some of the room
     room, parts = own.space.room_for_joins(), 1
     if own.cluster and not are_held:
@@ -50,7 +51,7 @@ def _side(own: Joining, lookup: Lookup, earlier: Sequence[Side]) -> Side:
 def _large_side(own: Joining, lookup: Lookup, earlier: Sequence[Side], batch_rows: int) -> Side:
     bare, theirs = own.plan.bare(), own.others[lookup.number].portions(_parts(own))
     ours = portions_of(bare, earlier, _parts(own))
-    join = partial(join_in_partitions, ours=ours, workers=own.cluster or Caller(), space=own.space)
+    join = partial(join_in_partitions, ours=ours, workers=own.cluster or Threads(), space=own.space)
     if not lookup.is_wide:
         return join(lookup, theirs=theirs, batch_rows=batch_rows)
     # Its keys alone show whether it has to move, and how few partitions will do: each costs time

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from metricgate.core.work import Pending, serve_until
+from metricgate.core.work import Done, Pending, serve_until
 from metricgate.system import interrupts, progress
 
 T = TypeVar("T")
@@ -20,27 +20,28 @@ _MOST_THREADS = 8
 
 @dataclass(frozen=True)
 class Threads:
-    pool: ThreadPoolExecutor
-    count: int
+    """Without a pool, each task is done at once by the thread that submits it."""
+
+    pool: ThreadPoolExecutor | None = None
+    count: int = 1
     share_memory = True
 
     def submit(self, task: Callable[..., T], *arguments: object) -> Pending[T]:
         # Tasks start in order, so one never waits for another that has no thread.
-        return self.pool.submit(
-            lambda: task(
-                *(each.result() if isinstance(each, Future) else each for each in arguments)
-            )
-        )
+        def run() -> T:
+            return task(*(x.result() if isinstance(x, Future | Done) else x for x in arguments))
+
+        return self.pool.submit(run) if self.pool else Done(run())
 
     def gather(self, pending: Sequence[Pending[T]], text: str = "") -> list[T]:
         return [_awaited(each) for each in in_turn(pending, text)]
 
     def item(self, pending: Pending[Any], key: object) -> Pending[Any]:
-        return _done(_awaited(pending)[key])
+        return Done(_awaited(pending)[key])
 
     def exchange(self, held: Sequence[Pending[Sequence[T]]], count: int) -> list[Pending[list[T]]]:
         shares = self.gather(held)
-        return [_done([each[band] for each in shares]) for band in range(count)]
+        return [Done([each[band] for each in shares]) for band in range(count)]
 
 
 def cores() -> int:
@@ -64,12 +65,4 @@ def in_turn(pending: Sequence[T], text: str) -> Iterator[T]:
 
 
 def _awaited(pending: Pending[T]) -> T:
-    assert isinstance(pending, Future)
-    result: T = interrupts.awaited(pending)
-    return result
-
-
-def _done(result: T) -> Pending[T]:
-    done: Future[T] = Future()
-    done.set_result(result)
-    return done
+    return interrupts.awaited(pending) if isinstance(pending, Future) else pending.result()
