@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from threading import Lock
 from zlib import crc32
 
@@ -59,8 +60,10 @@ class SideCollector:
     def __init__(self, side: Evaluation, columns: Sequence[str], space: Space) -> None:
         self._side, self._indexes = side, cell_indexes(side)
         self._writers = {name: RunWriter(space) for name in columns}
-        self._counts = {name: [Pile(merge, 300_000) for _ in self._indexes] for name in columns}
-        self._texts = {name: Pile(self._few_enough, MOST_VALUES) for name in columns}
+        self._counts = {
+            name: [Pile(partial(self._merged, name), MOST_VALUES) for _ in self._indexes]
+            for name in columns
+        }
         self._outline, self._lock = Outline(), Lock()
 
     def add(self, batch: pl.DataFrame) -> None:
@@ -78,19 +81,20 @@ class SideCollector:
                 carried[cell_column(cross)] = cells.take(groups.of_row)
         assert side.task.contrast
         for values in side.task.contrast.values(side, batch):
-            if values.name in self._writers:
-                add = self._add_numbers if values.dtype.is_float() else self._add_text
-                checksum += add(values, carried) * (2 * crc32(values.name.encode()) + 1)
+            if values.name not in self._writers:
+                continue
+            if values.dtype.is_float():
+                checksum += self._add_numbers(values, carried) * _factor(values.name)
+            else:
+                self._count(values, carried)
         with self._lock:
             self._outline.rows += batch.height
             self._outline.checksum += checksum
 
     def finish(self) -> tuple[Outline, dict[str, HeldColumn]]:
         self._outline.cells = cells = [index.cells for index in self._indexes]
-        for pile in self._texts.values():
-            pile.total()
         return self._outline, {
-            name: HeldColumn(cells, writer.runs, [pile.total() for pile in self._counts[name]])
+            name: HeldColumn(cells, writer.runs, self._total_counts(name))
             for name, writer in self._writers.items()
         }
 
@@ -108,40 +112,39 @@ class SideCollector:
         self._writers[name].add({"key": keys, **carried}, is_sorted=not carried)
         return 0 if self._side.models else _checksum(keys)
 
-    def _add_text(self, values: pl.Series, carried: Rows) -> int:
-        counts = self._count(values, carried).drop_nulls("value")
-        if not counts.height:
-            return 0
-        texts = counts["value"].alias(values.name)
-        self._texts[values.name].add((different := texts.unique()).to_frame())
-        if not says_no_value(different).all():  # a column of NA alone may be one of numbers
-            self._outline.kinds[values.name] = "text"
-        return (
-            0 if self._side.models else int((text_seeds(texts) * counts["rows"].to_numpy()).sum())
-        )
-
-    def _count(self, values: pl.Series, carried: Mapping[str, Array]) -> pl.DataFrame:
-        """Gives the last cross's counts. Texts are read for their meaning once they are few."""
-        rows, weight = pl.DataFrame({"value": values, **carried}), pl.col("weight")
+    def _count(self, values: pl.Series, carried: Mapping[str, Array]) -> None:
+        rows, weight = pl.DataFrame({"value": values, **carried}).lazy(), pl.col("weight")
         weight, square = (
             (weight.sum(), (weight * weight).sum()) if "weight" in carried else [pl.len()] * 2
         )
         for cross, pile in enumerate(self._counts[values.name]):
             cell = [pl.col(name).alias("cell")] if (name := cell_column(cross)) in carried else []
             counts = rows.group_by(*cell, "value").agg(weight=weight, square=square, rows=pl.len())
-            counts = counts.with_columns(
-                recode(counts["value"], meanings).alias("value"), cell=pl.col("cell") if cell else 0
-            )
-            pile.add(counts.select(COUNTS.names()).cast(COUNTS))
+            counts = counts.with_columns(pl.col("rows").cast(pl.UInt64), cell="cell" if cell else 0)
+            pile.add(counts.cast(COUNTS).collect(engine="in-memory"))
+
+    def _merged(self, column: str, counts: pl.DataFrame) -> pl.DataFrame:
+        if len(texts := (counts := merge(counts))["value"].unique()) > MOST_VALUES:
+            refuse_too_many(meanings(texts), column, self._side)
         return counts
 
-    def _few_enough(self, texts: pl.DataFrame) -> pl.DataFrame:
-        refuse_too_many(texts := texts.unique(), texts.columns[0], self._side)
-        return texts
+    def _total_counts(self, column: str) -> list[pl.DataFrame]:
+        """For each cross. Texts are read for their meaning only here, where they are few."""
+        totals = [pile.total() for pile in self._counts[column]]
+        if totals[0].is_empty():
+            return totals
+        totals = [each.with_columns(value=recode(each["value"], meanings)) for each in totals]
+        texts, rows = totals[0].drop_nulls("value")[["value", "rows"]]
+        if not says_no_value(texts.unique()).all():  # a column of NA alone may be one of numbers
+            self._outline.kinds[column] = "text"
+        if len(texts) and not self._side.models:
+            checksum = int((text_seeds(texts) * rows.to_numpy()).sum())
+            self._outline.checksum += checksum * _factor(column)
+        return [each[COUNTS.names()] for each in totals]
 
 
-def refuse_too_many(values: pl.DataFrame | pl.Series, column: str, side: Evaluation) -> None:
-    if len(values) > MOST_VALUES:
+def refuse_too_many(texts: pl.Series, column: str, side: Evaluation) -> None:
+    if texts.drop_nulls().n_unique() > MOST_VALUES:
         raise DataError(
             f"{side.name}: {column} has more than {MOST_VALUES:,} different values in "
             f"{side.dataset}, the limit for text. Is it an id or free text? Leave it out, or "
@@ -150,7 +153,12 @@ def refuse_too_many(values: pl.DataFrame | pl.Series, column: str, side: Evaluat
 
 
 def merge(counts: pl.DataFrame) -> pl.DataFrame:
-    return counts.group_by("cell", "value").agg(pl.sum("weight", "square"))
+    return counts.group_by("cell", "value").sum()
+
+
+def _factor(column: str) -> int:
+    """So that the checksum changes when two columns swap their values."""
+    return 2 * crc32(column.encode()) + 1
 
 
 def _checksum(values: Array) -> int:

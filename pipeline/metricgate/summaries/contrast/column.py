@@ -118,9 +118,7 @@ def _together(
                 total.append(own.with_columns(cell=index.numbers(cells.get_columns())[own["cell"]]))
     together = [pl.concat(each) for each in counts]
     if len(parts) > 1:
-        refuse_too_many(
-            together[0]["value"].drop_nulls().unique(), question.column, side.evaluation
-        )
+        refuse_too_many(together[0]["value"], question.column, side.evaluation)
     if side.is_rounded:
         writer = RunWriter(question.space)
         for rows in portions(runs, question.space):
