@@ -91,7 +91,12 @@ def _labels_in_cells(
     unreadable = None
     for batch in (batch for part in source.parts() for batch in part.batches(_BATCH_ROWS)):
         for column in seen:
-            found = labels_in(batch[column], evaluation.settings["separator"])
+            cells = batch[column]
+            if (
+                cells.dtype == pl.String
+            ):  # the same sets come again and again, and splitting is slow
+                cells = cells.unique(maintain_order=True)
+            found = labels_in(cells, evaluation.settings["separator"])
             seen[column] = pl.concat([seen[column], spell(distinct(found.labels))]).unique()
             if found.unreadable.count() and not unreadable:
                 unreadable = f"{column} has {show(found.unreadable.drop_nulls()[0])}"
