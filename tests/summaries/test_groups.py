@@ -19,6 +19,7 @@ from metricgate.metrics import Rows, metric, registry
 from metricgate.outputs.details import Details, Evaluated
 from metricgate.sources.column_uses import Columns
 from metricgate.summaries.groups import GROUP, Groups, Tables
+from metricgate.summaries.groups.keys import numbered
 from metricgate.tasks.shared.movers import mover_curves, mover_tables
 from metricgate.validation.findings import Fault
 from metricgate.validation.requirements import Checks, Requirement
@@ -161,16 +162,33 @@ def test_a_slice_sees_only_its_own_rows_of_each_group():
         assert (value, rows) == (pytest.approx(np.mean(expected), rel=1e-12), len(expected))
 
 
-def test_order_batches_and_spilling_change_nothing():
+@pytest.mark.parametrize(
+    ("shuffled", "engine"),
+    [
+        (["refunds"], {"batch_rows": 200}),  # few runs, some of them cut by a batch's end
+        (["lines"], {"batch_rows": 200}),  # too many runs in one side, and the other waits
+        (["lines", "refunds"], {"batch_rows": 400, "memory": 1}),
+    ],
+)
+def test_order_batches_and_spilling_change_nothing(shuffled, engine):
     frames = data()
-    shuffled = {
-        name: rows.sample(fraction=1, shuffle=True, seed=1) for name, rows in frames.items()
-    }
-    whole, parts = run(frames, **KEYS), run(shuffled, {"batch_rows": 400, "memory": 1}, **KEYS)
+    mixed = {name: frames[name].sample(fraction=1, shuffle=True, seed=1) for name in shuffled}
+    whole, parts = run(frames, **KEYS), run(frames | mixed, engine, **KEYS)
     assert whole.metrics["low"].count() > 10
     for table in ("metrics", "curves"):
         one, other = (getattr(each, table).drop("run_id") for each in (whole, parts))
         assert_frame_equal(one, other, rel_tol=1e-9)
+
+
+def test_keys_are_numbered_as_they_turn_up_in_any_side():
+    """Among so many keys, hundreds share a slot of the table of hashes."""
+    rng = np.random.default_rng(0)
+    numbers = pl.DataFrame({"0": rng.integers(0, 900, 3000), "1": rng.choice(["a", "b"], 3000)})
+    texts = numbers.reverse().with_columns(pl.first() + 450).cast(pl.String)
+    rows = numbers.cast(pl.String).rows() + texts.rows()
+    keys, places = numbered([numbers, texts])
+    assert keys.rows() == list(dict.fromkeys(rows))
+    assert keys[places].rows() == rows
 
 
 def test_the_groups_that_moved_most_are_named():

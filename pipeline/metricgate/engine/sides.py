@@ -19,7 +19,7 @@ from metricgate.sources import Source
 from metricgate.sources.column_uses import columns_of
 from metricgate.summaries.groups import Seen
 from metricgate.summaries.groups.reduction import as_units, groups_of
-from metricgate.summaries.groups.spool import Spool
+from metricgate.summaries.groups.spool import Spool, partition_together
 from metricgate.validation.whole_groups import GroupChecker
 
 
@@ -28,7 +28,8 @@ def collector_for(side: Evaluation, source: Source, engine: Engine) -> Callable[
         return contrasts.collector_for(side, engine)
     used = set(columns_of(side, source.columns))
     unwanted = [name for name in source.columns if name not in used]
-    return partial(Spool, groups_of(side).keys(side), unwanted, engine.space)
+    waits = engine.workers.share_memory
+    return partial(Spool, groups_of(side).keys(side), unwanted, engine.space, waits=waits)
 
 
 def with_sides(
@@ -72,11 +73,11 @@ def _add_groups(
         (settled,) = with_cuts([settled], lambda collectors: passes.scan(collectors)[1], engine)
     noticed, measure = passes.summarise(settled) if is_measured else (passes.scan([])[0], None)
     for side in evaluation.sides:
-        reading = readings[side.dataset]
-        own = noticed.findings.get(side.side, validation.Findings())
-        findings = validation.merge_findings([reading.accepted.findings, own])
-        accepted = validation.conclude(reading.checker, reading.source, findings)
-        readings[side.dataset] = replace(reading, accepted=accepted)
+        if (own := noticed.findings.get(side.side)) and own.faults:
+            reading = readings[side.dataset]
+            findings = validation.merge_findings([reading.accepted.findings, own])
+            accepted = validation.conclude(reading.checker, reading.source, findings)
+            readings[side.dataset] = replace(reading, accepted=accepted)
     notes = [
         f"{settled.name}: {note}" for note in groups_of(settled).notes(settled, noticed.counts)
     ]
@@ -111,6 +112,9 @@ def _passes(evaluation: Evaluation, readings: dict[str, Reading], engine: Engine
         seen[name] = Seen(side, reading.source.label, schema, found.tallies, found.spellings)
         columns = tuple(column for column in reading.source.columns if column in schema)
         checkers[name] = GroupChecker(columns, (side,), reading.checker.max_invalid)
+    if workers.share_memory:
+        spooled = workers.gather([part for each in parts.values() for part in each])
+        partition_together(spooled, engine.space)
     settled = as_units(groups_of(evaluation).settle(evaluation, seen))
     accepted = (readings[side.dataset].accepted for side in evaluation.sides)
     rows = sum(each.rows_read - each.rows_set_aside for each in accepted)

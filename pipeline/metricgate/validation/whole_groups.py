@@ -11,8 +11,8 @@ from metricgate.core.job import Evaluation
 from metricgate.summaries.arrays import Ints
 from metricgate.summaries.buckets import GOLDEN_RATIO
 from metricgate.summaries.groups import GROUP
+from metricgate.summaries.groups.keys import is_new
 from metricgate.summaries.groups.reduction import groups_of
-from metricgate.summaries.groups.spool import is_new
 from metricgate.validation.checker import Checker
 from metricgate.validation.findings import Fault, Findings
 from metricgate.validation.requirements import Checks, Requirement

@@ -15,7 +15,8 @@ from metricgate.sources import ROW
 from metricgate.summaries.arrays import Ints, distinct_rows
 from metricgate.summaries.buckets import GROUP_SEED, text_seeds
 from metricgate.summaries.groups.declaration import Groups, Tables
-from metricgate.summaries.groups.spool import GROUP, names_of
+from metricgate.summaries.groups.keys import names_of
+from metricgate.summaries.groups.spool import GROUP
 from metricgate.summaries.slices import key_values
 from metricgate.summaries.summariser import Orderings, Summariser, Summary
 from metricgate.summaries.terms import GROUP_NAME, IS_GROUP_HEAD, SHARE_OF_GROUP, Named, Terms

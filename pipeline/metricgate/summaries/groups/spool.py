@@ -1,22 +1,23 @@
-"""Rows kept by the hash of their keys, on disk when memory runs short, and loaded as whole groups.
+"""Rows kept in partitions, on disk when memory runs short, and loaded as whole groups.
 
-Neighbouring rows tend to share their keys, so keys are kept and hashed once for each run of rows.
-A run's rows follow each other in the input, so it needs only the ROW of its first.
+Neighbouring rows tend to share their keys, so keys are kept once for each run of rows. A run's
+rows follow each other in the input, so it needs only the ROW of its first.
+
+A group's partition comes from the hash of its keys. But where all sides' runs are few and in one
+process's memory, groups fill the partitions as they turn up, so rows in order need not move.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 from itertools import pairwise
-from operator import or_
 
 import numpy as np
 import polars as pl
 
 from metricgate.core.errors import DataError
-from metricgate.core.labels import is_text, spell
 from metricgate.sources import ROW
 from metricgate.summaries.arrays import Ints, sort_order
+from metricgate.summaries.groups.keys import hashes_of, is_new, numbered
 from metricgate.system.partitions import (
     PARTITIONS,
     Held,
@@ -31,12 +32,43 @@ from metricgate.system.space import Space
 GROUP = "__group"
 
 _LENGTH = "length"
+_FEW_RUNS = 8  # times the rows of a range
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Block:
     runs: Partitioned  # the keys of each run of rows, its first ROW and its length
     rows: Partitioned
+    is_partitioned: bool = True
+
+    @classmethod
+    def of(cls, keys: pl.DataFrame, rows: pl.DataFrame) -> "_Block":
+        is_start, places = is_new(keys), rows[ROW].to_numpy()
+        if (skips := places[1:] != places[:-1] + 1).any():
+            is_start |= pl.Series(np.append(True, skips))
+        if is_start.sum() > 0.9 * keys.height:  # it is quicker to take each row as a run
+            is_start |= True
+        lengths = np.diff(is_start.arg_true().to_numpy(), append=np.uint32(keys.height))
+        runs = keys.hstack([rows[ROW]]).filter(is_start).hstack([pl.Series(_LENGTH, lengths)])
+        held_runs, held_rows = (Held(f, np.array([0, f.height])) for f in (runs, rows.drop(ROW)))
+        return cls(held_runs, held_rows, is_partitioned=False)
+
+    def partition(self, space: Space, numbers: Ints | None = None) -> None:
+        """By each run's number, or else its hash. In place, so that no side is held twice."""
+        if self.is_partitioned:
+            return
+        runs, rows = stacked([self.runs], space), stacked([self.rows], space)
+        if numbers is None:
+            numbers = (hashes_of(runs.drop(ROW, _LENGTH)) >> 32).astype(np.uint8)
+        if not _is_sorted(numbers):
+            order = numbers.argsort(kind="stable").astype(np.uint32)
+            runs, rows = runs[order], _reordered(rows, runs[_LENGTH].to_numpy(), order)
+        bounds = np.append(0, np.bincount(numbers, minlength=PARTITIONS).cumsum())
+        row_bounds = np.append(0, runs[_LENGTH].to_numpy().cumsum(dtype=int))[bounds]
+        self.runs, self.rows, self.is_partitioned = Held(runs, bounds), Held(rows, row_bounds), True
+
+    def band(self, start: int, stop: int) -> "_Block":
+        return _Block(self.runs.band(start, stop), self.rows.band(start, stop))
 
     def __sizeof__(self) -> int:
         return self.runs.__sizeof__() + self.rows.__sizeof__()
@@ -50,27 +82,28 @@ class Spooled:
     schema: pl.Schema | None  # of its rows; None without any
     hash_of_zero: int
 
-    def band(self, start: int, stop: int) -> "Spooled":
-        cut = (_Block(b.runs.band(start, stop), b.rows.band(start, stop)) for b in self.blocks)
-        return replace(self, blocks=list(cut))
-
     def bands(self, count: int) -> list["Spooled"]:
-        bounds = (PARTITIONS * at // count for at in range(count + 1))
-        return [self.band(start, stop) for start, stop in pairwise(bounds)]
+        bounds = pairwise(PARTITIONS * at // count for at in range(count + 1))
+        return [replace(self, blocks=[b.band(*ends) for b in self.blocks]) for ends in bounds]
 
     def __sizeof__(self) -> int:
         return sum(block.__sizeof__() for block in self.blocks)
 
 
 class Spool:
-    """Takes a side's batches, in any order and from any number of threads."""
+    """Takes a side's batches, in any order and from any number of threads.
 
-    def __init__(self, keys: Sequence[str], unwanted: Sequence[str], space: Space) -> None:
+    One that `waits` leaves it to `partition_together` to put a few runs into their partitions.
+    """
+
+    def __init__(
+        self, keys: Sequence[str], unwanted: Sequence[str], space: Space, *, waits: bool = False
+    ) -> None:
         self._keys, self._unwanted, self._space = keys, {*keys, *unwanted}, space
-        self._in_memory: list[_Block] = []
+        self._in_memory: list[tuple[int, _Block]] = []  # each with its first ROW
         self._on_disk: list[_Block] = []
         self._schema: pl.Schema | None = None
-        self._bytes = 0
+        self._bytes, self._runs_to_wait = 0, waits * _FEW_RUNS * space.range_rows
         space.writers += 1
 
     def add(self, batch: pl.DataFrame) -> None:
@@ -78,141 +111,110 @@ class Spool:
             return
         rows, space = batch.drop(self._unwanted), self._space
         keys = pl.DataFrame({str(at): batch[name] for at, name in enumerate(self._keys)})
-        block, self._schema = _partitioned(keys, rows), rows.schema
+        block, self._schema = _Block.of(keys, rows), rows.schema
+        self._runs_to_wait -= block.runs.bounds[-1]
+        if self._runs_to_wait < 0:
+            block.partition(space)
         with space.lock:
-            self._in_memory.append(block)
+            self._in_memory.append((rows[ROW][0], block))
             self._bytes += block.__sizeof__()
             space.held += block.__sizeof__()
             if not space.is_worth_spilling(self._bytes):
                 return
-            blocks, size, self._in_memory, self._bytes = self._in_memory, self._bytes, [], 0
+            blocks = [each for _, each in self._in_memory]
+            size, self._in_memory, self._bytes, self._runs_to_wait = self._bytes, [], 0, 0
+        for each in blocks:
+            each.partition(space)
         runs = spill([each.runs for each in blocks], space)
         self._on_disk.append(_Block(runs, spill([each.rows for each in blocks], space)))
         with space.lock:
             space.held -= size
 
     def finish(self) -> Spooled:
-        return Spooled(self._on_disk + self._in_memory, self._schema, _hash_of_zero())
+        held = [block for _, block in sorted(self._in_memory, key=lambda each: each[0])]
+        zero = int(hashes_of(pl.DataFrame({"number": [0], "text": ["zero"]}))[0])
+        return Spooled(self._on_disk + held, self._schema, zero)
 
 
-def is_new(columns: pl.DataFrame) -> pl.Series:
-    """Which rows differ from the one before. The first does."""
-    others = max(columns.height - 1, 0)
-    differs = reduce(or_, (each.slice(1).ne_missing(each.slice(0, others)) for each in columns))
-    return pl.Series([True]).head(columns.height).append(differs).rechunk()
-
-
-def _partitioned(keys: pl.DataFrame, rows: pl.DataFrame) -> _Block:
-    is_start, places = is_new(keys), rows[ROW].to_numpy()
-    if (skips := places[1:] != places[:-1] + 1).any():
-        is_start |= pl.Series(np.append(True, skips))
-    starts = is_start.arg_true().to_numpy()
-    lengths = np.diff(starts, append=np.uint32(keys.height))
-    runs = keys if len(starts) == keys.height else keys[starts]
-    partition: Ints = np.zeros(runs.height, np.uint64)
-    for key in runs:
-        partition = partition * 31 + _hash(key)
-    small = (partition >> 32).astype(np.uint8)
-    order = small.argsort(kind="stable").astype(np.uint32)
-    bounds = np.append(0, np.bincount(small, minlength=PARTITIONS).cumsum())
-    starts, lengths = starts.take(order), lengths.take(order)
-    runs = runs[order].with_columns(
-        pl.Series(ROW, places.take(starts)), pl.Series(_LENGTH, lengths)
-    )
-    rows = rows.drop(ROW)[_positions(starts, lengths)]
-    return _Block(
-        Held(runs, bounds), Held(rows, np.append(0, lengths.cumsum())[bounds].astype(int))
-    )
-
-
-def _hash(key: pl.Series) -> Ints:
-    """The same for 7, 7.0 and "7", since each side has its own types."""
-    if key.dtype.is_integer() and key.dtype not in (pl.UInt64, pl.Int128, pl.UInt128):
-        return key.cast(pl.Int64).hash(1).to_numpy()
-    text = as_written(key)
-    numbers, hashes = text.cast(pl.Int64, strict=False), text.hash(1)
-    if numbers.count():
-        hashes = numbers.hash(1).zip_with(numbers.is_not_null(), hashes)
-    return hashes.to_numpy()
-
-
-def _hash_of_zero() -> int:
-    return int(_hash(pl.Series([0]))[0] ^ _hash(pl.Series(["zero"]))[0])
-
-
-def as_written(ids: pl.Series) -> pl.Series:
-    """Ids as text. Unlike in labels, the texts "7" and "7.0" differ."""
-    return ids.cast(pl.String) if is_text(ids) else spell(ids)
-
-
-def names_of(keys: pl.DataFrame) -> pl.Series:
-    return pl.select(pl.concat_str(map(as_written, keys), separator=", ")).to_series()
-
-
-def alike(keys: Sequence[pl.Series]) -> list[pl.Series]:
-    """Several sides' ids in one type, so that 7 in one is "7" in another."""
-    if len({key.dtype for key in keys}) == 1:
-        return list(keys)
-    if all(key.dtype.is_integer() for key in keys):
-        is_wide = any(key.dtype in (pl.UInt64, pl.Int128) for key in keys)
-        return [key.cast(pl.Int128 if is_wide else pl.Int64) for key in keys]
-    return list(map(as_written, keys))
-
-
-def _positions(starts: Ints, lengths: Ints) -> Ints:
-    """The rows of these runs, one run after another."""
-    ends = lengths.cumsum(dtype=np.uint32)
-    if not len(ends) or ends[-1] == len(ends):
-        return starts
-    positions: Ints = (starts - (ends - lengths)).repeat(lengths)
-    positions += np.arange(len(positions), dtype=np.uint32)
-    return positions
+def partition_together(sides: Sequence[Spooled], space: Space) -> None:
+    """Ends the wait of all sides' spools."""
+    longest_first = sorted((side.blocks for side in sides), key=_rows_in, reverse=True)
+    blocks = [block for side in longest_first for block in side]
+    ends = np.cumsum([block.runs.bounds[-1] for block in blocks])
+    if ends[-1] > _FEW_RUNS * space.range_rows or any(each.is_partitioned for each in blocks):
+        for block in blocks:
+            block.partition(space)
+        return
+    runs = [stacked([block.runs], space) for block in blocks]
+    _, groups = numbered([each.drop(ROW, _LENGTH) for each in runs])
+    sizes = np.bincount(groups, pl.concat(each[_LENGTH] for each in runs).to_numpy())
+    of_group = ((sizes.cumsum() - sizes) * PARTITIONS / sizes.sum()).astype(np.uint8)
+    for block, numbers in zip(blocks, np.split(of_group.take(groups), ends[:-1]), strict=True):
+        block.partition(space, numbers)
 
 
 def whole_groups(
     sides: Mapping[str, Sequence[Spooled]], space: Space, most_rows: int, too_large: DataError
 ) -> Iterator[tuple[pl.DataFrame, dict[str, pl.DataFrame]]]:
     """A band's groups, about a batch of rows at a time: their keys, and each side's rows."""
-    parts = [part for each in sides.values() for part in each]
-    check_hashing(part.hash_of_zero for part in parts)
-    bounds = np.sum([block.rows.bounds for part in parts for block in part.blocks], axis=0)
+    check_hashing(part.hash_of_zero for parts in sides.values() for part in parts)
+    blocks = {name: [b for part in parts for b in part.blocks] for name, parts in sides.items()}
+    bounds = np.sum([block.rows.bounds for side in blocks.values() for block in side], axis=0)
     # Only one huge group can swell a partition like this.
     if (sizes := np.diff(bounds)).max() > 2 * sizes.min() + most_rows:
         raise too_large
     for start, stop in spans(bounds, 2 * space.range_rows):
         if bounds[stop] > bounds[start]:
-            blocks = {
-                name: [block for part in each for block in part.band(start, stop).blocks]
-                for name, each in sides.items()
-            }
-            yield _numbered(blocks, space)
+            yield _loaded({name: _band(side, start, stop) for name, side in blocks.items()}, space)
 
 
-def _numbered(
+def _band(blocks: Sequence[_Block], start: int, stop: int) -> list[_Block]:
+    """Those that have rows in these partitions, or else one that shows the columns."""
+    filled = [each for each in blocks if each.rows.bounds[stop] > each.rows.bounds[start]]
+    return [each.band(start, stop) for each in filled or blocks[:1]]
+
+
+def _loaded(
     sides: Mapping[str, Sequence[_Block]], space: Space
 ) -> tuple[pl.DataFrame, dict[str, pl.DataFrame]]:
     """Groups are numbered as they turn up in the longest side, which then hardly has to move."""
-    names = sorted(sides, key=lambda name: -sum(each.rows.bounds[-1] for each in sides[name]))
+    names = sorted(sides, key=lambda name: -_rows_in(sides[name]))
     runs = [stacked([block.runs for block in sides[name]], space) for name in names]
-    columns = runs[0].drop(ROW, _LENGTH).columns
-    keys = pl.DataFrame([pl.concat(alike([each[name] for each in runs])) for name in columns])
-    first = keys.with_row_index().select(pl.col("index").min().over(columns)).to_series().to_numpy()
-    is_first = first == np.arange(len(first))
-    numbers = (is_first.cumsum(dtype=np.uint32) - 1).take(first)
+    keys, numbers = numbered([each.drop(ROW, _LENGTH) for each in runs])
     frames = {}
     ends = np.cumsum([each.height for each in runs])[:-1]
     for name, own, groups in zip(names, runs, np.split(numbers, ends), strict=True):
-        rows, lengths = (
-            stacked([each.rows for each in sides[name]], space),
-            own[_LENGTH].to_numpy(),
-        )
-        places = own[ROW].to_numpy()
-        if (groups[1:] < groups[:-1]).any():
+        rows = stacked([block.rows for block in sides[name]], space)
+        places, lengths = own[ROW].to_numpy(), own[_LENGTH].to_numpy()
+        if not _is_sorted(groups):
             order, groups = sort_order(groups.astype(np.int64))
-            starts, lengths = lengths.cumsum(dtype=np.uint32) - lengths, lengths.take(order)
-            rows, places = rows[_positions(starts.take(order), lengths)], places.take(order)
-        of_row = pl.Series(GROUP, groups.astype(np.uint32).repeat(lengths))
-        frames[name] = rows.hstack(
-            [pl.Series(ROW, _positions(places, lengths)), of_row.set_sorted()]
-        )
-    return keys.filter(is_first), {name: frames[name] for name in sides}
+            rows = _reordered(rows, lengths, order.astype(np.uint32))
+            places, lengths = places.take(order), lengths.take(order)
+        of_row = groups.astype(np.uint32)
+        if len(lengths) < rows.height:
+            of_row, places = of_row.repeat(lengths), _positions(places, lengths)
+        frames[name] = rows.hstack([pl.Series(ROW, places), pl.Series(GROUP, of_row).set_sorted()])
+    return keys, {name: frames[name] for name in sides}
+
+
+def _rows_in(blocks: Sequence[_Block]) -> int:
+    return int(sum(each.rows.bounds[-1] for each in blocks))
+
+
+def _is_sorted(numbers: Ints) -> bool:
+    return bool((numbers[1:] >= numbers[:-1]).all())
+
+
+def _reordered(rows: pl.DataFrame, lengths: Ints, order: Ints) -> pl.DataFrame:
+    """The rows with their runs in this order."""
+    if len(lengths) == rows.height:
+        return rows[order]
+    starts = lengths.cumsum(dtype=np.uint32) - lengths
+    return rows[_positions(starts.take(order), lengths.take(order))]
+
+
+def _positions(starts: Ints, lengths: Ints) -> Ints:
+    """The rows of these runs, one run after another."""
+    positions: Ints = (starts - (lengths.cumsum(dtype=np.uint32) - lengths)).repeat(lengths)
+    positions += np.arange(len(positions), dtype=np.uint32)
+    return positions

@@ -11,7 +11,7 @@ from metricgate.core.job import Evaluation, Model
 from metricgate.core.labels import is_text
 from metricgate.summaries.arrays import Ints
 from metricgate.summaries.groups import GROUP, Groups, Seen, Tables
-from metricgate.summaries.groups.spool import alike
+from metricgate.summaries.groups.keys import alike
 from metricgate.tasks.ranking import notes
 from metricgate.tasks.ranking.checks import zero_tally
 from metricgate.tasks.ranking.places import Places, by_rank, by_score, spans
@@ -59,8 +59,8 @@ def _tables(
     counts: Counter[str] = Counter()
     judged = _judged(evaluation.settings["seen"][JUDGMENTS][0], frames[JUDGMENTS], counts)
     queries = frames[JUDGMENTS][GROUP].unique().sort()
-    ideal = judged.filter(pl.col(GRADE) > 0).select(GROUP, GRADE)
-    ideal = ideal.sort(GROUP, GRADE, descending=[False, True])
+    gaining = judged.filter(judged[GRADE] > 0)
+    ideal = gaining[[GROUP, GRADE]].sort(GROUP, GRADE, descending=[False, True])
     others = {IDEAL: _discounted(ideal.with_columns(pl.Series(PLACE, _nth(ideal[[GROUP]]))))}
     relevant = {
         level: np.bincount(ideal[GROUP].filter(ideal[GRADE] >= level), minlength=keys.height)
@@ -75,11 +75,13 @@ def _tables(
             rows = listed_items(rows, item_of(side))
         items = rows[ITEM if has_lists(side) else item_of(side)]
         bounds = rows[GROUP].to_numpy().searchsorted(np.arange(keys.height + 1, dtype=np.uint32))
-        lengths, matched = np.diff(bounds), _matched(rows, items, judged)
+        needs_all = any("unjudged" in _names(model, evaluation) for model in models)
+        lengths, matched = np.diff(bounds), _matched(rows, items, judged if needs_all else gaining)
+        matches = matched.height or _matched(rows, items, judged).height
         near = _matched(rows, items, unpadded).height if unpadded.height else 0
         for model in models:
             notes.count_run(evaluation, model, lengths, queries, keys, counts)
-            notes.count_matches(model, matched.height, near, items, judged[ITEM], counts)
+            notes.count_matches(model, matches, near, items, judged[ITEM], counts)
             columns.append(pl.Series(length_column(model), _depths(model, rows, lengths)[queries]))
             for kind, table in _of_model(evaluation, model, rows, items, matched):
                 is_of_hits = GRADE in table.columns
@@ -103,6 +105,10 @@ def _depths(model: Model, rows: pl.DataFrame, lengths: Ints) -> Ints:
     depths, places = lengths.copy(), rows[rank].cast(pl.Int64) + (1 - model.settings["top"])
     np.maximum.at(depths, rows[GROUP].to_numpy(), places.to_numpy())
     return depths
+
+
+def _names(model: Model, evaluation: Evaluation) -> set[str]:
+    return {call.name for call in calls_of(model, evaluation)}
 
 
 def _levels(evaluation: Evaluation) -> set[float]:
@@ -176,7 +182,7 @@ def _of_model(
             return by_rank(groups, rows[rank], items, wanted, model.settings["top"])
         return Places(*[rows[PLACE].to_numpy().take(wanted)] * 3)
 
-    names = {call.name for call in calls_of(model, evaluation)}
+    names = _names(model, evaluation)
     hits = matched.filter(pl.col(GRADE) >= 0 if "unjudged" in names else pl.col(GRADE) > 0)
     found = places(hits[_AT].to_numpy())
     hits = hits.with_columns(map(pl.Series, (PLACE, _FIRST, _LAST), found)).sort(GROUP, PLACE)

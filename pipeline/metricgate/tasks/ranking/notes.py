@@ -9,7 +9,7 @@ from metricgate.core.errors import DataError
 from metricgate.core.job import Evaluation, Model
 from metricgate.core.wording import counted, in_prose, shown
 from metricgate.summaries.arrays import Ints
-from metricgate.summaries.groups.spool import as_written
+from metricgate.summaries.groups.keys import as_written
 from metricgate.tasks.ranking.sides import JUDGMENTS, item_of, run_of
 from metricgate.tasks.ranking.view import asked_for
 from metricgate.tasks.shared.stacked_models import stacked_by

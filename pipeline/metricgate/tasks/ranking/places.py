@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from metricgate.summaries.arrays import Ints
-from metricgate.summaries.groups.spool import as_written, is_new
+from metricgate.summaries.groups.keys import as_written, is_new
 
 MOST_RANK = 1_000_000_000
 
@@ -68,7 +68,7 @@ def _among_equals(
             "id": as_written(items.gather(at)),
             "at": at,
         }
-    ).sort("key", "score", "id", descending=[False, True, True])
+    ).sort("key", "score", "id", descending=[False, True, True], multithreaded=False)
     key_start, _ = spans(rows[["key"]])
     tie_start, tie_end = spans(rows[["key", "score"]])
     sorted_at = np.empty(len(keys), np.int64)

@@ -7,7 +7,7 @@ import polars as pl
 
 from metricgate.core.job import Evaluation
 from metricgate.summaries.groups import GROUP
-from metricgate.summaries.groups.spool import alike, is_new
+from metricgate.summaries.groups.keys import alike, is_new
 from metricgate.tasks.ranking.notes import DISPUTED, UNKNOWN
 from metricgate.tasks.ranking.sides import JUDGMENTS
 

@@ -14,7 +14,7 @@ from metricgate.core.labels import is_text
 from metricgate.core.wording import counted, shown
 from metricgate.sources.locations.file import SUBTASK
 from metricgate.summaries.groups import GROUP, Groups, Tables
-from metricgate.summaries.groups.spool import alike, is_new, names_of
+from metricgate.summaries.groups.keys import alike, is_new, names_of
 from metricgate.tasks.scored.keys import item_columns
 from metricgate.tasks.scored.sample_logs import DOCUMENT, HASH, ORIGIN
 from metricgate.tasks.shared.stacked_models import dataset_of, stacked_by, unstacked
