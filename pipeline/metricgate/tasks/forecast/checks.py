@@ -90,7 +90,9 @@ def _requirements(side: Evaluation) -> Iterator[Requirement]:
 
 
 def _observe(side: Evaluation, batch: pl.DataFrame, good: pl.DataFrame) -> Iterator[Findings]:
-    yield Findings(spellings={times_key(side): good[side.settings["time"]].unique()})
+    times = good[side.settings["time"]]
+    # Polars sorts for `unique`, which is quick only on times that are in order already.
+    yield Findings(spellings={times_key(side): times.unique(maintain_order=not times.is_sorted())})
 
 
 def _find_repeats(side: Evaluation, rows: pl.DataFrame) -> Iterator[pl.Series]:

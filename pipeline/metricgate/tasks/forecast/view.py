@@ -100,6 +100,8 @@ class ForecastRows(Rows):
             value = ((value + own / value) / 2).fill_nan(0) if squared else own
         value = self.terms.share(value.fill_null(0) if self._skips else value)
         mean = self.sum(self.share * value) / self.series_weight
+        if not self.terms.with_replicates:
+            return mean
         return self.loss(reach * value, instead=mean * self.weight) / self.weight
 
     def share_where(self, holds: pl.Expr) -> Estimate:
