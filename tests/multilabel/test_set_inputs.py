@@ -154,7 +154,7 @@ def test_lists_in_a_file_are_run_kept_proved_and_reported(file, tmp_path, monkey
     (tmp_path / file).unlink()
     for command in (["verify", "c.yaml"], ["report", "c.yaml", "--out", "r.html"]):
         assert main(command) == 0
-    assert "By class, lowest F1 first" in (tmp_path / "r.html").read_text()
+    assert 'By class <span class="order">lowest F1 first' in (tmp_path / "r.html").read_text()
 
 
 @pytest.mark.parametrize(
