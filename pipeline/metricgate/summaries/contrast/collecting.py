@@ -11,7 +11,7 @@ import polars as pl
 
 from metricgate.core.errors import DataError
 from metricgate.core.job import Evaluation
-from metricgate.core.labels import meanings, recode
+from metricgate.core.labels import meanings
 from metricgate.sources.cells.conversion import says_no_value
 from metricgate.summaries.arrays import Array
 from metricgate.summaries.buckets import text_seeds
@@ -133,7 +133,7 @@ class SideCollector:
         totals = [pile.total() for pile in self._counts[column]]
         if totals[0].is_empty():
             return totals
-        totals = [each.with_columns(value=recode(each["value"], meanings)) for each in totals]
+        totals = [each.with_columns(value=meanings(each["value"])) for each in totals]
         texts, rows = totals[0].drop_nulls("value")[["value", "rows"]]
         if not says_no_value(texts.unique()).all():  # a column of NA alone may be one of numbers
             self._outline.kinds[column] = "text"
