@@ -18,6 +18,7 @@ from metricgate.core.errors import DataError
 from metricgate.sources import ROW
 from metricgate.summaries.arrays import Ints, sort_order
 from metricgate.summaries.groups.keys import hashes_of, is_new, numbered
+from metricgate.summaries.groups.stretches import positions_in, reordered
 from metricgate.system.partitions import (
     PARTITIONS,
     Held,
@@ -62,7 +63,7 @@ class _Block:
             numbers = (hashes_of(runs.drop(ROW, _LENGTH)) >> 32).astype(np.uint8)
         if not _is_sorted(numbers):
             order = numbers.argsort(kind="stable").astype(np.uint32)
-            runs, rows = runs[order], _reordered(rows, runs[_LENGTH].to_numpy(), order)
+            runs, rows = runs[order], reordered(rows, runs[_LENGTH].to_numpy(), order)
         bounds = np.append(0, np.bincount(numbers, minlength=PARTITIONS).cumsum())
         row_bounds = np.append(0, runs[_LENGTH].to_numpy().cumsum(dtype=int))[bounds]
         self.runs, self.rows, self.is_partitioned = Held(runs, bounds), Held(rows, row_bounds), True
@@ -188,11 +189,11 @@ def _loaded(
         places, lengths = own[ROW].to_numpy(), own[_LENGTH].to_numpy()
         if not _is_sorted(groups):
             order, groups = sort_order(groups.astype(np.int64))
-            rows = _reordered(rows, lengths, order.astype(np.uint32))
+            rows = reordered(rows, lengths, order.astype(np.uint32))
             places, lengths = places.take(order), lengths.take(order)
         of_row = groups.astype(np.uint32)
         if len(lengths) < rows.height:
-            of_row, places = of_row.repeat(lengths), _positions(places, lengths)
+            of_row, places = of_row.repeat(lengths), positions_in(places, lengths)
         frames[name] = rows.hstack([pl.Series(ROW, places), pl.Series(GROUP, of_row).set_sorted()])
     return keys, {name: frames[name] for name in sides}
 
@@ -203,18 +204,3 @@ def _rows_in(blocks: Sequence[_Block]) -> int:
 
 def _is_sorted(numbers: Ints) -> bool:
     return bool((numbers[1:] >= numbers[:-1]).all())
-
-
-def _reordered(rows: pl.DataFrame, lengths: Ints, order: Ints) -> pl.DataFrame:
-    """The rows with their runs in this order."""
-    if len(lengths) == rows.height:
-        return rows[order]
-    starts = lengths.cumsum(dtype=np.uint32) - lengths
-    return rows[_positions(starts.take(order), lengths.take(order))]
-
-
-def _positions(starts: Ints, lengths: Ints) -> Ints:
-    """The rows of these runs, one run after another."""
-    positions: Ints = (starts - (lengths.cumsum(dtype=np.uint32) - lengths)).repeat(lengths)
-    positions += np.arange(len(positions), dtype=np.uint32)
-    return positions

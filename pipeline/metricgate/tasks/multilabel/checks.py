@@ -9,6 +9,7 @@ import polars as pl
 from metricgate.core.job import Evaluation, Model
 from metricgate.core.labels import binary_keys, recode, spell
 from metricgate.core.wording import shown
+from metricgate.summaries.groups.keys import numbered
 from metricgate.tasks.multilabel.classes import NEEDS_SEPARATOR, settle
 from metricgate.tasks.multilabel.keys import has_labels, threshold_for
 from metricgate.tasks.multilabel.sets import Sets, paired
@@ -94,6 +95,16 @@ def _flagged(model: Model, batch: pl.DataFrame) -> Sets:
 
 def _read_sets(cells: pl.Series, evaluation: Evaluation) -> tuple[Sets, dict[str, pl.Series]]:
     """The sets, and for each fault what to quote of the rows that have it."""
+    if cells.dtype != pl.String:
+        return _sets_in(cells, evaluation)
+    # The same sets come again and again, and taking text apart is slow.
+    different, rows = numbered([cells.to_frame("cell")])
+    sets, faults = _sets_in(different.to_series(), evaluation)
+    found = {name: each.gather(rows) for name, each in faults.items() if each.count()}
+    return sets.take(rows), dict.fromkeys(faults, cells.clear(len(cells))) | found
+
+
+def _sets_in(cells: pl.Series, evaluation: Evaluation) -> tuple[Sets, dict[str, pl.Series]]:
     classes, found = evaluation.classes, labels_in(cells, evaluation.settings["separator"])
     nothing = found.unreadable.clear(len(cells))
     faults = dict.fromkeys(("absent", "stray", "repeated"), nothing)

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from metricgate.summaries.arrays import Ints
+from metricgate.summaries.groups.stretches import positions_in
 
 KINDS = ("tp", "fp", "fn")
 
@@ -38,6 +39,13 @@ class Sets(NamedTuple):
         rows = [every_row.filter(each).to_numpy() for each in flags]  # arg_true is far slower
         positions = np.arange(len(rows), dtype=np.uint32).repeat(list(map(len, rows)))
         return cls.of(np.concatenate(rows), positions, height, len(rows))
+
+    def take(self, rows: Ints) -> "Sets":
+        """The sets of these rows. The members must be sorted."""
+        sizes = np.bincount((self.members >> self.bits).astype(int), minlength=self.rows)
+        starts, sizes = (sizes.cumsum() - sizes).take(rows), sizes.take(rows)
+        positions = self.members.take(positions_in(starts, sizes)) & (1 << self.bits) - 1
+        return self.of(np.arange(len(rows)).repeat(sizes), positions, len(rows), self.classes)
 
     def flags(self) -> list[pl.Series]:
         """For each class, which rows have it."""

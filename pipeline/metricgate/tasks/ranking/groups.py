@@ -12,9 +12,10 @@ from metricgate.core.labels import is_text
 from metricgate.summaries.arrays import Ints
 from metricgate.summaries.groups import GROUP, Groups, Seen, Tables
 from metricgate.summaries.groups.keys import alike
+from metricgate.summaries.groups.stretches import ends_of_equals
 from metricgate.tasks.ranking import notes
 from metricgate.tasks.ranking.checks import zero_tally
-from metricgate.tasks.ranking.places import Places, by_rank, by_score, spans
+from metricgate.tasks.ranking.places import Places, by_rank, by_score
 from metricgate.tasks.ranking.query_columns import query_columns
 from metricgate.tasks.ranking.sides import (
     HASH,
@@ -118,7 +119,7 @@ def _levels(evaluation: Evaluation) -> set[float]:
 
 def _nth(rows: pl.DataFrame) -> Ints:
     """Each row's place among its equal neighbours, from 1."""
-    return np.arange(1, rows.height + 1) - spans(rows)[0]
+    return np.arange(1, rows.height + 1) - ends_of_equals(rows)[0]
 
 
 def _judged(side: Evaluation, rows: pl.DataFrame, counts: Counter[str]) -> pl.DataFrame:
@@ -192,7 +193,7 @@ def _of_model(
     tied_hits = hits.filter(hits[GROUP].is_in(tied.implode()))
     for kind, is_best in (("best", True), ("worst", False)):
         table = tied_hits.sort(GROUP, _FIRST, GRADE, descending=[False, False, is_best])
-        start, end = spans(table[[GROUP, _FIRST]])
+        start, end = ends_of_equals(table[[GROUP, _FIRST]])
         moved = np.arange(table.height) - (start if is_best else end - 1)
         yield kind, table.with_columns((table[_FIRST if is_best else _LAST] + moved).alias(PLACE))
     if "distinct_items" in names:
@@ -202,7 +203,7 @@ def _of_model(
 
 def _counted(hits: pl.DataFrame, relevant: Mapping[float, Ints]) -> pl.DataFrame:
     """With, at each level, the query's relevant items: in all, and found down to each hit."""
-    starts, columns = spans(hits[[GROUP]])[0], []
+    starts, columns = ends_of_equals(hits[[GROUP]])[0], []
     for level, totals in relevant.items():
         so_far = np.append(0, (hits[GRADE] >= level).to_numpy().cumsum())
         columns.append(pl.Series(found_column(level), so_far[1:] - so_far.take(starts)))

@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 from metricgate.summaries.arrays import Ints
-from metricgate.summaries.groups.keys import as_written, is_new
+from metricgate.summaries.groups.keys import as_written
+from metricgate.summaries.groups.stretches import ends_of_equals
 
 MOST_RANK = 1_000_000_000
 
@@ -69,8 +70,8 @@ def _among_equals(
             "at": at,
         }
     ).sort("key", "score", "id", descending=[False, True, True], multithreaded=False)
-    key_start, _ = spans(rows[["key"]])
-    tie_start, tie_end = spans(rows[["key", "score"]])
+    key_start, _ = ends_of_equals(rows[["key"]])
+    tie_start, tie_end = ends_of_equals(rows[["key", "score"]])
     sorted_at = np.empty(len(keys), np.int64)
     sorted_at[rows["at"].to_numpy()] = np.arange(rows.height)
     row = sorted_at.take(wanted[is_shared])
@@ -78,10 +79,3 @@ def _among_equals(
     for column, position in zip(found, (row, tie_start[row], tie_end[row] - 1), strict=True):
         column[is_shared] += position - key_start[row]
     return found
-
-
-def spans(rows: pl.DataFrame) -> tuple[Ints, Ints]:
-    """For each row, where its stretch of equal rows starts, and one past where it ends."""
-    starts = is_new(rows).arg_true().to_numpy().astype(np.int64)
-    lengths = np.diff(starts, append=rows.height)
-    return starts.repeat(lengths), (starts + lengths).repeat(lengths)
