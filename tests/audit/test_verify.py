@@ -2,6 +2,7 @@ import shutil
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 
 import polars as pl
@@ -9,9 +10,10 @@ import pytest
 from deltalake import DeltaTable
 
 import metricgate
-from metricgate.audit import verify
+from metricgate.audit import UNVERIFIED, verify
 from metricgate.core.errors import DataError
-from metricgate.store import open_store
+from metricgate.core.tables import SCHEMAS
+from metricgate.store import delta, open_store, reading
 from servers import s3, s3_endpoint  # noqa: F401
 
 CONFIG = """
@@ -136,6 +138,35 @@ def test_an_edit_is_noticed_even_without_the_inputs(project, table, change):
     project.table(table).update(change)
     project.data.unlink()
     assert project.verify().outcome == "edited"
+
+
+def another(value, dtype):
+    if dtype == pl.List:
+        return [*(value or []), None]
+    if value is None:
+        return pl.Series([1]).cast(dtype).item()
+    if dtype == pl.Datetime:
+        return value + timedelta(microseconds=1)
+    return not value if dtype == pl.Boolean else value + ("x" if dtype == pl.String else 1)
+
+
+def test_an_edit_to_any_column_is_noticed_though_it_is_not_kept(project, monkeypatch):
+    run_id = project.run().run_id
+    stored = {name: pl.scan_delta(project.table(name)).collect() for name in SCHEMAS}
+    monkeypatch.setattr(reading, "_MOST_ROWS_AT_ONCE", 2)
+    monkeypatch.setattr(delta, "load", lambda _, name: name)
+
+    def is_intact(**edited):
+        monkeypatch.setattr(delta, "scan", lambda name: (stored | edited)[name].lazy())
+        return reading.read_run("", run_id, UNVERIFIED).is_intact
+
+    assert is_intact()
+    for table, rows in stored.items():
+        for name, dtype in SCHEMAS[table].items():
+            if (table, name) != ("runs", "run_id"):  # then it is another run
+                *others, last = rows[name].to_list()
+                column = pl.Series(name, [*others, another(last, dtype)], dtype)
+                assert not is_intact(**{table: rows.with_columns(column)}), (table, name)
 
 
 def test_an_edited_value_is_shown_beside_the_right_one(project):
