@@ -28,6 +28,8 @@ Row = Mapping[str, Any]
 
 _MOST_METRICS_BY_SLICE = 7
 _MOST_CLASSES = 12
+# All that the order of slices rests on. There may be millions of values, which a filter copies.
+_ORDERED_BY = "model", "slice", "slice_keys", "metric", "value", "difference", "better", "rows"
 
 
 def value_tables(
@@ -57,7 +59,7 @@ def general_tables(
 
     on_slices = checks.filter(pl.col("slice") != OVERALL)
     ranked = _by_interest(overall.with_columns(is_by_class=is_by_class), checks)
-    sliced = by_slice(metrics.filter(metric=ranked[0]), evaluation)
+    sliced = by_slice(metrics.select(_ORDERED_BY).filter(metric=ranked[0]), evaluation)
     if not sliced.is_empty():
         groups = sliced.select("slice", group=SLICING).unique("slice")
         parts = worst_parts(sliced, on_slices, "slice").join(groups, "slice", maintain_order="left")

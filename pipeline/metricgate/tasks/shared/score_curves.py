@@ -58,7 +58,8 @@ def calibration_bin(probability: pl.Expr, bins: int) -> pl.Expr:
 
 
 def _of_steps(steps: pl.DataFrame, negatives: float, model: Model) -> Iterator[pl.DataFrame]:
-    tp, fp, scores = (steps[name].to_numpy() for name in ("tp", "fp", "score"))
+    names = "tp", "fp", "score", "tied_positives", "tied_negatives"
+    tp, fp, scores, tied_positives, tied_negatives = (steps[name].to_numpy() for name in names)
     thresholds = scores if model.higher_is == "positive" else 0 - scores
     positives = tp[-1]
     yield curve(
@@ -67,7 +68,7 @@ def _of_steps(steps: pl.DataFrame, negatives: float, model: Model) -> Iterator[p
     if not negatives:
         return
     # Each step is a rise from the corner before it. Corners and ends have no threshold.
-    corners = (fp - steps["tied_negatives"], tp - steps["tied_positives"], scores * np.nan)
+    corners = (fp - tied_negatives, tp - tied_positives, scores * np.nan)
     rises = np.stack([np.column_stack(corners), np.column_stack([fp, tp, thresholds])], axis=1)
     path = np.vstack([[0, 0, np.nan], rises.reshape(-1, 3), [negatives, positives, np.nan]])
     moves = np.diff(path[:, :2], axis=0) > 1e-12 * path[-1, :2]  # by more than weights' rounding
