@@ -10,7 +10,13 @@ import polars as pl
 
 from metricgate.config import restore_job
 from metricgate.core import tables
-from metricgate.core.errors import ConfigError, DataError, MetricgateError, did_you_mean
+from metricgate.core.errors import (
+    MOST_SPELLINGS,
+    ConfigError,
+    DataError,
+    MetricgateError,
+    did_you_mean,
+)
 from metricgate.core.job import Evaluation
 from metricgate.core.labels import meanings
 from metricgate.core.wording import listed, shown
@@ -20,8 +26,6 @@ from metricgate.outputs.flat import flat_values
 from metricgate.outputs.summary import terminal_page
 from metricgate.outputs.text import contact, printable
 from metricgate.outputs.verdict import check_items, verdict
-
-_MOST_SPELLINGS = 1000
 
 
 class ChecksFailed(MetricgateError):
@@ -146,5 +150,5 @@ def _readings(
 
 def _lacking(what: str, written: str, column: pl.Series) -> ConfigError:
     known = column.unique(maintain_order=True).to_list()
-    hint = did_you_mean(written, known[:_MOST_SPELLINGS]) or f" It has {listed(known)}."
+    hint = did_you_mean(written, known[:MOST_SPELLINGS]) or f" It has {listed(known)}."
     return ConfigError(f"The run does not have {what}.{hint}")

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+MOST_SPELLINGS = 1000  # of the data's values to offer, as each is compared in Python
+
 
 class MetricgateError(Exception):
     """One or more problems, each a sentence that says where, what and how to mend it."""

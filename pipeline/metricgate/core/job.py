@@ -211,6 +211,11 @@ class Evaluation:
         return list(dict.fromkeys([*(k.column for s in self.slicings for k in s), *searched]))
 
     @property
+    def window_columns(self) -> set[str]:
+        """Those that are sliced into windows of time."""
+        return {key.column for each in self.slicings for key in each if key.every}
+
+    @property
     def described_by(self) -> list[str]:
         """The columns that any task may have beside its own."""
         return list(dict.fromkeys(filter(None, [self.weight, self.unit, *self.slice_columns])))

@@ -9,13 +9,11 @@ from metricgate.intervals.jackknife import LEAST_FREEDOM, jackknife
 from metricgate.intervals.quantiles import Flags, Floats
 from metricgate.intervals.shapes import Shapes, numbers, of_stored, plain
 from metricgate.metrics.registry import exact_metrics
-from metricgate.metrics.views.estimate import PROBES
+from metricgate.metrics.views.estimate import ENDLESS, NO_MOVE, PROBES
 
 # Ten units fill fewer than this many of the 64 buckets 3 times in 100,000.
 FEWEST_BUCKETS = LEAST_FREEDOM + 1
 _FEW_HITS = 3
-_ROUNDING = 1e-14
-_ENDLESS = 1e15
 
 _TOO_FEW = (
     "too few independent rows or units for an interval: it takes about 10, "
@@ -72,8 +70,8 @@ def _of_live(frame: pl.DataFrame) -> tuple[Shapes, pl.Expr]:
     )
     # A loss has the unit of the data, however small. Other values are rounded as 1 is.
     size = np.where(np.isnan(most), abs(value), np.maximum(abs(value), 1))
-    steps, rooms, seen = _moves(frame, value, _ROUNDING * size)
-    noise = 1_000 * _ROUNDING * np.fmax(size, np.fmax.reduce(abs(steps), axis=1))
+    steps, rooms, seen = _moves(frame, value, NO_MOVE * size)
+    noise = 1_000 * NO_MOVE * np.fmax(size, np.fmax.reduce(abs(steps), axis=1))
     # Counts that were drawn row by row have a known variance, and need no replicates.
     of_counts = np.where(np.isnan(seen[:, 0]), np.nan, np.nansum(seen * steps**2, axis=1))
     is_drawn = (numbers(frame, "uneven") != 1) & ~np.isnan(of_counts)
@@ -131,7 +129,7 @@ def _moves(frame: pl.DataFrame, value: Floats, noise: Floats) -> tuple[Floats, F
     near, far = (_by_probe(frame, name) - value[:, None] for name in ("near", "far"))
     for moves in (near, far):
         moves[abs(moves) <= noise[:, None]] = 0
-    far = np.where(np.isnan(far), _ENDLESS * near, far)  # such rows take a divisor to 0
+    far = np.where(np.isnan(far), ENDLESS * near, far)  # such rows take a divisor to 0
     # In a mean of n rows, one more goes 1 / (n + 1) of the way, and the slope is 1 / n of it.
     rows = np.where(far / near > 0, np.maximum(far / near - 1, 0.5), np.inf)
     steps, rooms = near * (1 + 1 / rows), np.where(abs(far) < abs(near), near, far)

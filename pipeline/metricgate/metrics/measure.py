@@ -56,14 +56,14 @@ class Measured:
 
     def of_model(self, model: str) -> pl.DataFrame:
         """Its values. A filter would copy those of all models first."""
-        return pl.concat([self.values.clear(), *(self.values[at] for at in self._places[model])])
+        return self._by_model[model]
 
     @cached_property
-    def _places(self) -> dict[str, list[slice]]:
-        places, start = defaultdict(list), 0
+    def _by_model(self) -> dict[str, pl.DataFrame]:
+        parts, start = defaultdict(list), 0
         for length, model in self.values["model"].rle().struct.unnest().rows():
-            places[model].append(slice(start, start := start + length))
-        return places
+            parts[model].append(self.values[start : (start := start + length)])
+        return defaultdict(self.values.clear, {name: pl.concat(own) for name, own in parts.items()})
 
     def whole(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Rows of `values` with all of their columns. Those of an earlier run stay as they are."""

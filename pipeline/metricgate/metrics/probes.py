@@ -12,12 +12,17 @@ import polars as pl
 from metricgate.language.nodes import MetricUse
 from metricgate.metrics.registry import Metric
 from metricgate.metrics.views import Estimate
-from metricgate.metrics.views.estimate import ANY_ROW, Probe, Size, outermost, towards
+from metricgate.metrics.views.estimate import (
+    ANY_ROW,
+    ENDLESS,
+    NO_MOVE,
+    Probe,
+    Size,
+    outermost,
+    towards,
+)
 from metricgate.metrics.views.matrix import TwoClasses
 from metricgate.summaries.terms import WEIGHT
-
-_ENDLESS = 1e15
-_ROUNDING = 1e-14
 
 
 def of_table(
@@ -31,7 +36,7 @@ def of_table(
     for kind, grain in counts.kinds(matrix.grains):
         near, far = (
             formula(TwoClasses(counts.with_more(kind, weight))).value
-            for weight in (grain.row, _ENDLESS * WEIGHT)
+            for weight in (grain.row, ENDLESS * WEIGHT)
         )
         seen = getattr(counts, kind) / grain.row if matrix.is_drawn else None
         probes.append(Probe(near, None if is_bounded else far, grain.clump, seen))
@@ -80,8 +85,8 @@ def within_range(found: Estimate, declared: Metric) -> Estimate:
 
 def _end(value: pl.Expr, near: pl.Expr, low: float | None, high: float | None) -> pl.Expr:
     """The end of the range that a probe moves the value towards."""
-    step, noise = near - value, _ROUNDING * (value.abs() + 0.1)
-    endless = value + _ENDLESS * step
+    step, noise = near - value, NO_MOVE * (value.abs() + 0.1)
+    endless = value + ENDLESS * step
     return (
         pl.when(step.fill_nan(0).abs() <= noise)
         .then(value)

@@ -218,9 +218,9 @@ def is_taken(name: str, task: Task) -> bool:
     return bool(found and (found.serves(task) or any(found.by_name_alone)))
 
 
-def declared_as(call: str) -> Metric | None:
+def declared_as(call: str, task: Task | None = None) -> Metric | None:
     """The metric of a stored name, such as `fbeta(beta=2)`."""
-    return find(call.partition("(")[0]) if call else None
+    return find(call.partition("(")[0], task) if call else None
 
 
 def exact_metrics() -> list[str]:

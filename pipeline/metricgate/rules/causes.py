@@ -38,7 +38,7 @@ def with_causes(context: Context, checks: pl.DataFrame) -> pl.DataFrame:
         if not isinstance(found := context.past[scope], Found):
             return checks
         then = found.metrics
-        windows = {key.column for each in measured.evaluation.slicings for key in each if key.every}
+        windows = measured.evaluation.window_columns
     messages = []
     for check in checks[places].iter_rows(named=True):
         metric = context.part_names(compared).get(check["label"], str(compared.metric))

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from metricgate.core.errors import did_you_mean
+from metricgate.core.errors import MOST_SPELLINGS, did_you_mean
 from metricgate.core.job import ANY_OTHER, Rule, SliceKey
 from metricgate.core.labels import meanings
 from metricgate.core.tables import MISSING, OVERALL
@@ -13,11 +13,13 @@ from metricgate.metrics import Measured
 from metricgate.rules.numbers import NO_TEXT
 from metricgate.summaries.slices import quantile_names
 
+# What a check has that is of no slice, and compares with no run.
+ON_ALL_ROWS = {"slice": OVERALL, "slice_keys": [], "slice_values": [], "referenced_runs": []}
+
 _TEXTS = pl.List(pl.String)
 # A rule says `(missing)` for no value, so a cell with that very text goes by its quoted form.
 _KEY_SPELLINGS = {None: MISSING, MISSING: f'"{MISSING}"'}
-# Spelling is compared in Python, one pair at a time.
-_MOST_SUGGESTIONS, _MOST_SPELLINGS = 20, 1000
+_MOST_SUGGESTIONS = 20
 
 
 def rows_to_check(measured: Measured, rule: Rule) -> pl.DataFrame:
@@ -92,7 +94,7 @@ def explain_absence(measured: Measured, wanted: Mapping[str, str]) -> str:
         known = present[key_column(column)].unique(maintain_order=True)
         if len(known) and _as_in_data(pl.Series([text]), known).item() not in known:
             hint = _quantiles_hint(measured, column, text)
-            return sentence + (hint or did_you_mean(text, known.head(_MOST_SPELLINGS)))
+            return sentence + (hint or did_you_mean(text, known.head(MOST_SPELLINGS)))
     return sentence
 
 
@@ -170,7 +172,7 @@ def _with_limits(
 
     entry = pl.concat_str(keys, separator=", ")
     spellings = found.filter(pl.col("limit").is_null()).select(entry.unique(maintain_order=True))
-    known = spellings.to_series().drop_nulls().head(_MOST_SPELLINGS).to_list()
+    known = spellings.to_series().drop_nulls().head(MOST_SPELLINGS).to_list()
     first = unused.head(_MOST_SUGGESTIONS).select(entry).to_series()
     hints = {
         text: (len(keys) == len(columns) == 1 and _quantiles_hint(measured, columns[0], text))

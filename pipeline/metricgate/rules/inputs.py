@@ -14,9 +14,10 @@ from metricgate.core.task import Task
 from metricgate.core.wording import shown
 from metricgate.language.nodes import Call
 from metricgate.metrics import Measured
-from metricgate.metrics.registry import find
+from metricgate.metrics.registry import declared_as
+from metricgate.rules.check_rows import ON_ALL_ROWS
 from metricgate.rules.guards import STALE_INPUT, UNUSED_LABELS
-from metricgate.rules.judging import ON_ALL_ROWS, SCHEMA
+from metricgate.rules.judging import SCHEMA
 from metricgate.sources import Provenance
 
 VANISHED_MODEL = "vanished_model"
@@ -43,7 +44,6 @@ def judge_inputs(
             "status": job.input_guards.get(alarm["rule"]),
             "outcome": "violated",
             "guard": True,
-            "referenced_runs": [],
             **alarm,
         }
         for alarm in alarms
@@ -98,7 +98,7 @@ def _repeated_values(measured: Measured, history: History) -> Iterator[tuple[str
 
 def _tells(task: Task, metric: str, value: float) -> bool:
     """Whether the value depends on more than a few counts, which a new night may well repeat."""
-    declared = find(metric.partition("(")[0], task)
+    declared = declared_as(metric, task)
     if not declared or not declared.better or declared.family == "labels":
         return False
     return abs(Fraction(value).limit_denominator(_PLAIN_DENOMINATOR) - value) > _ROUNDING

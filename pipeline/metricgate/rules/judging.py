@@ -7,10 +7,11 @@ import polars as pl
 
 from metricgate.core.history import Found, History
 from metricgate.core.job import Rule, Status
-from metricgate.core.tables import CHECKS, OVERALL
+from metricgate.core.tables import CHECKS
 from metricgate.metrics import Measured
 from metricgate.rules.batches import decide_all
 from metricgate.rules.causes import with_causes
+from metricgate.rules.check_rows import ON_ALL_ROWS
 from metricgate.rules.context import Context, recall_past
 from metricgate.rules.losses import falls_short, vanished
 from metricgate.rules.streaks import spared
@@ -18,7 +19,6 @@ from metricgate.rules.waivers import Waiving
 
 SCHEMA = pl.Schema({name: dtype for name, dtype in CHECKS.items() if name != "run_id"})
 _JUDGED = pl.Schema({**SCHEMA, "falls_short": pl.String()})
-ON_ALL_ROWS = {"slice": OVERALL, "slice_keys": [], "slice_values": []}
 _SKIPPED_FOR = {
     "too_few_rows": "enough rows",
     "no_history": "an earlier run",
@@ -113,8 +113,8 @@ def _undecided(skipped: pl.DataFrame) -> pl.DataFrame:
     which = "its check was" if skipped.height == 1 else f"all {skipped.height:,} checks were"
     shared = "evaluation", "model", "rule", "guard", "referenced_runs", "owner", "runbook"
     check = {
-        **skipped.select(shared).row(0, named=True),
         **ON_ALL_ROWS,
+        **skipped.select(shared).row(0, named=True),
         "status": "warn",
         "outcome": "undecided",
         "message": f"This rule decided nothing: {which} skipped for lack of {causes}.",

@@ -98,7 +98,7 @@ def _judged_then(context: Context, found: Found) -> pl.DataFrame:
 def _absent(context: Context, found: Found) -> pl.DataFrame:
     """Those of them that have gone. Time windows are meant to pass, but not a region in them."""
     measured, then = context.measured, _judged_then(context, found)
-    windows = {key.column for each in measured.evaluation.slicings for key in each if key.every}
+    windows = measured.evaluation.window_columns
     if windows.isdisjoint(_free(context)):
         return then.join(measured.slices, on="slice", how="anti")
     if not (lasting := [key_column(name) for name in _free(context) if name not in windows]):

@@ -3,18 +3,21 @@
 import polars as pl
 
 from metricgate.core.wording import plural
+from metricgate.language.compiler import TOLERANCE
 
 NO_TEXT = pl.lit(None, pl.String)
 
 _USUAL_DECIMALS = 3
 _EXACT_DIGITS = 15  # what a Float64 holds
-_NOISE = 1e-12
 
 
 def gap(value: pl.Expr, other: pl.Expr, scale: pl.Expr | float = 1) -> pl.Expr:
     """The difference, or 0 where it is float noise."""
-    is_noise = (value - other).abs() <= _NOISE * value.abs().clip(lower_bound=scale)
-    return pl.when(is_noise).then(0.0).otherwise(value - other)
+    return pl.when(_is_noise(value, other, scale)).then(0.0).otherwise(value - other)
+
+
+def _is_noise(value: pl.Expr, other: pl.Expr, scale: pl.Expr | float) -> pl.Expr:
+    return (value - other).abs() <= TOLERANCE * value.abs().clip(lower_bound=scale)
 
 
 def is_whole(value: pl.Expr) -> pl.Expr:
@@ -23,13 +26,12 @@ def is_whole(value: pl.Expr) -> pl.Expr:
 
 def decimals_for(value: pl.Expr, limit: pl.Expr, scale: pl.Expr | float = 1) -> pl.Expr:
     """Enough decimals to tell a value from its limit, and none for two whole numbers."""
-    apart = (value - limit).abs()
-    differ = apart > _NOISE * value.abs().clip(lower_bound=scale)
+    apart, differ = (value - limit).abs(), ~_is_noise(value, limit, scale)
     size = pl.max_horizontal(value.abs(), limit.abs())
     needed = pl.max_horizontal(
         _USUAL_DECIMALS,
         pl.when(differ).then((-(apart * 0.99).log10()).ceil()),
-        pl.when(size > _NOISE * scale).then(1 - size.log10().floor()),
+        pl.when(size > TOLERANCE * scale).then(1 - size.log10().floor()),
     )
     whole = is_whole(value) & is_whole(limit) & (size > 1)
     return pl.when(whole).then(0).otherwise(needed).cast(pl.Int32)

@@ -7,22 +7,21 @@ from typing import Any
 
 import polars as pl
 
-from metricgate.core.errors import did_you_mean
+from metricgate.core.errors import MOST_SPELLINGS, did_you_mean
 from metricgate.core.job import Job, Rule
-from metricgate.core.tables import CHECKS, OVERALL, RUNS, Run
+from metricgate.core.tables import CHECKS, RUNS, Run
 from metricgate.core.waivers import Waiver, day_or_time, terms
 from metricgate.core.wording import counted, show
 from metricgate.language import render
 from metricgate.language.compiler import compare
 from metricgate.language.nodes import Comparison
-from metricgate.rules.check_rows import slices
+from metricgate.rules.check_rows import ON_ALL_ROWS, slices
 from metricgate.rules.context import Context
 from metricgate.rules.messages import subject_first
 from metricgate.rules.numbers import NO_TEXT
 
 EXPIRING_WAIVER = "expiring_waiver"
 
-_MOST_SPELLINGS = 1000
 _IS_VIOLATED = pl.col("outcome") == "violated"
 
 
@@ -102,7 +101,7 @@ class Waiving:
         checks: list[dict[str, Any]] = [
             {
                 "evaluation": evaluation,
-                "slice": OVERALL,
+                **ON_ALL_ROWS,
                 "rule": EXPIRING_WAIVER,
                 "status": "warn",
                 "outcome": "violated",
@@ -112,7 +111,6 @@ class Waiving:
                 "guard": True,
                 "owner": use.context.rule.owner,
                 "runbook": use.context.rule.runbook,
-                **{name: [] for name in ("referenced_runs", "slice_keys", "slice_values")},
             }
             for (_, evaluation), use in self._uses.items()
             if (waiver := use.waiver).until - self.job.as_of < timedelta(days=waiver.warn_days)
@@ -176,7 +174,7 @@ def _hint(waiver: Waiver, rule: Rule, checks: pl.DataFrame) -> str:
     for text, known in (*written, (waiver.label, checks["label"])):
         if text and text not in known:
             spellings = known.drop_nulls().unique(maintain_order=True)
-            return did_you_mean(text, spellings.head(_MOST_SPELLINGS))
+            return did_you_mean(text, spellings.head(MOST_SPELLINGS))
     return ""
 
 

@@ -9,6 +9,8 @@ import polars as pl
 from metricgate.summaries.terms import ROW_GRAIN, UNIT_GRAIN, WEIGHT, Terms
 
 PROBES = 4  # the most that a value has
+ENDLESS = 1e15  # so many of a probe's rows stand for nothing but such rows
+NO_MOVE = 1e-14  # a probe that moves a value by this part of it has only rounded it
 
 
 @dataclass(frozen=True)
