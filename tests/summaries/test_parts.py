@@ -17,6 +17,7 @@ from metricgate.engine import record
 from metricgate.intervals import values
 from metricgate.rules import certainty
 from metricgate.summaries import Space, parts, shelf, totals
+from task_cases import TASKS, case
 
 ROWS = 1_500
 
@@ -99,9 +100,19 @@ def test_parts_give_what_the_whole_does(task, in_small_parts):
     whole = evaluate(rows(), **keys)
     pieced = evaluate(rows(), engine=in_small_parts(12_000), **keys)
     assert whole.metrics["difference_low"].count()
+    assert_alike(pieced, whole)
+
+
+@pytest.mark.parametrize("task", [each for each in TASKS if each not in CASES])
+def test_so_they_do_in_the_other_tasks(task, in_small_parts):
+    frames, keys, *_ = case(task, seed=1)
+    whole = evaluate(frames["data"], others=frames, **keys)
+    assert_alike(evaluate(frames["data"], others=frames, engine=in_small_parts(1), **keys), whole)
+
+
+def assert_alike(*runs):
     for table in ("metrics", "checks", "confusion", "curves"):
-        ours, theirs = (getattr(run, table).drop("run_id") for run in (pieced, whole))
-        assert_frame_equal(ours, theirs, rel_tol=1e-6)
+        assert_frame_equal(*(getattr(run, table).drop("run_id") for run in runs), rel_tol=1e-6)
 
 
 def test_each_class_of_each_slice_in_parts(in_small_parts):

@@ -82,6 +82,23 @@ def test_more_slices_than_fit_two_bytes():
     assert (found[1:] == (frame["p"][70_000:] > frame["p"][:70_000]).to_numpy()).all()
 
 
+@pytest.mark.parametrize("count", [127, 128, 255, 256, 257, 32_768])
+def test_slices_stay_apart_where_their_numbers_just_fill_an_integer(count):
+    """Each has three negatives and three positives, with negative and tied Float32 logits."""
+    logits = np.random.default_rng(count).normal(size=(6, count)).round(1).astype(np.float32)
+    at = np.arange(logits.size)
+    frame = {"g": at % count, "y": at >= 3 * count, "p": logits.ravel()}
+    keys = {"task": "binary", "truth": "y", "score": "p", "score_type": "logit", "slices": ["g"]}
+    keys |= {"confidence": 0.9} if count < 1_000 else {}  # buckets then share those integers
+    run = evaluate(
+        frame, metrics=["roc_auc"], guards=False, engine={"batch_rows": 4 * count}, **keys
+    )
+    pairs = (np.sign(logits[3:, None] - logits[:3]) + 1) / 2
+    np.testing.assert_allclose(
+        run.metrics["value"][1:], pairs.mean(axis=(0, 1), dtype=float), atol=1e-12
+    )
+
+
 def test_durations_are_slices_too():
     assert rows_by_slice([timedelta(days=10), timedelta(days=2)]) == [("g=P2D", 1), ("g=P10D", 1)]
 
