@@ -143,9 +143,10 @@ class JsonRecords(Reader):
         if rest := [path for path in paths if path not in cells]:
             records = self._parsed(block, line)
             cells |= {p: _gathered(records, p, dtypes[p], p in commas) for p in rest}
-        frame = pl.DataFrame({str(n): each for n, each in enumerate(cells.values())})
-        frame = trimmed(frame, [str(n) for n, path in enumerate(cells) if path in labels])
-        return dict(zip(cells, frame.with_columns(_TRIMMED_LISTS), strict=True))
+        worded = [path for path in cells if self._shapes[path].kinds - {int, float, bool}]
+        frame = pl.DataFrame({str(n): cells[path] for n, path in enumerate(worded)})
+        frame = trimmed(frame, [str(n) for n, path in enumerate(worded) if path in labels])
+        return cells | dict(zip(worded, frame.with_columns(_TRIMMED_LISTS), strict=True))
 
     def _is_regular(self, path: Path) -> bool:
         """Polars does not escape all that it should when it turns a list or an object to text."""
