@@ -156,7 +156,7 @@ def test_a_map_is_hashed_by_its_entries():
     kind = pa.map_(pa.string(), pa.int8())
     maps = [[[("a", 1)], []], [[("a", 2)], []], [[], [("a", 1)]], [[("a", 1)], None]]
     frames = [pl.DataFrame(pa.table({"m": pa.array(each, kind)})).lazy() for each in maps]
-    assert len({digest_rows(frame) for frame in frames}) == len(maps)
+    assert len({digest_rows(frame, 1000) for frame in frames}) == len(maps)
 
 
 @pytest.mark.parametrize("compression", ["zstd", "snappy", "gzip", "brotli", "lz4"])

@@ -87,7 +87,7 @@ def test_a_worker_reads_the_version_that_is_hashed_and_recorded(folder):
         0.9,
     ]
     [row] = source.finish([part.tally for part in parts]).inputs
-    assert (row["version"], row["sha256"]) == (0, digest_rows(BAD.lazy())[0])
+    assert (row["version"], row["sha256"]) == (0, digest_rows(BAD.lazy(), 1000)[0])
 
 
 class Project:
@@ -178,7 +178,7 @@ def test_rows_and_so_hashes_are_those_that_polars_reads(folder, partitions):
     write_deltalake(path, more, mode="append", schema_mode="merge")
     folder.read(path)
     assert folder.source.origins[0].rows.rows.collect().equals(pl.read_delta(path))
-    assert folder.provenance.inputs[0]["sha256"] == digest_rows(pl.scan_delta(path))[0]
+    assert folder.provenance.inputs[0]["sha256"] == digest_rows(pl.scan_delta(path), 1000)[0]
 
 
 MAP = {"type": "map", "keyType": "string", "valueType": "long", "valueContainsNull": True}

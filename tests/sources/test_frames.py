@@ -15,7 +15,7 @@ ROWS = {"y": ["a", None, "b"], "p": [0.5, 0.25, None]}
 
 
 def sha256(frame):
-    return digest.digest_rows(pl.LazyFrame(frame))[0]
+    return digest.digest_rows(pl.LazyFrame(frame), 1000)[0]
 
 
 @pytest.mark.parametrize(

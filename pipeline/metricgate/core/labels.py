@@ -15,8 +15,9 @@ _BYTES = r"""^b(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")$"""  # as Python prints t
 _FIRST_ROWS = 8_192
 
 
-def is_text(values: pl.Series) -> bool:
-    return isinstance(values.dtype, pl.String | pl.Categorical | pl.Enum)
+def is_text(values: pl.Series | pl.DataType) -> bool:
+    dtype = values.dtype if isinstance(values, pl.Series) else values
+    return isinstance(dtype, pl.String | pl.Categorical | pl.Enum)
 
 
 def as_text(values: pl.Series) -> pl.Series:

@@ -8,10 +8,11 @@ import polars as pl
 
 from metricgate.core.errors import DataError
 from metricgate.core.job import ReadOptions
+from metricgate.core.labels import is_text
 from metricgate.core.wording import quote
 from metricgate.sources.bundles import bundled, read_cells
 from metricgate.sources.cells import lists
-from metricgate.sources.cells.conversion import dtype_for, infer_use, is_text, is_time
+from metricgate.sources.cells.conversion import dtype_for, infer_use, is_time
 from metricgate.sources.cells.times import AmbiguousDatesError, Calendar, learn_calendar
 from metricgate.sources.cells.widening import widen
 from metricgate.sources.column_uses import ColumnUse, Use, find

@@ -160,7 +160,7 @@ class Derivation:
 
     def _add_joins(self, joins: Iterable[tuple[Join, "Derivation"]]) -> None:
         for join, other in joins:
-            from metricgate.sources.joins.lookups import Lookup  # NumPy is slow to import
+            from metricgate.sources.joins.lookups import Lookup  # most datasets have no join
             from metricgate.sources.joins.row_order import is_by_position
 
             names = () if is_by_position(join, self, other) else join.keys

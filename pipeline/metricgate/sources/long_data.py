@@ -12,6 +12,7 @@ from metricgate.core.labels import without_point
 from metricgate.core.wording import listed, quote, shown
 from metricgate.sources.column_uses import ColumnUse, fold
 from metricgate.sources.derivation import Derivation
+from metricgate.sources.joins.joining import Joining
 from metricgate.sources.plans import open_tables, plan_of
 from metricgate.sources.rows import KEY_ROWS, ROW
 
@@ -52,8 +53,6 @@ def _plan_of_all_rows(
 
 def _models(plan: Derivation, rows: ModelRows, evaluation: Evaluation) -> list[str]:
     """In order of name, after the baseline."""
-    from metricgate.sources.joins.joining import Joining  # NumPy is slow to import
-
     column = plan.provide(ColumnUse(rows.column, "key"))
     names = pl.Series(dtype=pl.String)
     for batch in Joining(plan).batches(KEY_ROWS):

@@ -8,8 +8,8 @@ import polars as pl
 
 from metricgate.core.errors import DataError, did_you_mean
 from metricgate.core.job import ReadOptions
+from metricgate.core.labels import is_text
 from metricgate.core.wording import listed, quote
-from metricgate.sources.cells.conversion import is_text
 from metricgate.sources.cells.numbers import Notation, declared_notation, learn_notation
 from metricgate.sources.column_uses import find
 from metricgate.sources.formats.readers import Reader, Request

@@ -10,13 +10,10 @@ import polars as pl
 
 from metricgate.core.errors import DataError
 from metricgate.core.job import ReadOptions
+from metricgate.core.labels import is_text
 from metricgate.sources.bundles import bundled, read_bundle
 from metricgate.sources.cells import lists
-from metricgate.sources.cells.conversion import (
-    Conversion,
-    convert,
-    is_text,
-)
+from metricgate.sources.cells.conversion import Conversion, convert
 from metricgate.sources.cells.numbers import Notation
 from metricgate.sources.column_types import StoredColumn, declared_use, settle
 from metricgate.sources.column_uses import ColumnUse, fold

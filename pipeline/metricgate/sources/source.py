@@ -15,6 +15,8 @@ from metricgate.core.work import Pending, Workers
 from metricgate.sources.cells.conversion import Conversion
 from metricgate.sources.column_uses import ColumnUse, evaluation_uses, meant_by
 from metricgate.sources.derivation import Derivation
+from metricgate.sources.derived_rows import Portion
+from metricgate.sources.joins.joining import Joining
 from metricgate.sources.joins.owners import lacks
 from metricgate.sources.joins.tally import Tally
 from metricgate.sources.lineage import datasets_behind, texts_behind
@@ -30,12 +32,10 @@ from metricgate.sources.provenance.copies import write_copy
 from metricgate.sources.provenance.inputs import Origin, find_origin
 from metricgate.sources.raw_table import RawTable
 from metricgate.sources.rows import ROW, unparsed_column, unparsed_columns
+from metricgate.system.space import Space
 
 if TYPE_CHECKING:
-    from metricgate.sources.derived_rows import Portion
-    from metricgate.sources.joins.joining import Joining
     from metricgate.sources.joins.paired_rows import PairedRows
-    from metricgate.system.space import Space
 
 T = TypeVar("T")
 
@@ -63,7 +63,7 @@ class Holders:
 class Part:
     """Some of a dataset's rows, which any process can read."""
 
-    portion: "Portion"
+    portion: Portion
     outputs: Mapping[str, str]  # the plan's column for each of the source's
     secrets: Secrets
     tally: Tally = field(default_factory=Tally)
@@ -115,7 +115,7 @@ def _refuse_unmatched(plan: Derivation) -> None:
 
 
 def _on_part(
-    task: Callable[[Part], T], outputs: Mapping[str, str], secrets: Secrets, portion: "Portion"
+    task: Callable[[Part], T], outputs: Mapping[str, str], secrets: Secrets, portion: Portion
 ) -> T:
     return task(Part(portion, outputs, secrets))
 
@@ -129,7 +129,7 @@ class Source:
     holders: Mapping[str, Holders]  # by evaluation
     secrets: Secrets
     cluster: Workers | None
-    space: "Space | None"
+    space: Space | None
 
     @cached_property
     def noted(self) -> dict[Hashable, Any]:
@@ -137,9 +137,7 @@ class Source:
         return {}
 
     @cached_property
-    def joining(self) -> "Joining":
-        from metricgate.sources.joins.joining import Joining  # NumPy is slow to import
-
+    def joining(self) -> Joining:
         return Joining(self.plan, self.cluster, self.space)
 
     @property
@@ -247,7 +245,7 @@ def open_dataset(
     frames: Mapping[str, object] = {},
     *,
     cluster: Workers | None = None,
-    space: "Space | None" = None,
+    space: Space | None = None,
     kept: Mapping[str, str | Path] = {},
 ) -> Source:
     """A cluster hashes the files and joins the rows. `kept` has copies to read instead."""

@@ -7,8 +7,8 @@ from typing import cast
 
 import polars as pl
 
-from metricgate.core import labels
 from metricgate.core.errors import DataError
+from metricgate.core.labels import as_text, is_text, without_point
 from metricgate.core.wording import quote
 from metricgate.sources.cells import lists
 from metricgate.sources.cells.numbers import Notation, looks_numeric, to_numbers
@@ -51,10 +51,6 @@ class Conversion:
         if self.dtype == pl.Boolean:
             return "true or false"
         return "a whole number" if self.dtype.is_integer() else "a number"
-
-
-def is_text(dtype: pl.DataType) -> bool:
-    return isinstance(dtype, pl.String | pl.Categorical | pl.Enum)
 
 
 def is_time(dtype: pl.DataType) -> bool:
@@ -143,10 +139,10 @@ def convert(
         # Fields are matched by name. The type was widened to hold all files' values.
         return [cells.cast(dtype, strict=False).alias(need.column)]
     if is_text(dtype):
-        text = cells if is_text(cells.dtype) else labels.without_point(cells)
+        text = cells if is_text(cells) else without_point(cells)
         return [text.cast(dtype).alias(need.column)]
-    if is_text(cells.dtype) or (cells.dtype != pl.Null and not _casts(cells.dtype, dtype)):
-        cells = labels.without_point(cells)
+    if is_text(cells) or (cells.dtype != pl.Null and not _casts(cells.dtype, dtype)):
+        cells = without_point(cells)
         values, doubtful = _from_text(cells, conversion, notation)
         if doubtful is not None:
             raise DataError(_two_readings(place(doubtful), need.name, cells[doubtful]))
@@ -165,7 +161,7 @@ def _from_lists(
         values = lists.as_single(cells, is_label=is_text(dtype))
         return _with_unparsed(values.cast(dtype), cells, need)
     values = lists.to_lists(cells, dtype)
-    is_unread = is_text(cells.dtype) and values.null_count() > cells.null_count()
+    is_unread = is_text(cells) and values.null_count() > cells.null_count()
     if is_unread and (row := lists.first_abbreviated(cells.cast(pl.String))) is not None:
         raise DataError(
             f'{place(row)}: {need.name} has "..." where NumPy or PyTorch left out the middle of'
@@ -177,7 +173,7 @@ def _from_lists(
 
 def _with_unparsed(values: pl.Series, cells: pl.Series, need: ColumnUse) -> list[pl.Series]:
     if values.null_count() > cells.null_count():
-        text = labels.as_text(cells)
+        text = as_text(cells)
         is_bad = values.is_null() & ~says_no_value(text)
         if is_bad.any():
             unparsed = pl.select(pl.when(is_bad).then(text)).to_series()

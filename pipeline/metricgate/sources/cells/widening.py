@@ -6,8 +6,9 @@ from typing import Any, cast
 import polars as pl
 
 from metricgate.core.errors import DataError
+from metricgate.core.labels import is_text
 from metricgate.core.wording import listed
-from metricgate.sources.cells.conversion import dtype_for, is_text, is_time
+from metricgate.sources.cells.conversion import dtype_for, is_time
 
 
 def widen(name: str, files: Mapping[pl.DataType, str]) -> pl.DataType:

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 POSITION = "__position"
-GROUP_ROWS = 32_768  # Polars reads several row groups ahead, of all columns for the hash
+GROUP_ROWS = 8_192  # Polars reads several row groups ahead, of all columns for the hash
 
 
 @dataclass

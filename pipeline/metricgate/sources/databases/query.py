@@ -13,12 +13,18 @@ import polars as pl
 
 from metricgate.core.errors import ConfigError, DataError, StoreError
 from metricgate.sources.databases import postgres, sqlite
-from metricgate.sources.databases.download import POSITION, Download, ResultColumn, scan_files
+from metricgate.sources.databases.download import (
+    GROUP_ROWS,
+    POSITION,
+    Download,
+    ResultColumn,
+    scan_files,
+)
 from metricgate.sources.databases.sorting import sort_file
 from metricgate.sources.failures import cause
 from metricgate.sources.formats.readers import Columnar, Request
 from metricgate.sources.rows import KEY_ROWS, stream
-from metricgate.system import interrupts, machine
+from metricgate.system import heap, interrupts, machine
 
 _ENDS_ORDERED = re.compile(r"\border\s+by\b(?:[^()]|\([^()]*\))*$", re.IGNORECASE)
 _TOKEN = re.compile(
@@ -41,6 +47,8 @@ _DRIVER_TALK = re.compile(
 
 class Result(Columnar):
     """`rows` are as the driver gave them, which is what the hash covers."""
+
+    hashed_rows = 2 * GROUP_ROWS
 
     def __init__(self, label: str, scan: pl.LazyFrame, columns: Sequence[ResultColumn]) -> None:
         self._scan = scan
@@ -88,6 +96,7 @@ def fetch(label: str, connection: str, query: str, folder: Path) -> Result:
         with suppress(Exception):  # it is not connected yet, or is SQLite, which cannot cancel
             downloads[0].cursor.adbc_cancel()
         raise
+    heap.give_back()  # the driver's batches
     if not columns:
         raise DataError(f"{label}: it selects no column.")
     with machine.faults():

@@ -67,6 +67,8 @@ class Reader:
 class Columnar(Reader):
     """Parquet, Arrow, a Delta table, a query's result or a frame."""
 
+    hashed_rows = 65_536  # at a time, of all columns
+
     def __init__(self, label: str, rows: pl.LazyFrame | pl.DataFrame, form: str = "") -> None:
         self.label, self._rows, self._form = label, rows, form
         self.is_text = False

@@ -84,9 +84,9 @@ def describe_totals(rows: pl.Series, locate: Callable[[int], str]) -> str:
     return f'{said} out with "where". If every row is data, save the table as Parquet.'
 
 
-def find_totals(numbers: Numbers, unseen: Numbers) -> NDArray[np.intp]:
+def find_totals(numbers: Numbers, unseen: Numbers) -> Rows:
     """The rows that are totals. `unseen` is the sum of the rows that `numbers` leaves out."""
-    found: list[NDArray[np.intp]] = []
+    found: list[Rows] = []
     rows = np.arange(len(numbers))
     # Each round takes away one level, so that the next is a plain sum of what is left.
     while len(numbers) > 2 and (level := _subtotals(numbers) or _grand_total(numbers, unseen)):

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 import polars as pl
 
 from metricgate.core.errors import DataError
-from metricgate.core.labels import without_point
+from metricgate.core.labels import is_text, without_point
 from metricgate.core.wording import quote
-from metricgate.sources.cells.conversion import is_text, is_time
+from metricgate.sources.cells.conversion import is_time
 from metricgate.sources.cells.times import iso_calendar, to_times
 from metricgate.sources.joins.tally import EXAMPLES, Examples
 
@@ -36,7 +36,7 @@ def comparable(cells: pl.Series, dtype: pl.DataType | None, label: str) -> pl.Se
     """One side's key in the common type. Text that would then never match is refused."""
     if cells.dtype.is_float():
         cells = cells.fill_nan(None)
-    if dtype is None and not is_text(cells.dtype):
+    if dtype is None and not is_text(cells):
         return without_point(cells)
     if dtype is None:
         doubtful = cells.filter(cells.str.contains(_NUMBER_IN_DISGUISE))

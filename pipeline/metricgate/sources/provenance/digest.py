@@ -8,15 +8,15 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from metricgate.sources.cells.conversion import is_text
+from metricgate.core.labels import is_text
 from metricgate.sources.rows import stream
 
 
-def digest_rows(rows: pl.LazyFrame) -> tuple[str, int]:
+def digest_rows(rows: pl.LazyFrame, batch_rows: int) -> tuple[str, int]:
     """The hash, and how many bytes went into it."""
     streams = {}
     size = 0
-    for batch in stream(rows, 65_536):
+    for batch in stream(rows, batch_rows):
         for cells in batch:
             for kind, content in _encode(cells.alias("cell")):  # a name may read as a pattern
                 key = f"{kind}:{cells.name}"

@@ -8,8 +8,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from metricgate.core.errors import ConfigError, DataError
 from metricgate.core.job import Dataset
 from metricgate.core.placeholders import NO_SECRETS, Secrets
@@ -141,8 +139,7 @@ def _hash_rows(reader: Columnar) -> Hashed:
     from metricgate.sources.provenance.digest import digest_rows
 
     with reading(reader.label):
-        rows: pl.LazyFrame = reader.rows.lazy()
-        return [digest_rows(rows)]
+        return [digest_rows(reader.rows.lazy(), reader.hashed_rows)]
 
 
 def _in_background(work: Callable[..., Hashed], *arguments: Any) -> Future[Hashed]:
