@@ -25,9 +25,10 @@ class GroupChecker(Checker):
     """Its one evaluation is a side, and its columns are those of the side's frames."""
 
     def check(self, batch: pl.DataFrame) -> tuple[pl.DataFrame, Findings]:
-        if batch.is_empty() or not self.requirements:
-            derived = self._checks(self.evaluations[0]).derive(self.evaluations[0], batch)
-            return batch.with_columns(derived), Findings()
+        (side,) = self.evaluations
+        rows = batch.with_columns(self._checks(side).derive(side, batch))
+        if batch.is_empty() or self._is_clear(rows):
+            return rows, Findings()
         good, findings = super().check(batch)
         return good, replace(findings, rows_read=0)  # they were counted as they were read
 
@@ -53,6 +54,15 @@ class GroupChecker(Checker):
         groups = groups_of(side)
         shared = () if groups.keeps_rows else (side.weight, side.unit)
         return [name for name in self.columns if name in (*shared, *groups.constant(side))]
+
+    def _is_clear(self, rows: pl.DataFrame) -> bool:
+        """Only other batches go to Pandera, which takes milliseconds however few the rows."""
+        rows = rows.with_columns(self._derived(rows))
+        return all(
+            isinstance(each.holds, pl.Expr)
+            and rows.select(each.holds.fill_null(False).all()).item()
+            for each in self.requirements
+        )
 
     def _checks(self, evaluation: Evaluation) -> Checks:
         return evaluation.task.checks.of_groups or _NO_CHECKS
