@@ -147,7 +147,7 @@ def test_bad_data_gets_the_same_errors(client, tmp_path):
     assert errors[0] == errors[1]
 
 
-@pytest.mark.parametrize("task_name", ["scan", "split", "walk"])
+@pytest.mark.parametrize("task_name", ["on_arrival", "split", "walk"])  # the first one reads
 def test_a_worker_that_is_killed_part_way_changes_nothing(task_name, client, tmp_path):
     marker = tmp_path / "killed"
 

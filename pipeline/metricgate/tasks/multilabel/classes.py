@@ -92,9 +92,7 @@ def _labels_in_cells(
     for batch in (batch for part in source.parts() for batch in part.batches(_BATCH_ROWS)):
         for column in seen:
             cells = batch[column]
-            if (
-                cells.dtype == pl.String
-            ):  # the same sets come again and again, and splitting is slow
+            if cells.dtype == pl.String:  # the same sets recur, and splitting is slow
                 cells = cells.unique(maintain_order=True)
             found = labels_in(cells, evaluation.settings["separator"])
             seen[column] = pl.concat([seen[column], spell(distinct(found.labels))]).unique()
