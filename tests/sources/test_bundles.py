@@ -57,6 +57,15 @@ def test_a_file_that_shows_no_mark_borrows_none(folder):
         folder.read(path, **REGRESSION)
 
 
+@pytest.mark.parametrize("first", [7, True])
+def test_json_text_is_trimmed_after_a_file_that_has_none(folder, first):
+    cells = [[first], [" a ", "", "u\u0308"]]
+    path = write(
+        folder, "jsonl", *({"y": [1] * len(g), "p": [0.5] * len(g), "g": g} for g in cells)
+    )
+    assert folder.read(path, slices=["g"])["g"][1:] == ["a", None, "ü"]
+
+
 def test_the_next_file_closes_no_quote(folder):
     path = write(folder, "csv", 'y,p,note\n1,0.5,a\n0,0.5,"cut\n', 'y,p,note\n1,0.5,5"\n')
     with pytest.raises(DataError, match=r"0\.csv: line 3 has a quote that is not closed"):

@@ -66,7 +66,7 @@ class JsonRecords(Reader):
             if any((path[: len(at)] if is_own else path) == at for path in paths)
         }
         if size and not self.unreadable and all(len(paths) == 1 for paths in self._spellings):
-            columns = [(path, self._is_regular(path)) for [path] in self._spellings]
+            columns = [(p, self._is_regular(p), self._may_be_text(p)) for [p] in self._spellings]
             self.layout, self.size = (*columns, *self._dtypes), size
 
     @property
@@ -143,10 +143,13 @@ class JsonRecords(Reader):
         if rest := [path for path in paths if path not in cells]:
             records = self._parsed(block, line)
             cells |= {p: _gathered(records, p, dtypes[p], p in commas) for p in rest}
-        worded = [path for path in cells if self._shapes[path].kinds - {int, float, bool}]
+        worded = [path for path in cells if self._may_be_text(path)]
         frame = pl.DataFrame({str(n): cells[path] for n, path in enumerate(worded)})
         frame = trimmed(frame, [str(n) for n, path in enumerate(worded) if path in labels])
         return cells | dict(zip(worded, frame.with_columns(_TRIMMED_LISTS), strict=True))
+
+    def _may_be_text(self, path: Path) -> bool:
+        return bool(self._shapes[path].kinds - {int, float, bool})
 
     def _is_regular(self, path: Path) -> bool:
         """Polars does not escape all that it should when it turns a list or an object to text."""
