@@ -13,6 +13,7 @@ import metricgate
 from metricgate.audit import UNVERIFIED, verify
 from metricgate.core.errors import DataError
 from metricgate.core.tables import SCHEMAS
+from metricgate.engine import runner
 from metricgate.store import delta, open_store, reading
 from servers import s3, s3_endpoint  # noqa: F401
 
@@ -111,6 +112,34 @@ def test_a_project_that_moved_still_verifies(project, tmp_path):
     assert moved.verify().outcome == "reproduced"
     rows(1).write_csv(moved.data)
     assert moved.verify().outcome == "input_changed"
+
+
+@pytest.mark.parametrize(
+    ("is_old", "outcome", "reproduced"),
+    [(True, "met", True), (True, "violated", False), (False, "met", False)],
+)
+def test_an_old_run_may_name_another_bound_of_a_range(
+    project, monkeypatch, is_old, outcome, reproduced
+):
+    """Version 0.1.0 stored 0.1 as the limit of a recall of 0.75 between 0.1 and 0.8."""
+    rule = {"met": "0.1 <= recall <= 0.8", "violated": "0.1 <= recall <= 0.7"}[outcome]
+    config = project.config.read_text().replace("recall >= previous.recall - 0.1", rule)
+    project.config.write_text(config)
+    as_run = runner.as_run
+
+    def as_then(*arguments):
+        run = as_run(*arguments)
+        limit = pl.when("guard").then("limit").otherwise(0.1)
+        lacking = pl.element().struct.with_fields(model_columns=pl.lit(None, pl.List(pl.String)))
+        runs = run.runs.with_columns(pl.col("evaluations").list.eval(lacking))
+        return replace(
+            run, runs=runs if is_old else run.runs, checks=run.checks.with_columns(limit)
+        )
+
+    with monkeypatch.context() as patch:
+        patch.setattr(runner, "as_run", as_then)
+        assert project.run(found=3).checks.filter(guard=False)["outcome"].item() == outcome
+    assert project.verify().outcome == ("reproduced" if reproduced else "results_differ")
 
 
 def test_results_that_differ_are_listed(project):

@@ -127,10 +127,11 @@ def _recompute(store: Store, run: Run, evidence: Evidence) -> Verification:
         wanted["metrics"] = METRIC_KEYS, ["rows", "value", "difference"]
         if run.metrics["standard_error"].is_not_null().any():
             notes += ("Its intervals came from an earlier method, and were not compared.",)
+    old, new = map(_without_met_limits, (run, again)) if _has_first_bounds(run) else (run, again)
     problems = tuple(
         f"{counted(count, 'row')} of the table {table} came out differently."
         for table, (keys, compared) in wanted.items()
-        if (count := differing(getattr(run, table), getattr(again, table), keys, compared).height)
+        if (count := differing(getattr(old, table), getattr(new, table), keys, compared).height)
     )
     if _cuts(run) != _cuts(again):
         problems += ("The cuts between quantiles came out differently.",)
@@ -144,6 +145,16 @@ def _recompute(store: Store, run: Run, evidence: Evidence) -> Verification:
     return Verification(
         run, outcome, problems, notes, moved_values(run, again), moved_checks(run, again)
     )
+
+
+def _has_first_bounds(run: Run) -> bool:
+    """Runs that lack `model_columns` also give a range's first bound as limit, not the nearer."""
+    return all(each["model_columns"] is None for each in run.record["evaluations"] or ())
+
+
+def _without_met_limits(run: Run) -> Run:
+    limit = pl.when(pl.col("outcome") != "met").then("limit")
+    return replace(run, checks=run.checks.with_columns(limit))
 
 
 def _cuts(run: Run) -> list[object]:
