@@ -148,6 +148,15 @@ def test_series_without_a_scale_make_it_undefined_until_they_are_skipped():
     assert "4 of 12 series and cutoffs (2 with no rows in past" in found.record["warnings"][0]
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_series_without_a_scale_spoils_only_its_own_slice_and_numpy_is_quiet():
+    keys = {"slices": ["region"], "confidence": 0.95}
+    found = run(earlier=lambda rows: rows.filter(pl.col("sku") != "s0"), **keys)
+    north = {"model": "b", "slice": "region=north"}
+    assert found.value("mase", **north) == pytest.approx(run(**keys).value("mase", **north))
+    assert found.row("mase", model="b", slice="region=south")["value"] is None
+
+
 def test_a_past_shorter_than_a_season_is_not_called_constant():
     found = run(earlier=lambda rows: rows.filter(pl.col("day").dt.ordinal_day() < 7))
     assert "(12 with no two values a season apart)" in found.record["warnings"][0]

@@ -184,6 +184,7 @@ def _combined(
     return ((name, combined(name)) for name in parts[0].columns)
 
 
+@np.errstate(invalid="ignore")  # NaN, as of a series without a scale, is handed on
 def _maxima(values: Floats, groups: Groups) -> Floats:
     if len(groups.cells) == 1:
         return np.array([values.max()])
