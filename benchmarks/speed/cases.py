@@ -42,14 +42,14 @@ INTERVALS = {"confidence": 0.95}
 SEARCH = {"columns": [f"x{at}" for at in range(20)], "metric": "log_loss"}
 
 
-def versus(title, data, evaluation, peers, task=None, ours=None):
+def versus(title, data, evaluation, peers, task=None, ours=None, remark=None):
     """metricgate, then the peers by name, each with its goal."""
     entries = {"metricgate": Entry(Ours(data, evaluation))}
     for name, goal in peers.items():
         script = f"with_{name.lower().replace('-', '_')}"
         peer = Peer(script, task or evaluation["task"], data, evaluation["slices"])
         entries[name] = Entry(peer, goal, must_agree=True)
-    return Case(title, entries | (ours or {}))
+    return Case(title, entries | (ours or {}), remark)
 
 
 def variation(title, goal="", keys=None, **options):
@@ -71,6 +71,10 @@ def in_own_files(shuffled):
     }
     keys = {"key": "id", "scores": "p", "models": {name: {"dataset": name} for name in files}}
     return Ours(Data("score_lists", MILLION, {"models": {}}), LISTS | keys, others=files)
+
+
+def said_by(label):
+    return lambda printed: printed[label].strip()
 
 
 def widths(printed):
@@ -102,6 +106,7 @@ CASES = {
             "DuckDB": "",
         },
         ours={"metricgate from Python": Entry(OursFromPython(binary, BINARY), "≤ 1", True)},
+        remark=said_by("metricgate from Python"),
     ),
     "regression": versus(
         "10M rows, 126 slices",
@@ -351,6 +356,11 @@ CASES = {
             "one process": Entry(Ours(huge, BINARY)),
             "a worker for each core": Entry(OursOnACluster(huge, BINARY), "≤ 1.4"),
         },
-        remark=lambda printed: printed["a worker for each core"].strip(),
+        remark=said_by("a worker for each core"),
+    ),
+    "many-workers": Case(
+        "binary, 200M rows, 126 slices",
+        {"32 workers": Entry(OursOnACluster(huge, BINARY, workers=32))},
+        remark=said_by("32 workers"),
     ),
 }

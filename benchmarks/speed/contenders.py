@@ -114,9 +114,12 @@ class OursFromPython(Ours):
 
 @dataclass(frozen=True)
 class OursOnACluster(Ours):
+    workers: int | None = None  # else one for each core
+
     def command(self):
         self.prepare()
-        return [python("metricgate"), HERE / "cluster_cost.py", self.config]
+        workers = [str(self.workers)] if self.workers else []
+        return [python("metricgate"), HERE / "cluster_cost.py", self.config, *workers]
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,7 @@ def run(
         store: True for the config's store, a folder or `s3://` address for another, and
             False or None to store nothing.
         keep_inputs: Keep the columns that were used in the store, for `metricgate verify`.
-        memory: Bytes, or a size such as "1GB", past which orderings spill to disk.
+        memory: Bytes, or a size such as "1GB", past which a run's data waits on disk.
         cluster: The address of a Dask scheduler, or "local".
         notify: Whether to tell those whom the config's `notify` names. A run that is not
             stored tells nobody. A failed delivery is logged as a warning.
